@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.25)
+project(skerry VERSION 0.1.0 LANGUAGES CXX)
+
+set(SKERRY_STDLIB "/usr/lib/python3.11" CACHE PATH "CPython 3.11's pure-Python library")
+option(SKERRY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SKERRY_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED COMPONENTS fiber context)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(ZLIB REQUIRED)
+find_path(CONCURRENTQUEUE_INCLUDE concurrentqueue/concurrentqueue.h REQUIRED)
+find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+find_library(GMP_LIBRARY gmp REQUIRED)
+find_library(UNISTRING_LIBRARY unistring REQUIRED)
+find_library(EDIT_LIBRARY edit REQUIRED)
+
+add_library(skerry_options INTERFACE)
+target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}")
+# Values and objects are viewed through several types, so aliasing is not strict.
+target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fno-strict-aliasing)
+
+# A layer is an object library because built-in types and modules register themselves: nothing names them, and a
+# linker would drop them from an archive.
+function(skerry_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
+    list(FILTER sources EXCLUDE REGEX "/runtime/main\\.cpp$")
+    if(NOT sources)
+        add_library(skerry_${name} INTERFACE)
+        return()
+    endif()
+    add_library(skerry_${name} OBJECT ${sources})
+    target_link_libraries(skerry_${name} PUBLIC skerry_options ${ARGN})
+endfunction()
+
+skerry_layer(interp Threads::Threads Boost::fiber Boost::context ${MIMALLOC_LIBRARY})
+skerry_layer(channels)
+skerry_layer(eval ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
+skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
+skerry_layer(runtime ${EDIT_LIBRARY})
+
+set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
+    SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")
+
+if(EXISTS "${PROJECT_SOURCE_DIR}/runtime/main.cpp")
+add_executable(skerry runtime/main.cpp)
+target_link_libraries(skerry PRIVATE skerry_runtime skerry_modules skerry_eval skerry_channels skerry_interp)
+endif()
+
+if(SKERRY_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,130 @@
+#include "eval/object/binding.hpp"
+#include "eval/object/binding/publication.hpp"
+#include "eval/object/class.hpp"
+#include "eval/object/dict.hpp"
+#include "eval/object/names.hpp"
+
+namespace skerry::py {
+namespace {
+
+// `T.__new__(S, ...)`. The constructor's own spec is in `data`.
+New<> call_constructor(Context& cx, const NativeSpec& spec, Value /*self*/, const Args& args) {
+    const Type& owner = *spec.owner;
+    if (args.count == 0) return raise<TypeError>(cx, "{}.__new__(): not enough arguments", owner);
+    const Type* type = cast<Type>(args.values[0]);
+    if (type == nullptr) {
+        return raise<TypeError>(cx, "{}.__new__(X): X is not a type object ({})", owner, type_name(args.values[0]));
+    }
+    if (!type->is_subtype_of(owner)) {
+        return raise<TypeError>(cx, "{}.__new__({}): {} is not a subtype of {}", owner, *type, *type, owner);
+    }
+    const auto* constructor = static_cast<const NativeSpec*>(spec.data);
+    if (constructor_spec(type->native->new_function) != constructor) {
+        return raise<TypeError>(cx, "{}.__new__({}) is not safe, use {}.__new__()", owner, *type, *type->native);
+    }
+    return constructor->call(cx, *type, args.without_first());
+}
+
+}  // namespace
+
+const NativeSpec* constructor_spec(Value function) {
+    if (!is_exactly<NativeFunction>(function)) return nullptr;
+    const NativeSpec& spec = *function.as<NativeFunction>().spec;
+    return spec.entry == call_constructor ? static_cast<const NativeSpec*>(spec.data) : nullptr;
+}
+
+New<> bind_native(Context& cx, const NativeSpec& spec, Value self) {
+    Ref<NativeFunction> function = TRY(make<NativeFunction>(cx));
+    function->spec = &spec;
+    function->self = self;
+    return function;
+}
+
+void NamespaceBuilder::add(std::string_view name, New<> value) {
+    Result<Str*> key = publish_name(cx, name);
+    if (!value.failed() && !key.failed()) {
+        const Ref<> frozen = value.take();
+        freeze(frozen);
+        if (!dict_.set(cx, key.take(), frozen).failed()) return;
+    }
+    mistake_ = name;
+}
+
+void NamespaceBuilder::alias(std::string_view name, std::string_view original) {
+    Result<Str*> key = publish_name(cx, original);
+    const Value value = key.failed() ? Value() : dict_.get_name(*key.take());
+    add(name, value.empty() ? New<>(Raised{}) : New<>(value));
+}
+
+NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Bound& bound) {
+    const std::size_t open = declaration.find('(');
+    const std::size_t line_end = declaration.find('\n');
+    Result<Str*> name = publish_name(cx, declaration.substr(0, open));
+    void* block = cx.heap.allocate(sizeof(NativeSpec));
+    if (open != std::string_view::npos && !name.failed() && block != nullptr) {
+        auto* spec = new (block) NativeSpec;
+        spec->entry = bound.entry;
+        spec->function = bound.function;
+        spec->owner = owner_;
+        spec->name = name.take();
+        spec->module = module_;
+        spec->text = declaration.substr(open, line_end - open);
+        if (line_end != std::string_view::npos) spec->doc = declaration.substr(line_end + 1);
+        if (bound.arity == Bound::any_arity) return spec;
+        if (!parse_signature(cx, *spec).failed() && spec->signature.size == bound.arity) {
+            for (int index = 0; index < bound.arity; ++index) freeze(spec->signature.parameters[index].fallback);
+            return spec;
+        }
+    }
+    mistake_ = declaration;
+    return nullptr;
+}
+
+void NamespaceBuilder::add_function(std::string_view declaration, const Bound& bound) {
+    if (const NativeSpec* spec = make_spec(declaration, bound)) add(spec->name->latin1(), bind_native(cx, *spec, {}));
+}
+
+NativeSpec* TypeBuilder::add_method(Type& descriptor_type, std::string_view declaration, const Bound& bound) {
+    NativeSpec* spec = make_spec(declaration, bound);
+    if (spec == nullptr) return nullptr;
+    add(spec->name->latin1(), [&]() -> New<> {
+        Ref<NativeMethod> method = TRY(make_as<NativeMethod>(cx, descriptor_type));
+        method->spec = spec;
+        return method;
+    }());
+    return spec;
+}
+
+void TypeBuilder::add_constructor(std::string_view parameters, const Bound& bound) {
+    NativeSpec* constructor = make_spec(parameters, bound);
+    NativeSpec* checked = make_spec("__new__(type, /, *args, **kwargs)", {call_constructor, nullptr, Bound::any_arity});
+    if (constructor == nullptr || checked == nullptr) return;
+    constructor->name = checked->name;
+    checked->data = constructor;
+    add("__new__", bind_native(cx, *checked, type));
+}
+
+void TypeBuilder::add_property(std::string_view name, const NativeProperty& described) {
+    add(name, [&]() -> New<> {
+        Ref<NativeProperty> property = TRY(make<NativeProperty>(cx, described));
+        property->owner = &type;
+        property->name = TRY(publish_name(cx, name));
+        return property;
+    }());
+}
+
+void TypeBuilder::add_field(std::string_view name, NativeProperty::Getter get, NativeProperty::Setter set,
+                            std::ptrdiff_t member) {
+    NativeProperty described{};
+    described.get = get;
+    described.set = set;
+    described.field = member;
+    add_property(name, described);
+}
+
+void TypeBuilder::generic() {
+    class_method("__class_getitem__(item, /)",
+                 [](Context& context, Type& origin, Value item) { return make_generic_alias(context, origin, item); });
+}
+
+}  // namespace skerry::py

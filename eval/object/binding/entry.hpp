@@ -1,0 +1,155 @@
+// The glue between Python's calling convention and typed C++ functions. An entry is made for each distinct C++
+// signature, not for each function, which keeps the code small and the build quick.
+#pragma once
+
+#include "eval/object/binding/convert.hpp"
+
+namespace skerry::py {
+
+// A C++ function with its types erased.
+struct Bound {
+    static constexpr int any_arity = -1;
+
+    NativeEntry entry;
+    ErasedFunction function;
+    int arity;  // checked against the registered parameter list
+};
+
+namespace entries {
+
+struct NoSelf {};
+
+// `self` has been checked, so this only changes its C++ type.
+template <class Self>
+SKERRY_INLINE Self unchecked(Value self) {
+    if constexpr (std::is_reference_v<Self>) {
+        return self.as<std::remove_reference_t<Self>>();
+    } else {
+        return self;
+    }
+}
+
+template <class Self, class Returned, class... Parameters>
+SKERRY_INLINE Returned apply(Context& cx, ErasedFunction function, Value self, Parameters... parameters) {
+    if constexpr (std::is_same_v<Self, NoSelf>) {
+        return reinterpret_cast<Returned (*)(Context&, Parameters...)>(function)(cx, parameters...);
+    } else {
+        return reinterpret_cast<Returned (*)(Context&, Self, Parameters...)>(function)(cx, unchecked<Self>(self),
+                                                                                       parameters...);
+    }
+}
+
+template <class Self, class Returned, class... Parameters>
+SKERRY_INLINE New<> invoke(Context& cx, ErasedFunction function, Value self, Parameters... parameters) {
+    if constexpr (std::is_void_v<Returned>) {
+        apply<Self, void, Parameters...>(cx, function, self, parameters...);
+        return none;
+    } else {
+        return to_python(cx, apply<Self, Returned, Parameters...>(cx, function, self, parameters...));
+    }
+}
+
+template <std::size_t index, class T>
+struct Held {
+    Parameter<T> parameter;
+};
+
+template <class Self, class Returned, class Indices, class... Parameters>
+struct Entry;
+
+template <class Self, class Returned, std::size_t... indices, class... Parameters>
+struct Entry<Self, Returned, std::index_sequence<indices...>, Parameters...> : Held<indices, Parameters>... {
+    static constexpr int arity = sizeof...(Parameters);
+
+    static New<> run(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
+        Value matched[arity + 1];
+        [[maybe_unused]] const Value* values = args.values;
+        if (args.count != spec.signature.direct_count || args.keywords != nullptr) {
+            TRY(match_arguments(cx, spec, args, matched));
+            values = matched;
+        }
+        [[maybe_unused]] Entry held;
+        if ((held.Held<indices, Parameters>::parameter.load({cx, spec, args, indices, values[indices]}).failed() ||
+             ...)) {
+            return Raised{};
+        }
+        return invoke<Self, Returned, Parameters...>(cx, spec.function, self,
+                                                     held.Held<indices, Parameters>::parameter.get()...);
+    }
+};
+
+template <class Self, class Returned>
+struct Entry<Self, Returned, std::index_sequence<0>, const Args&> {
+    static constexpr int arity = Bound::any_arity;
+
+    static New<> run(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
+        return invoke<Self, Returned, const Args&>(cx, spec.function, self, args);
+    }
+};
+
+template <class Self, class Returned, class... Parameters>
+using EntryFor = Entry<Self, Returned, std::index_sequence_for<Parameters...>, Parameters...>;
+
+template <class Self, class Returned>
+New<> get_property(Context& cx, const NativeProperty& property, Value self) {
+    return invoke<Self, Returned>(cx, property.getter_function, self);
+}
+
+template <class Self>
+Status set_property(Context& cx, const NativeProperty& property, Value self, Value value) {
+    return apply<Self, Status, Value>(cx, property.setter_function, self, value);
+}
+
+template <class Owner, class Field>
+Field& field_of(const NativeProperty& property, Value self) {
+    return self.as<Owner>().*__builtin_bit_cast(Field Owner::*, property.field);
+}
+
+template <class Owner, class Field>
+New<> get_field(Context& cx, const NativeProperty& property, Value self) {
+    return to_python(cx, field_of<Owner, Field>(property, self));
+}
+
+template <class Owner>
+Status set_field(Context& /*cx*/, const NativeProperty& property, Value self, Value value) {
+    field_of<Owner, Ref<>>(property, self) = value;
+    return ok;
+}
+
+template <auto function>
+struct SlotAdapter;
+
+template <class Returned, class Self, class... Rest, Returned (*function)(Context&, Self, Rest...)>
+struct SlotAdapter<function> {
+    // Converts to a slot with the same parameters, whose return type is `Returned` or can be made from it.
+    template <class SlotReturned>
+    using Slot = SlotReturned (*)(Context&, Value, Rest...);
+    template <class SlotReturned>
+    static SlotReturned run(Context& cx, Value self, Rest... rest) {
+        return function(cx, unchecked<Self>(self), rest...);
+    }
+    template <class SlotReturned>
+    constexpr operator Slot<SlotReturned>() const {
+        return run<SlotReturned>;
+    }
+};
+
+}  // namespace entries
+
+template <class Returned, class... Parameters>
+Bound bind_function(Returned (*function)(Context&, Parameters...)) {
+    using Entry = entries::EntryFor<entries::NoSelf, Returned, Parameters...>;
+    return {Entry::run, reinterpret_cast<ErasedFunction>(function), Entry::arity};
+}
+
+template <class Returned, class Self, class... Parameters>
+Bound bind_method(Returned (*function)(Context&, Self, Parameters...)) {
+    using Entry = entries::EntryFor<Self, Returned, Parameters...>;
+    return {Entry::run, reinterpret_cast<ErasedFunction>(function), Entry::arity};
+}
+
+// Fits a function whose self is `T&` to a slot, whose self is a Value:  type.slots.length = slot<length>;
+template <auto function>
+inline constexpr entries::SlotAdapter<function> slot;
+
+}  // namespace skerry::py

@@ -1,0 +1,25 @@
+// Publication turns the definitions of all built-in types and modules into immortal objects, once a process.
+#pragma once
+
+#include <string_view>
+
+#include "eval/object/object.hpp"
+
+namespace skerry::py {
+
+// Call before making an interpreter; any thread may, any number of times. Returns the definition that could not be
+// published, or an empty string.
+std::string_view publish_builtins();
+
+// Makes a value and all that it holds immortal, with any lazy hash filled in. Only during publication.
+void freeze(Value value);
+
+// A fresh instance of a built-in module for this interpreter, not yet in sys.modules. Empty if there is no such module.
+New<Module> instantiate_builtin_module(Context& cx, const Str& name);
+bool is_builtin_module(const Str& name);
+// In sorted order.
+Values builtin_module_names();
+// Every built-in type, for `__subclasses__`.
+Values builtin_types();
+
+}  // namespace skerry::py

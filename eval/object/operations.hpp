@@ -1,0 +1,114 @@
+// What Python's operators and protocols do, for values of any type. Any of these may run Python code.
+#pragma once
+
+#include "eval/object/errors.hpp"
+
+namespace skerry::py {
+
+// Calls.
+New<> call_with(Context& cx, Value callable, const Args& args);
+// Calls with `first` put before the arguments.
+New<> call_with_first(Context& cx, Value callable, Value first, const Args& args);
+// callable(*positional, **keywords). `keywords` may be null.
+New<> call_unpacked(Context& cx, Value callable, Values positional, Dict* keywords);
+template <class... Arguments>
+New<> call(Context& cx, Value callable, const Arguments&... arguments) {
+    const Value values[] = {Value(arguments)..., Value()};
+    return call_with(cx, callable, {values, sizeof...(Arguments)});
+}
+// The first value is the receiver. Makes no bound method.
+New<> call_method_with(Context& cx, Str& name, const Args& args);
+template <class... Arguments>
+New<> call_method(Context& cx, Value self, Str& name, const Arguments&... arguments) {
+    const Value values[] = {self, Value(arguments)...};
+    return call_method_with(cx, name, {values, 1 + sizeof...(Arguments)});
+}
+// A call's keyword arguments as a new dict.
+New<Dict> keywords_to_dict(Context& cx, const Args& args);
+inline bool is_callable(Value value) { return type_of(value).slots.call != nullptr; }
+
+// Attributes. A name need not be interned, but is faster so.
+New<> get_attribute(Context& cx, Value object, Str& name);
+New<> find_attribute(Context& cx, Value object, Str& name);               // empty in place of AttributeError
+Status set_attribute(Context& cx, Value object, Str& name, Value value);  // an empty value deletes
+// A special method, looked up on the type and bound to the object. Empty if there is none.
+New<> find_special(Context& cx, Value object, Str& name);
+// The slots of `object` itself.
+New<> generic_get_attribute(Context& cx, Value object, Str& name);
+Status generic_set_attribute(Context& cx, Value object, Str& name, Value value);
+
+// Truth, comparison and hashing.
+Result<bool> is_true_slowly(Context& cx, Value value);
+inline Result<bool> is_true(Context& cx, Value value) {
+    if (value.is_bool()) return value == true_value;
+    return is_true_slowly(cx, value);
+}
+New<> compare(Context& cx, Value left, Value right, CompareOp op);
+Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op);
+// As containers compare their items: identical values are equal.
+inline Result<bool> same_or_equal(Context& cx, Value left, Value right) {
+    if (left == right) return true;
+    return compare_truth(cx, left, right, CompareOp::equal);
+}
+Result<std::int64_t> hash_of(Context& cx, Value value);
+// Python's id().
+inline std::uint64_t identity_of(Value value) { return value.bits(); }
+
+// Text. These may give an instance of a subclass of str.
+New<Str> to_repr(Context& cx, Value value);
+New<Str> to_str(Context& cx, Value value);
+New<Str> to_ascii(Context& cx, Value value);
+New<Str> format_value(Context& cx, Value value, Str& specification);
+
+// Lets a container's repr notice that it contains itself.
+class ReprGuard {
+public:
+    ReprGuard(Context& cx, Value container);
+    ReprGuard(const ReprGuard&) = delete;
+    ReprGuard& operator=(const ReprGuard&) = delete;
+    ~ReprGuard();
+
+    [[nodiscard]] bool repeated() const;
+
+private:
+    Context& cx_;
+    Value container_;
+    ReprGuard* outer_;
+};
+
+// Arithmetic.
+New<> binary_op(Context& cx, BinaryOp op, Value left, Value right);
+New<> in_place_op(Context& cx, BinaryOp op, Value left, Value right);
+New<> unary_op(Context& cx, UnaryOp op, Value operand);
+New<> power(Context& cx, Value base, Value exponent, Value modulus);  // the modulus may be None
+
+// Containers.
+Result<Size> length_of(Context& cx, Value container);
+Result<Size> length_hint(Context& cx, Value iterable, Size fallback);
+New<> get_item(Context& cx, Value container, Value key);
+Status set_item(Context& cx, Value container, Value key, Value value);  // an empty value deletes
+Result<bool> contains(Context& cx, Value container, Value item);
+// Whether it takes integer subscripts, as far as its type tells: it has `__getitem__` and is no dict.
+bool is_sequence(Value value);
+
+// Iteration.
+bool is_iterable(Value value);
+New<> iterate(Context& cx, Value iterable);
+// Empty at the end; StopIteration is caught. Also checks for interrupts, so that every native loop can be stopped.
+New<> next_item(Context& cx, Value iterator);
+// Calls `Status action(Ref<> item)` for each item.
+template <class Action>
+Status for_each(Context& cx, Value iterable, Action action) {
+    const Ref<> iterator = TRY(iterate(cx, iterable));
+    while (true) {
+        Ref<> item = TRY(next_item(cx, iterator));
+        if (item.empty()) return ok;
+        TRY(action(std::move(item)));
+    }
+}
+
+// Classes. These honour `__instancecheck__`, `__subclasscheck__`, tuples and unions.
+Result<bool> is_instance(Context& cx, Value value, Value classes);
+Result<bool> is_subclass(Context& cx, Value derived, Value classes);
+
+}  // namespace skerry::py

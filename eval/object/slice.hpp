@@ -1,0 +1,33 @@
+// Python's slice, and the arithmetic of applying one to a sequence.
+#pragma once
+
+#include "eval/object/object.hpp"
+
+namespace skerry::py {
+
+struct SliceBounds {
+    // Fits the bounds to a sequence, and returns how many items they select. Read the sequence's length only after
+    // Slice::bounds, which may have run Python code.
+    Size fit(Size length);
+
+    Size start;
+    Size stop;
+    Size step;
+};
+
+struct Slice : Object {
+    void visit(Visitor& visit) {
+        visit(start);
+        visit(stop);
+        visit(step);
+    }
+    Result<SliceBounds> bounds(Context& cx) const;
+
+    Ref<> start;  // None where left out
+    Ref<> stop;
+    Ref<> step;
+};
+
+New<Slice> make_slice(Context& cx, Value start, Value stop, Value step);
+
+}  // namespace skerry::py

@@ -1,0 +1,35 @@
+// What objects need from the running program. vm/ defines these, so that object/ includes nothing from it.
+#pragma once
+
+#include "eval/object/errors.hpp"
+
+namespace skerry::py {
+
+// Imports by absolute name, and gives the module itself, not its top package.
+New<> import_module(Context& cx, std::string_view name);
+// `from module import name`.
+New<> import_attribute(Context& cx, std::string_view module, std::string_view name);
+// An attribute of `sys`, or empty.
+New<> find_sys_attribute(Context& cx, Str& name);
+
+// The globals of the innermost Python frame, or null.
+Dict* current_globals(Context& cx);
+// What `super()` with no arguments means in the innermost Python frame.
+Status find_super_arguments(Context& cx, Ref<>& type, Ref<>& instance);
+
+// Fails if the filters make the warning an error. `source` is for ResourceWarning.
+Status warn_with(Context& cx, Type& category, Str& message, Size stack_level = 1, Value source = {});
+template <class Category, class... Parts>
+Status warn(Context& cx, std::string_view pattern, const Parts&... parts) {
+    return warn_with(cx, type_for<Category>, *TRY(format_str(cx, pattern, parts...)));
+}
+
+// Hands the pending exception, which has nowhere to go, to sys.unraisablehook and clears it. A kill is not reported.
+// `message` replaces "Exception ignored in".
+void report_unraisable(Context& cx, Value culprit, std::string_view message = {});
+
+Status handle_interrupts(Context& cx);
+// For native loops that may run long: lets a kill or Ctrl-C in. It keeps the GIL, but a signal handler may run.
+inline Status check_interrupts(Context& cx) { return cx.breaker.any() ? handle_interrupts(cx) : ok; }
+
+}  // namespace skerry::py

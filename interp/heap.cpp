@@ -1,0 +1,186 @@
+#include "interp/heap.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "interp/page_pool.hpp"
+
+namespace skerry::interp {
+namespace {
+
+constexpr std::size_t pages_in_chunk = PagePool::chunk_size / Heap::page_size;
+
+template <class Page>
+Page* page_at(Page* chunk, std::size_t index) {
+    return reinterpret_cast<Page*>(reinterpret_cast<char*>(chunk) + index * Heap::page_size);
+}
+
+}  // namespace
+
+Heap::~Heap() {
+    while (large_ != nullptr) release_large(large_ + 1);
+    while (Page* chunk = chunks_) {
+        chunks_ = chunk->next_chunk;
+        pool_.give_back(chunk);
+    }
+}
+
+bool Heap::charge(std::size_t size) {
+    const auto fits = [&] { return size <= limit_ && used_ <= limit_ - size; };
+    if (!fits()) {
+        if (size > limit_) return false;
+        trim();
+        if (!fits()) return false;
+    }
+    used_ += size;
+    peak_ = std::max(peak_, used_);
+    return true;
+}
+
+void* Heap::allocate_slowly(std::size_t size) {
+    const std::uint8_t size_class = class_of(size);
+    if (size_class == large_class) return allocate_large(size);
+    Page* page = take_page();
+    if (page == nullptr) return nullptr;
+    page->size_class = size_class;
+
+    const std::size_t block_size = size_class * granule;
+    char* first = reinterpret_cast<char*>(page + 1);
+    for (std::size_t index = (page_size - sizeof(Page)) / block_size - 1; index > 0; --index) {
+        release_in_class(first + index * block_size, size_class);
+    }
+    return first;
+}
+
+Heap::Page* Heap::take_page() {
+    if (!charge(page_size)) return nullptr;
+    if (Page* page = spare_pages_) {
+        spare_pages_ = page->next_spare;
+        return page;
+    }
+    Page* page = nullptr;
+    if (untouched_pages_ > 0) {
+        page = page_at(chunks_, pages_in_chunk - untouched_pages_--);
+    } else if ((page = static_cast<Page*>(pool_.take())) != nullptr) {
+        page->next_chunk = chunks_;
+        chunks_ = page;
+        untouched_pages_ = pages_in_chunk - 1;
+    } else {
+        refund(page_size);
+        return nullptr;
+    }
+    page->owner = this;
+    page->free_blocks = 0;
+    return page;
+}
+
+void Heap::link(Large& large) {
+    large.previous = nullptr;
+    large.next = large_;
+    if (large_ != nullptr) large_->previous = &large;
+    large_ = &large;
+}
+
+void Heap::unlink(Large& large) {
+    (large.previous != nullptr ? large.previous->next : large_) = large.next;
+    if (large.next != nullptr) large.next->previous = large.previous;
+}
+
+void* Heap::allocate_large(std::size_t size) {
+    if (!charge(size)) return nullptr;
+    auto* large = static_cast<Large*>(system_allocate(sizeof(Large) + size));
+    if (large == nullptr) {
+        refund(size);
+        return nullptr;
+    }
+    large->size = size;
+    large->owner = this;
+    link(*large);
+    return large + 1;
+}
+
+void Heap::release_large(void* block) {
+    Large* large = static_cast<Large*>(block) - 1;
+    unlink(*large);
+    refund(large->size);
+    system_free(large);
+}
+
+void* Heap::resize(void* block, std::size_t old_size, std::size_t new_size) {
+    if (block == nullptr) return allocate(new_size);
+    const std::uint8_t old_class = class_of(old_size);
+    if (old_class != class_of(new_size)) {
+        void* moved = allocate(new_size);
+        if (moved == nullptr) return nullptr;
+        std::memcpy(moved, block, std::min(old_size, new_size));
+        release_in_class(block, old_class);
+        return moved;
+    }
+    if (old_class != large_class) return block;
+
+    Large* large = static_cast<Large*>(block) - 1;
+    const std::size_t charged = std::max(large->size, new_size);
+    if (!charge(charged - large->size)) return nullptr;
+    unlink(*large);
+    auto* moved = static_cast<Large*>(system_resize(large, sizeof(Large) + new_size));
+    if (moved != nullptr) {
+        large = moved;
+        large->size = new_size;
+    }
+    link(*large);
+    refund(charged - large->size);
+    return moved != nullptr ? moved + 1 : nullptr;
+}
+
+void Heap::trim() {
+    for (std::size_t size_class = 1; size_class <= largest_small / granule; ++size_class) {
+        retire_empty_pages(size_class);
+    }
+    return_empty_chunks();
+}
+
+void Heap::retire_empty_pages(std::size_t size_class) {
+    const std::size_t capacity = (page_size - sizeof(Page)) / (size_class * granule);
+    for (Block* block = free_[size_class]; block != nullptr; block = block->next) {
+        Page* page = page_of(block);
+        if (++page->free_blocks == capacity) {
+            page->size_class = large_class;
+            refund(page_size);
+        }
+    }
+    for (Block** link = &free_[size_class]; *link != nullptr;) {
+        Page* page = page_of(*link);
+        page->free_blocks = 0;
+        if (page->size_class == large_class) {
+            *link = (*link)->next;
+        } else {
+            link = &(*link)->next;
+        }
+    }
+}
+
+void Heap::return_empty_chunks() {
+    spare_pages_ = nullptr;
+    for (Page** link = &chunks_; *link != nullptr;) {
+        Page* chunk = *link;
+        const bool newest = chunk == chunks_;
+        Page* const earlier_spares = spare_pages_;
+        std::size_t spares = 0;
+        for (std::size_t index = 0; index < pages_in_chunk - (newest ? untouched_pages_ : 0); ++index) {
+            Page* page = page_at(chunk, index);
+            if (page->size_class != large_class) continue;
+            page->next_spare = spare_pages_;
+            spare_pages_ = page;
+            ++spares;
+        }
+        if (newest || spares < pages_in_chunk) {
+            link = &chunk->next_chunk;
+            continue;
+        }
+        spare_pages_ = earlier_spares;
+        *link = chunk->next_chunk;
+        pool_.give_back(chunk);
+    }
+}
+
+}  // namespace skerry::interp

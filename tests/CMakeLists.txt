@@ -1,0 +1,30 @@
+find_package(Catch2 2.13 REQUIRED)
+find_program(REFERENCE_PYTHON python3.11 HINTS /usr/bin REQUIRED)
+
+# unit/: Catch2 tests of the layers that know no Python.
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp Catch2::Catch2)
+add_test(NAME unit COMMAND unit_tests)
+set_tests_properties(unit PROPERTIES TIMEOUT 300)
+
+# Each script in the folder, or in a topic folder within it, is a test, and passes if it exits with 0.
+function(script_tests folder suffix)
+    file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${folder}/*.py ${folder}/*/*.py)
+    list(FILTER scripts EXCLUDE REGEX "/_")
+    foreach(script IN LISTS scripts)
+        add_test(NAME ${script}${suffix} COMMAND ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+        set_tests_properties(${script}${suffix} PROPERTIES TIMEOUT 300 ENVIRONMENT
+            "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support;PYTHONDONTWRITEBYTECODE=1;SKERRY=$<TARGET_FILE:skerry>")
+    endforeach()
+endfunction()
+
+if(TARGET skerry)
+# python/: what any Python 3.11 does, so the expectations are checked on the reference too.
+script_tests(python "" $<TARGET_FILE:skerry>)
+script_tests(python "@reference" "${REFERENCE_PYTHON}")
+# skerry/: what only Skerry does.
+script_tests(skerry "" $<TARGET_FILE:skerry>)
+# process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
+script_tests(process "" "${REFERENCE_PYTHON}")
+endif()
