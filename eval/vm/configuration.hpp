@@ -1,0 +1,78 @@
+// What an interpreter is started with, what it shares with the others of its Runtime, and the steps of its life that
+// belong to Python: set-up, `atexit` and the last flush.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "eval/object/module.hpp"
+#include "eval/vm/output_sink.hpp"
+
+namespace skerry::py {
+
+// The modules that have been compiled, keyed by path, content and optimization level. Any thread may use it.
+class CodeCache;
+std::shared_ptr<CodeCache> make_code_cache();
+
+// Mostly sys.flags.
+struct Flags {
+    int optimize = 0;       // -O
+    int bytes_warning = 0;  // -b
+    int verbose = 0;        // -v
+    bool inspect = false;   // -i
+    bool interactive = false;
+    bool quiet = false;               // -q
+    bool unbuffered = false;          // -u
+    bool isolated = false;            // -I
+    bool ignore_environment = false;  // -E
+    bool no_site = false;             // -S
+    bool no_user_site = false;        // -s
+    bool safe_path = false;           // -P
+};
+
+// Never changed once an interpreter has it, so any number may share one. Strings are bytes, as the system gives them.
+struct Configuration {
+    std::vector<std::string> argv;
+    std::vector<std::string> original_argv;
+    std::vector<std::string> path;          // all of sys.path, so it ends with own_library and standard_library
+    std::vector<std::string> warn_options;  // -W and PYTHONWARNINGS
+    std::vector<std::string> x_options;     // -X, as "name" or "name=value"
+    std::string executable;
+    std::string standard_library;  // CPython's pure-Python library
+    std::string own_library;       // Skerry's .py files
+    std::string stream_encoding;   // PYTHONIOENCODING, as "encoding[:errors]"; empty for UTF-8
+    Flags flags;
+
+    // Make each once for a Runtime. None may be null.
+    std::shared_ptr<CodeCache> code_cache;
+    std::shared_ptr<OutputSink> standard_output;
+    std::shared_ptr<OutputSink> standard_error;
+};
+
+// Makes `builtins`, sys.modules and an empty `__main__`. Imports nothing: `sys` is made on first use.
+Status set_up_interpreter(Context& cx, std::shared_ptr<const Configuration> configuration);
+// Acts on the options that need the library (-W, -X dev, -X faulthandler), if there are any. Call before user code.
+Status apply_startup_options(Context& cx);
+
+const Configuration& configuration_of(Context& cx);
+// For an interpreter that this one starts: the same, with sys.path and sys.argv as they are now.
+Result<std::shared_ptr<const Configuration>> inherit_configuration(Context& cx);
+
+// The `__main__` that set_up_interpreter made, whatever sys.modules holds now.
+Module& main_module(Context& cx);
+// Makes `sys` if this is its first use.
+Result<Module*> sys_module(Context& cx);
+
+// The end of an interpreter, in this order. None leaves an exception pending, but for a kill.
+// Calls threading._shutdown(), if `threading` was imported.
+void wait_for_threads(Context& cx);
+// Runs what `atexit` holds, last first.
+void run_exit_functions(Context& cx);
+// Flushes sys.stdout and sys.stderr. False if stdout failed, which has been reported; CPython then exits with 120.
+bool flush_standard_streams(Context& cx);
+// Drops the modules and their globals while finalizers can still run, so files are closed and `__del__` is called.
+// Sets sys.is_finalizing(). What finalizers print is in the sinks: the Runtime calls OutputSink::flush last of all.
+void finalize_modules(Context& cx);
+
+}  // namespace skerry::py
