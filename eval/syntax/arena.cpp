@@ -1,0 +1,40 @@
+// Growth and release of the arena's blocks.
+#include "eval/syntax/arena.hpp"
+
+#include <cstring>
+
+namespace skerry::syntax {
+
+namespace {
+constexpr std::size_t largest_block = 1 << 20;
+}
+
+Arena::~Arena() {
+    while (blocks_) {
+        void* previous = *static_cast<void**>(blocks_);
+        ::operator delete(blocks_);
+        blocks_ = previous;
+    }
+}
+
+void* Arena::allocate_in_new_block(std::size_t size) {
+    const bool alone = size > block_size_ / 4;
+    const std::size_t capacity = alone ? size : block_size_;
+    void* block = ::operator new(sizeof(void*) + capacity);
+    *static_cast<void**>(block) = blocks_;
+    blocks_ = block;
+    char* memory = static_cast<char*>(block) + sizeof(void*);
+    if (!alone) {
+        next_ = memory + size;
+        limit_ = memory + capacity;
+        if (block_size_ < largest_block) block_size_ *= 2;
+    }
+    return memory;
+}
+
+std::string_view Arena::copy(std::string_view text) {
+    if (text.empty()) return "";
+    return {static_cast<const char*>(std::memcpy(allocate(text.size()), text.data(), text.size())), text.size()};
+}
+
+}  // namespace skerry::syntax

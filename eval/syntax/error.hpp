@@ -1,0 +1,48 @@
+// How the stages from source text to bytecode fail and warn. They run no Python code, so they may throw: an Error (or
+// std::bad_alloc) is caught where compilation was asked for, and becomes a Python exception there.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/syntax/tree.hpp"
+
+namespace skerry::syntax {
+
+struct Error {
+    // Each names the Python exception. Only the first three have a place.
+    enum class Kind : std::uint8_t { Syntax, Indentation, Tab, Recursion, Memory, Value, Type, System };
+
+    Kind kind = Kind::Syntax;
+    std::string message;
+    Span span;  // SyntaxError's offsets are these columns plus one
+    // The parser gives the offending line, and then counts columns in characters. Later stages give neither.
+    std::optional<std::string> text = std::nullopt;
+};
+
+struct Warning {
+    enum class Kind : std::uint8_t { Syntax, Deprecation };
+
+    Kind kind = Kind::Syntax;
+    std::string message;
+    Span span;                       // of the SyntaxError that it becomes if the filters say "error"
+    std::string error_message = {};  // of that SyntaxError, where it differs
+};
+using Warnings = std::vector<Warning>;
+
+[[noreturn]] void throw_syntax_error(const Span& span, std::string message);
+
+// The lowest address to which the native stack may grow. Every recursive walk of a tree checks it.
+struct StackLimit {
+    std::uintptr_t lowest = 0;
+
+    bool is_reached() const { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < lowest; }
+    void check() const {
+        if (is_reached()) overflow();
+    }
+    [[noreturn]] static void overflow();  // throws Kind::Recursion
+};
+
+}  // namespace skerry::syntax
