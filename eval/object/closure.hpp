@@ -1,0 +1,33 @@
+// The two small objects that tie a value to a function: bound methods and cells.
+#pragma once
+
+#include "eval/object/object.hpp"
+
+namespace skerry::py {
+
+struct Function;  // see vm/function.hpp
+
+struct BoundMethod : Object {
+    void visit(Visitor& visit) {
+        visit(function);
+        visit(self);
+    }
+
+    Ref<> function;  // any callable
+    Ref<> self;
+};
+
+inline New<BoundMethod> make_bound_method(Context& cx, Value function, Value self) {
+    Ref<BoundMethod> method = TRY(make<BoundMethod>(cx));
+    method->function = function;
+    method->self = self;
+    return method;
+}
+
+struct Cell : Object {
+    void visit(Visitor& visit) { visit(value); }
+
+    Ref<> value;  // empty while unbound
+};
+
+}  // namespace skerry::py
