@@ -50,6 +50,10 @@ skerry_layer(eval ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
 skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
 skerry_layer(runtime ${EDIT_LIBRARY})
 
+target_precompile_headers(skerry_eval PRIVATE eval/object/prelude.hpp)
+file(GLOB_RECURSE plain_sources eval/syntax/*.cpp eval/compile/*.cpp)
+set_source_files_properties(${plain_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
 set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
     SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")
 

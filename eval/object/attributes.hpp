@@ -8,6 +8,8 @@
 // The attributes word (object.hpp) points at the array or the dict. With shape 0 it may be null.
 #pragma once
 
+#include "eval/object/dict.hpp"
+#include "eval/object/str.hpp"
 #include "eval/object/vector.hpp"
 
 namespace skerry::py {
@@ -25,7 +27,7 @@ struct Shape {
 };
 
 struct ShapeTable {
-    // The name's index in instances of that shape, or -1. The name is interned.
+    // The name's index in instances of that shape, or -1.
     [[nodiscard]] Size index_of(std::uint16_t shape, const Str& name) const;
 
     Vector<Shape> shapes;
@@ -52,6 +54,9 @@ Status set_own_attribute(Context& cx, Object& object, Str& name, Value value);
 Result<bool> delete_own_attribute(Context& cx, Object& object, Str& name);
 New<Dict> instance_dict(Context& cx, Object& object);
 void replace_instance_dict(Object& object, Dict& dict);
+// `__dict__` as a property.
+inline New<> get_instance_dict(Context& cx, Value self) { return instance_dict(cx, self.object()); }
+Status set_instance_dict(Context& cx, Value self, Value value);
 // A new dict with the same contents, which leaves the instance its shape.
 New<Dict> copy_own_attributes(Context& cx, Object& object);
 

@@ -67,6 +67,11 @@ public:
     void constructor(std::string_view parameters, auto function) {
         add_constructor(parameters, bind_method(+function));
     }
+    // For a type whose `__init__` does the work.
+    template <class T>
+    void blank_constructor() {
+        constructor("(*args, **kwargs)", [](Context& context, Type& made, const Args&) { return make_as<T>(context, made); });
+    }
     // function(cx, T& self, ...), or `Value self`. `__init__` is an ordinary method.
     void method(std::string_view declaration, auto function) {
         add_method(type_for<NativeMethod>, declaration, bind_method(+function));
@@ -87,17 +92,28 @@ public:
     void field(std::string_view name, Field Owner::*member) {
         add_field(name, entries::get_field<Owner, Field>, nullptr, __builtin_bit_cast(std::ptrdiff_t, member));
     }
-    // One that takes any value. Deleting it leaves it empty, which reads as None.
-    template <class Owner>
-    void writable_field(std::string_view name, Ref<> Owner::*member) {
-        add_field(name, entries::get_field<Owner, Ref<>>, entries::set_field<Owner>,
+    // A bool, a Size, or a Ref<>, which takes any value. Deleting a Ref leaves it empty, which reads as None.
+    template <class Owner, class Field>
+    void writable_field(std::string_view name, Field Owner::*member) {
+        add_field(name, entries::get_field<Owner, Field>, entries::set_field<Owner, Field>,
                   __builtin_bit_cast(std::ptrdiff_t, member));
+    }
+    // Lets instances take any attribute, and adds `__dict__`.
+    void instance_dict();
+    // The slots of an iterator.
+    void iterator(UnarySlot next) {
+        slots.iterate = iterate_self;
+        slots.next = next;
     }
     // Adds `__class_getitem__`, so that `T[int]` works.
     void generic();
 
     // `descriptor_type` is that of NativeMethod, NativeClassMethod or SlotWrapper.
     NativeSpec* add_method(Type& descriptor_type, std::string_view declaration, const Bound& bound);
+
+    // `member` reaches the getter and the setter as NativeProperty::field.
+    void add_field(std::string_view name, NativeProperty::Getter get, NativeProperty::Setter set,
+                   std::ptrdiff_t member);
 
     Type& type;
     Slots& slots;
@@ -119,8 +135,6 @@ private:
     }
     void add_constructor(std::string_view parameters, const Bound& bound);
     void add_property(std::string_view name, const NativeProperty& described);
-    void add_field(std::string_view name, NativeProperty::Getter get, NativeProperty::Setter set,
-                   std::ptrdiff_t member);
 };
 
 class ModuleBuilder : public NamespaceBuilder {
@@ -135,6 +149,10 @@ public:
     template <class T>
     void add_type() {
         add(type_for<T>.name->latin1(), type_for<T>);
+    }
+    template <class... Types>
+    void add_types() {
+        (add_type<Types>(), ...);
     }
     // Runs in each interpreter that imports the module, to add what is mutable or its own.
     void on_import(Initializer initializer) { initializer_ = initializer; }

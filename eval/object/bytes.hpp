@@ -30,6 +30,12 @@ New<Bytes> truncate_bytes(Context& cx, Ref<Bytes> bytes, Size size);
 // Bytes over the buffer of others, which may be another interpreter's. Takes a count on the buffer.
 New<Bytes> share_bytes(Context& cx, interp::SharedBuffer& buffer, Size size);
 
+// From anything with `__bytes__`, a buffer, or an iterable of ints.
+New<Bytes> to_bytes(Context& cx, Value source);
+
+// bytes.hex(). The separator may be empty.
+New<Str> bytes_to_hex(Context& cx, std::string_view bytes, Value separator = {}, int group = 1);
+
 New<> make_byte_array(Context& cx, std::string_view contents);
 
 }  // namespace skerry::py

@@ -1,7 +1,7 @@
 // Making classes, and the type machinery that the rest of the language builds on.
 #pragma once
 
-#include "eval/object/object.hpp"
+#include "eval/object/attributes.hpp"
 
 namespace skerry::py {
 
@@ -10,10 +10,60 @@ class TypeBuilder;
 // The slots of `type` itself, which the VM's caches recognize.
 New<> call_type(Context& cx, Value self, const Args& args);
 New<> get_type_attribute(Context& cx, Value self, Str& name);
+New<> find_type_attribute(Context& cx, Type& type, Str& name);  // empty if absent
 
 // The most derived of `metaclass` and the metaclasses of the bases, or TypeError if they conflict.
 Result<Type*> choose_metaclass(Context& cx, Type& metaclass, const Tuple& bases);
 
+// The parts of a type that only classes have.
+struct ClassData {
+    Ref<Str> qualified_name;
+    ShapeTable shape_table;
+    Vector<Ref<Type>> parents;  // the bases again, because the collector may empty that tuple first
+    Vector<Type*> subclasses;
+    Type* older = nullptr;  // among all the classes of the interpreter
+    Type* newer = nullptr;
+    Type* pending = nullptr;  // for class_changed
+};
+
+struct Class : Type {
+    Class() : Type{} {}
+    ~Class();
+    void visit(Visitor& visit);
+
+    ClassData data;
+};
+template <>
+inline constexpr Family family_of<Class> = Family::type;
+
+// type.__new__(metaclass, name, bases, namespace, **keywords). `keywords` may be null.
+New<> create_class(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& contents, Dict* keywords = nullptr);
+// `type.__bases__ = bases`
+Status assign_bases(Context& cx, Type& type, Tuple& bases);
+// The C3 order, whatever the metaclass says.
+New<List> linearize(Context& cx, Type& type);
+// Whether an instance of one could be an instance of the other, as far as memory goes.
+bool same_layout(const Type& left, const Type& right);
+New<List> subclasses_of(Context& cx, Type& type);
+
+// After a change to a class's dict or MRO: retires its version and those of its subclasses, and derives their slots
+// again. `name` is the attribute that changed; null for any.
+void class_changed(Context& cx, Type& type, const Str* name);
+// Sets the slots that belong to this special method, or all of them if `name` is null, from what lookup finds.
+void derive_slots(Context& cx, Type& type, const Str* name);
+
+Str& qualified_name_of(const Type& type);
+// `__module__`; empty if a class has none.
+New<> module_name_of(Context& cx, const Type& type);
+// "module.Outer.Name", without the module if that is `builtins`.
+New<Str> full_name_of(Context& cx, const Type& type);
+// Adds the names of a class and its bases to `names`, for dir().
+Status gather_class_names(Context& cx, Value type, Dict& names);
+
+// left | right, for types. Gives not_implemented for other operands.
+New<> make_union(Context& cx, Value left, Value right);
+// The members of a `types.UnionType`, or null for any other value.
+Tuple* union_members(Value value);
 // origin[arguments]
 New<> make_generic_alias(Context& cx, Value origin, Value arguments);
 

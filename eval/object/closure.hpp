@@ -30,4 +30,10 @@ struct Cell : Object {
     Ref<> value;  // empty while unbound
 };
 
+inline New<Cell> make_cell(Context& cx, Value value = {}) {
+    Ref<Cell> cell = TRY(make<Cell>(cx));
+    cell->value = value;
+    return cell;
+}
+
 }  // namespace skerry::py

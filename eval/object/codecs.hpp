@@ -1,4 +1,4 @@
-// Encoding and decoding by name. UTF-8, ASCII, Latin-1, UTF-16 and UTF-32, and the built-in error handlers, need no
+// Encoding and decoding by name. UTF-8, ASCII and Latin-1, and the built-in error handlers, need no
 // import; `encodings` is imported on the first look-up of anything else. An empty name means "utf-8" or "strict".
 #pragma once
 
@@ -16,7 +16,7 @@ New<Str> decode_bytes(Context& cx, std::string_view bytes, std::string_view enco
 New<Bytes> encode_file_name(Context& cx, Str& name);
 New<Str> decode_file_name(Context& cx, std::string_view bytes);
 
-enum class NativeEncoding : std::uint8_t { other, utf8, ascii, latin1, utf16, utf32 };
+enum class NativeEncoding : std::uint8_t { other, utf8, ascii, latin1 };
 NativeEncoding classify_encoding(std::string_view name);
 
 New<Bytes> encode_utf8(Context& cx, Str& text, std::string_view errors = {});

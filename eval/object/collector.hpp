@@ -51,6 +51,8 @@ public:
         CollectorLink objects{&objects, &objects};
         Size count = 0;  // the youngest counts allocations less releases; the others, collections of the one before
         Size threshold = 10;
+        Size collections = 0;
+        Size collected = 0;
     };
 
     Collector() { generations[0].threshold = 5000; }
@@ -75,6 +77,9 @@ public:
     }
 
     Generation generations[generation_count];
+    Size oldest_size = 0;  // after the last full collection
+    Size oldest_growth = 0;
+    Ref<List> callbacks;  // gc.callbacks, once `gc` is imported
     bool enabled = true;
     bool collecting = false;
 };

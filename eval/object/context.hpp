@@ -19,6 +19,7 @@ namespace skerry::py {
 struct Frame;
 struct FrameChunk;
 struct LookupCache;
+class ReprGuard;
 
 class Interpreter {
 public:
@@ -42,6 +43,7 @@ public:
     LookupCache* lookup_cache = nullptr;  // see Type::lookup
     Ref<Dict> builtins;
     Ref<Dict> modules;  // sys.modules
+    Ref<> spare_error;  // a MemoryError for when not even that can be allocated
     int recursion_limit = 1000;
     bool python_stopped = false;  // once set, no finalizer, callback or other Python code runs
     Attachments attachments;
@@ -92,6 +94,7 @@ public:
 
     // While positive, a cancel is put off: the task is in `__del__`, an import or the decoding of a message.
     int cancel_shields = 0;
+    ReprGuard* reprs = nullptr;  // the innermost
     int destroy_depth = 0;
     CollectorLink* postponed = nullptr;  // dead containers that wait for the stack to unwind: see destroy
     Attachments attachments;

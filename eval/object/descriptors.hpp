@@ -37,7 +37,7 @@ struct ClassMethod : Object {
 
 // member_descriptor: one name of `__slots__`. The value is member_of(instance, index), for instances of the owner only.
 struct Member : Object {
-    void visit(Visitor& visit) { visit(owner); }
+    void visit(Visitor& visit) { visit.trace(owner); }
 
     Ref<Type> owner;
     Ref<Str> name;
@@ -59,6 +59,14 @@ struct Super : Object {
 // Searches the part of `type`'s MRO that follows `after`, and runs no Python code. Borrowed; empty if there is no such
 // attribute. The answer holds for as long as type.version does.
 Value lookup_after(const Type& type, const Type& after, const Str& name);
+
+// The `__self_class__` of super(after, instance).
+New<Type> type_searched_by_super(Context& cx, Type& after, Value instance);
+
+// TypeError unless the instance is one of the descriptor's owner.
+Status check_descriptor_applies(Context& cx, const Str& name, const Type& owner, Value instance);
+// For `__reduce__`: `(getattr, (owner, name))`.
+New<> reduce_to_attribute(Context& cx, Value owner, Str& name);
 
 // The get_attribute slot of a class that has `__getattr__` and the `__getattribute__` of `object`. Whatever
 // generic_get_attribute finds, this finds too; if that raises AttributeError, it goes on to call_getattr_hook.

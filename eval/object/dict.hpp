@@ -23,6 +23,7 @@ struct Dict : Object {
     // The entry's index, or -1.
     Result<Size> find(Context& cx, Value key, std::int64_t hash);
     Status set_hashed(Context& cx, Value key, std::int64_t hash, Value value);
+    Status add_new(Context& cx, Value key, std::int64_t hash, Value value);  // just after `find` has missed
 
     // For namespaces. These run no Python code and cannot fail: they match any key that is a str with these characters.
     [[nodiscard]] Size find_name(const Str& name) const;
@@ -44,6 +45,8 @@ struct Dict : Object {
     Status update(Context& cx, Value source);
     Status reserve(Context& cx, Size total);
     void clear();
+    // Takes out the entry at this index, and gives its value.
+    Ref<> remove_at(Size index);
 
     Size size = 0;
     Size used = 0;  // entries, with the deleted ones
@@ -51,11 +54,19 @@ struct Dict : Object {
     // An inline cache stamps this with Interpreter::next_version and then keeps pointers to values. Whatever adds or
     // removes a key, or moves the entries, sets it back to zero.
     std::uint64_t keys_version = 0;
+    std::uint32_t room = 0;  // how many more keys can be added before the table is rebuilt
     std::uint8_t log2_indices = 0;  // the index table shares the entries' block
 };
 
 // An exact dict with the same entries. It calls no Python code, and only reads the source, which may be immortal.
 New<Dict> copy_dict(Context& cx, const Dict& source);
+Result<bool> dicts_equal(Context& cx, Dict& left, Dict& right);
+// Adds the items of anything that has `keys`. Given `duplicate`, stops at a key that is present, and stores it there.
+Status merge_mapping(Context& cx, Dict& target, Value source, Ref<>* duplicate = nullptr);
+
+enum class DictPart : std::uint8_t { keys, values, items };
+New<> iterate_dict(Context& cx, Dict& dict, DictPart part, bool reversed = false);
+New<> make_dict_view(Context& cx, Dict& dict, DictPart part);
 // types.MappingProxyType(mapping)
 New<> make_mapping_proxy(Context& cx, Value mapping);
 

@@ -7,8 +7,6 @@
 
 namespace skerry::py {
 
-class ModuleBuilder;
-
 struct StopIteration : BaseException {
     void visit(Visitor& visit) {
         BaseException::visit(visit);
@@ -37,7 +35,7 @@ struct OSError : BaseException {
     Ref<> description;  // `strerror`
     Ref<> filename;
     Ref<> second_filename;
-    Size characters_written = -1;  // -1 if unset
+    Ref<> characters_written;
 };
 
 struct SyntaxError : BaseException {
@@ -118,6 +116,12 @@ struct BaseExceptionGroup : BaseException {
     Ref<Tuple> exceptions;  // of BaseException; never empty
 };
 
+// An instance of any exception type, with its other fields empty. Runs no `__init__`.
+New<BaseException> allocate_exception(Context& cx, Type& type, Tuple& arguments);
+inline bool is_exception_class(Value value) { return is<Type>(value) && value.as<Type>().family == Family::exception; }
+// `__traceback__` takes only instances of this, which vm/frame.hpp defines.
+struct Traceback;
+
 // StopIteration(value), even for a tuple or an exception; with no arguments for None.
 Raised raise_stop_iteration(Context& cx, Value value);
 // If the pending exception is a StopIteration, drops it and gives its value. Otherwise fails.
@@ -155,8 +159,5 @@ Status split_for_except_star(Context& cx, Value exception, Value classes, Ref<>&
 // What a `try` statement with `except*` clauses raises in the end, or None. `raised` has what each clause raised, and
 // last what no clause matched; any of them may be None.
 New<> combine_for_except_star(Context& cx, Value original, const List& raised);
-
-// Adds every built-in exception, and the aliases of OSError, to the `builtins` module.
-void add_exception_types(ModuleBuilder& module);
 
 }  // namespace skerry::py

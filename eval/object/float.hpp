@@ -31,6 +31,13 @@ inline Result<double> to_double(Context& cx, Value value) {
     return to_double_slowly(cx, value);
 }
 
+// float(value)
+New<> to_float(Context& cx, Value value);
+// Python's `//` and `%`. The divisor is not zero.
+double floor_quotient(double dividend, double divisor);
+double floor_remainder(double dividend, double divisor);
+New<> float_power(Context& cx, double base, double exponent);  // may be a complex
+
 New<> make_complex(Context& cx, double real, double imaginary);
 
 }  // namespace skerry::py

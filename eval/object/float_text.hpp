@@ -41,6 +41,8 @@ inline bool parse_float(std::string_view text, double& number) {
     return !text.empty() && parse_float_prefix(text, number) == text.size();
 }
 
+// As numeral_in_ascii, and without the underscores that stand between digits.
+New<Str> numeral_without_underscores(Context& cx, Value text);
 // float(text) for a str or a bytes-like object, with spaces, underscores and any decimal digits of Unicode.
 New<> float_from_text(Context& cx, Value text);
 

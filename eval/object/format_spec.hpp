@@ -19,6 +19,7 @@ struct FormatSpec {
     char grouping = 0;  // , or _
     bool no_negative_zero = false;
     bool alternate = false;
+    bool bare_whole_numbers = false;  // no ".0" where there is no type, as in the parts of a complex
     Size width = -1;
     Size precision = -1;
     char32_t type = 0;
@@ -36,10 +37,13 @@ struct NumberText {
 };
 
 // Applies the sign, the grouping (by fours for types b, o, x and X; by the locale for type n), the fill and the width.
-Status append_number(Context& cx, StrBuilder& builder, const FormatSpec& spec, const NumberText& number);
 New<Str> format_number(Context& cx, const FormatSpec& spec, const NumberText& number);
 // Applies the fill, the alignment and the width, and nothing else.
 New<Str> pad_str(Context& cx, const FormatSpec& spec, Str& text);
+
+// The `__format__` of each kind of number, once the specification is parsed.
+New<Str> format_int(Context& cx, Value number, const FormatSpec& spec);
+New<Str> format_float(Context& cx, Value subject, double number, FormatSpec spec);
 
 // str.__format__
 New<Str> format_str_with(Context& cx, Str& text, const Str& specification);

@@ -32,11 +32,16 @@ inline Result<std::int64_t> to_int64(Context& cx, Value value) {
 Result<std::uint64_t> to_uint64(Context& cx, Value value);
 Result<Size> to_clamped_size(Context& cx, Value value);  // the nearest Size, as for the bounds of a slice
 Result<Size> to_subscript(Context& cx, Value value);     // IndexError if it does not fit
+Result<Size> to_repeat_count(Context& cx, Value value);  // OverflowError if it does not fit
 
 // int(value)
 New<> to_int(Context& cx, Value value);
 // As int(text, base) for ASCII text, but empty if it is no such number.
 New<> parse_int(Context& cx, std::string_view text, int base);
+// int(text, base) for a str or a bytes-like object.
+New<> int_from_text(Context& cx, Value text, int base);
+// Such text without the blanks round it, and with the digits of any script as ASCII. Other characters become "?".
+New<Str> numeral_in_ascii(Context& cx, Value text);
 New<> int_from_bytes(Context& cx, std::string_view bytes, bool little_endian, bool is_signed);
 
 // These need is_int, and run no Python code.

@@ -6,19 +6,25 @@
 
 namespace skerry::py {
 
-struct ListIterator : Object {
-    void visit(Visitor& visit) { visit(list); }
+// Walks a sequence by position.
+struct IndexIterator : Object {
+    void visit(Visitor& visit) { visit(sequence); }
+    New<> finish() {
+        sequence.reset();
+        return Value();
+    }
 
-    Ref<List> list;
-    Size index = 0;  // never negative
+    Ref<> sequence;  // empty once exhausted
+    Size index = 0;  // negative only in one that runs backwards
 };
+struct ListIterator : IndexIterator {};
+struct TupleIterator : IndexIterator {};
+struct ListReverseIterator;
 
-struct TupleIterator : Object {
-    void visit(Visitor& visit) { visit(tuple); }
-
-    Ref<Tuple> tuple;
-    Size index = 0;  // never negative
-};
+class TypeBuilder;
+// Gives a forward IndexIterator its `next` slot, its length hint and its pickling.
+void define_index_iterator(TypeBuilder& type, UnarySlot next);
+New<> make_index_iterator(Context& cx, Type& type, Value sequence);
 
 struct Enumerate;
 struct Filter;
@@ -30,6 +36,9 @@ struct Zip;
 New<> make_sequence_iterator(Context& cx, Value sequence);
 // iter(callable, sentinel)
 New<> make_callable_iterator(Context& cx, Value callable, Value sentinel);
+
+// An iterator over each.
+New<Tuple> iterate_each(Context& cx, Values iterables);
 
 // For the `__reduce__` of any iterator: `(iter, (iterable,), state)`, without the state if that is empty.
 New<> reduce_iterator(Context& cx, Value iterable, Value state = {});

@@ -1,6 +1,7 @@
 // Python's list.
 #pragma once
 
+#include "eval/object/slice.hpp"
 #include "eval/object/vector.hpp"
 
 namespace skerry::py {
@@ -13,6 +14,7 @@ struct List : Object {
     Status extend(Context& cx, Value iterable);
     Status insert(Context& cx, Size index, Value item);  // 0 <= index <= size
     Ref<> remove_at(Size index);
+    void reverse();
     // The key may be None.
     Status sort(Context& cx, Value key = none, bool reverse = false);
 
@@ -20,6 +22,9 @@ struct List : Object {
 };
 
 New<List> list_from(Context& cx, Values items);
+New<List> slice_list(Context& cx, const List& list, SliceBounds bounds);
+// An empty value deletes.
+Status assign_list_slice(Context& cx, List& list, SliceBounds bounds, Value value);
 // list(iterable)
 New<List> to_list(Context& cx, Value iterable);
 

@@ -54,7 +54,7 @@ Result<Str*> publish_name(Context& cx, std::string_view text) {
     name->width = 1;
     name->ascii = is_ascii(text);
     name->interned = true;
-    name->shared = false;
+    name->roomy = name->shared = false;
     if (!builtin_names.add(cx.heap, *name)) return Raised{};
     return name.get();
 }

@@ -28,13 +28,19 @@ New<Dict> keywords_to_dict(Context& cx, const Args& args);
 inline bool is_callable(Value value) { return type_of(value).slots.call != nullptr; }
 
 // Attributes. A name need not be interned, but is faster so.
+Result<Str*> attribute_name(Context& cx, Value name);  // TypeError unless it is a str
 New<> get_attribute(Context& cx, Value object, Str& name);
 New<> find_attribute(Context& cx, Value object, Str& name);               // empty in place of AttributeError
 Status set_attribute(Context& cx, Value object, Str& name, Value value);  // an empty value deletes
 // A special method, looked up on the type and bound to the object. Empty if there is none.
 New<> find_special(Context& cx, Value object, Str& name);
+// Calls what was found on the type of `self` as its method.
+New<> call_found(Context& cx, Value found, Value self, const Args& args = {});
+// Applies `__get__` to what was found on `owner`. The instance is empty for the class itself.
+New<> bind_found(Context& cx, Value found, Value instance, Type& owner);
 // The slots of `object` itself.
 New<> generic_get_attribute(Context& cx, Value object, Str& name);
+New<> generic_find_attribute(Context& cx, Value object, Str& name);  // empty if absent
 Status generic_set_attribute(Context& cx, Value object, Str& name, Value value);
 
 // Truth, comparison and hashing.
@@ -82,6 +88,9 @@ New<> in_place_op(Context& cx, BinaryOp op, Value left, Value right);
 New<> unary_op(Context& cx, UnaryOp op, Value operand);
 New<> power(Context& cx, Value base, Value exponent, Value modulus);  // the modulus may be None
 
+const char* symbol_of(BinaryOp op);
+const char* symbol_of(CompareOp op);
+
 // Containers.
 Result<Size> length_of(Context& cx, Value container);
 Result<Size> length_hint(Context& cx, Value iterable, Size fallback);
@@ -91,11 +100,24 @@ Result<bool> contains(Context& cx, Value container, Value item);
 // Whether it takes integer subscripts, as far as its type tells: it has `__getitem__` and is no dict.
 bool is_sequence(Value value);
 
+// Counts a negative subscript from the end. IndexError: "<what> out of range".
+inline Result<Size> fit_index(Context& cx, Size index, Size length, const char* what) {
+    if (index < 0) index += length;
+    if (index < 0 || index >= length) return raise<IndexError>(cx, "{} out of range", what);
+    return index;
+}
+// KeyError(key), even for a tuple.
+Raised raise_key_error(Context& cx, Value key);
+// For a constructor or `__init__` that takes its call unchecked.
+Status refuse_keywords(Context& cx, const Args& args, const Str& callee);
+
 // Iteration.
 bool is_iterable(Value value);
 New<> iterate(Context& cx, Value iterable);
 // Empty at the end; StopIteration is caught. Also checks for interrupts, so that every native loop can be stopped.
 New<> next_item(Context& cx, Value iterator);
+// The same, but lets a StopIteration through.
+New<> step_iterator(Context& cx, Value iterator);
 // Calls `Status action(Ref<> item)` for each item.
 template <class Action>
 Status for_each(Context& cx, Value iterable, Action action) {
@@ -110,5 +132,8 @@ Status for_each(Context& cx, Value iterable, Action action) {
 // Classes. These honour `__instancecheck__`, `__subclasscheck__`, tuples and unions.
 Result<bool> is_instance(Context& cx, Value value, Value classes);
 Result<bool> is_subclass(Context& cx, Value derived, Value classes);
+// These do not.
+Result<bool> is_plainly_instance(Context& cx, Value value, Value kind);
+Result<bool> is_plainly_subclass(Context& cx, Value derived, Value kind);
 
 }  // namespace skerry::py

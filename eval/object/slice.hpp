@@ -28,6 +28,10 @@ struct Slice : Object {
     Ref<> step;
 };
 
+// The parts need not come from a Slice.
+Result<SliceBounds> slice_bounds(Context& cx, Value start, Value stop, Value step);
+// slice.indices(length), for an int of any size.
+New<Tuple> slice_indices(Context& cx, const Slice& slice, Value length);
 New<Slice> make_slice(Context& cx, Value start, Value stop, Value step);
 
 }  // namespace skerry::py

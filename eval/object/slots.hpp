@@ -32,6 +32,8 @@ inline constexpr int unary_op_count = 4;
 
 enum class CompareOp : std::uint8_t { less, less_equal, equal, not_equal, greater, greater_equal };
 
+constexpr bool is_equality(CompareOp op) { return op == CompareOp::equal || op == CompareOp::not_equal; }
+
 // Whether `left op right` holds for two C++ values.
 template <class T>
 constexpr bool holds(CompareOp op, const T& left, const T& right) {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "eval/object/hash.hpp"
-#include "eval/object/object.hpp"
+#include "eval/object/slice.hpp"
 
 namespace skerry::interp {
 class SharedBuffer;
@@ -21,6 +21,7 @@ struct StrFields : Object {
     std::uint8_t width;
     bool ascii;
     bool interned;  // equal interned strings are one object; only an exact str is interned
+    bool roomy;     // its block has space to grow: see append_to_str
     bool shared;    // `data` is a SharedBuffer's; otherwise it follows the struct
 };
 
@@ -62,16 +63,25 @@ New<Str> make_character(Context& cx, char32_t character);
 New<Str> allocate_str(Context& cx, Size length, char32_t largest);
 // A str over the buffer of another, which may be another interpreter's. Takes a count on the buffer.
 New<Str> share_str(Context& cx, interp::SharedBuffer& buffer, Size length, int width, bool ascii);
+// The contents of a large str or bytes. Each interpreter that holds them counts them against its limit.
+Result<char*> allocate_shared(Context& cx, Size size);
+Result<char*> retain_shared(Context& cx, interp::SharedBuffer& buffer);
+void release_shared(const Object& owner, void* data);
 // The same characters as an instance of exactly this type.
 New<Str> copy_str_as(Context& cx, Type& type, const Str& text);
 
 New<Str> substring(Context& cx, Str& text, Size start, Size stop);  // 0 <= start <= stop <= length
+New<Str> slice_str(Context& cx, Str& text, SliceBounds bounds);
 New<Str> concat_strs(Context& cx, Values pieces);                   // each piece is a str
 // `text += tail`, in place and in amortized constant time for each character where `text` is the only reference.
 Status append_to_str(Context& cx, Ref<Str>& text, const Str& tail);
 New<Str> join_strs(Context& cx, Str& separator, Value iterable);
 int compare_strs(const Str& left, const Str& right);  // negative, zero or positive
 bool is_identifier(const Str& text);
+
+New<Str> repr_of_str(Context& cx, const Str& text);
+// Copies characters between any two widths. They must fit the target's.
+void copy_characters(void* target, int target_width, const void* source, int source_width, Size count);
 
 // The one exact str with these characters.
 New<Str> intern(Context& cx, Str& text);
@@ -85,9 +95,9 @@ class Utf8 {
 public:
     Utf8() = default;
     // Raises UnicodeEncodeError for a surrogate.
-    static Result<Utf8> of(Context& cx, const Str& text);
+    static Result<Utf8> of(Context& cx, const Str& text, std::string_view errors = {});
     // Encodes surrogates like any other character, so that make_str gives the same string back.
-    static Result<Utf8> with_surrogates(Context& cx, const Str& text);
+    static Result<Utf8> with_surrogates(Context& cx, const Str& text) { return of(cx, text, "surrogatepass"); }
 
     [[nodiscard]] std::string_view view() const { return view_; }
     [[nodiscard]] const char* c_str() const { return view_.data(); }
@@ -122,9 +132,7 @@ struct StaticNameFor {
                                              -1,
                                              const_cast<char*>(literal.text),
                                              1,
-                                             true,
-                                             true,
-                                             false},
+                                             true, true, false, false},
                                             nullptr};
     static inline const StaticName::Registration registration{name};
 };

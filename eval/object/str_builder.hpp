@@ -25,6 +25,7 @@ public:
     Status append(const Str& text, Size start, Size stop);
     Status append_latin1(std::string_view characters);
     Status append_repeated(char32_t character, Size times);
+    Status append_escape(char32_t character);  // \xhh, \uhhhh or \Uhhhhhhhh
     Status append_repr(Value value);
 
     [[nodiscard]] Size length() const { return length_; }
@@ -35,6 +36,7 @@ private:
     // Makes room for `more` characters, none of which has a bit that `bits` lacks.
     Status prepare(Size more, char32_t bits);
     Status regrow(Size more, int width);
+    Status append_characters(const void* characters, Size count, int width, char32_t bits);
 
     Context& cx_;
     std::uint8_t* data_ = own_room_;

@@ -1,7 +1,7 @@
 // Python's tuple. Its items follow the struct.
 #pragma once
 
-#include "eval/object/object.hpp"
+#include "eval/object/slice.hpp"
 
 namespace skerry::py {
 
@@ -25,12 +25,13 @@ struct Tuple : Object {
 Tuple& empty_tuple();
 // With empty items, for the caller to fill.
 New<Tuple> allocate_tuple(Context& cx, Size size, Type& type = type_for<Tuple>);
-New<Tuple> tuple_from(Context& cx, Values items);
+New<Tuple> tuple_from(Context& cx, Values items, Type& type = type_for<Tuple>);
 template <class... Items>
 New<Tuple> tuple_of(Context& cx, const Items&... items) {
     const Value values[] = {Value(items)...};
     return tuple_from(cx, {values, sizeof...(Items)});
 }
+New<Tuple> slice_tuple(Context& cx, Tuple& tuple, SliceBounds bounds);
 // tuple(iterable)
 New<Tuple> to_tuple(Context& cx, Value iterable);
 

@@ -9,6 +9,8 @@ namespace skerry::py {
 New<> import_module(Context& cx, std::string_view name);
 // `from module import name`.
 New<> import_attribute(Context& cx, std::string_view module, std::string_view name);
+// An attribute of `builtins`; AttributeError if it has been deleted.
+New<> find_builtin(Context& cx, Str& name);
 // An attribute of `sys`, or empty.
 New<> find_sys_attribute(Context& cx, Str& name);
 

@@ -22,6 +22,10 @@ namespace skerry::py {
 
 using Size = std::int64_t;  // lengths and indices are signed, as Python's are
 
+// As in <algorithm>, which is slow to parse.
+constexpr Size smaller(Size left, Size right) { return right < left ? right : left; }
+constexpr Size larger(Size left, Size right) { return left < right ? right : left; }
+
 class Context;
 struct Dict;
 struct List;
@@ -84,6 +88,7 @@ public:
     [[nodiscard]] SKERRY_INLINE constexpr bool is_bool() const { return (bits_ | 1) == 5; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_object() const { return (bits_ - 16) >> 47 == 0; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_small() const { return bits_ >= small_tag; }
+    SKERRY_INLINE static constexpr bool is_small_pair(Value left, Value right) { return (left.bits_ & right.bits_) >= small_tag; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_real() const { return bits_ - offset < small_tag - offset; }
 
     [[nodiscard]] SKERRY_INLINE constexpr std::int64_t as_small() const {
@@ -96,6 +101,9 @@ public:
     [[nodiscard]] SKERRY_INLINE T& as() const {
         return *reinterpret_cast<T*>(bits_);
     }
+
+    [[nodiscard]] constexpr Value or_none() const { return empty() ? from_bits(2) : *this; }
+    [[nodiscard]] constexpr Value unless_none() const { return is_none() ? Value() : *this; }
 
     // Python's `is`.
     SKERRY_INLINE friend constexpr bool operator==(Value left, Value right) { return left.bits_ == right.bits_; }
@@ -135,7 +143,7 @@ template <>
 class Ref<void> : public Value {
 public:
     constexpr Ref() = default;
-    SKERRY_INLINE Ref(Value value) : Value(value) { retain(); }
+    SKERRY_INLINE Ref(const Value& value) : Value(value) { retain(); }
     SKERRY_INLINE Ref(const Object& object) : Value(object) { retain(); }
     SKERRY_INLINE Ref(const Object* object) : Value(object) { retain(); }
     SKERRY_INLINE Ref(const Ref& other) : Value(other) { retain(); }

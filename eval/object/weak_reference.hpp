@@ -25,6 +25,18 @@ struct WeakReference : Object {
     WeakReference* next = nullptr;
 };
 
+// The callbacks that are due after some objects have died.
+class WeakCallbacks {
+public:
+    // Kills the references to the object. Runs no Python code.
+    void detach_from(Context& cx, Object& object);
+    void run(Context& cx);
+
+private:
+    WeakReference* first_ = nullptr;  // each is owned, and linked through `next`
+    WeakReference** last_ = &first_;
+};
+
 // Both are laid out as a WeakReference.
 struct WeakProxy;
 struct CallableWeakProxy;

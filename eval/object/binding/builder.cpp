@@ -19,7 +19,7 @@ New<> call_constructor(Context& cx, const NativeSpec& spec, Value /*self*/, cons
         return raise<TypeError>(cx, "{}.__new__({}): {} is not a subtype of {}", owner, *type, *type, owner);
     }
     const auto* constructor = static_cast<const NativeSpec*>(spec.data);
-    if (constructor_spec(type->native->new_function) != constructor) {
+    if (!constructor_suits(*constructor, *type)) {
         return raise<TypeError>(cx, "{}.__new__({}) is not safe, use {}.__new__()", owner, *type, *type->native);
     }
     return constructor->call(cx, *type, args.without_first());
@@ -31,6 +31,11 @@ const NativeSpec* constructor_spec(Value function) {
     if (!is_exactly<NativeFunction>(function)) return nullptr;
     const NativeSpec& spec = *function.as<NativeFunction>().spec;
     return spec.entry == call_constructor ? static_cast<const NativeSpec*>(spec.data) : nullptr;
+}
+
+bool constructor_suits(const NativeSpec& constructor, const Type& type) {
+    const NativeSpec* own = constructor_spec(type.native->new_function);
+    return own != nullptr && own->function == constructor.function && type.is_subtype_of(*constructor.owner);
 }
 
 New<> bind_native(Context& cx, const NativeSpec& spec, Value self) {
@@ -107,7 +112,7 @@ void TypeBuilder::add_constructor(std::string_view parameters, const Bound& boun
 void TypeBuilder::add_property(std::string_view name, const NativeProperty& described) {
     add(name, [&]() -> New<> {
         Ref<NativeProperty> property = TRY(make<NativeProperty>(cx, described));
-        property->owner = &type;
+        property->owner = type;
         property->name = TRY(publish_name(cx, name));
         return property;
     }());
@@ -120,6 +125,23 @@ void TypeBuilder::add_field(std::string_view name, NativeProperty::Getter get, N
     described.set = set;
     described.field = member;
     add_property(name, described);
+}
+
+Status entries::assign_field(Context& cx, bool& field, Value value) {
+    if (!value.is_bool()) return raise<TypeError>(cx, "attribute value type must be bool");
+    field = value == true_value;
+    return ok;
+}
+
+Status entries::assign_field(Context& cx, Size& field, Value value) {
+    if (value.empty()) return raise<TypeError>(cx, "can't delete numeric/char attribute");
+    field = TRY(to_int64(cx, value));
+    return ok;
+}
+
+void TypeBuilder::instance_dict() {
+    flags(Type::has_dict);
+    property("__dict__", get_instance_dict, set_instance_dict);
 }
 
 void TypeBuilder::generic() {

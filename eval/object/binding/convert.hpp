@@ -8,10 +8,12 @@
 //   T&                     an instance of the built-in type laid out as T
 //   T*                     the same; null for None or <absent>
 //   std::string_view       a str, as UTF-8
-//   const char*            a str with no zero character, as UTF-8; null for <absent>, and for None if that is the
-//   default const Buffer&          a bytes-like object; `const WritableBuffer&` for one that can be written Optional<X>
-//   an X, or nothing for None or <absent> Values                 `*args` Keywords               `**kwargs` const Args&
-//   the whole call, unchecked, as the only parameter; register it as "name(*args, **kwargs)"
+//   const char*            the same, with no zero character; null for <absent>, and for None if that is the default
+//   const Buffer&          a bytes-like object; `const WritableBuffer&` for one that can be written
+//   Optional<X>            an X, or nothing for None or <absent>
+//   Values                 `*args`
+//   Keywords               `**kwargs`
+//   const Args&            the whole call, unchecked, as the only parameter; register it as "name(*args, **kwargs)"
 //
 // A function returns void or Status (None), bool, an integer, double, std::string_view or std::string (UTF-8), a Value,
 // T& or T* (borrowed; null gives None), a Ref, or a Result of any of these. An empty Value or Ref gives None.

@@ -110,10 +110,16 @@ New<> get_field(Context& cx, const NativeProperty& property, Value self) {
     return to_python(cx, field_of<Owner, Field>(property, self));
 }
 
-template <class Owner>
-Status set_field(Context& /*cx*/, const NativeProperty& property, Value self, Value value) {
-    field_of<Owner, Ref<>>(property, self) = value;
+inline Status assign_field(Context& /*cx*/, Ref<>& field, Value value) {
+    field = value;
     return ok;
+}
+Status assign_field(Context& cx, bool& field, Value value);
+Status assign_field(Context& cx, Size& field, Value value);
+
+template <class Owner, class Field>
+Status set_field(Context& cx, const NativeProperty& property, Value self, Value value) {
+    return assign_field(cx, field_of<Owner, Field>(property, self), value);
 }
 
 template <auto function>

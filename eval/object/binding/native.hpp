@@ -67,12 +67,14 @@ struct NativeProperty : Object {
     using Getter = New<> (*)(Context&, const NativeProperty&, Value self);
     using Setter = Status (*)(Context&, const NativeProperty&, Value self, Value value /* empty deletes */);
 
+    void visit(Visitor& visit) { visit.trace(owner); }
+
     Getter get = nullptr;
     Setter set = nullptr;  // null if read-only
     ErasedFunction getter_function = nullptr;
     ErasedFunction setter_function = nullptr;
     std::ptrdiff_t field = 0;  // the bytes of a pointer to a member
-    Type* owner = nullptr;
+    Ref<Type> owner;
     Str* name = nullptr;
 };
 
@@ -81,5 +83,7 @@ New<> bind_native(Context& cx, const NativeSpec& spec, Value self);
 // The spec behind a built-in type's `__new__`, or null if `function` is anything else. Calling the spec directly, with
 // the type as self, skips the check that the type is a subtype with the right layout.
 const NativeSpec* constructor_spec(Value function);
+// That check.
+bool constructor_suits(const NativeSpec& constructor, const Type& type);
 
 }  // namespace skerry::py

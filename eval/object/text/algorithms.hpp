@@ -13,6 +13,13 @@ Char* copy_run(Run<Char> source, Char* target) {
     return target + source.size;
 }
 
+// Fills `size` bytes with copies of the unit, which may already lie at their start.
+inline void fill_repeated(char* target, Size size, const void* unit, Size unit_size) {
+    if (size == 0) return;
+    __builtin_memmove(target, unit, unit_size);
+    for (Size filled = unit_size; filled < size; filled *= 2) __builtin_memcpy(target + filled, target, smaller(filled, size - filled));
+}
+
 template <class Char, class IsSpace, class Emit>
 Status split_words(Run<Char> text, Size most, IsSpace is_space, Emit emit) {
     for (Size position = 0, done = 0;; ++done) {

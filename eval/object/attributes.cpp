@@ -1,0 +1,165 @@
+#include "eval/object/prelude.hpp"
+
+namespace skerry::py {
+namespace {
+
+constexpr Size most_inline_attributes = 40;
+
+std::size_t array_bytes(Size capacity) { return sizeof(AttributeArray) + capacity * sizeof(Value); }
+
+Dict& dict_of(Object& object) { return *static_cast<Dict*>(attribute_word(object)); }
+
+Size shaped_size(const Object& object) { return object.shape == 0 ? 0 : object.type->shapes->shapes[object.shape].size; }
+
+Ref<>* start_array(void* room, Size capacity, bool is_inline) {
+    auto* array = new (room) AttributeArray{static_cast<std::uint32_t>(capacity), is_inline ? 1U : 0U};
+    auto* values = reinterpret_cast<Ref<>*>(array + 1);
+    for (Size index = 0; index < capacity; ++index) new (values + index) Ref<>();
+    return values;
+}
+
+void free_array(void* values) {
+    AttributeArray& array = AttributeArray::of(values);
+    if (array.is_inline == 0) interp::Heap::release(&array, array_bytes(array.capacity));
+}
+
+Status make_room_for(Context& cx, Object& object, Size index) {
+    Ref<>* old = shaped_values(object);
+    if (old != nullptr && index < AttributeArray::of(old).capacity) return ok;
+    const Size capacity = larger(index + 1 + larger(2, index / 2), object.type->inline_attributes) | 1;
+    void* room = cx.heap.allocate(array_bytes(capacity));
+    if (room == nullptr) return raise_no_memory(cx);
+    attribute_word(object) = start_array(room, capacity, false);
+    if (old == nullptr) return ok;
+    std::memcpy(attribute_word(object), old, index * sizeof(Value));
+    free_array(old);
+    return ok;
+}
+
+// The shape that follows this one with one more name; 0 if that would pass a limit.
+Result<std::uint16_t> next_shape(Context& cx, Type& type, std::uint16_t from, Str& name) {
+    Vector<Shape>& shapes = type.shapes->shapes;
+    if (shapes.empty()) TRY(shapes.push(cx, {}));
+    for (std::uint16_t child = shapes[from].first_child; child != 0; child = shapes[child].next_sibling) {
+        if (shapes[child].name.get() == &name) return child;
+    }
+    const auto size = static_cast<std::uint16_t>(shapes[from].size + 1);
+    if (size > most_shaped_attributes || shapes.size() >= most_shapes) return std::uint16_t{0};
+    const auto added = static_cast<std::uint16_t>(shapes.size());
+    TRY(shapes.push(cx, {name, size, from, 0, shapes[from].first_child}));
+    shapes[from].first_child = added;
+    if (size <= most_inline_attributes && size > type.inline_attributes) type.inline_attributes = size;
+    return added;
+}
+
+}  // namespace
+
+Size ShapeTable::index_of(std::uint16_t shape, const Str& name) const {
+    for (; shape != 0; shape = shapes[shape].parent) {
+        const Str& known = *shapes[shape].name;
+        if (&known == &name || (!name.interned && known.equals(name))) return shapes[shape].size - 1;
+    }
+    return -1;
+}
+
+New<> make_instance(Context& cx, Type& type) {
+    const Size capacity = type.inline_attributes;
+    Ref<Object> object = TRY(make_sized<Object>(cx, type, capacity == 0 ? 0 : array_bytes(capacity)));
+    if (capacity != 0) attribute_word(*object) = start_array(object.get() + 1, capacity, true);
+    return object;
+}
+
+New<> find_own_attribute(Context& cx, Object& object, Str& name) {
+    if (object.shape == dict_shape) return Ref<Dict>(dict_of(object))->get(cx, name);
+    const Size index = object.shape == 0 ? -1 : object.type->shapes->index_of(object.shape, name);
+    return index < 0 ? Value() : Value(shaped_values(object)[index]);
+}
+
+Status set_own_attribute(Context& cx, Object& object, Str& name, Value value) {
+    Ref<Str> key = name;
+    if (name.type == &type_for<Str>) key = TRY(intern(cx, name));
+    if (object.shape != dict_shape && object.type->shapes != nullptr && key->interned) {
+        if (const Size index = object.type->shapes->index_of(object.shape, *key); index >= 0) {
+            shaped_values(object)[index] = value;
+            return ok;
+        }
+        if (const std::uint16_t shape = TRY(next_shape(cx, *object.type, object.shape, *key))) {
+            const Size index = shaped_size(object);
+            TRY(make_room_for(cx, object, index));
+            object.shape = shape;
+            shaped_values(object)[index] = value;
+            return ok;
+        }
+    }
+    return TRY(instance_dict(cx, object))->set(cx, key, value);
+}
+
+Result<bool> delete_own_attribute(Context& cx, Object& object, Str& name) {
+    if (object.shape != dict_shape) {
+        const Size index = object.shape == 0 ? -1 : object.type->shapes->index_of(object.shape, name);
+        if (index < 0) return false;
+        if (index == shaped_size(object) - 1) {
+            object.shape = object.type->shapes->shapes[object.shape].parent;
+            shaped_values(object)[index].reset();
+            return true;
+        }
+    }
+    return !TRY(TRY(instance_dict(cx, object))->remove(cx, name)).empty();
+}
+
+New<Dict> copy_own_attributes(Context& cx, Object& object) {
+    if (object.shape == dict_shape) return copy_dict(cx, dict_of(object));
+    Ref<Dict> dict = TRY(make<Dict>(cx));
+    if (object.shape == 0) return dict;
+    const Vector<Shape>& shapes = object.type->shapes->shapes;
+    Str* names[most_shaped_attributes];
+    for (std::uint16_t shape = object.shape; shape != 0; shape = shapes[shape].parent) {
+        names[shapes[shape].size - 1] = shapes[shape].name.get();
+    }
+    const Size size = shaped_size(object);
+    TRY(dict->reserve(cx, size));
+    for (Size index = 0; index < size; ++index) TRY(dict->set(cx, names[index], shaped_values(object)[index]));
+    return dict;
+}
+
+New<Dict> instance_dict(Context& cx, Object& object) {
+    if (object.shape != dict_shape) replace_instance_dict(object, *TRY(copy_own_attributes(cx, object)));
+    return dict_of(object);
+}
+
+void replace_instance_dict(Object& object, Dict& dict) {
+    Value(dict).retain();
+    void* old = std::exchange(attribute_word(object), &dict);
+    if (std::exchange(object.shape, dict_shape) == dict_shape) {
+        Value(static_cast<Dict*>(old)).release();
+    } else if (old != nullptr) {
+        for (Size index = 0; index < AttributeArray::of(old).capacity; ++index) static_cast<Ref<>*>(old)[index].reset();
+        free_array(old);
+    }
+}
+
+Status set_instance_dict(Context& cx, Value self, Value value) {
+    if (is<Module>(self)) return raise<AttributeError>(cx, "readonly attribute");
+    if (value.empty() && !type_of(self).has(Type::is_class)) return raise<TypeError>(cx, "cannot delete __dict__");
+    const Ref<> dict = value.empty() ? Ref<>(TRY(make<Dict>(cx))) : Ref<>(value);
+    if (!is<Dict>(dict)) return raise<TypeError>(cx, "__dict__ must be set to a dictionary, not a '{}'", type_name(value));
+    replace_instance_dict(self.object(), dict.as<Dict>());
+    return ok;
+}
+
+void visit_attributes(Object& object, Visitor& visit) {
+    if (visit.clearing()) return release_attributes(object);
+    if (object.shape == dict_shape) return visit.trace(dict_of(object));
+    for (Size index = shaped_size(object); index-- > 0;) visit.trace(shaped_values(object)[index]);
+}
+
+void release_attributes(Object& object) {
+    const Size size = object.shape == dict_shape ? -1 : shaped_size(object);
+    void* word = std::exchange(attribute_word(object), nullptr);
+    object.shape = 0;
+    if (size < 0) return Value(static_cast<Dict*>(word)).release();
+    for (Size index = 0; index < size; ++index) static_cast<Value*>(word)[index].release();
+    free_array(word);
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,56 @@
+// How a codec deals with what it cannot encode or decode.
+#pragma once
+
+#include "eval/object/codecs.hpp"
+#include "eval/object/prelude.hpp"
+
+namespace skerry::py {
+
+// Serves one run of a codec, with one exception object for all its errors.
+class CodecErrors {
+public:
+    CodecErrors(Context& cx, std::string_view encoding, std::string_view errors) : cx_(cx), encoding_(encoding), errors_(errors) {}
+
+    // Appends the replacement for the bytes from `start` to `end`, and gives the position at which to go on.
+    Result<Size> on_decode(std::string_view bytes, Size start, Size end, std::string_view reason, StrBuilder& output);
+    // Gives a str or bytes, and moves `end` to the position at which to go on.
+    New<> on_encode(Str& text, Size start, Size& end, std::string_view reason);
+    // Raises the last error after all.
+    Raised refuse() { return raise_object(cx_, error_); }
+
+private:
+    New<> consult(Type& type, Value object, Size length, Size start, Size& end, std::string_view reason);
+
+    Context& cx_;
+    std::string_view encoding_;
+    std::string_view errors_;
+    Ref<CodecError> error_;
+    Ref<> handler_;
+};
+
+// Encodes character by character. `Result<bool> put(char32_t, Vector<char>&)` says whether it could.
+template <class Put>
+New<Bytes> encode_each(Context& cx, Str& text, std::string_view encoding, std::string_view errors, std::string_view reason, Put put) {
+    Vector<char> output;
+    TRY(output.reserve(cx, text.length + 8));
+    CodecErrors handler(cx, encoding, errors);
+    for (Size position = 0; position < text.length;) {
+        if (TRY(put(text[position++], output))) continue;
+        const Size start = position - 1, size = output.size();
+        const bool one_at_a_time = encoding.starts_with("utf-") && encoding != "utf-8";
+        while (position < text.length && !one_at_a_time && !TRY(put(text[position], output))) ++position;
+        output.set_size(size);
+        const Ref<> replacement = TRY(handler.on_encode(text, start, position, reason));
+        if (const Bytes* bytes = cast<Bytes>(replacement)) {
+            if (one_at_a_time && bytes->size % 2 != 0) return handler.refuse();
+            TRY(output.append(cx, bytes->data, bytes->size));
+            continue;
+        }
+        for (Size index = 0; index < replacement.as<Str>().length; ++index) {
+            if (!TRY(put(replacement.as<Str>()[index], output))) return handler.refuse();
+        }
+    }
+    return make_bytes(cx, {output.begin(), output.end()});
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,144 @@
+// list.sort: a stable merge sort of natural runs, with the comparison specialised where all keys are of one type.
+// It stays in bounds and keeps every item whatever the comparisons answer, so after one fails the rest just say no.
+#include <algorithm>
+
+#include "eval/object/prelude.hpp"
+
+namespace skerry::py {
+namespace {
+
+struct Bare {
+    Value key;
+};
+struct Keyed {
+    Value key;
+    Value item;
+};
+
+template <class Item, class Less>
+class Sorter {
+public:
+    Sorter(Item* spare, Less less) : spare_(spare), less_(less) {}
+
+    void sort(Item* first, Item* last) {
+        // Each run is more than twice as long as the next, so 64 are enough.
+        Item* starts[66] = {first};
+        int runs = 0;
+        while (starts[runs] != last) {
+            starts[runs + 1] = take_run(starts[runs], last);
+            ++runs;
+            while (runs > 1 && (starts[runs] == last || starts[runs - 1] - starts[runs - 2] <= 2 * (starts[runs] - starts[runs - 1]))) {
+                merge(starts[runs - 2], starts[runs - 1], starts[runs]);
+                starts[runs - 1] = starts[runs];
+                --runs;
+            }
+        }
+    }
+
+private:
+    static constexpr Size shortest_run = 32;
+
+    bool less(const Item& left, const Item& right) { return less_(left.key, right.key); }
+
+    // The first of these that `item` must go before.
+    Item* place_for(const Item& item, Item* low, Item* high) {
+        while (low < high) {
+            Item* middle = low + (high - low) / 2;
+            if (less(item, *middle)) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        return low;
+    }
+
+    Item* take_run(Item* first, Item* last) {
+        Item* end = first + 1;
+        if (end == last) return end;
+        const bool descending = less(*end++, *first);
+        while (end != last && less(*end, end[-1]) == descending) ++end;
+        if (descending) std::reverse(first, end);
+        for (Item* goal = last - first < 2 * shortest_run ? last : first + shortest_run; end < goal; ++end) {
+            const Item item = *end;
+            Item* place = place_for(item, first, end);
+            std::copy_backward(place, end, end + 1);
+            *place = item;
+        }
+        return end;
+    }
+
+    void merge(Item* first, Item* middle, Item* last) {
+        first = place_for(*middle, first, middle);
+        Item* left = spare_;
+        Item* const left_end = std::copy(first, middle, spare_);
+        while (left != left_end && middle != last) {
+            const bool from_right = less(*middle, *left);
+            *first++ = *(from_right ? middle : left);
+            middle += from_right ? 1 : 0;
+            left += from_right ? 0 : 1;
+        }
+        std::copy(left, left_end, first);
+    }
+
+    Item* spare_;
+    Less less_;
+};
+
+template <class Item>
+Status sort_items(Context& cx, Item* first, Item* last) {
+    Vector<Item> spare;
+    if (last - first >= 64) TRY(spare.reserve(cx, last - first));
+    const auto sort_by = [&](auto less) { Sorter(spare.data(), less).sort(first, last); };
+    const auto all = [&](auto test) { return std::all_of(first, last, [&](const Item& item) { return test(item.key); }); };
+    bool failed = false;
+    if (all([](Value key) { return key.is_small(); })) {
+        sort_by([](Value left, Value right) { return left.bits() < right.bits(); });
+    } else if (all([](Value key) { return key.is_real(); })) {
+        sort_by([](Value left, Value right) { return left.as_real() < right.as_real(); });
+    } else if (all(is_exactly<Str>)) {
+        sort_by([](Value left, Value right) { return compare_strs(left.as<Str>(), right.as<Str>()) < 0; });
+    } else {
+        sort_by([&](Value left, Value right) {
+            if (failed) return false;
+            Result<bool> answer = compare_truth(cx, left, right, CompareOp::less);
+            failed = answer.failed() || check_interrupts(cx).failed();
+            return !failed && answer.take();
+        });
+    }
+    return failed ? Raised{} : ok;
+}
+
+Status sort_values(Context& cx, Value* items, Size size, Value key, bool reverse) {
+    Vector<Ref<>> keys;
+    Vector<Keyed> keyed;
+    if (!key.is_none()) {
+        TRY(keys.reserve(cx, size));
+        TRY(keyed.reserve(cx, size));
+        for (Size index = 0; index < size; ++index) {
+            keys.push_reserved(TRY(call(cx, key, items[index])));
+            keyed.push_reserved({keys.back(), items[index]});
+        }
+    }
+    // Reversing before and after keeps equal items in their order.
+    if (reverse) std::reverse(items, items + size);
+    if (reverse) std::reverse(keyed.begin(), keyed.end());
+    auto* bare = reinterpret_cast<Bare*>(items);
+    const Status status = key.is_none() ? sort_items(cx, bare, bare + size) : sort_items(cx, keyed.begin(), keyed.end());
+    for (Size index = 0; index < keyed.size(); ++index) items[index] = keyed[index].item;
+    if (reverse) std::reverse(items, items + size);
+    return status;
+}
+
+}  // namespace
+
+Status List::sort(Context& cx, Value key, bool reverse) {
+    // The list looks empty meanwhile, so that Python code cannot move the items.
+    Vector<Ref<>> taken = std::move(items);
+    const Status status = sort_values(cx, taken.data(), taken.size(), key, reverse);
+    items.swap(taken);
+    TRY(status);
+    return taken.capacity() == 0 ? ok : raise<ValueError>(cx, "list modified during sort");
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,16 @@
+// What nearly every built-in type and module needs. It is the precompiled header of eval/ and modules/.
+#pragma once
+
+#include <cstring>
+#include <initializer_list>
+
+#include "eval/object/binding.hpp"
+#include "eval/object/bytes.hpp"
+#include "eval/object/dict.hpp"
+#include "eval/object/exceptions.hpp"
+#include "eval/object/list.hpp"
+#include "eval/object/module.hpp"
+#include "eval/object/slice.hpp"
+#include "eval/object/str_builder.hpp"
+#include "eval/object/tuple.hpp"
+#include "eval/object/upcalls.hpp"

@@ -1,0 +1,80 @@
+// The algorithms that list, tuple and deque share. A Sequence has `size()` and `operator[]`. Python code may change it
+// at any comparison, so both are asked afresh at each step.
+#pragma once
+
+#include "eval/object/prelude.hpp"
+
+namespace skerry::py {
+
+template <class Sequence>
+New<> compare_sequences(Context& cx, const Sequence& left, const Sequence& right, CompareOp op) {
+    for (Size index = 0; index < left.size() && index < right.size(); ++index) {
+        if (left[index] == right[index]) continue;
+        const Ref<> first = left[index];
+        const Ref<> second = right[index];
+        if (TRY(compare_truth(cx, first, second, CompareOp::equal))) continue;
+        if (index >= left.size() || index >= right.size()) break;
+        if (is_equality(op)) return Value::boolean(op == CompareOp::not_equal);
+        return Value::is_small_pair(first, second) ? New<>(Value::boolean(holds(op, first.bits(), second.bits()))) : compare(cx, first, second, op);
+    }
+    return Value::boolean(holds(op, left.size(), right.size()));
+}
+
+// -1 if it is not there. Negative bounds count from the end.
+template <class Sequence>
+Result<Size> find_item(Context& cx, const Sequence& items, Value wanted, Size start = 0, Size stop = INT64_MAX) {
+    if (start < 0) start = larger(start + items.size(), 0);
+    if (stop < 0) stop = larger(stop + items.size(), 0);
+    for (Size index = start; index < stop && index < items.size(); ++index) {
+        if (items[index] == wanted) return index;
+        if (!Value::is_small_pair(items[index], wanted) && TRY(compare_truth(cx, Ref<>(items[index]), wanted, CompareOp::equal))) return index;
+    }
+    return Size{-1};
+}
+
+template <class Sequence>
+Result<Size> count_item(Context& cx, const Sequence& items, Value wanted) {
+    for (Size count = 0, index = -1;; ++count) {
+        index = TRY(find_item(cx, items, wanted, index + 1));
+        if (index < 0) return count;
+    }
+}
+
+template <class Sequence>
+New<Str> represent_items(Context& cx, Value container, const Sequence& items, std::string_view open, std::string_view close) {
+    const ReprGuard guard(cx, container);
+    StrBuilder text(cx);
+    TRY(text.append(open));
+    if (guard.repeated()) {
+        TRY(text.append("..."));
+        TRY(text.append(close.substr(close.size() - 1)));
+        return text.finish();
+    }
+    for (Size index = 0; index < items.size(); ++index) {
+        if (index > 0) TRY(text.append_latin1(", "));
+        TRY(text.append_repr(Ref<>(items[index])));
+    }
+    TRY(text.append(close));
+    return text.finish();
+}
+
+// `size * times`, where a negative count is zero. MemoryError on overflow.
+inline Result<Size> repeated_size(Context& cx, Size size, Size times) {
+    Size total = 0;
+    if (__builtin_mul_overflow(size, larger(times, 0), &total)) return raise_no_memory(cx);
+    return total;
+}
+
+// As a parameter type: a bound of `index` or `find`, clamped as those of a slice are.
+struct Bounded {
+    Size value;
+};
+template <>
+struct Parameter<Bounded> : HeldParameter<Bounded> {
+    Status load(const Argument& argument) {
+        if (!has_index(argument.value)) return raise<TypeError>(argument.cx, "slice indices must be integers or have an __index__ method");
+        return hold(Bounded{TRY(to_clamped_size(argument.cx, argument.value))});
+    }
+};
+
+}  // namespace skerry::py
