@@ -45,9 +45,9 @@ struct Literal {
     std::int64_t integer = 0;
     double real = 0;
     double imaginary = 0;
-    std::string text;
-    std::vector<Literal> items;
-    SharedCode code;
+    std::string text = {};
+    std::vector<Literal> items = {};
+    SharedCode code = {};
 };
 
 // Where an instruction came from, and what surrounds it.

@@ -26,8 +26,7 @@ struct Symbol {
         parameter = 1 << 2,
         declared_nonlocal = 1 << 3,
         read = 1 << 4,
-        // A class has a name of its own that its methods take from an outer function. It is among the free_names.
-        passes_through_class = 1 << 6,
+        assigned_in_expression = 1 << 6,  // by `:=`
         imported = 1 << 7,
         annotated = 1 << 8,
         iteration_variable = 1 << 9,
@@ -57,7 +56,7 @@ struct Scope {
 
     bool is_nested = false;     // inside a function (CO_NESTED)
     bool is_generator = false;  // yields, or is a generator expression
-    // Is an `async def`, or has an `await` or an asynchronous comprehension other than a generator expression.
+    // Is an `async def`, or a comprehension that awaits.
     bool is_coroutine = false;
     bool has_varargs = false;
     bool has_varkeywords = false;
@@ -71,7 +70,7 @@ struct Scope {
     Symbol& find_or_add(std::string_view mangled_name);
 
 private:
-    std::unordered_map<std::string_view, std::uint32_t> index_;  // of `symbols`, once they are too many to scan
+    std::unordered_map<std::string_view, std::uint32_t> index_;  // of `symbols`
 };
 
 class Scopes {

@@ -6,7 +6,7 @@
 #include "eval/object/iterators.hpp"
 #include "eval/object/text/methods.hpp"
 #include "eval/object/text/percent_format.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 

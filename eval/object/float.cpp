@@ -7,7 +7,7 @@
 #include "eval/object/format_spec.hpp"
 #include "eval/object/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {

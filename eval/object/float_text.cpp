@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "eval/object/prelude.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/decimal.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {
@@ -39,16 +40,6 @@ char* write_digits(char* first, char* limit, double magnitude, const FloatStyle&
     while (kept[-1] == '0') --kept;
     if (kept[-1] == '.') --kept;
     return static_cast<char*>(std::memmove(kept, tail, last - tail)) + (last - tail);
-}
-
-// For a number that from_chars finds out of range: whether it is too large, not too small.
-bool is_huge(std::string_view text) {
-    const std::size_t mark = text.find_first_of("eE");
-    const std::string_view digits = text.substr(0, mark);
-    double exponent = 0;
-    for (const char digit : text.substr(digits.size())) exponent = unicode::is_ascii_digit(digit) ? exponent * 10 + (digit - '0') : exponent;
-    const auto point = static_cast<double>(digits.find('.') == std::string_view::npos ? digits.size() : digits.find('.'));
-    return point - static_cast<double>(digits.find_first_not_of("0.")) + (text.find('-') != std::string_view::npos ? -exponent : exponent) > 0;
 }
 
 }  // namespace
@@ -93,14 +84,9 @@ New<Str> float_repr(Context& cx, double number) {
 
 std::size_t parse_float_prefix(std::string_view text, double& number) {
     const std::size_t sign = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
-    if (text.size() == sign || text[sign] == '-') return 0;
-    const char* first = text.data() + sign;
-    auto [last, error] = std::from_chars(first, text.data() + text.size(), number);
-    if (error == std::errc::invalid_argument) return 0;
-    if (error == std::errc::result_out_of_range) number = is_huge({first, last}) ? HUGE_VAL : 0;
-    if (std::isnan(number)) last = first + 3;  // C allows "nan(...)"
-    if (text[0] == '-') number = -number;
-    return last - text.data();
+    const auto [magnitude, size] = syntax::read_decimal(text.substr(sign));
+    number = text.starts_with('-') ? -magnitude : magnitude;
+    return size == 0 ? 0 : sign + size;
 }
 
 New<Str> numeral_without_underscores(Context& cx, Value text) {

@@ -5,7 +5,7 @@
 #include "eval/object/float_text.hpp"
 #include "eval/object/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {

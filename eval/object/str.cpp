@@ -3,7 +3,7 @@
 
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 #include "interp/shared_buffer.hpp"
 
 namespace skerry::py {

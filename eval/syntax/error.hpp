@@ -12,8 +12,9 @@
 namespace skerry::syntax {
 
 struct Error {
-    // Each names the Python exception. Only the first three have a place.
-    enum class Kind : std::uint8_t { Syntax, Indentation, Tab, Recursion, Memory, Value, Type, System };
+    // Each names the Python exception. Those before Recursion have a place. The first two are SyntaxErrors that more
+    // input could mend: of an open bracket and of an open string.
+    enum class Kind : std::uint8_t { Unclosed, Unterminated, Syntax, Indentation, Tab, Recursion, Value };
 
     Kind kind = Kind::Syntax;
     std::string message;

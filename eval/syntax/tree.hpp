@@ -11,6 +11,7 @@ namespace skerry::syntax {
 
 // Lines count from 1. Columns count UTF-8 bytes from 0, and the end is exclusive. -1 is unknown.
 struct Span {
+    static constexpr int end_of_line = 1 << 30;  // only in errors
     int line = 0;
     int column = 0;
     int end_line = 0;
@@ -225,10 +226,7 @@ struct MatchCase {
     Expr* guard = nullptr;  // optional
     Statements body;
 };
-struct TypeIgnore {
-    int lineno = 0;
-    std::string_view tag;
-};
+
 
 struct BoolOp : NodeOf<Expr, ExprKind::BoolOp> {
     BooleanOperator op{};
@@ -472,15 +470,13 @@ struct MatchOr : NodeOf<Pattern, PatternKind::MatchOr> {
     Patterns patterns;
 };
 
-// The modes of compile(): "exec", "single", "eval" and "func_type".
-enum class Mode : std::uint8_t { Module, Interactive, Expression, FunctionType };
+// The modes of compile(): "exec", "single" and "eval".
+enum class Mode : std::uint8_t { Module, Interactive, Expression };
 
 struct Module {
     Mode kind = Mode::Module;
     Statements body;             // Module, Interactive
-    Expr* expression = nullptr;  // the body of an Expression, or what a FunctionType returns
-    Expressions argtypes;        // FunctionType
-    Sequence<TypeIgnore*> type_ignores;
+    Expr* expression = nullptr;  // the body of an Expression
 };
 
 }  // namespace skerry::syntax

@@ -1,6 +1,6 @@
 #include "eval/object/codecs/error_handler.hpp"
 
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,6 +1,6 @@
 // Codecs by name: UTF-8, ASCII and Latin-1 here, and the rest through the search functions.
 #include "eval/object/codecs/error_handler.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,6 +1,6 @@
 // str.format, and the `_string` module that lays its parser open.
 #include "eval/object/prelude.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {

@@ -4,7 +4,7 @@
 #include "eval/object/codecs.hpp"
 #include "eval/object/format_spec.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,4 +1,4 @@
-#include "eval/object/unicode.hpp"
+#include "eval/syntax/unicode.hpp"
 
 #include <unicase.h>
 #include <unictype.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-namespace skerry::py::unicode {
+namespace skerry::unicode {
 namespace {
 
 bool in_category(char32_t c, std::uint32_t mask) { return uc_is_general_category_withtable(c, mask); }
@@ -147,4 +147,4 @@ Normalized::Normalized(NormalForm form, std::u32string_view text) {
 
 Normalized::~Normalized() { std::free(data_); }
 
-}  // namespace skerry::py::unicode
+}  // namespace skerry::unicode

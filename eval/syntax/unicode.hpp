@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace skerry::py::unicode {
+namespace skerry::unicode {
 
 inline constexpr char32_t largest = 0x10ffff;
 inline constexpr char32_t no_character = 0xffffffff;
@@ -99,4 +99,4 @@ private:
     std::size_t size_ = 0;
 };
 
-}  // namespace skerry::py::unicode
+}  // namespace skerry::unicode
