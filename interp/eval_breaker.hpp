@@ -8,12 +8,9 @@ namespace skerry::interp {
 
 enum class Request : std::uint32_t {
     drop_gil = 1U << 0,
-    signal = 1U << 1,
-    cancel = 1U << 2,
-    kill = 1U << 3,
-    collect = 1U << 4,
-    end_slice = 1U << 5,
-    retrace = 1U << 6,  // sys.settrace or sys.setprofile was called: choose the dispatch table again
+    interrupt = 1U << 1,  // the running task may have a signal, a cancel or a kill pending
+    collect = 1U << 2,
+    tick = 1U << 3,  // time has passed: look at timers, descriptors and the task's slice
 };
 
 // Uses the compiler's atomic built-ins because nearly every file includes this one, and <atomic> is slow to parse.

@@ -90,7 +90,7 @@ void Unit::delete_name(std::string_view name) {
     name = mangled(name);
     const Storage storage = storage_of(name);
     if (storage == Storage::Cell || storage == Storage::Free) {
-        run_intrinsic(Intrinsic::delete_cell, {integer_literal(registers_.at(name))});
+        run_intrinsic(Intrinsic::delete_cell, {Operand(registers_.at(name))});
     } else if (storage == Storage::Local && scope_.is_function()) {
         check_bound(registers_.at(name));
         emit(Op::clear, registers_.at(name), {}, 1);

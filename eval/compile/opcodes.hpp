@@ -125,7 +125,7 @@ enum class Intrinsic : std::uint8_t {
     load_class_variable,  // name, cell: from the namespace of a class body, or else the cell
     delete_global,        // name
     delete_name,          // name
-    delete_cell,          // the cell's register, as an int
+    delete_cell,          // cell
     delete_attribute,     // object, name
     delete_item,          // container, key
     make_slice,           // start, stop, step

@@ -42,18 +42,25 @@ New<> call_with_first(Context& cx, Value callable, Value first, const Args& args
     return call_with(cx, callable, {values.data(), args.count + 1, args.keywords});
 }
 
-New<> call_unpacked(Context& cx, Value callable, Values positional, Dict* keywords) {
-    if (keywords == nullptr || keywords->size == 0) return call_with(cx, callable, {positional.begin(), positional.size()});
-    const Ref<Tuple> names = TRY(allocate_tuple(cx, keywords->size));
-    Vector<Ref<>> values;
-    TRY(values.reserve(cx, positional.size() + keywords->size));
-    for (const Value value : positional) values.push_reserved(value);
+Status SpreadArguments::fill(Context& cx, Values positional, Dict* keywords) {
+    args = {positional.begin(), positional.size()};
+    if (keywords == nullptr || keywords->size == 0) return ok;
+    names_ = TRY(allocate_tuple(cx, keywords->size));
+    TRY(values_.reserve(cx, positional.size() + keywords->size));
+    for (const Value value : positional) values_.push_reserved(value);
     for (Size position = 0; const Dict::Entry* entry = keywords->next(position);) {
         if (!is<Str>(entry->key)) return raise<TypeError>(cx, "keywords must be strings");
-        (*names)[values.size() - positional.size()] = entry->key;
-        values.push_reserved(entry->value);
+        (*names_)[values_.size() - positional.size()] = entry->key;
+        values_.push_reserved(entry->value);
     }
-    return call_with(cx, callable, {values.data(), positional.size(), names.get()});
+    args = {values_.data(), positional.size(), names_.get()};
+    return ok;
+}
+
+New<> call_unpacked(Context& cx, Value callable, Values positional, Dict* keywords) {
+    SpreadArguments spread;
+    TRY(spread.fill(cx, positional, keywords));
+    return call_with(cx, callable, spread.args);
 }
 
 New<> call_method_with(Context& cx, Str& name, const Args& args) {

@@ -84,6 +84,7 @@ public:
     char* frames_top = nullptr;
     char* frames_end = nullptr;
     FrameChunk* frame_chunk = nullptr;
+    FrameChunk* spare_chunk = nullptr;
     int depth = 0;         // counted against the recursion limit
     bool tracing = false;  // a trace or profile function is set, and is not itself running
     bool killed = false;   // see raise_killed

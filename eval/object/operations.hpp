@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/object/errors.hpp"
+#include "eval/object/vector.hpp"
 
 namespace skerry::py {
 
@@ -9,6 +10,17 @@ namespace skerry::py {
 New<> call_with(Context& cx, Value callable, const Args& args);
 // Calls with `first` put before the arguments.
 New<> call_with_first(Context& cx, Value callable, Value first, const Args& args);
+// `*positional, **keywords` as Args. `keywords` may be null.
+class SpreadArguments {
+public:
+    Status fill(Context& cx, Values positional, Dict* keywords);
+
+    Args args;
+
+private:
+    Ref<Tuple> names_;
+    Vector<Ref<>> values_;
+};
 // callable(*positional, **keywords). `keywords` may be null.
 New<> call_unpacked(Context& cx, Value callable, Values positional, Dict* keywords);
 template <class... Arguments>

@@ -36,8 +36,11 @@ struct Code : Object {
     Ref<Tuple> constants;  // as many as the block has. One that is code stays code, with as many free variables.
     Ref<Tuple> names;      // interned, and as many as the block has
     Ref<Tuple> variables;  // likewise
+    
 };
 
+// `holder` gives the file of any code within it, and may be null if there is none.
+New<> make_constant(Context& cx, const compile::Literal& literal, const Code* holder = nullptr);
 New<Code> make_code(Context& cx, compile::SharedCode block, Str& filename);
 
 }  // namespace skerry::py

@@ -9,6 +9,9 @@ namespace skerry::py {
 // `globals["__builtins__"]`, or else from the calling frame or the interpreter.
 New<> evaluate(Context& cx, Code& code, Dict& globals, Value locals, Tuple* closure = nullptr);
 
+// Runs a class body or a module, given as a function.
+New<> call_with_namespace(Context& cx, Function& function, Value locals);
+
 // The builtins of the innermost frame, or the interpreter's.
 Value current_builtins(Context& cx);
 

@@ -42,6 +42,7 @@ struct FrameObject : Object {
     bool trace_lines = true;
     bool trace_opcodes = false;
     std::int32_t traced_instruction = -1;  // the last that the tracer saw
+    std::int32_t shown_line = 0;  // f_lineno, unless it is zero
     Ref<> trace;                           // f_trace; empty for None
     Ref<FrameObject> back;                 // once it has ended
     Ref<Dict> locals;                      // the last snapshot of a function's variables
@@ -65,8 +66,8 @@ New<FrameObject> frame_object(Context& cx, Frame& frame);
 New<FrameObject> frame_before(Context& cx, FrameObject& object);
 // f_locals and locals(): the namespace of a module or class body, or a function's snapshot brought up to date.
 New<> frame_locals(Context& cx, Frame& frame);
-// frame.clear(): closes a suspended generator, and raises RuntimeError for a frame that is running.
-Status clear_frame(Context& cx, FrameObject& object);
+// After a trace function has run: gives the variables what it put in the snapshot.
+void write_locals_back(FrameObject& object);
 
 // Whether the task's frames allow a cancel to be raised now. It also looks at `cx.cancel_shields`.
 bool cancel_may_land(const Context& cx, bool at_wait);

@@ -42,7 +42,7 @@ New<> function_doc(Context& cx, Function& function);
 
 // The `call` slot of functions.
 New<> call_function(Context& cx, Value function, const Args& args);
-// With `first` put before the arguments, unless it is empty.
-New<> call_function_with_first(Context& cx, Function& function, Value first, const Args& args);
+// Fills the parameters of a new frame, whose registers are empty. `first` goes before the arguments unless it is empty.
+Status bind_arguments(Context& cx, Function& function, Value* registers, Value first, const Args& args);
 
 }  // namespace skerry::py

@@ -12,7 +12,7 @@ namespace skerry::py {
 
 // `import name` or `from name import ...`, through `__import__` of these builtins if that has been replaced.
 // `from_list` is None or a tuple, and `locals` may be empty.
-New<> import_name(Context& cx, Dict& builtins, Dict& globals, Value locals, Str& name, Value from_list, int level);
+New<> import_name(Context& cx, Value builtins, Dict& globals, Value locals, Value name, Value from_list, Value level);
 // One name of `from module import ...`.
 New<> import_from(Context& cx, Value module, Str& name);
 // `from module import *`. `locals` is a mapping.

@@ -1,0 +1,35 @@
+// Inline caches. The general form of an instruction does the whole look-up, fills the cell that follows it, and puts a
+// specialised opcode in its own place. That checks the cache's key and acts, or else falls back to the general form.
+// A cache borrows what it holds: the key changes before anything in it can die.
+#pragma once
+
+#include "eval/vm/call_stack.hpp"
+
+namespace skerry::py {
+
+struct Cache {
+    SKERRY_INLINE static Cache& of(compile::Instruction* instruction) { return *reinterpret_cast<Cache*>(instruction + 1); }
+    SKERRY_INLINE static std::uint64_t key_for(const Object& object) { return object.type->version | object.shape; }
+    SKERRY_INLINE static std::uint64_t key_for(Value value) { return value.is_object() ? key_for(value.object()) : type_of_unboxed(value).version; }
+    [[nodiscard]] SKERRY_INLINE Value value() const { return Value::from_bits(data); }
+    [[nodiscard]] SKERRY_INLINE Value& slot() const { return *reinterpret_cast<Value*>(data); }
+
+    std::uint64_t key;   // a type's version and a shape, or a dict's keys_version
+    std::uint64_t data;  // a value, the address of one in a dict, or a new shape. An index goes in operand c.
+};
+static_assert(sizeof(Cache) == sizeof(compile::Instruction));
+
+// An instruction with a global keeps the index of its name in b and c. Its `word` is the version of the builtins.
+inline Str& global_name(const Frame& frame, const compile::Instruction& instruction) { return (*frame.code->names)[instruction.b | instruction.c << 16].as<Str>(); }
+
+New<> load_global(Context& cx, Frame& frame, compile::Instruction* instruction);
+Status store_global(Context& cx, Frame& frame, compile::Instruction* instruction, Value value);
+New<> load_from_namespace(Context& cx, Frame& frame, Str& name);  // empty if absent
+Raised raise_undefined(Context& cx, Str& name);
+
+New<> get_attribute_and_cache(Context& cx, compile::Instruction* instruction, Value object);
+// Gives the function, and sets `self`, or else gives the attribute.
+New<> get_method_and_cache(Context& cx, compile::Instruction* instruction, Value object, Ref<>& self);
+Status set_attribute_and_cache(Context& cx, compile::Instruction* instruction, Value object, Value value);
+
+}  // namespace skerry::py

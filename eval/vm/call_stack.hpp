@@ -1,0 +1,55 @@
+// A task's stack of frames, and the steps of calling and returning that the dispatch loop shares with native callers.
+#pragma once
+
+#include "eval/object/errors.hpp"
+#include "eval/vm/frame.hpp"
+
+namespace skerry::py {
+
+SKERRY_INLINE void store(Value& reg, Value owned) { std::exchange(reg, owned).release(); }
+SKERRY_INLINE Value take(Value& reg) { return std::exchange(reg, Value()); }
+SKERRY_INLINE Value retained(Value value) {
+    value.retain();
+    return value;
+}
+SKERRY_INLINE void clear(Value* first, Size count) {
+    for (Size index = 0; index < count; ++index) take(first[index]).release();
+}
+
+// The code is prepared and there is room. Takes over a count on the function. The caller sets every register.
+SKERRY_INLINE Frame* place_frame(Context& cx, Function& function, Code& code) {
+    auto* frame = reinterpret_cast<Frame*>(cx.frames_top);
+    cx.frames_top += code.frame_size;
+    ++code.count;
+    frame->function = &function;
+    frame->code = &code;
+    frame->globals = function.globals.get();
+    frame->pc = code.instructions;
+    frame->marks = 0;
+    return frame;
+}
+
+SKERRY_INLINE void link_frame(Context& cx, Frame& frame, Frame::Caller caller) {
+    frame.back = std::exchange(cx.frame, &frame);
+    frame.caller = caller;
+    ++cx.depth;
+}
+
+// A frame with empty registers, not yet linked. Checks the recursion limit.
+Result<Frame*> push_frame(Context& cx, Function& function);
+// The same, with the arguments bound.
+Result<Frame*> push_call(Context& cx, Function& function, Value first, const Args& args);
+// Gives back the top frame's memory. It owns nothing any more.
+void free_frame(Context& cx, Frame& frame);
+// Releases all that an unlinked frame owns, or hands it to its FrameObject if someone still holds that.
+void end_frame(Context& cx, Frame& frame);
+void visit_frame(const Frame& frame, Visitor& visit);
+
+// Runs the innermost frame, from its `pc`, until it returns or yields. With `throwing`, the pending exception is raised
+// there first.
+New<> run_frame(Context& cx, bool throwing = false);
+
+// Adds the frame to the pending exception's traceback.
+void record_traceback(Context& cx, Frame& frame);
+
+}  // namespace skerry::py

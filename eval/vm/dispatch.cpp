@@ -1,0 +1,682 @@
+// The dispatch loop. Its hazards:
+//
+// - `r` points at the registers of the innermost frame, and changes at every call, return, resumption and yield.
+// - The frame's `pc` is stale until SAVE. Anything that can raise, or run Python code that looks, needs it first.
+// - Releasing a value may run a finalizer, and so a collection. Every register must own its value by then.
+// - No handler may hold an object with a destructor across a jump: computed gotos would skip it.
+// - Outside a handler's own lines, `result` is owned, and `failure` in it means that an exception is pending.
+#include "eval/object/class.hpp"
+#include "eval/object/descriptors.hpp"
+#include "eval/object/iterators.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/object/range.hpp"
+#include "eval/object/set.hpp"
+#include "eval/vm/caches.hpp"
+#include "eval/vm/fast_arithmetic.hpp"
+#include "eval/vm/generator.hpp"
+#include "eval/vm/safe_points.hpp"
+#include "eval/vm/slow_paths.hpp"
+#include "eval/vm/tracing.hpp"
+
+namespace skerry::py {
+namespace {
+
+using compile::Instruction;
+using Caller = Frame::Caller;
+
+constexpr Value failure = Value::from_bits(1);
+
+template <class T>
+SKERRY_INLINE Value owned(New<T>&& result) { return result.take().leak(); }
+
+// A borrowed operand as an owned value.
+SKERRY_INLINE Value claim(const Instruction* pc, Value& reg, Instruction::Flag consumed) { return pc->has(consumed) ? take(reg) : retained(reg); }
+
+SKERRY_INLINE void consume(const Instruction* pc, Value& reg, Instruction::Flag consumed) {
+    if (pc->has(consumed)) take(reg).release();
+}
+
+// The item at a small index of an exact list, or null.
+SKERRY_INLINE Value* list_slot(Value container, Value key) {
+    if (!key.is_small() || !is_exactly<List>(container)) return nullptr;
+    const Vector<Ref<>>& items = container.as<List>().items;
+    const Size index = key.as_small() < 0 ? key.as_small() + items.size() : key.as_small();
+    return static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(items.size()) ? &items[index] : nullptr;
+}
+
+// Borrowed; empty if it is not that simple.
+SKERRY_INLINE Value quick_item(Value container, Value key) {
+    if (const Value* slot = list_slot(container, key)) return *slot;
+    if (!key.is_small() || !container.is_object()) return {};
+    const auto index = static_cast<std::uint64_t>(key.as_small());
+    if (is_exactly<Tuple>(container)) return index < static_cast<std::uint64_t>(container.as<Tuple>().size) ? Value(container.as<Tuple>()[key.as_small()]) : Value();
+    if (!is_exactly<Str>(container) || container.as<Str>().width != 1 || index >= static_cast<std::uint64_t>(container.as<Str>().length)) return {};
+    return latin1_character(container.as<Str>().latin1()[index]);
+}
+
+// Whether calling it only makes a plain instance and runs a Python `__init__`.
+SKERRY_INLINE bool is_plain_class(Value callable) {
+    return callable.object().type->slots.call == call_type && callable.as<Type>().new_function == type_for<Object>.new_function &&
+           is_exactly<Function>(callable.as<Type>().init_function) && !callable.as<Type>().has(Type::is_abstract) && callable.as<Type>().native == &type_for<Object>;
+}
+
+SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
+    return generator.state <= Generator::State::suspended && cx.depth < cx.interpreter.recursion_limit;
+}
+
+}  // namespace
+
+// clang-format off
+#define FRAME (reinterpret_cast<Frame*>(r) - 1)
+#define SAVE() FRAME->pc = pc
+#define DISPATCH() goto *table[static_cast<int>(pc->op)]
+#define ADVANCE(cells) do { pc += (cells); DISPATCH(); } while (false)
+#define NEXT() ADVANCE(1)
+#define CHECK(status) do { SAVE(); if ((status).failed()) [[unlikely]] goto raised; } while (false)
+#define COMPUTE(...) do { SAVE(); result = owned(__VA_ARGS__); if (result == failure) [[unlikely]] goto raised; } while (false)
+#define CONSUME(operand) consume(pc, r[pc->operand], Instruction::consumes_##operand)
+#define CLAIM(operand) claim(pc, r[pc->operand], Instruction::consumes_##operand)
+#define CONSTANT Value::from_bits(pc->word)
+#define BRANCH(truth) do { if ((truth) == pc->has(Instruction::jumps_if_true)) ADVANCE(pc->branch.offset); NEXT(); } while (false)
+#define DECIDE(...) do { SAVE(); Result<bool> answer = (__VA_ARGS__); if (answer.failed()) goto raised; truth = answer.take(); goto decided; } while (false)
+#define SAFE_POINT() do { if (cx.breaker.any()) [[unlikely]] CHECK(at_safe_point(cx)); } while (false)
+// The value is borrowed from the object in b, which may die as it is consumed.
+#define FINISH_GET(value) do { result = retained(value); CONSUME(b); store(r[pc->a], result); ADVANCE(2); } while (false)
+#define HAS_CACHED_SHAPE(operand) (r[pc->operand].is_object() && Cache::key_for(r[pc->operand].object()) == Cache::of(pc).key)
+
+#define ARITHMETIC_WITH(label, name, right) \
+    label: { \
+        const Value quick = fast::name(r[pc->b], right); \
+        if (!quick.empty()) [[likely]] { store(r[pc->a], quick); NEXT(); } \
+        COMPUTE(slow::arithmetic(cx, BinaryOp::name, *pc, r, right)); \
+        goto computed; \
+    }
+#define ARITHMETIC(name) ARITHMETIC_WITH(name, name, r[pc->c]) ARITHMETIC_WITH(name##_constant, name, CONSTANT)
+#define COMPARISON(name, op) \
+    jump_##name: \
+        if (Value::is_small_pair(r[pc->b], r[pc->c])) [[likely]] BRANCH(r[pc->b].bits() op r[pc->c].bits()); \
+        if (r[pc->b].is_real() && r[pc->c].is_real()) BRANCH(r[pc->b].as_real() op r[pc->c].as_real()); \
+        DECIDE(compare_truth(cx, r[pc->b], r[pc->c], CompareOp::name)); \
+    jump_##name##_small: \
+        if (r[pc->b].is_small()) [[likely]] BRANCH(r[pc->b].as_small() op pc->branch.number); \
+        if (r[pc->b].is_real()) BRANCH(r[pc->b].as_real() op pc->branch.number); \
+        DECIDE(compare_truth(cx, r[pc->b], Value::small(pc->branch.number), CompareOp::name));
+// clang-format on
+
+// NOLINTNEXTLINE(readability-function-size,readability-function-cognitive-complexity): threaded code is one function
+New<> run_frame(Context& cx, bool throwing) {
+#define SKERRY_LABEL(name, payload) &&name,
+#define SKERRY_TRACED(name, payload) &&traced,
+    static const void* const plain_table[] = {SKERRY_OPCODES(SKERRY_LABEL)};
+    static const void* const tracing_table[] = {SKERRY_OPCODES(SKERRY_TRACED)};
+    const void* const* table = cx.tracing ? tracing_table : plain_table;
+    Value* r = cx.frame->registers();
+    Instruction* pc = cx.frame->pc;
+    Value result;
+    bool truth = false;
+    // Of a call: the callable is in b, and `count` values start at `arguments`.
+    Value* arguments = nullptr;
+    Size count = 0;
+    Tuple* keywords = nullptr;
+    Frame* callee = nullptr;
+    Caller caller = Caller::call;
+    if (throwing) goto raised;
+
+entered:
+    if (cx.breaker.any() || table != plain_table) [[unlikely]] {
+        if (cx.tracing) CHECK(trace_entry(cx));
+        SAFE_POINT();
+    }
+    DISPATCH();
+traced:
+    table = cx.tracing ? tracing_table : plain_table;
+    if (cx.tracing) CHECK(trace_instruction(cx));
+    goto *plain_table[static_cast<int>(pc->op)];
+
+    // Variables.
+nop:
+    NEXT();
+move:
+    store(r[pc->a], CLAIM(b));
+    NEXT();
+load_constant:
+    store(r[pc->a], retained(CONSTANT));
+    NEXT();
+clear:
+    SAVE();
+    clear(r + pc->a, pc->c);
+    NEXT();
+check_bound:
+    if (r[pc->a].empty()) [[unlikely]] CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->a)));
+    NEXT();
+load_name:
+    if (!r[0].empty()) {
+        COMPUTE(load_from_namespace(cx, *FRAME, global_name(*FRAME, *pc)));
+        if (!result.empty()) goto loaded;
+    }
+    if (pc->word == 0) goto load_global;
+load_builtin:
+    if (!is_exactly<Dict>(FRAME->function->builtins) || FRAME->function->builtins.as<Dict>().keys_version != pc->word) [[unlikely]] goto look_up_global;
+load_global:
+    if (FRAME->globals->keys_version == Cache::of(pc).key) [[likely]] {
+        store(r[pc->a], retained(Cache::of(pc).slot()));
+        ADVANCE(2);
+    }
+look_up_global:
+    COMPUTE(load_global(cx, *FRAME, pc));
+loaded:
+    store(r[pc->a], result);
+    ADVANCE(2);
+store_name:
+    if (r[0].empty()) goto store_global;
+    CHECK(set_item(cx, r[0], global_name(*FRAME, *pc), r[pc->a]));
+    CONSUME(a);
+    ADVANCE(2);
+store_global:
+    if (FRAME->globals->keys_version == Cache::of(pc).key) [[likely]] {
+        store(Cache::of(pc).slot(), CLAIM(a));
+        ADVANCE(2);
+    }
+    CHECK(store_global(cx, *FRAME, pc, r[pc->a]));
+    CONSUME(a);
+    ADVANCE(2);
+make_cell:
+    COMPUTE(make_cell(cx, r[pc->a]));
+    store(r[pc->a], result);
+    NEXT();
+load_closure:
+    for (Size index = 0; index < pc->c; ++index) r[pc->a + index] = retained((*FRAME->function->closure)[index]);
+    NEXT();
+load_cell:
+    if (r[pc->b].as<Cell>().value.empty()) [[unlikely]] CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->b)));
+    store(r[pc->a], retained(r[pc->b].as<Cell>().value));
+    NEXT();
+store_cell:
+    store(r[pc->a].as<Cell>().value, CLAIM(b));
+    NEXT();
+
+    // Attributes.
+get_shaped:
+    if (HAS_CACHED_SHAPE(b)) [[likely]] FINISH_GET(shaped_values(r[pc->b].object())[pc->c]);
+get_attribute:
+    COMPUTE(get_attribute_and_cache(cx, pc, r[pc->b]));
+    CONSUME(b);
+    goto loaded;
+get_member:
+    if (HAS_CACHED_SHAPE(b) && !member_of(r[pc->b].object(), pc->c).empty()) [[likely]] FINISH_GET(member_of(r[pc->b].object(), pc->c));
+    goto get_attribute;
+get_from_dict:
+    if (HAS_CACHED_SHAPE(b)) {
+        const Dict& dict = *static_cast<Dict*>(attribute_word(r[pc->b].object()));
+        const auto index = static_cast<Size>(Cache::of(pc).data);
+        if (index < dict.used && dict.entries[index].key == CONSTANT) FINISH_GET(dict.entries[index].value);
+    }
+    goto get_attribute;
+get_from_module:
+    if (is_exactly<Module>(r[pc->b]) && r[pc->b].as<Module>().dict().keys_version == Cache::of(pc).key) FINISH_GET(Cache::of(pc).slot());
+    goto get_attribute;
+get_from_class:
+    if (HAS_CACHED_SHAPE(b)) FINISH_GET(Cache::of(pc).value());
+    goto get_attribute;
+get_of_type:
+    if (is_exactly<Type>(r[pc->b]) && r[pc->b].as<Type>().version == Cache::of(pc).key) FINISH_GET(Cache::of(pc).value());
+    goto get_attribute;
+get_property:
+    if (!HAS_CACHED_SHAPE(b) || !is_exactly<Function>(Cache::of(pc).value().as<Property>().getter)) goto get_attribute;
+    {
+        SAVE();
+        Result<Frame*> pushed = push_call(cx, Cache::of(pc).value().as<Property>().getter.as<Function>(), r[pc->b], {});
+        if (pushed.failed()) goto raised;
+        callee = pushed.take();
+    }
+    CONSUME(b);
+    callee->result = pc->a;
+    FRAME->pc = pc + 1;
+    caller = Caller::call;
+    goto enter;
+get_method_of_class:
+    if (Cache::key_for(r[pc->b]) == Cache::of(pc).key) [[likely]] {
+        result = retained(Cache::of(pc).value());
+        store(r[pc->a + 1], pc->a == pc->b ? take(r[pc->b]) : retained(r[pc->b]));
+        goto loaded;
+    }
+get_method: {
+    Value self;
+    COMPUTE(get_method_and_cache(cx, pc, r[pc->b], reinterpret_cast<Ref<>&>(self)));
+    store(r[pc->a + 1], self);
+    goto loaded;
+}
+get_method_from_module:
+    if (!is_exactly<Module>(r[pc->b]) || r[pc->b].as<Module>().dict().keys_version != Cache::of(pc).key) goto get_method;
+    result = retained(Cache::of(pc).slot());
+    store(r[pc->a + 1], {});
+    goto loaded;
+set_shaped:
+    if (HAS_CACHED_SHAPE(a)) [[likely]] {
+        store(shaped_values(r[pc->a].object())[pc->c], CLAIM(b));
+        CONSUME(a);
+        ADVANCE(2);
+    }
+set_attribute:
+    CHECK(set_attribute_and_cache(cx, pc, r[pc->a], r[pc->b]));
+    CONSUME(b);
+    CONSUME(a);
+    ADVANCE(2);
+set_new_shaped:
+    if (HAS_CACHED_SHAPE(a)) [[likely]] {
+        Object& object = r[pc->a].object();
+        if (attribute_word(object) == nullptr || pc->c >= AttributeArray::of(attribute_word(object)).capacity) goto set_attribute;
+        static_cast<Value*>(attribute_word(object))[pc->c] = CLAIM(b);
+        object.shape = static_cast<std::uint16_t>(Cache::of(pc).data);
+        CONSUME(a);
+        ADVANCE(2);
+    }
+    goto set_attribute;
+set_member:
+    if (!HAS_CACHED_SHAPE(a)) goto set_attribute;
+    store(member_of(r[pc->a].object(), pc->c), CLAIM(b));
+    CONSUME(a);
+    ADVANCE(2);
+
+    // Items and operators.
+get_item:
+    result = retained(quick_item(r[pc->b], r[pc->c]));
+    if (result.empty()) {
+        COMPUTE(get_item(cx, r[pc->b], r[pc->c]));
+        goto computed;
+    }
+    CONSUME(b);
+    store(r[pc->a], result);
+    NEXT();
+get_item_constant:
+    result = retained(quick_item(r[pc->b], CONSTANT));
+    if (result.empty()) COMPUTE(get_item(cx, r[pc->b], CONSTANT));
+    CONSUME(b);
+    store(r[pc->a], result);
+    NEXT();
+get_slice:
+    COMPUTE(slow::get_slice(cx, r[pc->b], r + pc->c));
+    clear(r + pc->c, 3);
+computed:
+    CONSUME(b);
+    CONSUME(c);
+    store(r[pc->a], result);
+    NEXT();
+set_item:
+    if (Value* slot = list_slot(r[pc->a], r[pc->b])) {
+        store(*slot, CLAIM(c));
+    } else {
+        CHECK(is_exactly<Dict>(r[pc->a]) ? r[pc->a].as<Dict>().set(cx, r[pc->b], r[pc->c]) : set_item(cx, r[pc->a], r[pc->b], r[pc->c]));
+        CONSUME(c);
+        CONSUME(b);
+    }
+    CONSUME(a);
+    NEXT();
+    // clang-format off
+    ARITHMETIC(add) ARITHMETIC(subtract) ARITHMETIC(multiply) ARITHMETIC(true_divide) ARITHMETIC(floor_divide)
+    ARITHMETIC(remainder) ARITHMETIC(power) ARITHMETIC(shift_left) ARITHMETIC(shift_right) ARITHMETIC(bit_and)
+    ARITHMETIC(bit_or) ARITHMETIC(bit_xor) ARITHMETIC(matrix_multiply)
+    COMPARISON(less, <) COMPARISON(less_equal, <=) COMPARISON(equal, ==)
+    COMPARISON(not_equal, !=) COMPARISON(greater, >) COMPARISON(greater_equal, >=)
+    // clang-format on
+unary:
+    result = static_cast<UnaryOp>(pc->c) == UnaryOp::negative ? fast::multiply(r[pc->b], Value::small(-1)) : Value();
+    if (result.empty()) COMPUTE(unary_op(cx, static_cast<UnaryOp>(pc->c), r[pc->b]));
+    goto computed;
+compare:
+    if (Value::is_small_pair(r[pc->b], r[pc->c])) {
+        result = Value::boolean(holds(static_cast<CompareOp>(pc->word), r[pc->b].bits(), r[pc->c].bits()));
+    } else {
+        COMPUTE(compare(cx, r[pc->b], r[pc->c], static_cast<CompareOp>(pc->word)));
+    }
+    goto computed;
+
+    // Branches and loops.
+loop:
+    SAFE_POINT();
+jump:
+    ADVANCE(pc->branch.offset);
+jump_if:
+    if (r[pc->b].is_bool()) BRANCH(r[pc->b] == true_value);
+    if (r[pc->b].is_small()) BRANCH(r[pc->b] != Value::small(0));
+    DECIDE(is_true_slowly(cx, r[pc->b]));
+jump_none:
+    truth = r[pc->b].is_none();
+    CONSUME(b);
+    BRANCH(truth);
+jump_is:
+    truth = r[pc->b] == r[pc->c];
+decided:
+    CONSUME(b);
+    CONSUME(c);
+    BRANCH(truth);
+jump_in:
+    DECIDE(contains(cx, r[pc->c], r[pc->b]));
+jump_matches:
+    DECIDE(exception_matches(cx, r[pc->b], r[pc->c]));
+iterate:
+    COMPUTE(iterate(cx, r[pc->b]));
+    goto computed;
+for_next:
+    SAFE_POINT();
+    if (is_exactly<RangeIterator>(r[pc->b])) {
+        auto& range = r[pc->b].as<RangeIterator>();
+        if (range.remaining == 0) goto exhausted;
+        --range.remaining;
+        store(r[pc->a], Value::small(std::exchange(range.next, range.next + range.step)));
+        ADVANCE(pc->branch.offset);
+    }
+    if (is_exactly<ListIterator>(r[pc->b])) {
+        auto& walk = r[pc->b].as<ListIterator>();
+        if (!walk.sequence.empty() && walk.index < walk.sequence.as<List>().size()) {
+            store(r[pc->a], retained(walk.sequence.as<List>().items[walk.index++]));
+            ADVANCE(pc->branch.offset);
+        }
+    } else if (is_exactly<Generator>(r[pc->b]) && can_resume(cx, r[pc->b].as<Generator>())) {
+        result = none;
+        caller = Caller::iterate;
+        goto resume;
+    }
+    COMPUTE(next_item(cx, r[pc->b]));
+    if (!result.empty()) {
+        store(r[pc->a], result);
+        ADVANCE(pc->branch.offset);
+    }
+exhausted:
+    take(r[pc->b]).release();
+    NEXT();
+
+    // Building and unpacking.
+unpack:
+    if (is_exactly<Tuple>(r[pc->b]) && r[pc->b].as<Tuple>().size == pc->c) {
+        result = CLAIM(b);
+        for (Size index = 0; index < pc->c; ++index) store(r[pc->a + index], retained(result.as<Tuple>()[index]));
+        result.release();
+        NEXT();
+    }
+unpack_starred:
+    CHECK(slow::unpack(cx, *pc, r));
+    CONSUME(b);
+    NEXT();
+build_tuple:
+    COMPUTE(tuple_from(cx, {r + pc->b, pc->c}));
+built:
+    clear(r + pc->b, pc->c);
+    store(r[pc->a], result);
+    NEXT();
+build_list:
+    COMPUTE(list_from(cx, {r + pc->b, pc->c}));
+    goto built;
+build_dict:
+    COMPUTE(slow::build_dict(cx, {r + pc->b, pc->c}));
+    goto built;
+build_string:
+    COMPUTE(concat_strs(cx, {r + pc->b, pc->c}));
+    goto built;
+intrinsic:
+    COMPUTE(slow::intrinsic(cx, static_cast<compile::Intrinsic>(pc->word), *FRAME, {r + pc->b, pc->c}));
+    goto built;
+list_append:
+    CHECK(r[pc->a].as<List>().append(cx, Ref<>::adopt(CLAIM(b))));
+    NEXT();
+set_add:
+    CHECK(r[pc->a].as<Set>().add(cx, r[pc->b]));
+    CONSUME(b);
+    NEXT();
+format:
+    COMPUTE(slow::format(cx, *pc, r));
+    goto computed;
+make_function:
+    COMPUTE(slow::make_function(cx, *pc, *FRAME));
+    store(r[pc->a], result);
+    NEXT();
+
+    // Calls.
+call_keywords:
+    count = pc->c + (pc->has(Instruction::variant) && !r[pc->b + 1].empty() ? 1 : 0);
+    arguments = r + pc->b + (pc->has(Instruction::variant) && count == pc->c ? 2 : 1);
+    keywords = &CONSTANT.as<Tuple>();
+    goto call_in_general;
+call_method:
+    count = pc->c + 1;
+    arguments = r + pc->b + 1;
+    if (arguments->empty()) {
+        --count;
+        ++arguments;
+    }
+    goto call_positional;
+call:
+    count = pc->c;
+    arguments = r + pc->b + 1;
+call_positional:
+    if (is_exactly<Function>(r[pc->b])) [[likely]] {
+        Code& code = *r[pc->b].as<Function>().code;
+        if (code.direct_count == count && code.frame_size <= cx.frames_end - cx.frames_top && cx.depth < cx.interpreter.recursion_limit) [[likely]] {
+            SAVE();
+            Frame* frame = place_frame(cx, take(r[pc->b]).as<Function>(), code);
+            frame->result = pc->a;
+            r = frame->registers();
+            Size index = 0;
+            for (; index < count; ++index) r[index] = take(arguments[index]);
+            for (const Size total = code.register_count; index < total; ++index) r[index] = fast::opaque_empty();
+            link_frame(cx, *frame, Caller::call);
+            pc = code.instructions;
+            if (cx.breaker.any() || table != plain_table) [[unlikely]] goto entered;
+            DISPATCH();
+        }
+    }
+    keywords = nullptr;
+call_in_general: {
+    SAVE();
+    Value callable = r[pc->b];
+    Value first;
+    const Args args{arguments, keywords == nullptr ? count : count - keywords->size, keywords};
+    caller = Caller::call;
+    if (is_exactly<NativeFunction>(callable)) {
+        result = owned(callable.as<NativeFunction>().spec->call(cx, callable.as<NativeFunction>().self, args));
+        goto called;
+    }
+    if (is_exactly<NativeMethod>(callable) && args.count > 0 && type_of(arguments[0]).native == callable.as<NativeMethod>().spec->owner) {
+        result = owned(callable.as<NativeMethod>().spec->call(cx, arguments[0], args.without_first()));
+        goto called;
+    }
+    if (is_exactly<BoundMethod>(callable)) {
+        first = callable.as<BoundMethod>().self;
+        callable = callable.as<BoundMethod>().function;
+    } else if (callable.is_object() && is_plain_class(callable)) {
+        // The instance takes the place of its class, and waits there for `__init__` to return.
+        COMPUTE(make_instance(cx, callable.as<Type>()));
+        callable = callable.as<Type>().init_function;
+        store(r[pc->b], first = result);
+        caller = Caller::construct;
+    }
+    if (!is_exactly<Function>(callable)) {
+        result = owned(call_with(cx, r[pc->b], args));
+        goto called;
+    }
+    Result<Frame*> pushed = push_call(cx, callable.as<Function>(), first, args);
+    if (pushed.failed()) goto raised;
+    callee = pushed.take();
+    callee->result = pc->a;
+    clear(arguments, count);
+    if (caller == Caller::call) take(r[pc->b]).release();
+}
+enter:
+    link_frame(cx, *callee, caller);
+    r = callee->registers();
+    pc = callee->pc;
+    goto entered;
+called:
+    if (cx.tracing) [[unlikely]] table = tracing_table;
+    if (result == failure) [[unlikely]] goto raised;
+    clear(arguments, count);
+    take(r[pc->b]).release();
+    store(r[pc->a], result);
+    NEXT();
+call_unpacked: {
+    SAVE();
+    Value returned;
+    Result<Frame*> pushed = slow::call_unpacked(cx, *pc, r, returned);
+    if (pushed.failed()) goto raised;
+    callee = pushed.take();
+    result = returned;
+    arguments = r + pc->b + 1;
+    count = pc->has(Instruction::variant) ? 2 : 1;
+    if (callee == nullptr) goto called;
+    clear(r + pc->b, count + 1);
+    callee->result = pc->a;
+    caller = Caller::call;
+    goto enter;
+}
+return_constant:
+    result = retained(CONSTANT);
+    goto returning;
+return_value:
+    result = CLAIM(b);
+returning:
+    if (FRAME->marks == 0 && FRAME->caller == Caller::call && table == plain_table) [[likely]] {
+        Frame* frame = FRAME;
+        cx.frame = frame->back;
+        --cx.depth;
+        for (const Value* reg = r + frame->code->register_count; r != reg; ++r) r->release();
+        Value(frame->function).release();
+        Value(frame->code).release();
+        cx.frames_top = reinterpret_cast<char*>(frame);
+        r = frame->back->registers();
+        pc = frame->back->pc;
+        store(r[frame->result], result);
+        NEXT();
+    }
+    SAVE();
+    if (cx.tracing && trace_return(cx, result).failed()) std::exchange(result, failure).release();
+ending: {
+    // With `failure`, an exception is on its way out.
+    Frame& frame = *FRAME;
+    caller = frame.caller;
+    count = frame.result;
+    if ((frame.marks & Frame::in_generator) != 0) {
+        Generator::around(frame).leave(cx, Generator::State::finished);
+        Generator::around(frame).handled.exception.reset();
+        if (result == failure) convert_stop(cx, Generator::around(frame));
+        end_frame(cx, frame);
+    } else {
+        cx.frame = frame.back;
+        --cx.depth;
+        end_frame(cx, frame);
+        free_frame(cx, frame);
+    }
+}
+returned:
+    if (caller == Caller::native) return Ref<>::adopt(result);
+    r = cx.frame->registers();
+    pc = cx.frame->pc;
+    if (result == failure) goto raised;
+    if (caller == Caller::iterate) {
+        result.release();
+        goto exhausted;
+    }
+    if (caller == Caller::delegate) goto delegated;
+    if (caller == Caller::construct) {
+        if (!result.is_none()) CHECK(Status(raise<TypeError>(cx, "__init__() should return None, not '{}'", type_name(Ref<>::adopt(result)))));
+        result = take(r[pc->b]);
+    }
+    store(r[count], result);
+    NEXT();
+
+    // Generators.
+make_generator: {
+    COMPUTE(make_generator(cx, *FRAME));
+    Frame& frame = *FRAME;
+    caller = frame.caller;
+    count = frame.result;
+    cx.frame = frame.back;
+    --cx.depth;
+    free_frame(cx, frame);
+    goto returned;
+}
+resume: {
+    // Sends `result` into the generator in b.
+    SAVE();
+    auto& generator = r[pc->b].as<Generator>();
+    generator.enter(cx, caller);
+    generator.receive(result);
+    r = generator.frame().registers();
+    pc = generator.frame().pc;
+    if (table != plain_table) [[unlikely]] goto entered;
+    DISPATCH();
+}
+yield:
+    result = CLAIM(b);
+    Generator::around(*FRAME).yielded_item = pc->has(Instruction::variant);
+yielding:
+    SAVE();
+    if (cx.tracing && trace_return(cx, result).failed()) [[unlikely]] {
+        result.release();
+        goto raised;
+    }
+    caller = FRAME->caller;
+    Generator::around(*FRAME).leave(cx, Generator::State::suspended);
+    if (caller == Caller::native) return Ref<>::adopt(result);
+    r = cx.frame->registers();
+    pc = cx.frame->pc;
+    if (caller == Caller::iterate) {
+        store(r[pc->a], result);
+        ADVANCE(pc->branch.offset);
+    }
+passing_on:
+    Generator::around(*FRAME).yielded_item = false;
+    goto yielding;
+delegate:
+    if ((is_exactly<Generator>(r[pc->b]) || is_exactly<Coroutine>(r[pc->b])) && can_resume(cx, r[pc->b].as<Generator>()) &&
+        (r[pc->b + 1].is_none() || r[pc->b].as<Generator>().state == Generator::State::suspended)) {
+        result = take(r[pc->b + 1]);
+        caller = Caller::delegate;
+        goto resume;
+    }
+    {
+        bool finished = false;
+        COMPUTE(slow::send(cx, r[pc->b], r[pc->b + 1], finished));
+        if (!finished) goto passing_on;
+    }
+delegated:
+    clear(r + pc->b, 2);
+    store(r[pc->a], result);
+    NEXT();
+
+    // Exceptions.
+prepare_with:
+    CHECK(slow::prepare_with(cx, *pc, r));
+    NEXT();
+enter_handler:
+    store(r[pc->a + 1], std::exchange(static_cast<Value&>(cx.handled->exception), retained(r[pc->a])));
+    NEXT();
+leave_handler:
+    store(cx.handled->exception, take(r[pc->a + 1]));
+    take(r[pc->a]).release();
+    NEXT();
+reraise:
+    cx.raised = pc->has(Instruction::variant) ? handled_exception(cx) : r[pc->b];
+    if (cx.raised.empty()) CHECK(Status(raise<RuntimeError>(cx, "No active exception to reraise")));
+    // The frame goes on showing the last line that was its own.
+    if (FRAME->code->line_of(pc - FRAME->code->instructions) >= 0) SAVE();
+    goto unwinding;
+raised:
+    if (!cx.killed) record_traceback(cx, *FRAME);
+    if (cx.tracing && !cx.killed) trace_exception(cx);
+unwinding: {
+    const Code& code = *FRAME->code;
+    const compile::Site& site = code.block->sites[pc - code.instructions];
+    if (site.handler < 0 || cx.killed) {
+        if (cx.tracing && !cx.killed) trace_unwind(cx);
+        result = failure;
+        goto ending;
+    }
+    result = cx.raised.leak();
+    clear(r + site.kept, code.register_count - site.kept);
+    r[site.kept] = result;
+    pc = code.instructions + site.handler;
+    DISPATCH();
+}
+}
+
+}  // namespace skerry::py
