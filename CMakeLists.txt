@@ -36,10 +36,6 @@ target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_
 function(skerry_layer name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
     list(FILTER sources EXCLUDE REGEX "/runtime/main\\.cpp$")
-    if(NOT sources)
-        add_library(skerry_${name} INTERFACE)
-        return()
-    endif()
     add_library(skerry_${name} OBJECT ${sources})
     target_link_libraries(skerry_${name} PUBLIC skerry_options ${ARGN})
 endfunction()
@@ -51,16 +47,15 @@ skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
 skerry_layer(runtime ${EDIT_LIBRARY})
 
 target_precompile_headers(skerry_eval PRIVATE eval/object/prelude.hpp)
+target_precompile_headers(skerry_modules PRIVATE eval/object/prelude.hpp)
 file(GLOB_RECURSE plain_sources eval/syntax/*.cpp eval/compile/*.cpp)
 set_source_files_properties(${plain_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
     SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")
 
-if(EXISTS "${PROJECT_SOURCE_DIR}/runtime/main.cpp")
 add_executable(skerry runtime/main.cpp)
 target_link_libraries(skerry PRIVATE skerry_runtime skerry_modules skerry_eval skerry_channels skerry_interp)
-endif()
 
 if(SKERRY_TESTS)
     enable_testing()

@@ -19,7 +19,6 @@ function(script_tests folder suffix)
     endforeach()
 endfunction()
 
-if(TARGET skerry)
 # python/: what any Python 3.11 does, so the expectations are checked on the reference too.
 script_tests(python "" $<TARGET_FILE:skerry>)
 script_tests(python "@reference" "${REFERENCE_PYTHON}")
@@ -27,4 +26,3 @@ script_tests(python "@reference" "${REFERENCE_PYTHON}")
 script_tests(skerry "" $<TARGET_FILE:skerry>)
 # process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
 script_tests(process "" "${REFERENCE_PYTHON}")
-endif()

@@ -35,7 +35,8 @@ void Unit::leave_loop(bool continues) {
     while (depth > 0 && blocks_[depth - 1].break_to == Label::none && !blocks_[depth - 1].forbids_leaving) --depth;
     if (depth == 0) fail(continues ? "'continue' not properly in loop" : "'break' outside loop");
     const Block loop = blocks_[depth - 1];
-    leave_blocks(continues && !loop.forbids_leaving ? depth : depth - 1, [&] { emit_jump(Op::jump, continues ? loop.continue_to : loop.break_to); });
+    leave_blocks(continues && !loop.forbids_leaving ? depth : depth - 1,
+                 [&] { emit_jump(Op::jump, continues ? loop.continue_to : loop.break_to); });
 }
 
 void Unit::return_statement(const Return& node) {
@@ -78,7 +79,8 @@ void Unit::start_iteration(const Expr& iterable, bool is_async, Register destina
     emit(Op::iterate, destination, operand(iterable, destination));
 }
 
-void Unit::for_loop(const Expr& target, Register iterator, bool is_async, Label break_to, const std::function<void(Label)>& body) {
+void Unit::for_loop(const Expr& target, Register iterator, bool is_async, Label break_to,
+                    const std::function<void(Label)>& body) {
     const auto temporaries = scratch();
     const Span header = span_;
     const Assigned before = assigned_;
@@ -128,7 +130,8 @@ void Unit::for_statement(const For& node) {
 
 // Runs `body` and then `after`. If the body raises, `handle` runs with that as the exception being handled: it ends
 // by jumping to `done` to swallow it, or falls through to raise it again.
-void Unit::protect(const Action& body, Action leave, const Action& after, const std::function<void(Register, Label)>& handle) {
+void Unit::protect(const Action& body, Action leave, const Action& after,
+                   const std::function<void(Register, Label)>& handle) {
     const auto temporaries = scratch();
     const Label handler = label(), failed_again = label(), swallowed = label(), done = label();
     const Assigned before = assigned_;
@@ -160,9 +163,11 @@ void Unit::protect(const Action& body, Action leave, const Action& after, const 
 void Unit::try_statement(const Try& node) {
     const Action inner = [&] {
         if (node.handlers.empty()) return statements(node.body);
-        protect([&] { statements(node.body); }, {}, [&] { statements(node.orelse); }, [&](Register exception, Label done) {
-            node.kind == StmtKind::TryStar ? except_star_clauses(node, exception, done) : except_clauses(node, exception, done);
-        });
+        protect([&] { statements(node.body); }, {}, [&] { statements(node.orelse); },
+                [&](Register exception, Label done) {
+                    node.kind == StmtKind::TryStar ? except_star_clauses(node, exception, done)
+                                                   : except_clauses(node, exception, done);
+                });
     };
     if (node.finalbody.empty()) return inner();
     const Action finally = [&] {
@@ -202,7 +207,8 @@ void Unit::except_clauses(const Try& node, Register exception, Label done) {
         span_ = handler->span;
         const Label next = label();
         if (handler->type == nullptr && handler != node.handlers.back()) fail("default 'except:' must be last");
-        handler->type != nullptr ? emit_jump(Op::jump_matches, next, false, exception, operand(*handler->type)) : emit(Op::nop);
+        handler->type != nullptr ? emit_jump(Op::jump_matches, next, false, exception, operand(*handler->type))
+                                 : emit(Op::nop);
         handler_body(*handler, exception);
         emit_jump(Op::jump, done);
         place(next);
@@ -223,7 +229,8 @@ void Unit::except_star_clauses(const Try& node, Register exception, Label done) 
         emit(Op::unpack, match, Operand::spent(result), 2);
         emit_jump(Op::jump_none, next, true, match);
         const Assigned before = assigned_;
-        within({.outside = {}, .leave = {}, .forbids_leaving = true}, {failed, result, guard_.shielded}, [&] { handler_body(*handler, match); });
+        within({.outside = {}, .leave = {}, .forbids_leaving = true}, {failed, result, guard_.shielded},
+               [&] { handler_body(*handler, match); });
         emit_jump(Op::jump, next);
         place(failed, before);
         emit(Op::list_append, raised, Operand::spent(result));
@@ -259,7 +266,8 @@ void Unit::with_statement(const With& node, std::size_t index) {
     };
     const Action body = [&] {
         const auto temporaries = scratch();
-        item.optional_vars != nullptr ? assign(*item.optional_vars, Operand::spent(entered)) : void(emit(Op::clear, entered, {}, 1));
+        item.optional_vars != nullptr ? assign(*item.optional_vars, Operand::spent(entered))
+                                      : void(emit(Op::clear, entered, {}, 1));
         with_statement(node, index + 1);
     };
     protect(body, leave, leave, [&](Register exception, Label done) {

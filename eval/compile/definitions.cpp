@@ -12,13 +12,20 @@ namespace {
 bool has_annotations(Statements body) {
     return std::any_of(body.begin(), body.end(), [](const Stmt* node) {
         if (const auto* loop = node->as_if<For>()) return has_annotations(loop->body) || has_annotations(loop->orelse);
-        if (const auto* loop = node->as_if<While>()) return has_annotations(loop->body) || has_annotations(loop->orelse);
-        if (const auto* choice = node->as_if<If>()) return has_annotations(choice->body) || has_annotations(choice->orelse);
+        if (const auto* loop = node->as_if<While>())
+            return has_annotations(loop->body) || has_annotations(loop->orelse);
+        if (const auto* choice = node->as_if<If>())
+            return has_annotations(choice->body) || has_annotations(choice->orelse);
         if (const auto* with = node->as_if<With>()) return has_annotations(with->body);
-        const auto in_any = [](auto clauses) { return std::any_of(clauses.begin(), clauses.end(), [](const auto* clause) { return has_annotations(clause->body); }); };
+        const auto in_any = [](auto clauses) {
+            return std::any_of(clauses.begin(), clauses.end(),
+                               [](const auto* clause) { return has_annotations(clause->body); });
+        };
         if (const auto* match = node->as_if<Match>()) return in_any(match->cases);
         const auto* attempt = node->as_if<Try>();
-        return attempt == nullptr ? node->is<AnnAssign>() : has_annotations(attempt->body) || has_annotations(attempt->orelse) || has_annotations(attempt->finalbody) || in_any(attempt->handlers);
+        return attempt == nullptr ? node->is<AnnAssign>()
+                                  : has_annotations(attempt->body) || has_annotations(attempt->orelse) ||
+                                        has_annotations(attempt->finalbody) || in_any(attempt->handlers);
     });
 }
 
@@ -27,14 +34,20 @@ bool has_annotations(Statements body) {
 SharedCode compile_tree(Arena& arena, const Module& module, const Options& options, Warnings& warnings) {
     const Futures futures = find_futures(module);
     const Scopes scopes(arena, module, options.flags | futures.flags, options.stack);
-    const Program program{arena, scopes, {options.flags | futures.flags, options.optimize, options.stack}, futures.last_line, module.kind == Mode::Interactive, warnings};
+    const Program program{arena,
+                          scopes,
+                          {options.flags | futures.flags, options.optimize, options.stack},
+                          futures.last_line,
+                          module.kind == Mode::Interactive,
+                          warnings};
     return Unit(program, scopes.top(), nullptr).module(module);
 }
 
 Unit::Unit(const Program& program, const Scope& scope, const Unit* parent) : program_(program), scope_(scope) {
     span_ = scope.span;
     code_->name = code_->qualified_name = scope.name;
-    if (parent != nullptr && parent->scope_.kind != ScopeKind::Module && parent->storage_of(parent->mangled(scope.name)) != Storage::ExplicitGlobal) {
+    if (parent != nullptr && parent->scope_.kind != ScopeKind::Module &&
+        parent->storage_of(parent->mangled(scope.name)) != Storage::ExplicitGlobal) {
         const bool in_function = parent->scope_.kind == ScopeKind::Function || parent->scope_.kind == ScopeKind::Lambda;
         code_->qualified_name.insert(0, parent->code_->qualified_name + (in_function ? ".<locals>." : "."));
     }
@@ -42,7 +55,9 @@ Unit::Unit(const Program& program, const Scope& scope, const Unit* parent) : pro
     code_->flags = program.options.flags & (flag::future_annotations | flag::future_barry_as_bdfl);
     if (scope.is_function()) code_->flags |= optimized | new_locals | (scope.is_nested ? nested : 0U);
     code_->flags |= (scope.has_varargs ? takes_rest : 0U) | (scope.has_varkeywords ? takes_keywords : 0U);
-    code_->flags |= scope.is_generator ? (scope.is_coroutine ? async_generator : generator) : scope.is_coroutine ? coroutine : 0U;
+    code_->flags |= scope.is_generator   ? (scope.is_coroutine ? async_generator : generator)
+                    : scope.is_coroutine ? coroutine
+                                         : 0U;
     lay_out_variables();
 }
 
@@ -99,12 +114,14 @@ void Unit::make_function(Register destination, SharedCode code, Register first_p
         emit(Op::build_tuple, closure, closure + 1, code->free_count);
         parts |= with_closure;
     }
-    emit(Op::make_function, destination, first_part, parts, constant({.kind = Literal::Kind::code, .code = std::move(code)}));
+    emit(Op::make_function, destination, first_part, parts,
+         constant({.kind = Literal::Kind::code, .code = std::move(code)}));
     top_ = first_part;
 }
 
 void Unit::annotation(const Expr& node, Register destination) {
-    if ((program_.options.flags & flag::future_annotations) != 0) return load(text_literal(unparse(node, program_.options.stack)), destination);
+    if ((program_.options.flags & flag::future_annotations) != 0)
+        return load(text_literal(unparse(node, program_.options.stack)), destination);
     if (const auto* starred = node.as_if<Starred>()) {
         const auto temporaries = scratch();
         emit(Op::unpack, destination, operand(*starred->value), 1);
@@ -113,7 +130,8 @@ void Unit::annotation(const Expr& node, Register destination) {
     }
 }
 
-void Unit::function(const Scope& scope, const Arguments& list, const FunctionDef* definition, const Expr* lambda_body, Register destination) {
+void Unit::function(const Scope& scope, const Arguments& list, const FunctionDef* definition, const Expr* lambda_body,
+                    Register destination) {
     const auto first_part = static_cast<Register>(top_);
     int parts = 0;
     const auto add_entry = [&](FunctionPart part, std::string_view name, const Expr* value) {
@@ -128,7 +146,8 @@ void Unit::function(const Scope& scope, const Arguments& list, const FunctionDef
         sequence(list.defaults, ExprKind::Tuple, temporary());
         parts |= with_defaults;
     }
-    for (std::size_t index = 0; index < list.kwonlyargs.size(); ++index) add_entry(with_keyword_defaults, list.kwonlyargs[index]->arg, list.kw_defaults[index]);
+    for (std::size_t index = 0; index < list.kwonlyargs.size(); ++index)
+        add_entry(with_keyword_defaults, list.kwonlyargs[index]->arg, list.kw_defaults[index]);
     Arg* rest[] = {list.vararg, list.kwarg};
     for (const Sequence<Arg*>& group : {list.args, list.posonlyargs, {rest, 1}, list.kwonlyargs, {rest + 1, 1}}) {
         for (const Arg* parameter : group) {
@@ -143,7 +162,8 @@ void Unit::function(const Scope& scope, const Arguments& list, const FunctionDef
     inner.code_->positional = list.posonlyargs.size() + list.args.size();
     inner.code_->positional_only = list.posonlyargs.size();
     inner.code_->keyword_only = list.kwonlyargs.size();
-    if (definition != nullptr && !definition->decorator_list.empty()) inner.code_->first_line = definition->decorator_list[0]->span.line;
+    if (definition != nullptr && !definition->decorator_list.empty())
+        inner.code_->first_line = definition->decorator_list[0]->span.line;
     const ConstantExpr* doc = definition != nullptr ? find_docstring(definition->body) : nullptr;
     inner.constant(doc != nullptr && program_.options.optimize < 2 ? literal_of(doc->value) : Literal());
     inner.begin_code();
@@ -200,23 +220,30 @@ void Unit::comprehension_loop(Sequence<Comprehension*> clauses, Register iterato
     });
 }
 
-void Unit::comprehension(const Expr& node, Sequence<Comprehension*> clauses, const Expr& element, const Expr* value, Register destination) {
+void Unit::comprehension(const Expr& node, Sequence<Comprehension*> clauses, const Expr& element, const Expr* value,
+                         Register destination) {
     Unit inner(program_, program_.scopes.of(node), this);
     const bool awaited = inner.scope_.is_coroutine && !node.is<GeneratorExp>();
-    if (awaited && !scope_.is_coroutine && !top_level_await_allowed()) fail("asynchronous comprehension outside of an asynchronous function");
+    if (awaited && !scope_.is_coroutine && !top_level_await_allowed())
+        fail("asynchronous comprehension outside of an asynchronous function");
     inner.code_->positional = 1;
     inner.begin_code();
     inner.span_ = node.span;
     const Register result = inner.temporary();
     if (node.is<SetComp>()) inner.intrinsic(Intrinsic::make_set, result, {});
-    if (node.is<ListComp>() || node.is<DictComp>()) inner.emit(node.is<ListComp>() ? Op::build_list : Op::build_dict, result);
+    if (node.is<ListComp>() || node.is<DictComp>())
+        inner.emit(node.is<ListComp>() ? Op::build_list : Op::build_dict, result);
     // The loop empties its iterator's register at the end, which a variable must never be.
     inner.comprehension_loop(clauses, inner.fresh(Operand(0)).reg, [&] {
         const Operand item = inner.operand(element);
         if (value != nullptr) {
             inner.emit(Op::set_item, result, item, inner.operand(*value));
         } else {
-            make_variant(inner.emit(node.is<ListComp>() ? Op::list_append : node.is<SetComp>() ? Op::set_add : Op::yield, result, item), inner.scope_.is_coroutine);
+            make_variant(inner.emit(node.is<ListComp>()  ? Op::list_append
+                                    : node.is<SetComp>() ? Op::set_add
+                                                         : Op::yield,
+                                    result, item),
+                         inner.scope_.is_coroutine);
         }
     });
     if (!node.is<GeneratorExp>()) inner.emit(Op::return_value, {}, Operand::spent(result));

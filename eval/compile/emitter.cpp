@@ -30,12 +30,18 @@ Register Emitter::temporary(std::size_t count) {
 Instruction& Emitter::emit(Op op, Operand a, Operand b, Operand c, std::uint64_t word) {
     // Storing the result clears a source that is also the destination.
     const bool stores = payload_of(op) != Payload::branch;
-    const auto flag_for = [&](Operand source, Instruction::Flag flag) { return source.consumed && !(stores && source.reg == a.reg) ? flag : 0; };
-    const auto flags = static_cast<std::uint8_t>((a.consumed ? Instruction::consumes_a : 0) | flag_for(b, Instruction::consumes_b) | flag_for(c, Instruction::consumes_c));
+    const auto flag_for = [&](Operand source, Instruction::Flag flag) {
+        return source.consumed && !(stores && source.reg == a.reg) ? flag : 0;
+    };
+    const auto flags =
+        static_cast<std::uint8_t>((a.consumed ? Instruction::consumes_a : 0) | flag_for(b, Instruction::consumes_b) |
+                                  flag_for(c, Instruction::consumes_c));
     const std::size_t index = code_->instructions.size();
     code_->instructions.push_back({op, flags, a.reg, b.reg, c.reg, {word}});
     if (has_cache(op)) code_->instructions.push_back({});
-    code_->sites.resize(code_->instructions.size(), {span_.line, span_.end_line, span_.column, span_.end_column, static_cast<std::int32_t>(guard_.handler), guard_.kept, guard_.shielded});
+    code_->sites.resize(code_->instructions.size(),
+                        {span_.line, span_.end_line, span_.column, span_.end_column,
+                         static_cast<std::int32_t>(guard_.handler), guard_.kept, guard_.shielded});
     return code_->instructions[index];
 }
 
@@ -82,7 +88,8 @@ std::uint64_t Emitter::name_index(std::string_view name, bool is_global) {
 SharedCode Emitter::finish() {
     for (std::size_t index = 0; index < code_->instructions.size(); ++index) {
         Instruction& instruction = code_->instructions[index];
-        if (payload_of(instruction.op) == Payload::branch) instruction.branch.offset = labels_[instruction.branch.offset].position - static_cast<std::int32_t>(index);
+        if (payload_of(instruction.op) == Payload::branch)
+            instruction.branch.offset = labels_[instruction.branch.offset].position - static_cast<std::int32_t>(index);
         if (std::int32_t& handler = code_->sites[index].handler; handler >= 0) handler = labels_[handler].position;
     }
     code_->instructions.shrink_to_fit();

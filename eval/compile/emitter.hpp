@@ -29,7 +29,8 @@ struct Operand {
 template <class T>
 class Setting {
 public:
-    Setting(T& variable, std::type_identity_t<T> value) : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+    Setting(T& variable, std::type_identity_t<T> value)
+        : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
     Setting(const Setting&) = delete;
     Setting& operator=(const Setting&) = delete;
     ~Setting() { variable_ = std::move(saved_); }

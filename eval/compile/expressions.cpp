@@ -11,7 +11,9 @@ namespace {
 // Longer displays and calls are built piece by piece, so that frames stay small.
 constexpr std::size_t most_in_registers = 32;
 
-bool has_starred(Expressions items) { return std::any_of(items.begin(), items.end(), [](const Expr* item) { return item->is<Starred>(); }); }
+bool has_starred(Expressions items) {
+    return std::any_of(items.begin(), items.end(), [](const Expr* item) { return item->is<Starred>(); });
+}
 
 // As CompareOp numbers them; -1 for `is` and `in`.
 int rich_index(Comparison op) {
@@ -69,13 +71,24 @@ void Unit::expression(const Expr& node, Register destination) {
     if (std::optional<Literal> value = fold(node)) return load(std::move(*value), destination);
     switch (node.kind) {
         case ExprKind::Name: return load_name(node.as<syntax::Name>().id, destination);
-        case ExprKind::Attribute: emit_attribute(Op::get_attribute, destination, operand(*node.as<Attribute>().value, destination), node.as<Attribute>()); return;
-        case ExprKind::Subscript: return subscript(destination, operand(*node.as<Subscript>().value, destination), *node.as<Subscript>().slice);
-        case ExprKind::BinOp: return arithmetic(node.as<BinOp>().op, destination, operand(*node.as<BinOp>().left, destination), *node.as<BinOp>().right, false);
+        case ExprKind::Attribute:
+            emit_attribute(Op::get_attribute, destination, operand(*node.as<Attribute>().value, destination),
+                           node.as<Attribute>());
+            return;
+        case ExprKind::Subscript:
+            return subscript(destination, operand(*node.as<Subscript>().value, destination),
+                             *node.as<Subscript>().slice);
+        case ExprKind::BinOp:
+            return arithmetic(node.as<BinOp>().op, destination, operand(*node.as<BinOp>().left, destination),
+                              *node.as<BinOp>().right, false);
         case ExprKind::UnaryOp: {
             const auto& unary = node.as<UnaryOp>();
-            if (unary.op == UnaryOperator::Not) return truth_value(destination, [&](Label if_false) { branch(node, false, if_false); });
-            emit(Op::unary, destination, operand(*unary.operand, destination), unary.op == UnaryOperator::USub ? 0 : unary.op == UnaryOperator::UAdd ? 1 : 2);
+            if (unary.op == UnaryOperator::Not)
+                return truth_value(destination, [&](Label if_false) { branch(node, false, if_false); });
+            emit(Op::unary, destination, operand(*unary.operand, destination),
+                 unary.op == UnaryOperator::USub   ? 0
+                 : unary.op == UnaryOperator::UAdd ? 1
+                                                   : 2);
             return;
         }
         case ExprKind::IfExp: {
@@ -93,18 +106,30 @@ void Unit::expression(const Expr& node, Register destination) {
         case ExprKind::Set: return sequence(node.as<Set>().elts, node.kind, destination);
         case ExprKind::Slice: {
             const auto part = [](const Expr* bound) { return bound != nullptr ? Source(bound) : Source(Literal()); };
-            return intrinsic(Intrinsic::make_slice, destination, {part(node.as<Slice>().lower), part(node.as<Slice>().upper), part(node.as<Slice>().step)});
+            return intrinsic(Intrinsic::make_slice, destination,
+                             {part(node.as<Slice>().lower), part(node.as<Slice>().upper), part(node.as<Slice>().step)});
         }
-        case ExprKind::Lambda: return function(program_.scopes.of(node), *node.as<Lambda>().args, nullptr, node.as<Lambda>().body, destination);
-        case ExprKind::ListComp: return comprehension(node, node.as<ListComp>().generators, *node.as<ListComp>().elt, nullptr, destination);
-        case ExprKind::SetComp: return comprehension(node, node.as<SetComp>().generators, *node.as<SetComp>().elt, nullptr, destination);
-        case ExprKind::GeneratorExp: return comprehension(node, node.as<GeneratorExp>().generators, *node.as<GeneratorExp>().elt, nullptr, destination);
-        case ExprKind::DictComp: return comprehension(node, node.as<DictComp>().generators, *node.as<DictComp>().key, node.as<DictComp>().value, destination);
+        case ExprKind::Lambda:
+            return function(program_.scopes.of(node), *node.as<Lambda>().args, nullptr, node.as<Lambda>().body,
+                            destination);
+        case ExprKind::ListComp:
+            return comprehension(node, node.as<ListComp>().generators, *node.as<ListComp>().elt, nullptr, destination);
+        case ExprKind::SetComp:
+            return comprehension(node, node.as<SetComp>().generators, *node.as<SetComp>().elt, nullptr, destination);
+        case ExprKind::GeneratorExp:
+            return comprehension(node, node.as<GeneratorExp>().generators, *node.as<GeneratorExp>().elt, nullptr,
+                                 destination);
+        case ExprKind::DictComp:
+            return comprehension(node, node.as<DictComp>().generators, *node.as<DictComp>().key,
+                                 node.as<DictComp>().value, destination);
         case ExprKind::JoinedStr: return joined_string(node.as<JoinedStr>(), destination);
         case ExprKind::FormattedValue: {
             const auto& field = node.as<FormattedValue>();
             const Operand value = operand(*field.value, destination);
-            make_variant(emit(Op::format, destination, value, field.format_spec != nullptr ? operand(*field.format_spec) : Operand(), std::max(field.conversion, 0)), field.format_spec != nullptr);
+            make_variant(emit(Op::format, destination, value,
+                              field.format_spec != nullptr ? operand(*field.format_spec) : Operand(),
+                              std::max(field.conversion, 0)),
+                         field.format_spec != nullptr);
             return;
         }
         case ExprKind::Await:
@@ -143,17 +168,21 @@ void Unit::in_steps(const Expr& node, Register destination) {
 }
 
 void Unit::arithmetic(Operator op, Register destination, Operand left, const Expr& right, bool in_place) {
-    constexpr Op ops[] = {Op::add, Op::subtract, Op::multiply, Op::matrix_multiply, Op::true_divide, Op::remainder, Op::power,
-                          Op::shift_left, Op::shift_right, Op::bit_or, Op::bit_xor, Op::bit_and, Op::floor_divide};
+    constexpr Op ops[] = {Op::add,       Op::subtract, Op::multiply,    Op::matrix_multiply, Op::true_divide,
+                          Op::remainder, Op::power,    Op::shift_left,  Op::shift_right,     Op::bit_or,
+                          Op::bit_xor,   Op::bit_and,  Op::floor_divide};
     const Op general = ops[static_cast<int>(op)];
     const std::optional<Literal> known = fold(right);
-    make_variant(known ? emit(after(general, 1), destination, left, {}, constant(*known)) : emit(general, destination, left, operand(right)), in_place);
+    make_variant(known ? emit(after(general, 1), destination, left, {}, constant(*known))
+                       : emit(general, destination, left, operand(right)),
+                 in_place);
 }
 
 void Unit::subscript(Register destination, Operand container, const Expr& key) {
     if (const auto* slice = key.as_if<Slice>()) {
         const int first = top_;
-        for (const Expr* bound : {slice->lower, slice->upper, slice->step}) fresh(bound != nullptr ? Source(bound) : Source(Literal()));
+        for (const Expr* bound : {slice->lower, slice->upper, slice->step})
+            fresh(bound != nullptr ? Source(bound) : Source(Literal()));
         emit(Op::get_slice, destination, container, first);
     } else if (const std::optional<Literal> known = fold(key)) {
         emit(Op::get_item_constant, destination, container, {}, constant(*known));
@@ -176,7 +205,8 @@ void Unit::branch(const Expr& condition, bool if_true, Label target) {
     program_.options.stack.check();
     const auto here = at(condition.span);
     const auto temporaries = scratch();
-    if (const auto* unary = condition.as_if<UnaryOp>(); unary != nullptr && unary->op == UnaryOperator::Not) return branch(*unary->operand, !if_true, target);
+    if (const auto* unary = condition.as_if<UnaryOp>(); unary != nullptr && unary->op == UnaryOperator::Not)
+        return branch(*unary->operand, !if_true, target);
     if (const auto* chain = condition.as_if<Compare>()) return branch_on_chain(*chain, if_true, target);
     if (const auto* all = condition.as_if<BoolOp>()) {
         const bool decisive = all->op == BooleanOperator::Or;
@@ -199,7 +229,8 @@ void Unit::branch_on(Comparison op, Operand left, Operand right, bool if_true, L
     if (rich_index(op) >= 0) {
         emit_jump(after(Op::jump_less, 2 * rich_index(op)), target, if_true, left, right);
     } else {
-        emit_jump(op <= Comparison::IsNot ? Op::jump_is : Op::jump_in, target, if_true == (op == Comparison::Is || op == Comparison::In), left, right);
+        emit_jump(op <= Comparison::IsNot ? Op::jump_is : Op::jump_in, target,
+                  if_true == (op == Comparison::Is || op == Comparison::In), left, right);
     }
 }
 
@@ -209,8 +240,10 @@ void Unit::branch_on(Comparison op, Operand left, const Expr& right, bool if_tru
     if (op >= Comparison::In && right.is<Set>()) known = fold_items(right.as<Set>().elts, Literal::Kind::frozen_set);
     if (known && known->kind == Literal::Kind::none && (op == Comparison::Is || op == Comparison::IsNot)) {
         emit_jump(Op::jump_none, target, if_true == (op == Comparison::Is), left);
-    } else if (known && known->kind == Literal::Kind::integer && std::in_range<std::int32_t>(known->integer) && rich_index(op) >= 0) {
-        emit_jump(after(Op::jump_less_small, 2 * rich_index(op)), target, if_true, left).branch.number = static_cast<std::int32_t>(known->integer);
+    } else if (known && known->kind == Literal::Kind::integer && std::in_range<std::int32_t>(known->integer) &&
+               rich_index(op) >= 0) {
+        emit_jump(after(Op::jump_less_small, 2 * rich_index(op)), target, if_true, left).branch.number =
+            static_cast<std::int32_t>(known->integer);
     } else {
         branch_on(op, left, known ? fresh(*known) : operand(right), if_true, target);
     }
@@ -224,8 +257,13 @@ void Unit::branch_on_chain(const Compare& chain, bool if_true, Label target) {
     const std::size_t last = chain.ops.size() - 1;
     for (std::size_t index = 0; index <= last; ++index) {
         const bool negated = chain.ops[index] == Comparison::IsNot;
-        if ((negated || chain.ops[index] == Comparison::Is) && (is_literal(index == 0 ? chain.left : chain.comparators[index - 1]) || is_literal(chain.comparators[index]))) {
-            program_.warnings.push_back({Warning::Kind::Syntax, negated ? R"("is not" with a literal. Did you mean "!="?)" : R"("is" with a literal. Did you mean "=="?)", span_});
+        if ((negated || chain.ops[index] == Comparison::Is) &&
+            (is_literal(index == 0 ? chain.left : chain.comparators[index - 1]) ||
+             is_literal(chain.comparators[index]))) {
+            program_.warnings.push_back({Warning::Kind::Syntax,
+                                         negated ? R"("is not" with a literal. Did you mean "!="?)"
+                                                 : R"("is" with a literal. Did you mean "=="?)",
+                                         span_});
         }
     }
     const Label failed = label(), done = label();
@@ -245,7 +283,8 @@ void Unit::branch_on_chain(const Compare& chain, bool if_true, Label target) {
 }
 
 void Unit::comparison(const Compare& chain, Register destination) {
-    if (chain.ops.size() == 1 && rich_index(chain.ops[0]) < 0) return truth_value(destination, [&](Label if_false) { branch_on_chain(chain, false, if_false); });
+    if (chain.ops.size() == 1 && rich_index(chain.ops[0]) < 0)
+        return truth_value(destination, [&](Label if_false) { branch_on_chain(chain, false, if_false); });
     const Label done = label();
     const int first = top_;
     Operand left = operand(*chain.left);
@@ -269,12 +308,16 @@ void Unit::sequence(Expressions items, ExprKind kind, Register destination, Regi
     const auto temporaries = scratch();
     const bool is_set = kind == ExprKind::Set;
     const int first = given_count > 0 ? given : top_;
-    const std::optional<Literal> known = items.size() > 8 && given_count == 0 ? fold_items(items, Literal::Kind::tuple) : std::nullopt;
+    const std::optional<Literal> known =
+        items.size() > 8 && given_count == 0 ? fold_items(items, Literal::Kind::tuple) : std::nullopt;
     const bool at_once = !known && items.size() <= most_in_registers && !has_starred(items);
     for (const Expr* item : at_once ? items : Expressions()) fresh(item);
     const int count = top_ - first;
     const Register built = at_once ? destination : temporary();
-    emit(is_set ? Op::intrinsic : at_once && kind == ExprKind::Tuple ? Op::build_tuple : Op::build_list, built, first, count, is_set ? static_cast<int>(Intrinsic::make_set) : 0);
+    emit(is_set                               ? Op::intrinsic
+         : at_once && kind == ExprKind::Tuple ? Op::build_tuple
+                                              : Op::build_list,
+         built, first, count, is_set ? static_cast<int>(Intrinsic::make_set) : 0);
     if (at_once) return;
     const Intrinsic extend = is_set ? Intrinsic::set_update : Intrinsic::list_extend;
     if (known) intrinsic(extend, built, {Operand(built), *known});
@@ -286,7 +329,8 @@ void Unit::sequence(Expressions items, ExprKind kind, Register destination, Regi
             emit(is_set ? Op::set_add : Op::list_append, built, operand(*item));
         }
     }
-    kind == ExprKind::Tuple ? intrinsic(Intrinsic::to_tuple, destination, {Operand::spent(built)}) : load(Operand::spent(built), destination);
+    kind == ExprKind::Tuple ? intrinsic(Intrinsic::to_tuple, destination, {Operand::spent(built)})
+                            : load(Operand::spent(built), destination);
 }
 
 void Unit::dict(const Dict& node, Register destination) {
@@ -312,7 +356,8 @@ void Unit::joined_string(const JoinedStr& node, Register destination) {
     if (node.values.size() == 1) return expression(*node.values[0], destination);
     const int first = top_;
     for (const Expr* part : node.values) {
-        if (top_ - first == 8 * most_in_registers) emit(Op::build_string, first, first, std::exchange(top_, first + 1) - first);
+        if (top_ - first == 8 * most_in_registers)
+            emit(Op::build_string, first, first, std::exchange(top_, first + 1) - first);
         fresh(part);
     }
     emit(Op::build_string, destination, first, top_ - first);
@@ -321,7 +366,8 @@ void Unit::joined_string(const JoinedStr& node, Register destination) {
 void Unit::call(const Call& node, Register destination) {
     const auto* method = node.func->as_if<Attribute>();
     const bool unpacks = has_starred(node.args) || node.args.size() + node.keywords.size() > 8 * most_in_registers ||
-                         std::any_of(node.keywords.begin(), node.keywords.end(), [](const Keyword* keyword) { return !is_present(keyword->arg); });
+                         std::any_of(node.keywords.begin(), node.keywords.end(),
+                                     [](const Keyword* keyword) { return !is_present(keyword->arg); });
     // The call may start in its own destination, if no temporary lies above that.
     const Register callable = is_temporary(destination) && destination + 1 == top_ ? destination : temporary();
     if (method == nullptr || unpacks) {
@@ -335,7 +381,8 @@ void Unit::call(const Call& node, Register destination) {
     finish_call(destination, callable, 0, true, node.args, node.keywords);
 }
 
-void Unit::finish_call(Register destination, Register callable, int given, bool is_method, Expressions arguments, Sequence<Keyword*> keywords) {
+void Unit::finish_call(Register destination, Register callable, int given, bool is_method, Expressions arguments,
+                       Sequence<Keyword*> keywords) {
     Literal names{.kind = Literal::Kind::tuple};
     std::unordered_map<std::string_view, int> seen;
     for (const Keyword* keyword : keywords) {
@@ -345,7 +392,8 @@ void Unit::finish_call(Register destination, Register callable, int given, bool 
         if (seen[keyword->arg]++ > 0) fail("keyword argument repeated: " + std::string(keyword->arg));
         names.items.push_back(text_literal(keyword->arg));
     }
-    if (!has_starred(arguments) && names.items.size() == keywords.size() && arguments.size() + keywords.size() <= 8 * most_in_registers) {
+    if (!has_starred(arguments) && names.items.size() == keywords.size() &&
+        arguments.size() + keywords.size() <= 8 * most_in_registers) {
         for (const Expr* argument : arguments) fresh(argument);
         for (const Keyword* keyword : keywords) fresh(keyword->value);
         const int count = given + static_cast<int>(arguments.size() + keywords.size());
@@ -364,8 +412,10 @@ void Unit::finish_call(Register destination, Register callable, int given, bool 
     if (!lone_mapping && !keywords.empty()) emit(Op::build_dict, merged);
     for (const Keyword* keyword : lone_mapping ? Sequence<Keyword*>() : keywords) {
         const auto temporaries = scratch();
-        const Operand part = fresh(is_present(keyword->arg) ? Source(text_literal(keyword->arg)) : Source(keyword->value));
-        if (is_present(keyword->arg)) emit(Op::build_dict, part.reg, part.reg, fresh(keyword->value).reg + 1 - part.reg);
+        const Operand part =
+            fresh(is_present(keyword->arg) ? Source(text_literal(keyword->arg)) : Source(keyword->value));
+        if (is_present(keyword->arg))
+            emit(Op::build_dict, part.reg, part.reg, fresh(keyword->value).reg + 1 - part.reg);
         intrinsic(Intrinsic::merge_keywords, merged, {Operand(merged), part, Operand(callable)});
     }
     make_variant(emit(Op::call_unpacked, destination, callable), !keywords.empty());
@@ -393,7 +443,9 @@ void Unit::delegate(Register destination, Register iterator) {
 void Unit::yield(const Expr& node, Register destination) {
     if (!scope_.is_function()) fail("'yield' outside function");
     if (const auto* plain = node.as_if<Yield>()) {
-        return make_variant(emit(Op::yield, destination, plain->value != nullptr ? operand(*plain->value) : fresh(Literal())), scope_.is_coroutine);
+        return make_variant(
+            emit(Op::yield, destination, plain->value != nullptr ? operand(*plain->value) : fresh(Literal())),
+            scope_.is_coroutine);
     }
     if (scope_.is_coroutine) fail("'yield from' inside async function");
     const Register iterator = temporary();

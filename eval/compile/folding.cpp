@@ -25,9 +25,12 @@ std::optional<Literal> combine(Operator op, std::int64_t left, std::int64_t righ
         case Operator::Sub: failed = __builtin_sub_overflow(left, right, &result); break;
         case Operator::Mult: failed = __builtin_mul_overflow(left, right, &result); break;
         case Operator::BitOr: result = left | right; break;
-        case Operator::LShift: failed = right < 0 || right > 62 || __builtin_mul_overflow(left, std::int64_t{1} << right, &result); break;
+        case Operator::LShift:
+            failed = right < 0 || right > 62 || __builtin_mul_overflow(left, std::int64_t{1} << right, &result);
+            break;
         case Operator::Pow:
-            for (failed = right < 0 || right > 62; !failed && right > 0; --right) failed = __builtin_mul_overflow(result, left, &result);
+            for (failed = right < 0 || right > 62; !failed && right > 0; --right)
+                failed = __builtin_mul_overflow(result, left, &result);
             break;
         default: failed = true;
     }
@@ -37,13 +40,19 @@ std::optional<Literal> combine(Operator op, std::int64_t left, std::int64_t righ
 }  // namespace
 
 Literal literal_of(const Constant& constant) {
-    Literal literal{.integer = constant.integer, .real = constant.real, .imaginary = constant.imaginary, .text = std::string(constant.text)};
-    constexpr Kind kinds[] = {Kind::none, Kind::boolean, Kind::boolean, Kind::ellipsis, Kind::integer, Kind::big_integer,
-                              Kind::real, Kind::complex, Kind::str, Kind::bytes, Kind::tuple, Kind::frozen_set};
+    Literal literal{.integer = constant.integer,
+                    .real = constant.real,
+                    .imaginary = constant.imaginary,
+                    .text = std::string(constant.text)};
+    constexpr Kind kinds[] = {Kind::none,    Kind::boolean,     Kind::boolean, Kind::ellipsis,
+                              Kind::integer, Kind::big_integer, Kind::real,    Kind::complex,
+                              Kind::str,     Kind::bytes,       Kind::tuple,   Kind::frozen_set};
     literal.kind = kinds[static_cast<int>(constant.kind)];
     if (literal.kind == Kind::boolean) literal.integer = constant.kind == Constant::Kind::True ? 1 : 0;
     if (literal.kind == Kind::big_integer && constant.base != 10) {
-        literal.text.insert(literal.text.starts_with('-') ? 1 : 0, constant.base == 16 ? "0x" : constant.base == 8 ? "0o" : "0b");
+        literal.text.insert(literal.text.starts_with('-') ? 1 : 0, constant.base == 16  ? "0x"
+                                                                   : constant.base == 8 ? "0o"
+                                                                                        : "0b");
     }
     for (const Constant& item : constant.items) literal.items.push_back(literal_of(item));
     return literal;
@@ -69,8 +78,10 @@ std::optional<Literal> fold(const Expr& expression, int depth) {
     }
     const auto* binary = expression.as_if<BinOp>();
     const std::optional<Literal> right = binary != nullptr ? fold(*binary->right, depth + 1) : std::nullopt;
-    const std::optional<Literal> left = right && right->kind == Kind::integer ? fold(*binary->left, depth + 1) : std::nullopt;
-    return left && right && left->kind == Kind::integer ? combine(binary->op, left->integer, right->integer) : std::nullopt;
+    const std::optional<Literal> left =
+        right && right->kind == Kind::integer ? fold(*binary->left, depth + 1) : std::nullopt;
+    return left && right && left->kind == Kind::integer ? combine(binary->op, left->integer, right->integer)
+                                                        : std::nullopt;
 }
 
 }  // namespace skerry::compile

@@ -16,7 +16,8 @@ void Unit::lay_out_variables() {
         note_assigned(registers_[name]);
     }
     for (const Symbol& symbol : scope_.symbols) {
-        if (scope_.is_function() && symbol.storage == Storage::Local && !registers_.contains(symbol.name)) add(symbol.name, Variable::Kind::local);
+        if (scope_.is_function() && symbol.storage == Storage::Local && !registers_.contains(symbol.name))
+            add(symbol.name, Variable::Kind::local);
     }
     for (const std::string_view name : scope_.cell_names) {
         if (!registers_.contains(name)) add(name, Variable::Kind::cell);
@@ -31,13 +32,17 @@ Storage Unit::storage_of(std::string_view mangled_name) const {
 }
 
 // A class may have `__class__` both as its own cell, just after the namespace, and as a free variable.
-Register Unit::cell_of(std::string_view mangled_name) const { return scope_.needs_class_cell && mangled_name == "__class__" ? 1 : registers_.at(mangled_name); }
+Register Unit::cell_of(std::string_view mangled_name) const {
+    return scope_.needs_class_cell && mangled_name == "__class__" ? 1 : registers_.at(mangled_name);
+}
 
 std::optional<Register> Unit::local_register(const Expr& node) {
     const auto* name = node.as_if<syntax::Name>();
     const Symbol* symbol = name != nullptr && scope_.is_function() ? scope_.find(mangled(name->id)) : nullptr;
     // One that `:=` assigns could change between being read and being used.
-    if (symbol == nullptr || symbol->storage != Storage::Local || (symbol->uses & Symbol::assigned_in_expression) != 0 || name->id == "__debug__") return std::nullopt;
+    if (symbol == nullptr || symbol->storage != Storage::Local ||
+        (symbol->uses & Symbol::assigned_in_expression) != 0 || name->id == "__debug__")
+        return std::nullopt;
     return registers_.at(symbol->name);
 }
 
@@ -48,7 +53,8 @@ void Unit::check_bound(Register variable) {
 }
 
 void Unit::note_assigned(Register variable) {
-    if (variable < assigned_.size() && (scope_.find(code_->variables[variable].name)->uses & Symbol::deleted) == 0) assigned_.set(variable);
+    if (variable < assigned_.size() && (scope_.find(code_->variables[variable].name)->uses & Symbol::deleted) == 0)
+        assigned_.set(variable);
 }
 
 void Unit::check_assignable(std::string_view name) const {
@@ -67,7 +73,8 @@ void Unit::load_name(std::string_view name, Register destination) {
         check_bound(registers_.at(name));
         load(Operand(registers_.at(name)), destination);
     } else {
-        emit(scope_.is_function() || storage == Storage::ExplicitGlobal ? Op::load_global : Op::load_name, destination, {}, {}, name_index(name, true));
+        emit(scope_.is_function() || storage == Storage::ExplicitGlobal ? Op::load_global : Op::load_name, destination,
+             {}, {}, name_index(name, true));
     }
 }
 
@@ -95,14 +102,18 @@ void Unit::delete_name(std::string_view name) {
         check_bound(registers_.at(name));
         emit(Op::clear, registers_.at(name), {}, 1);
     } else {
-        run_intrinsic(storage == Storage::ExplicitGlobal ? Intrinsic::delete_global : Intrinsic::delete_name, {text_literal(name)});
+        run_intrinsic(storage == Storage::ExplicitGlobal ? Intrinsic::delete_global : Intrinsic::delete_name,
+                      {text_literal(name)});
     }
 }
 
 Instruction& Unit::emit_attribute(Op op, Operand a, Operand b, const Attribute& node) {
     // In a chain of several lines, the attribute belongs to the line that has its name.
     const Span& whole = node.span;
-    const auto here = at(whole.line == whole.end_line ? whole : Span{whole.end_line, std::max(whole.end_column - static_cast<int>(node.attr.size()), 0), whole.end_line, whole.end_column});
+    const auto here = at(whole.line == whole.end_line
+                             ? whole
+                             : Span{whole.end_line, std::max(whole.end_column - static_cast<int>(node.attr.size()), 0),
+                                    whole.end_line, whole.end_column});
     if (op == Op::set_attribute) check_assignable(node.attr);
     return emit(op, a, b, {}, name_index(mangled(node.attr)));
 }
@@ -113,7 +124,9 @@ void Unit::assign(const Expr& target, Operand value) {
     const auto temporaries = scratch();
     switch (target.kind) {
         case ExprKind::Name: return store_name(target.as<syntax::Name>().id, value);
-        case ExprKind::Attribute: emit_attribute(Op::set_attribute, operand(*target.as<Attribute>().value), value, target.as<Attribute>()); return;
+        case ExprKind::Attribute:
+            emit_attribute(Op::set_attribute, operand(*target.as<Attribute>().value), value, target.as<Attribute>());
+            return;
         case ExprKind::Subscript: {
             const Operand container = operand(*target.as<Subscript>().value);
             emit(Op::set_item, container, operand(*target.as<Subscript>().slice), value);
@@ -134,11 +147,13 @@ void Unit::assign_from(const Expr& target, const Expr& value) {
     const auto* targets = target.as_if<Tuple>();
     const auto* values = value.as_if<Tuple>();
     bool pairwise = targets != nullptr && values != nullptr && targets->elts.size() == values->elts.size();
-    for (std::size_t index = 0; pairwise && index < targets->elts.size(); ++index) pairwise = !targets->elts[index]->is<Starred>() && !values->elts[index]->is<Starred>();
+    for (std::size_t index = 0; pairwise && index < targets->elts.size(); ++index)
+        pairwise = !targets->elts[index]->is<Starred>() && !values->elts[index]->is<Starred>();
     if (!pairwise) return assign(target, operand(value));
     const int first = top_;
     for (const Expr* item : values->elts) fresh(item);
-    for (std::size_t index = 0; index < targets->elts.size(); ++index) assign(*targets->elts[index], Operand::spent(first + index));
+    for (std::size_t index = 0; index < targets->elts.size(); ++index)
+        assign(*targets->elts[index], Operand::spent(first + index));
 }
 
 void Unit::unpack(Expressions targets, Operand value) {
@@ -147,7 +162,8 @@ void Unit::unpack(Expressions targets, Operand value) {
     const std::optional<Register> direct = targets.empty() ? std::nullopt : local_register(*targets[0]);
     bool consecutive = direct.has_value();
     for (std::size_t index = 0; index < targets.size(); ++index) {
-        if (targets[index]->is<Starred>() && std::exchange(star, index)) fail("multiple starred expressions in assignment");
+        if (targets[index]->is<Starred>() && std::exchange(star, index))
+            fail("multiple starred expressions in assignment");
         consecutive = consecutive && local_register(*targets[index]) == *direct + index;
     }
     if (star >= 256) fail("too many expressions in star-unpacking assignment");
@@ -157,7 +173,8 @@ void Unit::unpack(Expressions targets, Operand value) {
         if (consecutive) {
             note_assigned(first + index);
         } else {
-            assign(index == star ? *targets[index]->as<Starred>().value : *targets[index], Operand::spent(first + index));
+            assign(index == star ? *targets[index]->as<Starred>().value : *targets[index],
+                   Operand::spent(first + index));
         }
     }
 }
@@ -166,8 +183,10 @@ void Unit::delete_target(const Expr& target) {
     program_.options.stack.check();
     const auto here = at(target.span);
     if (const auto* name = target.as_if<syntax::Name>()) return delete_name(name->id);
-    if (const auto* node = target.as_if<Attribute>()) return run_intrinsic(Intrinsic::delete_attribute, {node->value, text_literal(mangled(node->attr))});
-    if (const auto* node = target.as_if<Subscript>()) return run_intrinsic(Intrinsic::delete_item, {node->value, node->slice});
+    if (const auto* node = target.as_if<Attribute>())
+        return run_intrinsic(Intrinsic::delete_attribute, {node->value, text_literal(mangled(node->attr))});
+    if (const auto* node = target.as_if<Subscript>())
+        return run_intrinsic(Intrinsic::delete_item, {node->value, node->slice});
     if (!target.is<Tuple>() && !target.is<List>()) fail("cannot delete this expression");
     for (const Expr* item : target.is<Tuple>() ? target.as<Tuple>().elts : target.as<List>().elts) delete_target(*item);
 }

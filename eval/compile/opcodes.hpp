@@ -112,15 +112,20 @@ constexpr Payload payload_of(Op op) {
 constexpr bool has_cache(Op op) { return payload_of(op) >= Payload::attribute; }
 
 // In this order.
-enum FunctionPart : std::uint8_t { with_defaults = 1, with_keyword_defaults = 2, with_annotations = 4, with_closure = 8 };
+enum FunctionPart : std::uint8_t {
+    with_defaults = 1,
+    with_keyword_defaults = 2,
+    with_annotations = 4,
+    with_closure = 8
+};
 
 // The operations that are too rare to earn an opcode, with their arguments.
 enum class Intrinsic : std::uint8_t {
-    build_class,          // gives builtins.__build_class__
-    import_name,          // name, from-list, level
-    import_from,          // module, name
-    import_star,          // module
-    print_expression,     // value
+    build_class,       // gives builtins.__build_class__
+    import_name,       // name, from-list, level
+    import_from,       // module, name
+    import_star,       // module
+    print_expression,  // value
     set_up_annotations,
     load_class_variable,  // name, cell: from the namespace of a class body, or else the cell
     delete_global,        // name

@@ -10,7 +10,10 @@ using namespace syntax;
 namespace {
 
 Identifier captured_by(const Pattern& node) {
-    return node.is<MatchAs>() ? node.as<MatchAs>().name : node.is<MatchStar>() ? node.as<MatchStar>().name : node.is<MatchMapping>() ? node.as<MatchMapping>().rest : Identifier();
+    return node.is<MatchAs>()        ? node.as<MatchAs>().name
+           : node.is<MatchStar>()    ? node.as<MatchStar>().name
+           : node.is<MatchMapping>() ? node.as<MatchMapping>().rest
+                                     : Identifier();
 }
 
 std::vector<const Pattern*> parts_of(const Pattern& node) {
@@ -25,7 +28,10 @@ std::vector<const Pattern*> parts_of(const Pattern& node) {
     return parts;
 }
 
-bool is_wildcard(const Pattern* node) { return !is_present(captured_by(*node)) && (node->is<MatchStar>() || (node->is<MatchAs>() && node->as<MatchAs>().pattern == nullptr)); }
+bool is_wildcard(const Pattern* node) {
+    return !is_present(captured_by(*node)) &&
+           (node->is<MatchStar>() || (node->is<MatchAs>() && node->as<MatchAs>().pattern == nullptr));
+}
 
 }  // namespace
 
@@ -33,13 +39,15 @@ void Unit::gather_captures(const Pattern& node, std::vector<std::string_view>& n
     program_.options.stack.check();
     const auto here = at(node.span);
     const auto add = [&](std::string_view name) {
-        if (std::find(names.begin(), names.end(), name) != names.end()) fail("multiple assignments to name '" + std::string(name) + "' in pattern");
+        if (std::find(names.begin(), names.end(), name) != names.end())
+            fail("multiple assignments to name '" + std::string(name) + "' in pattern");
         names.push_back(name);
     };
     if (const auto* named = node.as_if<MatchAs>()) {
         if (named->pattern != nullptr) gather_captures(*named->pattern, names, may_be_irrefutable);
         if (named->pattern == nullptr && !may_be_irrefutable) {
-            fail((is_present(named->name) ? "name capture '" + std::string(named->name) + "'" : "wildcard") + " makes remaining patterns unreachable");
+            fail((is_present(named->name) ? "name capture '" + std::string(named->name) + "'" : "wildcard") +
+                 " makes remaining patterns unreachable");
         }
     } else if (const auto* choice = node.as_if<MatchOr>()) {
         std::vector<std::string_view> first;
@@ -47,7 +55,8 @@ void Unit::gather_captures(const Pattern& node, std::vector<std::string_view>& n
             std::vector<std::string_view> own;
             gather_captures(*alternative, own, may_be_irrefutable && alternative == choice->patterns.back());
             if (alternative == choice->patterns[0]) first = own;
-            if (!std::is_permutation(own.begin(), own.end(), first.begin(), first.end())) fail("alternative patterns bind different names");
+            if (!std::is_permutation(own.begin(), own.end(), first.begin(), first.end()))
+                fail("alternative patterns bind different names");
         }
         for (const std::string_view name : first) add(name);
     }
@@ -56,7 +65,8 @@ void Unit::gather_captures(const Pattern& node, std::vector<std::string_view>& n
 }
 
 // `values` holds a tuple with one for each pattern, or None.
-void Unit::match_values(Register values, const std::vector<const Pattern*>& items, const Captures& captures, Label mismatch) {
+void Unit::match_values(Register values, const std::vector<const Pattern*>& items, const Captures& captures,
+                        Label mismatch) {
     emit_jump(Op::jump_none, mismatch, true, values);
     const Register item = temporary();
     for (std::size_t index = 0; index < items.size(); ++index) {
@@ -69,18 +79,23 @@ void Unit::sequence_pattern(Patterns items, Register subject, const Captures& ca
     const auto count = static_cast<int>(items.size());
     int star = -1;
     for (int index = 0; index < count; ++index) {
-        if (items[index]->is<MatchStar>() && std::exchange(star, index) >= 0) fail("multiple starred names in sequence pattern");
+        if (items[index]->is<MatchStar>() && std::exchange(star, index) >= 0)
+            fail("multiple starred names in sequence pattern");
     }
     const Register first = temporary(count + 1);
-    intrinsic(Intrinsic::match_sequence, first, {Operand(subject), integer_literal(star >= 0 ? count - 1 : count), truth_literal(star >= 0)});
+    intrinsic(Intrinsic::match_sequence, first,
+              {Operand(subject), integer_literal(star >= 0 ? count - 1 : count), truth_literal(star >= 0)});
     emit_jump(Op::jump_if, mismatch, false, first);
     // Past `*_` the sequence may be huge, so its items are fetched by index.
-    const bool by_index = (star >= 0 && is_wildcard(items[star])) || std::all_of(items.begin(), items.end(), is_wildcard);
+    const bool by_index =
+        (star >= 0 && is_wildcard(items[star])) || std::all_of(items.begin(), items.end(), is_wildcard);
     if (!by_index) emit(star >= 0 ? Op::unpack_starred : Op::unpack, first, subject, count, std::max(star, 0));
     for (int index = 0; index < count; ++index) {
         if (is_wildcard(items[index])) continue;
-        if (by_index && index < star) emit(Op::get_item_constant, first + index, subject, {}, constant(integer_literal(index)));
-        if (by_index && index > star) intrinsic(Intrinsic::item_from_end, first + index, {Operand(subject), integer_literal(count - index)});
+        if (by_index && index < star)
+            emit(Op::get_item_constant, first + index, subject, {}, constant(integer_literal(index)));
+        if (by_index && index > star)
+            intrinsic(Intrinsic::item_from_end, first + index, {Operand(subject), integer_literal(count - index)});
         pattern(*items[index], first + index, captures, mismatch);
     }
 }
@@ -102,12 +117,14 @@ void Unit::pattern(const Pattern& node, Register subject, const Captures& captur
             if (key->is<JoinedStr>()) fail("mapping pattern keys may only match literals and attribute lookups");
             const std::optional<Literal> known = fold(*key);
             if (!known) continue;
-            if (std::find(literal_keys.begin(), literal_keys.end(), constant(*known)) != literal_keys.end()) fail("mapping pattern checks duplicate key (" + unparse(*key, program_.options.stack) + ")");
+            if (std::find(literal_keys.begin(), literal_keys.end(), constant(*known)) != literal_keys.end())
+                fail("mapping pattern checks duplicate key (" + unparse(*key, program_.options.stack) + ")");
             literal_keys.push_back(constant(*known));
         }
         const Register keys = temporary();
         captured = temporary();
-        intrinsic(Intrinsic::match_mapping, keys, {Operand(subject), integer_literal(static_cast<std::int64_t>(mapping->keys.size()))});
+        intrinsic(Intrinsic::match_mapping, keys,
+                  {Operand(subject), integer_literal(static_cast<std::int64_t>(mapping->keys.size()))});
         emit_jump(Op::jump_if, mismatch, false, keys);
         sequence(mapping->keys, ExprKind::Tuple, keys);
         intrinsic(Intrinsic::match_keys, captured, {Operand(subject), Operand(keys)});
@@ -117,11 +134,14 @@ void Unit::pattern(const Pattern& node, Register subject, const Captures& captur
         Literal names{.kind = Literal::Kind::tuple};
         for (const Identifier& name : instance->kwd_attrs) {
             check_assignable(name);
-            if (std::count(instance->kwd_attrs.begin(), instance->kwd_attrs.end(), name) > 1) fail("attribute name repeated in class pattern: " + std::string(name));
+            if (std::count(instance->kwd_attrs.begin(), instance->kwd_attrs.end(), name) > 1)
+                fail("attribute name repeated in class pattern: " + std::string(name));
             names.items.push_back(text_literal(name));
         }
         const Register values = temporary();
-        intrinsic(Intrinsic::match_class, values, {Operand(subject), instance->cls, integer_literal(static_cast<std::int64_t>(instance->patterns.size())), names});
+        intrinsic(Intrinsic::match_class, values,
+                  {Operand(subject), instance->cls,
+                   integer_literal(static_cast<std::int64_t>(instance->patterns.size())), names});
         match_values(values, parts_of(node), captures, mismatch);
     } else if (const auto* choice = node.as_if<MatchOr>()) {
         const Label matched = label();

@@ -17,10 +17,13 @@ void Unit::statement(const Stmt& node) {
         case StmtKind::FunctionDef:
         case StmtKind::AsyncFunctionDef: {
             const auto& definition = node.as<FunctionDef>();
-            return decorated(definition.decorator_list, definition.name, [&](Register made) { function(program_.scopes.of(node), *definition.args, &definition, nullptr, made); });
+            return decorated(definition.decorator_list, definition.name, [&](Register made) {
+                function(program_.scopes.of(node), *definition.args, &definition, nullptr, made);
+            });
         }
         case StmtKind::ClassDef:
-            return decorated(node.as<ClassDef>().decorator_list, node.as<ClassDef>().name, [&](Register made) { class_object(node.as<ClassDef>(), made); });
+            return decorated(node.as<ClassDef>().decorator_list, node.as<ClassDef>().name,
+                             [&](Register made) { class_object(node.as<ClassDef>(), made); });
         case StmtKind::Return: return return_statement(node.as<Return>());
         case StmtKind::Delete:
             for (const Expr* target : node.as<Delete>().targets) delete_target(*target);
@@ -40,7 +43,8 @@ void Unit::statement(const Stmt& node) {
             if (raise.exc == nullptr) {
                 make_variant(emit(Op::reraise));
             } else {
-                raise.cause != nullptr ? run_intrinsic(Intrinsic::raise, {raise.exc, raise.cause}) : run_intrinsic(Intrinsic::raise, {raise.exc});
+                raise.cause != nullptr ? run_intrinsic(Intrinsic::raise, {raise.exc, raise.cause})
+                                       : run_intrinsic(Intrinsic::raise, {raise.exc});
             }
             return stop();
         }
@@ -50,7 +54,8 @@ void Unit::statement(const Stmt& node) {
         case StmtKind::Import: return import(node.as<Import>());
         case StmtKind::ImportFrom: return import_from(node.as<ImportFrom>());
         case StmtKind::Expr:
-            if (program_.interactive && scope_.kind == ScopeKind::Module) return run_intrinsic(Intrinsic::print_expression, {node.as<ExprStmt>().value});
+            if (program_.interactive && scope_.kind == ScopeKind::Module)
+                return run_intrinsic(Intrinsic::print_expression, {node.as<ExprStmt>().value});
             return evaluate_and_drop(*node.as<ExprStmt>().value);
         case StmtKind::Pass: emit(Op::nop); return;
         case StmtKind::Break:
@@ -82,7 +87,9 @@ void Unit::augmented_assignment(const AugAssign& node) {
     }
     const auto* attribute = node.target->as_if<Attribute>();
     const auto* item = node.target->as_if<Subscript>();
-    const Operand owner = attribute != nullptr ? operand(*attribute->value) : item != nullptr ? operand(*item->value) : Operand();
+    const Operand owner = attribute != nullptr ? operand(*attribute->value)
+                          : item != nullptr    ? operand(*item->value)
+                                               : Operand();
     const Operand key = item != nullptr ? operand(*item->slice) : Operand();
     const Operand value = Operand::spent(temporary());
     span_ = node.target->span;
@@ -132,13 +139,15 @@ void Unit::annotated_assignment(const AnnAssign& node) {
 
 void Unit::assertion(const Assert& node) {
     if (const auto* tuple = node.test->as_if<Tuple>(); tuple != nullptr && !tuple->elts.empty()) {
-        program_.warnings.push_back({Warning::Kind::Syntax, "assertion is always true, perhaps remove parentheses?", span_});
+        program_.warnings.push_back(
+            {Warning::Kind::Syntax, "assertion is always true, perhaps remove parentheses?", span_});
     }
     if (program_.options.optimize > 0) return;
     const Label holds = label();
     branch(*node.test, true, holds);
     const auto here = at(node.test->is<Compare>() ? node.test->span : node.span);
-    node.msg != nullptr ? run_intrinsic(Intrinsic::fail_assertion, {node.msg}) : run_intrinsic(Intrinsic::fail_assertion, {});
+    node.msg != nullptr ? run_intrinsic(Intrinsic::fail_assertion, {node.msg})
+                        : run_intrinsic(Intrinsic::fail_assertion, {});
     stop();
     place(holds);
 }
@@ -147,16 +156,20 @@ void Unit::import(const Import& node) {
     const Register module = temporary();
     for (const Alias* alias : node.names) {
         intrinsic(Intrinsic::import_name, module, {text_literal(mangled(alias->name)), Literal(), integer_literal(0)});
-        for (std::string_view rest = alias->name; is_present(alias->asname) && rest.find('.') != std::string_view::npos;) {
+        for (std::string_view rest = alias->name;
+             is_present(alias->asname) && rest.find('.') != std::string_view::npos;) {
             rest.remove_prefix(rest.find('.') + 1);
-            intrinsic(Intrinsic::import_from, module, {Operand::spent(module), text_literal(rest.substr(0, rest.find('.')))});
+            intrinsic(Intrinsic::import_from, module,
+                      {Operand::spent(module), text_literal(rest.substr(0, rest.find('.')))});
         }
-        store_name(is_present(alias->asname) ? alias->asname : alias->name.substr(0, alias->name.find('.')), Operand::spent(module));
+        store_name(is_present(alias->asname) ? alias->asname : alias->name.substr(0, alias->name.find('.')),
+                   Operand::spent(module));
     }
 }
 
 void Unit::import_from(const ImportFrom& node) {
-    if (node.module == "__future__" && node.level == 0 && node.span.line > program_.last_future_line) fail("from __future__ imports must occur at the beginning of the file");
+    if (node.module == "__future__" && node.level == 0 && node.span.line > program_.last_future_line)
+        fail("from __future__ imports must occur at the beginning of the file");
     Literal names{.kind = Literal::Kind::tuple};
     for (const Alias* alias : node.names) names.items.push_back(text_literal(alias->name));
     const Register module = temporary(), value = temporary();

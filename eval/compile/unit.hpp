@@ -54,10 +54,14 @@ private:
 
     [[noreturn]] void fail(std::string message) const { syntax::throw_syntax_error(span_, std::move(message)); }
     [[nodiscard]] Setting<syntax::Span> at(const syntax::Span& span) { return {span_, span}; }
-    static void make_variant(Instruction& instruction, bool is_variant = true) { instruction.flags |= is_variant ? Instruction::variant : 0; }
+    static void make_variant(Instruction& instruction, bool is_variant = true) {
+        instruction.flags |= is_variant ? Instruction::variant : 0;
+    }
 
     // names.cpp
-    [[nodiscard]] std::string_view mangled(std::string_view name) const { return mangle(program_.arena, scope_.class_name, name); }
+    [[nodiscard]] std::string_view mangled(std::string_view name) const {
+        return mangle(program_.arena, scope_.class_name, name);
+    }
     void lay_out_variables();
     [[nodiscard]] Storage storage_of(std::string_view mangled_name) const;
     [[nodiscard]] Register cell_of(std::string_view mangled_name) const;
@@ -90,12 +94,16 @@ private:
     void branch_on_chain(const syntax::Compare& chain, bool if_true, Label target);
     void comparison(const syntax::Compare& chain, Register destination);
     void truth_value(Register destination, const std::function<void(Label if_false)>& test);
-    void sequence(syntax::Expressions items, syntax::ExprKind kind, Register destination, Register given = 0, int given_count = 0);
+    void sequence(syntax::Expressions items, syntax::ExprKind kind, Register destination, Register given = 0,
+                  int given_count = 0);
     void dict(const syntax::Dict& node, Register destination);
     void joined_string(const syntax::JoinedStr& node, Register destination);
     void call(const syntax::Call& node, Register destination);
-    void finish_call(Register destination, Register callable, int given, bool is_method, syntax::Expressions arguments, syntax::Sequence<syntax::Keyword*> keywords);
-    [[nodiscard]] bool top_level_await_allowed() const { return scope_.kind == ScopeKind::Module && (program_.options.flags & syntax::flag::allow_top_level_await) != 0; }
+    void finish_call(Register destination, Register callable, int given, bool is_method, syntax::Expressions arguments,
+                     syntax::Sequence<syntax::Keyword*> keywords);
+    [[nodiscard]] bool top_level_await_allowed() const {
+        return scope_.kind == ScopeKind::Module && (program_.options.flags & syntax::flag::allow_top_level_await) != 0;
+    }
     void check_awaitable(const char* what);
     void await(Register destination, const Source& value, const char* origin = nullptr);
     void delegate(Register destination, Register iterator);
@@ -119,10 +127,12 @@ private:
     void return_statement(const syntax::Return& node);
     void if_statement(const syntax::If& node);
     void while_loop(const syntax::While& node);
-    void for_loop(const Expr& target, Register iterator, bool is_async, Label break_to, const std::function<void(Label next)>& body);
+    void for_loop(const Expr& target, Register iterator, bool is_async, Label break_to,
+                  const std::function<void(Label next)>& body);
     void for_statement(const syntax::For& node);
     void start_iteration(const Expr& iterable, bool is_async, Register destination);
-    void protect(const Action& body, Action leave, const Action& after, const std::function<void(Register exception, Label done)>& handle);
+    void protect(const Action& body, Action leave, const Action& after,
+                 const std::function<void(Register exception, Label done)>& handle);
     void try_statement(const syntax::Try& node);
     void except_clauses(const syntax::Try& node, Register exception, Label done);
     void except_star_clauses(const syntax::Try& node, Register exception, Label done);
@@ -135,18 +145,22 @@ private:
     void body_with_namespace(syntax::Statements body);
     void make_function(Register destination, SharedCode code, Register first_part, int parts);
     void annotation(const Expr& node, Register destination);
-    void function(const Scope& scope, const syntax::Arguments& list, const syntax::FunctionDef* definition, const Expr* lambda_body, Register destination);
+    void function(const Scope& scope, const syntax::Arguments& list, const syntax::FunctionDef* definition,
+                  const Expr* lambda_body, Register destination);
     void class_object(const syntax::ClassDef& node, Register destination);
     void decorated(syntax::Expressions decorators, std::string_view name, const std::function<void(Register)>& make);
-    void comprehension(const Expr& node, syntax::Sequence<syntax::Comprehension*> clauses, const Expr& element, const Expr* value, Register destination);
-    void comprehension_loop(syntax::Sequence<syntax::Comprehension*> clauses, Register iterator, const Action& innermost);
+    void comprehension(const Expr& node, syntax::Sequence<syntax::Comprehension*> clauses, const Expr& element,
+                       const Expr* value, Register destination);
+    void comprehension_loop(syntax::Sequence<syntax::Comprehension*> clauses, Register iterator,
+                            const Action& innermost);
 
     // patterns.cpp
     void match_statement(const syntax::Match& node);
     void gather_captures(const syntax::Pattern& node, std::vector<std::string_view>& names, bool may_be_irrefutable);
     void pattern(const syntax::Pattern& node, Register subject, const Captures& captures, Label mismatch);
     void sequence_pattern(syntax::Patterns items, Register subject, const Captures& captures, Label mismatch);
-    void match_values(Register values, const std::vector<const syntax::Pattern*>& items, const Captures& captures, Label mismatch);
+    void match_values(Register values, const std::vector<const syntax::Pattern*>& items, const Captures& captures,
+                      Label mismatch);
 
     const Program& program_;
     const Scope& scope_;

@@ -18,7 +18,8 @@ New<> try_both(Value left, Value right, Slot first, Slot second, Call call_slot)
 }
 
 New<> repeat_by(Context& cx, New<> (*repeat)(Context&, Value, Size), Value sequence, Value count) {
-    if (!has_index(count)) return raise<TypeError>(cx, "can't multiply sequence by non-int of type '{}'", type_name(count));
+    if (!has_index(count))
+        return raise<TypeError>(cx, "can't multiply sequence by non-int of type '{}'", type_name(count));
     return repeat(cx, sequence, TRY(to_repeat_count(cx, count)));
 }
 
@@ -38,14 +39,18 @@ New<> apply(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
     const bool prints = op == BinaryOp::shift_right && !in_place && is_exactly<NativeFunction>(left) &&
                         left.as<NativeFunction>().spec->name == &"print"_name;
     return raise<TypeError>(cx, "unsupported operand type(s) for {}{}: '{}' and '{}'{}", symbol_of(op),
-                            in_place ? "=" : op == BinaryOp::power ? " or pow()" : "", type_name(left), type_name(right),
+                            in_place                ? "="
+                            : op == BinaryOp::power ? " or pow()"
+                                                    : "",
+                            type_name(left), type_name(right),
                             prints ? ". Did you mean \"print(<message>, file=<output_stream>)\"?" : "");
 }
 
 }  // namespace
 
 const char* symbol_of(BinaryOp op) {
-    static constexpr const char* symbols[] = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^", "@", "divmod()"};
+    static constexpr const char* symbols[] = {"+",  "-",  "*", "/", "//", "%", "**",
+                                              "<<", ">>", "&", "|", "^",  "@", "divmod()"};
     return symbols[static_cast<int>(op)];
 }
 
@@ -67,13 +72,16 @@ New<> unary_op(Context& cx, UnaryOp op, Value operand) {
 
 New<> power(Context& cx, Value base, Value exponent, Value modulus) {
     if (modulus.is_none()) return binary_op(cx, BinaryOp::power, base, exponent);
-    Ref<> answer = TRY(try_both(base, exponent, type_of(base).slots.modular_power, type_of(exponent).slots.modular_power,
-                                [&](auto slot) { return slot(cx, base, exponent, modulus); }));
-    if (const auto slot = type_of(modulus).slots.modular_power; slot != nullptr && answer == not_implemented && !type_of(modulus).has(Type::is_class)) {
+    Ref<> answer =
+        TRY(try_both(base, exponent, type_of(base).slots.modular_power, type_of(exponent).slots.modular_power,
+                     [&](auto slot) { return slot(cx, base, exponent, modulus); }));
+    if (const auto slot = type_of(modulus).slots.modular_power;
+        slot != nullptr && answer == not_implemented && !type_of(modulus).has(Type::is_class)) {
         answer = TRY(slot(cx, base, exponent, modulus));
     }
     if (answer != not_implemented) return answer;
-    return raise<TypeError>(cx, "unsupported operand type(s) for ** or pow(): '{}', '{}', '{}'", type_name(base), type_name(exponent), type_name(modulus));
+    return raise<TypeError>(cx, "unsupported operand type(s) for ** or pow(): '{}', '{}', '{}'", type_name(base),
+                            type_name(exponent), type_name(modulus));
 }
 
 }  // namespace skerry::py

@@ -9,7 +9,9 @@ std::size_t array_bytes(Size capacity) { return sizeof(AttributeArray) + capacit
 
 Dict& dict_of(Object& object) { return *static_cast<Dict*>(attribute_word(object)); }
 
-Size shaped_size(const Object& object) { return object.shape == 0 ? 0 : object.type->shapes->shapes[object.shape].size; }
+Size shaped_size(const Object& object) {
+    return object.shape == 0 ? 0 : object.type->shapes->shapes[object.shape].size;
+}
 
 Ref<>* start_array(void* room, Size capacity, bool is_inline) {
     auto* array = new (room) AttributeArray{static_cast<std::uint32_t>(capacity), is_inline ? 1U : 0U};
@@ -142,7 +144,8 @@ Status set_instance_dict(Context& cx, Value self, Value value) {
     if (is<Module>(self)) return raise<AttributeError>(cx, "readonly attribute");
     if (value.empty() && !type_of(self).has(Type::is_class)) return raise<TypeError>(cx, "cannot delete __dict__");
     const Ref<> dict = value.empty() ? Ref<>(TRY(make<Dict>(cx))) : Ref<>(value);
-    if (!is<Dict>(dict)) return raise<TypeError>(cx, "__dict__ must be set to a dictionary, not a '{}'", type_name(value));
+    if (!is<Dict>(dict))
+        return raise<TypeError>(cx, "__dict__ must be set to a dictionary, not a '{}'", type_name(value));
     replace_instance_dict(self.object(), dict.as<Dict>());
     return ok;
 }

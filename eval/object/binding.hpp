@@ -70,7 +70,8 @@ public:
     // For a type whose `__init__` does the work.
     template <class T>
     void blank_constructor() {
-        constructor("(*args, **kwargs)", [](Context& context, Type& made, const Args&) { return make_as<T>(context, made); });
+        constructor("(*args, **kwargs)",
+                    [](Context& context, Type& made, const Args&) { return make_as<T>(context, made); });
     }
     // function(cx, T& self, ...), or `Value self`. `__init__` is an ordinary method.
     void method(std::string_view declaration, auto function) {

@@ -30,35 +30,45 @@ New<Bytes> copy_as(Context& cx, Type& type, std::string_view contents) {
 New<Bytes> apply_hook(Context& cx, Value source) {
     const Ref<> hook = TRY(find_special(cx, source, "__bytes__"_name));
     Ref<> bytes = hook.empty() ? hook : TRY(call(cx, hook));
-    if (!bytes.empty() && !is<Bytes>(bytes)) return raise<TypeError>(cx, "__bytes__ returned non-bytes (type {})", type_name(bytes));
+    if (!bytes.empty() && !is<Bytes>(bytes))
+        return raise<TypeError>(cx, "__bytes__ returned non-bytes (type {})", type_name(bytes));
     return Ref<Bytes>::from(std::move(bytes));
 }
 
-const BuiltinType<Bytes> bytes_type{"bytes", [](TypeBuilder& type) {
-    BytesKind<Bytes>::define(type);
-    type.flags(Type::variable_size);
-    type.constructor("(source=<absent>, encoding=<absent>, errors=<absent>)", [](Context& cx, Type& kind, Value source, const char* encoding, const char* errors) -> New<> {
-        Ref<Bytes> made = source.empty() || encoding != nullptr || errors != nullptr ? Ref<Bytes>() : TRY(apply_hook(cx, source));
-        if (made.empty()) made = TRY(bytes_from_arguments(cx, "bytes", source, encoding, errors));
-        return &kind == &type_for<Bytes> ? New<Bytes>(made) : copy_as(cx, kind, made->view());
-    });
-    type.slots.repr = type.slots.str = [](Context& cx, Value self) { return repr_of_bytes(cx, self.as<Bytes>().view()); };
-    type.slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<BytesIterator>, self); };
-    type.slots.hash = [](Context&, Value self) -> Result<std::int64_t> {
-        const auto& bytes = self.as<Bytes>();
-        if (bytes.cached_hash == -1) bytes.cached_hash = hash_bytes(bytes.data, bytes.size);
-        return bytes.cached_hash;
-    };
-    type.slots.get_buffer = [](Context&, Value self, BufferInfo& info) {
-        info = {self.as<Bytes>().data, self.as<Bytes>().size};
-        return ok;
-    };
-    type.method("__bytes__()", [](Context& cx, Bytes& self) { return BytesKind<Bytes>::part(cx, self, 0, self.size); });
-    type.method("__getnewargs__()", [](Context& cx, Bytes& self) { return pack(cx, make_bytes(cx, self.view())); });
-    type.method("__sizeof__()", [](Context&, Bytes& self) { return sizeof(Bytes) + self.size; });
-}};
+const BuiltinType<Bytes> bytes_type{
+    "bytes", [](TypeBuilder& type) {
+        BytesKind<Bytes>::define(type);
+        type.flags(Type::variable_size);
+        type.constructor("(source=<absent>, encoding=<absent>, errors=<absent>)",
+                         [](Context& cx, Type& kind, Value source, const char* encoding, const char* errors) -> New<> {
+                             Ref<Bytes> made = source.empty() || encoding != nullptr || errors != nullptr
+                                                   ? Ref<Bytes>()
+                                                   : TRY(apply_hook(cx, source));
+                             if (made.empty()) made = TRY(bytes_from_arguments(cx, "bytes", source, encoding, errors));
+                             return &kind == &type_for<Bytes> ? New<Bytes>(made) : copy_as(cx, kind, made->view());
+                         });
+        type.slots.repr =
+            type.slots.str = [](Context& cx, Value self) { return repr_of_bytes(cx, self.as<Bytes>().view()); };
+        type.slots.iterate = [](Context& cx, Value self) {
+            return make_index_iterator(cx, type_for<BytesIterator>, self);
+        };
+        type.slots.hash = [](Context&, Value self) -> Result<std::int64_t> {
+            const auto& bytes = self.as<Bytes>();
+            if (bytes.cached_hash == -1) bytes.cached_hash = hash_bytes(bytes.data, bytes.size);
+            return bytes.cached_hash;
+        };
+        type.slots.get_buffer = [](Context&, Value self, BufferInfo& info) {
+            info = {self.as<Bytes>().data, self.as<Bytes>().size};
+            return ok;
+        };
+        type.method("__bytes__()",
+                    [](Context& cx, Bytes& self) { return BytesKind<Bytes>::part(cx, self, 0, self.size); });
+        type.method("__getnewargs__()", [](Context& cx, Bytes& self) { return pack(cx, make_bytes(cx, self.view())); });
+        type.method("__sizeof__()", [](Context&, Bytes& self) { return sizeof(Bytes) + self.size; });
+    }};
 
-const BuiltinType<BytesIterator, IndexIterator> iterator_type{"bytes_iterator", [](TypeBuilder& type) { define_index_iterator(type, BytesKind<Bytes>::next_byte); }};
+const BuiltinType<BytesIterator, IndexIterator> iterator_type{
+    "bytes_iterator", [](TypeBuilder& type) { define_index_iterator(type, BytesKind<Bytes>::next_byte); }};
 
 }  // namespace
 
@@ -94,10 +104,13 @@ New<Bytes> collect_bytes(Context& cx, Value source, const char* callee) {
     if (is_exactly<Bytes>(source)) return source.as<Bytes>();
     if (is_exactly<MemoryView>(source)) return Ref<Bytes>::from(TRY(call_method(cx, source, "tobytes"_name)));
     if (has_buffer(source)) return make_bytes(cx, TRY(Buffer::of(cx, source)).view());
-    if (is<Str>(source) || !is_iterable(source)) return raise<TypeError>(cx, "cannot convert '{}' object to {}", type_name(source), callee);
-    const char* complaint = std::string_view(callee) == "bytes" ? "bytes must be in range(0, 256)" : "byte must be in range(0, 256)";
+    if (is<Str>(source) || !is_iterable(source))
+        return raise<TypeError>(cx, "cannot convert '{}' object to {}", type_name(source), callee);
+    const char* complaint =
+        std::string_view(callee) == "bytes" ? "bytes must be in range(0, 256)" : "byte must be in range(0, 256)";
     Vector<char> bytes;
-    TRY(for_each(cx, source, [&](const Ref<>& item) -> Status { return bytes.push(cx, TRY(to_byte(cx, item, complaint))); }));
+    TRY(for_each(cx, source,
+                 [&](const Ref<>& item) -> Status { return bytes.push(cx, TRY(to_byte(cx, item, complaint))); }));
     return make_bytes(cx, {bytes.begin(), bytes.end()});
 }
 
@@ -106,12 +119,14 @@ New<Bytes> to_bytes(Context& cx, Value source) {
     return converted.empty() ? collect_bytes(cx, source, "bytes") : New<Bytes>(converted);
 }
 
-New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, const char* encoding, const char* errors) {
+New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, const char* encoding,
+                                const char* errors) {
     if (is<Str>(source)) {
         if (encoding == nullptr) return raise<TypeError>(cx, "string argument without an encoding");
         return encode_str(cx, source.as<Str>(), encoding, errors != nullptr ? errors : "");
     }
-    if (encoding != nullptr || errors != nullptr) return raise<TypeError>(cx, "{} without a string argument", encoding != nullptr ? "encoding" : "errors");
+    if (encoding != nullptr || errors != nullptr)
+        return raise<TypeError>(cx, "{} without a string argument", encoding != nullptr ? "encoding" : "errors");
     if (source.empty()) return make_bytes(cx, {});
     if (!has_index(source)) return collect_bytes(cx, source, callee);
     Result<Size> counted = to_repeat_count(cx, source);
@@ -124,7 +139,8 @@ New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, c
 }
 
 New<Str> repr_of_bytes(Context& cx, std::string_view bytes) {
-    const char quote = bytes.find('\'') != std::string_view::npos && bytes.find('"') == std::string_view::npos ? '"' : '\'';
+    const char quote =
+        bytes.find('\'') != std::string_view::npos && bytes.find('"') == std::string_view::npos ? '"' : '\'';
     StrBuilder text(cx);
     TRY(text.append('b'));
     TRY(text.append(quote));
@@ -148,7 +164,8 @@ New<Str> bytes_to_hex(Context& cx, std::string_view bytes, Value separator, int 
     }
     StrBuilder text(cx);
     for (Size index = 0, size = static_cast<Size>(bytes.size()); index < size; ++index) {
-        if (index > 0 && !separator.empty() && group != 0 && (group > 0 ? size - index : index) % group == 0) TRY(text.append(between));
+        if (index > 0 && !separator.empty() && group != 0 && (group > 0 ? size - index : index) % group == 0)
+            TRY(text.append(between));
         for (const int shift : {4, 0}) TRY(text.append("0123456789abcdef"[bytes[index] >> shift & 15]));
     }
     return text.finish();
@@ -161,14 +178,16 @@ New<Bytes> bytes_from_hex(Context& cx, const Str& text) {
         if (unicode::is_ascii_space(text[index])) continue;
         const int high = unicode::hex_digit_value(text[index]);
         const int low = high < 0 ? -1 : unicode::hex_digit_value(text[++index]);
-        if (low < 0) return raise<ValueError>(cx, "non-hexadecimal number found in fromhex() arg at position {}", index);
+        if (low < 0)
+            return raise<ValueError>(cx, "non-hexadecimal number found in fromhex() arg at position {}", index);
         bytes->data[size++] = static_cast<char>(high << 4 | low);
     }
     return truncate_bytes(cx, std::move(bytes), size);
 }
 
 New<> compare_bytes(Context& cx, Value self, Value other, CompareOp op) {
-    if (is<Bytes>(self) && is<Bytes>(other)) return Value::boolean(holds(op, self.as<Bytes>().view().compare(other.as<Bytes>().view()), 0));
+    if (is<Bytes>(self) && is<Bytes>(other))
+        return Value::boolean(holds(op, self.as<Bytes>().view().compare(other.as<Bytes>().view()), 0));
     if (is<Bytes>(self) || !has_buffer(other) || is_exactly<MemoryView>(other)) return not_implemented;
     return Value::boolean(holds(op, self.as<ByteArray>().view().compare(TRY(Buffer::of(cx, other)).view()), 0));
 }

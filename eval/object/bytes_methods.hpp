@@ -12,7 +12,8 @@ namespace skerry::py {
 
 Result<char> to_byte(Context& cx, Value value, const char* complaint = "byte must be in range(0, 256)");
 // The arguments of bytes() or bytearray().
-New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, const char* encoding, const char* errors);
+New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, const char* encoding,
+                                const char* errors);
 // From a buffer or an iterable of ints.
 New<Bytes> collect_bytes(Context& cx, Value source, const char* callee);
 New<Str> repr_of_bytes(Context& cx, std::string_view bytes);
@@ -38,13 +39,16 @@ struct BytesKind {
     static Result<Buffer> operand(Context& cx, Value value) { return Buffer::of(cx, value); }
     static Result<Buffer> needle(Context& cx, Value value) {
         if (has_buffer(value)) return Buffer::of(cx, value);
-        if (!has_index(value)) return raise<TypeError>(cx, "argument should be integer or bytes-like object, not '{}'", type_name(value));
+        if (!has_index(value))
+            return raise<TypeError>(cx, "argument should be integer or bytes-like object, not '{}'", type_name(value));
         const char byte = TRY(to_byte(cx, value));
         return Buffer::of(cx, TRY(make_bytes(cx, {&byte, 1})));
     }
     static Size size_of(const Buffer& buffer) { return buffer.size(); }
     static auto with_run(const Self& self, auto action) { return action(text::run_of(self.view())); }
-    static auto with_runs(Context& /*cx*/, const Self& self, const Buffer& other, auto action) { return action(text::run_of(self.view()), text::run_of(other.view())); }
+    static auto with_runs(Context& /*cx*/, const Self& self, const Buffer& other, auto action) {
+        return action(text::run_of(self.view()), text::run_of(other.view()));
+    }
 
     static New<> from(Context& cx, text::ByteRun run) {
         Ref<Self> made = TRY(allocate(cx, run.size));
@@ -63,20 +67,26 @@ struct BytesKind {
         return made;
     }
     static Result<char32_t> fill_character(Context& cx, Value fill) {
-        if ((is<Bytes>(fill) || is<ByteArray>(fill)) && TRY(Buffer::of(cx, fill)).size() == 1) return static_cast<char32_t>(*TRY(Buffer::of(cx, fill)).data() & 0xff);
+        if ((is<Bytes>(fill) || is<ByteArray>(fill)) && TRY(Buffer::of(cx, fill)).size() == 1)
+            return static_cast<char32_t>(*TRY(Buffer::of(cx, fill)).data() & 0xff);
         return raise<TypeError>(cx, "argument 2 must be a byte string of length 1, not {}", type_name(fill));
     }
     static bool is_space(char32_t c) { return unicode::is_ascii_space(c); }
     static bool is_line_break(char32_t c) { return c == '\n' || c == '\r'; }
-    static char case_of(char32_t c) { return unicode::is_ascii_lower(c) ? 'l' : unicode::is_ascii_upper(c) ? 'u' : '\0'; }
+    static char case_of(char32_t c) {
+        return unicode::is_ascii_lower(c) ? 'l' : unicode::is_ascii_upper(c) ? 'u' : '\0';
+    }
 
     static New<> subscript(Context& cx, Self& self, Value key) {
         constexpr bool is_bytes = std::is_same_v<Self, Bytes>;
         if (has_index(key)) {
             const Size index = TRY(to_subscript(cx, key));
-            return Value::small(self.data[TRY(fit_index(cx, index, self.size, is_bytes ? "index" : "bytearray index"))] & 0xff);
+            return Value::small(
+                self.data[TRY(fit_index(cx, index, self.size, is_bytes ? "index" : "bytearray index"))] & 0xff);
         }
-        if (!is_exactly<Slice>(key)) return raise<TypeError>(cx, "{} indices must be integers or slices, not {}", is_bytes ? "byte" : "bytearray", type_name(key));
+        if (!is_exactly<Slice>(key))
+            return raise<TypeError>(cx, "{} indices must be integers or slices, not {}",
+                                    is_bytes ? "byte" : "bytearray", type_name(key));
         SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
         const Size count = bounds.fit(self.size);
         if (bounds.step == 1) return part(cx, self, bounds.start, bounds.start + count);
@@ -108,7 +118,9 @@ struct BytesKind {
         if (pieces->size == 1 && is_exactly<Bytes>((*pieces)[0]) && is<Bytes>(self)) return (*pieces)[0];
         Size total = 0;
         for (Size index = 0; index < pieces->size; ++index) {
-            if (!has_buffer((*pieces)[index])) return raise<TypeError>(cx, "sequence item {}: expected a bytes-like object, {} found", index, type_name((*pieces)[index]));
+            if (!has_buffer((*pieces)[index]))
+                return raise<TypeError>(cx, "sequence item {}: expected a bytes-like object, {} found", index,
+                                        type_name((*pieces)[index]));
             total += TRY(Buffer::of(cx, (*pieces)[index])).size() + (index > 0 ? self.size : 0);
         }
         Ref<Self> made = TRY(allocate(cx, total));
@@ -133,11 +145,13 @@ struct BytesKind {
 
     static New<> translate(Context& cx, Self& self, Value table, const Buffer& deleted) {
         const Buffer mapping = table.is_none() ? Buffer() : TRY(Buffer::of(cx, table));
-        if (!table.is_none() && mapping.size() != 256) return raise<ValueError>(cx, "translation table must be 256 characters long");
+        if (!table.is_none() && mapping.size() != 256)
+            return raise<ValueError>(cx, "translation table must be 256 characters long");
         Vector<std::uint8_t> kept;
         TRY(kept.reserve(cx, self.size));
         for (const char byte : self.view()) {
-            if (deleted.view().find(byte) == std::string_view::npos) kept.push_reserved(table.is_none() ? byte : mapping.data()[byte & 0xff]);
+            if (deleted.view().find(byte) == std::string_view::npos)
+                kept.push_reserved(table.is_none() ? byte : mapping.data()[byte & 0xff]);
         }
         return from(cx, {kept.data(), kept.size()});
     }
@@ -148,7 +162,8 @@ struct BytesKind {
         Ref<Self> made = TRY(allocate(cx, self.size));
         for (Size index = 0; index < self.size; ++index) {
             const char32_t c = self.data[index] & 0xff;
-            const bool up = method == 'u' || (method == 's' && unicode::is_ascii_lower(c)) || ((method == 'c' || method == 't') && index == 0) ||
+            const bool up = method == 'u' || (method == 's' && unicode::is_ascii_lower(c)) ||
+                            ((method == 'c' || method == 't') && index == 0) ||
                             (method == 't' && !unicode::is_ascii_letter(self.data[index - 1] & 0xff));
             made->data[index] = static_cast<char>(up ? unicode::to_ascii_upper(c) : unicode::to_ascii_lower(c));
         }
@@ -184,13 +199,17 @@ struct BytesKind {
         type.method("replace(old, new, count=-1, /)", replace);
         type.method("translate(table, /, delete=b'')", translate);
         type.static_method("maketrans(frm, to, /)", make_byte_translation);
-        type.method("decode(encoding='utf-8', errors='strict')", [](Context& cx, Value self, const char* encoding, const char* errors) -> New<Str> {
-            return decode_bytes(cx, TRY(Buffer::of(cx, self)).view(), encoding, errors);
+        type.method("decode(encoding='utf-8', errors='strict')",
+                    [](Context& cx, Value self, const char* encoding, const char* errors) -> New<Str> {
+                        return decode_bytes(cx, TRY(Buffer::of(cx, self)).view(), encoding, errors);
+                    });
+        type.method("hex(sep=<absent>, bytes_per_sep=1)",
+                    [](Context& cx, Value self, Value separator, int group) -> New<Str> {
+                        return bytes_to_hex(cx, TRY(Buffer::of(cx, self)).view(), separator, group);
+                    });
+        type.class_method("fromhex(string, /)", [](Context& cx, Type& kind, Str& digits) -> New<> {
+            return call(cx, kind, TRY(bytes_from_hex(cx, digits)));
         });
-        type.method("hex(sep=<absent>, bytes_per_sep=1)", [](Context& cx, Value self, Value separator, int group) -> New<Str> {
-            return bytes_to_hex(cx, TRY(Buffer::of(cx, self)).view(), separator, group);
-        });
-        type.class_method("fromhex(string, /)", [](Context& cx, Type& kind, Str& digits) -> New<> { return call(cx, kind, TRY(bytes_from_hex(cx, digits))); });
     }
 
     static New<> next_byte(Context& /*cx*/, Value value) {

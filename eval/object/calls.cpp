@@ -134,7 +134,8 @@ New<> generic_find_attribute(Context& cx, Value object, Str& name) {
     const Ref<> found = type.lookup(cx, name);
     if (!found.empty()) {
         const Slots& slots = type_of(found).slots;
-        if (slots.descriptor_set != nullptr && slots.descriptor_get != nullptr) return bind_found(cx, found, object, type);
+        if (slots.descriptor_set != nullptr && slots.descriptor_get != nullptr)
+            return bind_found(cx, found, object, type);
     }
     if (type.has(Type::has_dict)) {
         Ref<> own = TRY(find_own_attribute(cx, object.object(), name));

@@ -38,6 +38,8 @@ inline constexpr Family family_of<Class> = Family::type;
 
 // type.__new__(metaclass, name, bases, namespace, **keywords). `keywords` may be null.
 New<> create_class(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& contents, Dict* keywords = nullptr);
+// The same without `__set_name__` and `__init_subclass__`, for a copy of a class that has already had them.
+New<> create_class_quietly(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& contents);
 // `type.__bases__ = bases`
 Status assign_bases(Context& cx, Type& type, Tuple& bases);
 // The C3 order, whatever the metaclass says.

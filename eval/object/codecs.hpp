@@ -2,6 +2,8 @@
 // import; `encodings` is imported on the first look-up of anything else. An empty name means "utf-8" or "strict".
 #pragma once
 
+#include <string>
+
 #include "eval/object/bytes.hpp"
 #include "eval/object/str.hpp"
 
@@ -15,6 +17,9 @@ New<Str> decode_bytes(Context& cx, std::string_view bytes, std::string_view enco
 // The file-system encoding, which is always UTF-8 with "surrogateescape".
 New<Bytes> encode_file_name(Context& cx, Str& name);
 New<Str> decode_file_name(Context& cx, std::string_view bytes);
+
+// For plain C++ code: UTF-8 in which surrogates are encoded like any other character. It touches no heap.
+std::string lossless_utf8(const Str& text);
 
 enum class NativeEncoding : std::uint8_t { other, utf8, ascii, latin1 };
 NativeEncoding classify_encoding(std::string_view name);

@@ -53,18 +53,23 @@ Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& g
         link->object().marks |= Object::collector_mark;
         outside_count(*link) = link->object().immortal() ? INTPTR_MAX : link->object().count;
     }
-    Visitor subtract([](Object& referent, void*) {
-        if (is_candidate(referent)) --outside_count(CollectorLink::of(referent));
-    }, nullptr);
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next) visit_object(link->object(), subtract);
+    Visitor subtract(
+        [](Object& referent, void*) {
+            if (is_candidate(referent)) --outside_count(CollectorLink::of(referent));
+        },
+        nullptr);
+    for (CollectorLink* link = objects.next; link != &objects; link = link->next)
+        visit_object(link->object(), subtract);
 
     CollectorLink* work = nullptr;
-    Visitor reach([](Object& referent, void* list) {
-        if (!is_candidate(referent)) return;
-        referent.marks &= ~Object::collector_mark;
-        CollectorLink& link = CollectorLink::of(referent);
-        link.previous = std::exchange(*static_cast<CollectorLink**>(list), &link);
-    }, static_cast<void*>(&work));
+    Visitor reach(
+        [](Object& referent, void* list) {
+            if (!is_candidate(referent)) return;
+            referent.marks &= ~Object::collector_mark;
+            CollectorLink& link = CollectorLink::of(referent);
+            link.previous = std::exchange(*static_cast<CollectorLink**>(list), &link);
+        },
+        static_cast<void*>(&work));
     for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
         if (is_candidate(link->object()) && outside_count(*link) > 0) reach.trace(link->object());
         while (work != nullptr) visit_object(std::exchange(work, work->previous)->object(), reach);
@@ -88,7 +93,8 @@ Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& g
 
 Size unmark(CollectorLink& objects) {
     Size count = 0;
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next, ++count) link->object().marks &= ~Object::collector_mark;
+    for (CollectorLink* link = objects.next; link != &objects; link = link->next, ++count)
+        link->object().marks &= ~Object::collector_mark;
     return count;
 }
 
@@ -114,7 +120,8 @@ Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
     for (CollectorLink* link = garbage.next; link != &garbage; link = link->next) {
         Object& object = link->object();
         if ((object.marks & Object::weakly_referenced) != 0) callbacks.detach_from(cx, object);
-        has_finalizers = has_finalizers || (object.type->slots.finalize != nullptr && (object.marks & Object::finalized) == 0);
+        has_finalizers =
+            has_finalizers || (object.type->slots.finalize != nullptr && (object.marks & Object::finalized) == 0);
     }
     Size found = unmark(garbage);
     callbacks.run(cx);
@@ -176,7 +183,9 @@ Size collect(Context& cx, int generation) {
 
 void collect_if_due(Context& cx) {
     const Collector& collector = cx.interpreter.collector;
-    const auto is_due = [&](int index) { return collector.generations[index].count > collector.generations[index].threshold; };
+    const auto is_due = [&](int index) {
+        return collector.generations[index].count > collector.generations[index].threshold;
+    };
     if (!collector.enabled || !is_due(0)) return;
     // A full collection waits for the heap to grow by half, which keeps the total work linear.
     collect(cx, is_due(2) && collector.oldest_growth > collector.oldest_size / 2 ? 2 : is_due(1) ? 1 : 0);
@@ -184,7 +193,8 @@ void collect_if_due(Context& cx) {
 
 void clear_all_objects(Context& cx) {
     LinkList done;
-    for (Collector::Generation& generation : cx.interpreter.collector.generations) drain(generation.objects, done, break_references);
+    for (Collector::Generation& generation : cx.interpreter.collector.generations)
+        drain(generation.objects, done, break_references);
     splice(cx.interpreter.collector.generations[0].objects, done);
 }
 

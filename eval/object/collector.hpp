@@ -34,6 +34,11 @@ public:
             trace(reference);
         }
     }
+    template <class... More>
+    void operator()(Ref<>& first, Ref<>& second, More&... more) {
+        (*this)(first);
+        (*this)(second, more...);
+    }
     // For an owned reference that must stay in place until its holder is destroyed.
     void trace(Value value) {
         if (!clearing() && value.is_object()) callback_(value.object(), argument_);

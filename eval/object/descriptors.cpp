@@ -34,7 +34,8 @@ Status initialize_property(Context& cx, Property& self, Value getter, Value sett
 Raised raise_missing_accessor(Context& cx, Property& self, Value instance, const char* accessor) {
     const Str& owner = qualified_name_of(type_of(instance));
     if (self.name.empty()) return raise<AttributeError>(cx, "property of {} object has no {}", Repr{owner}, accessor);
-    return raise<AttributeError>(cx, "property {} of {} object has no {}", Repr{Ref<>(self.name)}, Repr{owner}, accessor);
+    return raise<AttributeError>(cx, "property {} of {} object has no {}", Repr{Ref<>(self.name)}, Repr{owner},
+                                 accessor);
 }
 
 template <int replaced>
@@ -47,34 +48,38 @@ New<> copy_property(Context& cx, Property& self, Value accessor) {
     return copy;
 }
 
-const BuiltinType<Property> property_type{"property", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.blank_constructor<Property>();
-    type.method("__init__(fget=None, fset=None, fdel=None, doc=None)", initialize_property);
-    type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
-        if (instance.empty()) return self;
-        const Ref<> getter = self.as<Property>().getter;
-        if (getter.empty()) return raise_missing_accessor(cx, self.as<Property>(), instance, "getter");
-        return call(cx, getter, instance);
-    };
-    type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
-        const Ref<> accessor = value.empty() ? self.as<Property>().deleter : self.as<Property>().setter;
-        if (accessor.empty()) return raise_missing_accessor(cx, self.as<Property>(), instance, value.empty() ? "deleter" : "setter");
-        TRY(value.empty() ? call(cx, accessor, instance) : call(cx, accessor, instance, value));
-        return ok;
-    };
-    type.method("getter(function, /)", copy_property<0>);
-    type.method("setter(function, /)", copy_property<1>);
-    type.method("deleter(function, /)", copy_property<2>);
-    type.method("__set_name__(owner, name, /)", [](Context&, Property& self, Value, Value name) { self.name = name; });
-    type.field("fget", &Property::getter);
-    type.field("fset", &Property::setter);
-    type.field("fdel", &Property::deleter);
-    type.writable_field("__doc__", &Property::doc);
-    type.property("__isabstractmethod__", [](Context& cx, Property& self) -> Result<bool> {
-        return TRY(is_abstract(cx, self.getter)) || TRY(is_abstract(cx, self.setter)) || TRY(is_abstract(cx, self.deleter));
-    });
-}};
+const BuiltinType<Property> property_type{
+    "property", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.blank_constructor<Property>();
+        type.method("__init__(fget=None, fset=None, fdel=None, doc=None)", initialize_property);
+        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
+            if (instance.empty()) return self;
+            const Ref<> getter = self.as<Property>().getter;
+            if (getter.empty()) return raise_missing_accessor(cx, self.as<Property>(), instance, "getter");
+            return call(cx, getter, instance);
+        };
+        type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
+            const Ref<> accessor = value.empty() ? self.as<Property>().deleter : self.as<Property>().setter;
+            if (accessor.empty())
+                return raise_missing_accessor(cx, self.as<Property>(), instance, value.empty() ? "deleter" : "setter");
+            TRY(value.empty() ? call(cx, accessor, instance) : call(cx, accessor, instance, value));
+            return ok;
+        };
+        type.method("getter(function, /)", copy_property<0>);
+        type.method("setter(function, /)", copy_property<1>);
+        type.method("deleter(function, /)", copy_property<2>);
+        type.method("__set_name__(owner, name, /)",
+                    [](Context&, Property& self, Value, Value name) { self.name = name; });
+        type.field("fget", &Property::getter);
+        type.field("fset", &Property::setter);
+        type.field("fdel", &Property::deleter);
+        type.writable_field("__doc__", &Property::doc);
+        type.property("__isabstractmethod__", [](Context& cx, Property& self) -> Result<bool> {
+            return TRY(is_abstract(cx, self.getter)) || TRY(is_abstract(cx, self.setter)) ||
+                   TRY(is_abstract(cx, self.deleter));
+        });
+    }};
 
 template <class Wrapper>
 New<> wrapped_in(Context& cx, Value self) {
@@ -90,7 +95,8 @@ void define_wrapper(TypeBuilder& type) {
     type.blank_constructor<Wrapper>();
     type.method("__init__(function, /)", [](Context& cx, Wrapper& self, Value callable) -> Status {
         self.callable = callable;
-        for (Str* name : {&"__module__"_name, &"__name__"_name, &"__qualname__"_name, &"__doc__"_name, &"__annotations__"_name}) {
+        for (Str* name :
+             {&"__module__"_name, &"__name__"_name, &"__qualname__"_name, &"__doc__"_name, &"__annotations__"_name}) {
             const Ref<> value = TRY(find_attribute(cx, callable, *name));
             if (!value.empty()) TRY(set_attribute(cx, self, *name, value));
         }
@@ -104,47 +110,59 @@ void define_wrapper(TypeBuilder& type) {
     type.property("__isabstractmethod__", [](Context& cx, Wrapper& self) { return is_abstract(cx, self.callable); });
 }
 
-const BuiltinType<StaticMethod> static_method_type{"staticmethod", [](TypeBuilder& type) {
-    define_wrapper<StaticMethod>(type);
-    type.slots.descriptor_get = [](Context& cx, Value self, Value, Value) { return wrapped_in<StaticMethod>(cx, self); };
-    type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> { return call_with(cx, TRY(wrapped_in<StaticMethod>(cx, self)), args); };
-}};
+const BuiltinType<StaticMethod> static_method_type{
+    "staticmethod", [](TypeBuilder& type) {
+        define_wrapper<StaticMethod>(type);
+        type.slots.descriptor_get = [](Context& cx, Value self, Value, Value) {
+            return wrapped_in<StaticMethod>(cx, self);
+        };
+        type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> {
+            return call_with(cx, TRY(wrapped_in<StaticMethod>(cx, self)), args);
+        };
+    }};
 
-const BuiltinType<ClassMethod> class_method_type{"classmethod", [](TypeBuilder& type) {
-    define_wrapper<ClassMethod>(type);
-    type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value owner) -> New<> {
-        const Ref<> callable = TRY(wrapped_in<ClassMethod>(cx, self));
-        if (owner.empty()) owner = type_of(instance);
-        if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
-        if (const auto get = type_of(callable).slots.descriptor_get) return get(cx, callable, owner, owner);
-        return make_bound_method(cx, callable, owner);
-    };
-}};
+const BuiltinType<ClassMethod> class_method_type{
+    "classmethod", [](TypeBuilder& type) {
+        define_wrapper<ClassMethod>(type);
+        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value owner) -> New<> {
+            const Ref<> callable = TRY(wrapped_in<ClassMethod>(cx, self));
+            if (owner.empty()) owner = type_of(instance);
+            if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
+            if (const auto get = type_of(callable).slots.descriptor_get) return get(cx, callable, owner, owner);
+            return make_bound_method(cx, callable, owner);
+        };
+    }};
 
 Result<Ref<>*> member_in(Context& cx, const Member& member, Value instance) {
     TRY(check_descriptor_applies(cx, *member.name, *member.owner, instance));
     return &member_of(instance.object(), member.index);
 }
 
-const BuiltinType<Member> member_type{"member_descriptor", [](TypeBuilder& type) {
-    type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
-        if (instance.empty()) return self;
-        const Value value = *TRY(member_in(cx, self.as<Member>(), instance));
-        if (value.empty()) return raise_attribute_error(cx, instance, *self.as<Member>().name);
-        return value;
-    };
-    type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
-        Ref<>& held = *TRY(member_in(cx, self.as<Member>(), instance));
-        if (value.empty() && held.empty()) return raise_with(cx, type_for<AttributeError>, self.as<Member>().name);
-        held = value;
-        return ok;
-    };
-    type.slots.repr = [](Context& cx, Value self) { return format_str(cx, "<member '{}' of '{}' objects>", *self.as<Member>().name, *self.as<Member>().owner); };
-    type.field("__name__", &Member::name);
-    type.field("__objclass__", &Member::owner);
-    type.property("__qualname__", [](Context& cx, Member& self) { return format_str(cx, "{}.{}", qualified_name_of(*self.owner), *self.name); });
-    type.method("__reduce__()", [](Context& cx, Member& self) { return reduce_to_attribute(cx, self.owner, *self.name); });
-}};
+const BuiltinType<Member> member_type{
+    "member_descriptor", [](TypeBuilder& type) {
+        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
+            if (instance.empty()) return self;
+            const Value value = *TRY(member_in(cx, self.as<Member>(), instance));
+            if (value.empty()) return raise_attribute_error(cx, instance, *self.as<Member>().name);
+            return value;
+        };
+        type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
+            Ref<>& held = *TRY(member_in(cx, self.as<Member>(), instance));
+            if (value.empty() && held.empty()) return raise_with(cx, type_for<AttributeError>, self.as<Member>().name);
+            held = value;
+            return ok;
+        };
+        type.slots.repr = [](Context& cx, Value self) {
+            return format_str(cx, "<member '{}' of '{}' objects>", *self.as<Member>().name, *self.as<Member>().owner);
+        };
+        type.field("__name__", &Member::name);
+        type.field("__objclass__", &Member::owner);
+        type.property("__qualname__", [](Context& cx, Member& self) {
+            return format_str(cx, "{}.{}", qualified_name_of(*self.owner), *self.name);
+        });
+        type.method("__reduce__()",
+                    [](Context& cx, Member& self) { return reduce_to_attribute(cx, self.owner, *self.name); });
+    }};
 
 Status initialize_super(Context& cx, Super& self, Value given_type, Value given_instance) {
     Ref<> type = given_type;
@@ -167,26 +185,27 @@ New<> get_super_attribute(Context& cx, Super& self, Str& name) {
     return generic_get_attribute(cx, self, name);
 }
 
-const BuiltinType<Super> super_type{"super", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.blank_constructor<Super>();
-    type.method("__init__(type=<absent>, object=<absent>, /)", initialize_super);
-    type.slots.get_attribute = slot<get_super_attribute>;
-    type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
-        const auto& unbound = self.as<Super>();
-        if (instance.empty() || !unbound.instance.empty() || unbound.after.empty()) return self;
-        return call(cx, type_of(self), unbound.after, instance);
-    };
-    type.slots.repr = [](Context& cx, Value self) {
-        const auto& super = self.as<Super>();
-        const Str& after = super.after.empty() ? "NULL"_name : *super.after->display_name;
-        if (super.instance_type.empty()) return format_str(cx, "<super: <class '{}'>, NULL>", after);
-        return format_str(cx, "<super: <class '{}'>, <{} object>>", after, *super.instance_type);
-    };
-    type.field("__thisclass__", &Super::after);
-    type.field("__self__", &Super::instance);
-    type.field("__self_class__", &Super::instance_type);
-}};
+const BuiltinType<Super> super_type{
+    "super", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.blank_constructor<Super>();
+        type.method("__init__(type=<absent>, object=<absent>, /)", initialize_super);
+        type.slots.get_attribute = slot<get_super_attribute>;
+        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
+            const auto& unbound = self.as<Super>();
+            if (instance.empty() || !unbound.instance.empty() || unbound.after.empty()) return self;
+            return call(cx, type_of(self), unbound.after, instance);
+        };
+        type.slots.repr = [](Context& cx, Value self) {
+            const auto& super = self.as<Super>();
+            const Str& after = super.after.empty() ? "NULL"_name : *super.after->display_name;
+            if (super.instance_type.empty()) return format_str(cx, "<super: <class '{}'>, NULL>", after);
+            return format_str(cx, "<super: <class '{}'>, <{} object>>", after, *super.instance_type);
+        };
+        type.field("__thisclass__", &Super::after);
+        type.field("__self__", &Super::instance);
+        type.field("__self_class__", &Super::instance_type);
+    }};
 
 }  // namespace
 
@@ -200,7 +219,8 @@ New<Type> type_searched_by_super(Context& cx, Type& after, Value instance) {
 
 Status check_descriptor_applies(Context& cx, const Str& name, const Type& owner, Value instance) {
     if (type_of(instance).is_subtype_of(owner)) return ok;
-    return raise<TypeError>(cx, "descriptor '{}' for '{}' objects doesn't apply to a '{}' object", name, owner, type_name(instance));
+    return raise<TypeError>(cx, "descriptor '{}' for '{}' objects doesn't apply to a '{}' object", name, owner,
+                            type_name(instance));
 }
 
 New<> reduce_to_attribute(Context& cx, Value owner, Str& name) {

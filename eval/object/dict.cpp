@@ -19,7 +19,11 @@ char* block_of(Dict::Entry* entries, int log2) { return reinterpret_cast<char*>(
 class Probe {
 public:
     SKERRY_INLINE Probe(const Dict& dict, std::int64_t hash)
-        : end_(dict.entries), log2_(dict.log2_indices), mask_((std::size_t{1} << log2_) - 1), slot_(hash & mask_), rest_(hash) {}
+        : end_(dict.entries),
+          log2_(dict.log2_indices),
+          mask_((std::size_t{1} << log2_) - 1),
+          slot_(hash & mask_),
+          rest_(hash) {}
 
     [[nodiscard]] SKERRY_INLINE Size index() const {
         if (log2_ < 8) return at<std::int8_t>();
@@ -41,7 +45,9 @@ public:
 
 private:
     template <class Index>
-    [[nodiscard]] SKERRY_INLINE Index& at() const { return *(static_cast<Index*>(end_) - 1 - slot_); }
+    [[nodiscard]] SKERRY_INLINE Index& at() const {
+        return *(static_cast<Index*>(end_) - 1 - slot_);
+    }
 
     void* end_;
     int log2_;
@@ -86,9 +92,12 @@ SKERRY_INLINE Result<std::int64_t> hash_key(Context& cx, Value key) {
 Status update_from_pairs(Context& cx, Dict& dict, Value source) {
     Size index = 0;
     return for_each(cx, source, [&](const Ref<>& element) -> Status {
-        if (!is_iterable(element)) return raise<TypeError>(cx, "cannot convert dictionary update sequence element #{} to a sequence", index);
+        if (!is_iterable(element))
+            return raise<TypeError>(cx, "cannot convert dictionary update sequence element #{} to a sequence", index);
         const Ref<Tuple> pair = TRY(to_tuple(cx, element));
-        if (pair->size != 2) return raise<ValueError>(cx, "dictionary update sequence element #{} has length {}; 2 is required", index, pair->size);
+        if (pair->size != 2)
+            return raise<ValueError>(cx, "dictionary update sequence element #{} has length {}; 2 is required", index,
+                                     pair->size);
         ++index;
         return dict.set(cx, (*pair)[0], (*pair)[1]);
     });
@@ -151,7 +160,8 @@ Size Dict::find_name(const Str& name) const {
         if (index == unused) return -1;
         if (index == deleted) continue;
         const Entry& entry = entries[index];
-        if (entry.key == name || (entry.hash == hash && is<Str>(entry.key) && entry.key.as<Str>().equals(name))) return index;
+        if (entry.key == name || (entry.hash == hash && is<Str>(entry.key) && entry.key.as<Str>().equals(name)))
+            return index;
     }
 }
 
@@ -220,7 +230,9 @@ New<> Dict::remove(Context& cx, Value key) {
     return index < 0 ? Ref<>() : remove_at(index);
 }
 
-Status Dict::reserve(Context& cx, Size total) { return total <= size + room ? ok : rebuild(cx, *this, larger(total, size * 2)); }
+Status Dict::reserve(Context& cx, Size total) {
+    return total <= size + room ? ok : rebuild(cx, *this, larger(total, size * 2));
+}
 
 Status Dict::update(Context& cx, Value source) {
     const bool is_mapping = is_exactly<Dict>(source) || !TRY(find_attribute(cx, source, "keys"_name)).empty();

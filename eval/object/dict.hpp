@@ -54,7 +54,7 @@ struct Dict : Object {
     // An inline cache stamps this with Interpreter::next_version and then keeps pointers to values. Whatever adds or
     // removes a key, or moves the entries, sets it back to zero.
     std::uint64_t keys_version = 0;
-    std::uint32_t room = 0;  // how many more keys can be added before the table is rebuilt
+    std::uint32_t room = 0;         // how many more keys can be added before the table is rebuilt
     std::uint8_t log2_indices = 0;  // the index table shares the entries' block
 };
 

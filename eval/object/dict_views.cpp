@@ -56,10 +56,13 @@ New<> next(Context& cx, DictIterator& self) {
 
 void define_iterator(TypeBuilder& type) {
     type.iterator(slot<next>);
-    type.method("__length_hint__()", [](Context&, DictIterator& self) { return !self.dict.empty() && self.dict->size == self.expected_size ? self.remaining : 0; });
+    type.method("__length_hint__()", [](Context&, DictIterator& self) {
+        return !self.dict.empty() && self.dict->size == self.expected_size ? self.remaining : 0;
+    });
     type.method("__reduce__()", [](Context& cx, DictIterator& self) -> New<> {
         const Ref<List> rest = TRY(make<List>(cx));
-        for (Size position = self.position; const Dict::Entry* entry = self.dict.empty() ? nullptr : step(*self.dict, position, self.reversed);) {
+        for (Size position = self.position;
+             const Dict::Entry* entry = self.dict.empty() ? nullptr : step(*self.dict, position, self.reversed);) {
             TRY(rest->append(cx, TRY(part_of(cx, *entry, self.part))));
         }
         return reduce_iterator(cx, rest);
@@ -67,21 +70,29 @@ void define_iterator(TypeBuilder& type) {
 }
 
 const BuiltinType<IteratorOf<DictPart::keys, false>, DictIterator> keys_iterator{"dict_keyiterator", define_iterator};
-const BuiltinType<IteratorOf<DictPart::values, false>, DictIterator> values_iterator{"dict_valueiterator", define_iterator};
-const BuiltinType<IteratorOf<DictPart::items, false>, DictIterator> items_iterator{"dict_itemiterator", define_iterator};
-const BuiltinType<IteratorOf<DictPart::keys, true>, DictIterator> reverse_keys{"dict_reversekeyiterator", define_iterator};
-const BuiltinType<IteratorOf<DictPart::values, true>, DictIterator> reverse_values{"dict_reversevalueiterator", define_iterator};
-const BuiltinType<IteratorOf<DictPart::items, true>, DictIterator> reverse_items{"dict_reverseitemiterator", define_iterator};
+const BuiltinType<IteratorOf<DictPart::values, false>, DictIterator> values_iterator{"dict_valueiterator",
+                                                                                     define_iterator};
+const BuiltinType<IteratorOf<DictPart::items, false>, DictIterator> items_iterator{"dict_itemiterator",
+                                                                                   define_iterator};
+const BuiltinType<IteratorOf<DictPart::keys, true>, DictIterator> reverse_keys{"dict_reversekeyiterator",
+                                                                               define_iterator};
+const BuiltinType<IteratorOf<DictPart::values, true>, DictIterator> reverse_values{"dict_reversevalueiterator",
+                                                                                   define_iterator};
+const BuiltinType<IteratorOf<DictPart::items, true>, DictIterator> reverse_items{"dict_reverseitemiterator",
+                                                                                 define_iterator};
 
 void define_view(TypeBuilder& type) {
     type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<DictView>().dict->size; };
-    type.slots.iterate = [](Context& cx, Value self) { return iterate_dict(cx, *self.as<DictView>().dict, self.as<DictView>().part); };
+    type.slots.iterate = [](Context& cx, Value self) {
+        return iterate_dict(cx, *self.as<DictView>().dict, self.as<DictView>().part);
+    };
     type.slots.repr = [](Context& cx, Value self) -> New<Str> {
         const ReprGuard guard(cx, self);
         if (guard.repeated()) return "..."_name;
         return format_str(cx, "{}({})", type_name(self), Repr{TRY(to_list(cx, self))});
     };
-    type.method("__reversed__()", [](Context& cx, DictView& self) { return iterate_dict(cx, *self.dict, self.part, true); });
+    type.method("__reversed__()",
+                [](Context& cx, DictView& self) { return iterate_dict(cx, *self.dict, self.part, true); });
     type.property("mapping", [](Context& cx, DictView& self) { return make_mapping_proxy(cx, self.dict); });
 }
 
@@ -92,7 +103,9 @@ Result<bool> view_contains(Context& cx, DictView& self, Value item) {
     return !value.empty() && TRY(same_or_equal(cx, value, item.as<Tuple>()[1]));
 }
 
-bool is_set_view(Value value) { return is_exactly<ViewOf<DictPart::keys>>(value) || is_exactly<ViewOf<DictPart::items>>(value); }
+bool is_set_view(Value value) {
+    return is_exactly<ViewOf<DictPart::keys>>(value) || is_exactly<ViewOf<DictPart::items>>(value);
+}
 
 // Whether `container` answers `expected` for every item.
 Result<bool> all_membership(Context& cx, Value items, Value container, bool expected) {
@@ -106,8 +119,10 @@ Result<bool> all_membership(Context& cx, Value items, Value container, bool expe
 New<> compare_views(Context& cx, Value self, Value other, CompareOp op) {
     if (cast_any_set(other) == nullptr && !is_set_view(other)) return not_implemented;
     const bool backwards = op == CompareOp::greater || op == CompareOp::greater_equal;
-    const bool sizes_allow = holds(op == CompareOp::not_equal ? CompareOp::equal : op, TRY(length_of(cx, self)), TRY(length_of(cx, other)));
-    const bool answer = sizes_allow && TRY(all_membership(cx, backwards ? other : self, backwards ? self : other, true));
+    const bool sizes_allow =
+        holds(op == CompareOp::not_equal ? CompareOp::equal : op, TRY(length_of(cx, self)), TRY(length_of(cx, other)));
+    const bool answer =
+        sizes_allow && TRY(all_membership(cx, backwards ? other : self, backwards ? self : other, true));
     return Value::boolean(answer != (op == CompareOp::not_equal));
 }
 
@@ -128,10 +143,13 @@ void define_set_view(TypeBuilder& type) {
     type.slots.binary[BinaryOp::bit_and] = [](Context& cx, Value left, Value right) -> New<> {
         if (!is_set_view(left)) std::swap(left, right);
         Ref<Set> common = TRY(make<Set>(cx));
-        TRY(for_each(cx, right, [&](const Ref<>& item) -> Status { return TRY(contains(cx, left, item)) ? common->add(cx, item) : ok; }));
+        TRY(for_each(cx, right, [&](const Ref<>& item) -> Status {
+            return TRY(contains(cx, left, item)) ? common->add(cx, item) : ok;
+        }));
         return common;
     };
-    type.method("isdisjoint(other, /)", [](Context& cx, Value self, Value other) { return all_membership(cx, other, self, false); });
+    type.method("isdisjoint(other, /)",
+                [](Context& cx, Value self, Value other) { return all_membership(cx, other, self, false); });
 }
 
 const BuiltinType<ViewOf<DictPart::keys>, DictView> keys_type{"dict_keys", define_set_view};
@@ -141,7 +159,9 @@ const BuiltinType<ViewOf<DictPart::items>, DictView> items_type{"dict_items", de
 }  // namespace
 
 New<> iterate_dict(Context& cx, Dict& dict, DictPart part, bool reversed) {
-    Type* const types[][2] = {{&keys_iterator.type, &reverse_keys.type}, {&values_iterator.type, &reverse_values.type}, {&items_iterator.type, &reverse_items.type}};
+    Type* const types[][2] = {{&keys_iterator.type, &reverse_keys.type},
+                              {&values_iterator.type, &reverse_values.type},
+                              {&items_iterator.type, &reverse_items.type}};
     Ref<DictIterator> iterator = TRY(make_as<DictIterator>(cx, *types[static_cast<int>(part)][reversed ? 1 : 0]));
     iterator->dict = dict;
     iterator->position = reversed ? dict.used : 0;

@@ -18,8 +18,9 @@ Status append_part(Context& cx, StrBuilder& text, const MessagePart& part, int b
         case MessagePart::Kind::number: break;
     }
     char digits[24];
-    char* end = base == 10 ? std::to_chars(digits, digits + sizeof digits, part.number).ptr
-                           : std::to_chars(digits, digits + sizeof digits, static_cast<std::uint64_t>(part.number), base).ptr;
+    char* end = base == 10
+                    ? std::to_chars(digits, digits + sizeof digits, part.number).ptr
+                    : std::to_chars(digits, digits + sizeof digits, static_cast<std::uint64_t>(part.number), base).ptr;
     return text.append_latin1({digits, end});
 }
 
@@ -71,7 +72,8 @@ Raised raise_with(Context& cx, Type& type, Value argument) {
 
 Raised raise_object(Context& cx, Value exception) {
     Ref<> held = exception;
-    if (const Value context = handled_exception(cx); !context.empty()) set_context(exception.as<BaseException>(), context);
+    if (const Value context = handled_exception(cx); !context.empty())
+        set_context(exception.as<BaseException>(), context);
     return restore_error(cx, std::move(held));
 }
 
@@ -93,7 +95,8 @@ Raised raise_no_memory(Context& cx) {
 
 Raised raise_os_error(Context& cx, int error_number, Value filename, Value second_filename) {
     char room[128];
-    const Ref<Str> description = TRY(make_str(cx, error_number == 0 ? "Error" : strerror_r(error_number, room, sizeof room)));
+    const Ref<Str> description =
+        TRY(make_str(cx, error_number == 0 ? "Error" : strerror_r(error_number, room, sizeof room)));
     const Value values[] = {Value::small(error_number), description, filename, none, second_filename};
     const Size count = filename.empty() ? 2 : second_filename.empty() ? 3 : 5;
     return raise_object(cx, TRY(call_with(cx, type_for<OSError>, {values, count})));

@@ -10,7 +10,8 @@ New<> create(Context& cx, Type& requested, const Args& args) {
         return raise<TypeError>(cx, "BaseExceptionGroup.__new__() takes exactly 2 arguments ({} given)", args.count);
     }
     if (!is<Str>(args.values[0])) {
-        return raise<TypeError>(cx, "BaseExceptionGroup.__new__() argument 1 must be str, not {}", type_name(args.values[0]));
+        return raise<TypeError>(cx, "BaseExceptionGroup.__new__() argument 1 must be str, not {}",
+                                type_name(args.values[0]));
     }
     if (!is_sequence(args.values[1])) return raise<TypeError>(cx, "second argument (exceptions) must be a sequence");
     const Ref<Tuple> members = TRY(to_tuple(cx, args.values[1]));
@@ -23,7 +24,8 @@ New<> create(Context& cx, Type& requested, const Args& args) {
         all_ordinary = all_ordinary && is<Exception>((*members)[index]);
     }
     if (!all_ordinary && requested.is_subtype_of(type_for<Exception>)) {
-        if (&requested == &type_for<ExceptionGroup>) return raise<TypeError>(cx, "Cannot nest BaseExceptions in an ExceptionGroup");
+        if (&requested == &type_for<ExceptionGroup>)
+            return raise<TypeError>(cx, "Cannot nest BaseExceptions in an ExceptionGroup");
         return raise<TypeError>(cx, "Cannot nest BaseExceptions in '{}'", requested);
     }
     Type& type = all_ordinary && &requested == &type_for<BaseExceptionGroup> ? type_for<ExceptionGroup> : requested;
@@ -37,7 +39,8 @@ New<> create(Context& cx, Type& requested, const Args& args) {
 New<> derive_like(Context& cx, BaseException& original, List& members) {
     if (members.size() == 0) return none;
     Ref<> derived = TRY(call_method(cx, original, "derive"_name, members));
-    if (!is<BaseExceptionGroup>(derived)) return raise<TypeError>(cx, "derive must return an instance of BaseExceptionGroup");
+    if (!is<BaseExceptionGroup>(derived))
+        return raise<TypeError>(cx, "derive must return an instance of BaseExceptionGroup");
     auto& group = derived.as<BaseException>();
     group.traceback = original.traceback;
     group.context = original.context;
@@ -81,7 +84,8 @@ Result<Matcher> matcher_for(Context& cx, Value condition) {
         };
     }
     for (const Value kind : is_exactly<Tuple>(condition) ? condition.as<Tuple>().values() : Values(&condition, 1)) {
-        if (!is_exception_class(kind)) return raise<TypeError>(cx, "expected a function, exception type or tuple of exception types");
+        if (!is_exception_class(kind))
+            return raise<TypeError>(cx, "expected a function, exception type or tuple of exception types");
     }
     return &exception_matches;
 }
@@ -90,37 +94,40 @@ Status gather_leaves(Context& cx, Value exception, AnySet& identities) {
     if (!is<BaseExceptionGroup>(exception)) return identities.add(cx, TRY(make_int(cx, identity_of(exception))));
     const RecursionGuard guard(cx);
     TRY(guard.check());
-    for (const Value member : exception.as<BaseExceptionGroup>().exceptions->values()) TRY(gather_leaves(cx, member, identities));
+    for (const Value member : exception.as<BaseExceptionGroup>().exceptions->values())
+        TRY(gather_leaves(cx, member, identities));
     return ok;
 }
 
-const BuiltinType<BaseExceptionGroup> base_group_type{"BaseExceptionGroup", type_for<BaseException>, [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.generic();
-    type.constructor("(*args, **kwargs)", create);
-    type.field("message", &BaseExceptionGroup::message);
-    type.field("exceptions", &BaseExceptionGroup::exceptions);
-    type.slots.str = [](Context& cx, Value self) {
-        const auto& group = self.as<BaseExceptionGroup>();
-        const Size count = group.exceptions->size;
-        return format_str(cx, "{} ({} sub-exception{})", *group.message, count, count > 1 ? "s" : "");
-    };
-    type.method("derive(excs, /)", [](Context& cx, BaseExceptionGroup& self, Value members) {
-        return call(cx, type_for<BaseExceptionGroup>, self.message, members);
-    });
-    type.method("split(condition, /)", [](Context& cx, Value self, Value condition) -> New<> {
-        Ref<> match, rest;
-        TRY(split_by(cx, self, TRY(matcher_for(cx, condition)), condition, match, &rest));
-        return tuple_of(cx, match, rest);
-    });
-    type.method("subgroup(condition, /)", [](Context& cx, Value self, Value condition) -> New<> {
-        Ref<> match;
-        TRY(split_by(cx, self, TRY(matcher_for(cx, condition)), condition, match, nullptr));
-        return match;
-    });
-}};
+const BuiltinType<BaseExceptionGroup> base_group_type{
+    "BaseExceptionGroup", type_for<BaseException>, [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.generic();
+        type.constructor("(*args, **kwargs)", create);
+        type.field("message", &BaseExceptionGroup::message);
+        type.field("exceptions", &BaseExceptionGroup::exceptions);
+        type.slots.str = [](Context& cx, Value self) {
+            const auto& group = self.as<BaseExceptionGroup>();
+            const Size count = group.exceptions->size;
+            return format_str(cx, "{} ({} sub-exception{})", *group.message, count, count > 1 ? "s" : "");
+        };
+        type.method("derive(excs, /)", [](Context& cx, BaseExceptionGroup& self, Value members) {
+            return call(cx, type_for<BaseExceptionGroup>, self.message, members);
+        });
+        type.method("split(condition, /)", [](Context& cx, Value self, Value condition) -> New<> {
+            Ref<> match, rest;
+            TRY(split_by(cx, self, TRY(matcher_for(cx, condition)), condition, match, &rest));
+            return tuple_of(cx, match, rest);
+        });
+        type.method("subgroup(condition, /)", [](Context& cx, Value self, Value condition) -> New<> {
+            Ref<> match;
+            TRY(split_by(cx, self, TRY(matcher_for(cx, condition)), condition, match, nullptr));
+            return match;
+        });
+    }};
 
-const BuiltinType<ExceptionGroup, BaseExceptionGroup> group_type{"ExceptionGroup", type_for<BaseExceptionGroup>, type_for<Exception>,
+const BuiltinType<ExceptionGroup, BaseExceptionGroup> group_type{
+    "ExceptionGroup", type_for<BaseExceptionGroup>, type_for<Exception>,
     [](TypeBuilder& type) { type.flags(Type::subclassable | Type::weakly_referenceable); }};
 
 }  // namespace
@@ -141,7 +148,8 @@ Status split_for_except_star(Context& cx, Value exception, Value classes, Ref<>&
     if (matches) return ok;
     const Ref<> pair = TRY(call_method(cx, exception, "split"_name, classes));
     const auto is_part = [](Value part) { return part.is_none() || is<BaseException>(part); };
-    if (!is<Tuple>(pair) || pair.as<Tuple>().size != 2 || !is_part(pair.as<Tuple>()[0]) || !is_part(pair.as<Tuple>()[1])) {
+    if (!is<Tuple>(pair) || pair.as<Tuple>().size != 2 || !is_part(pair.as<Tuple>()[0]) ||
+        !is_part(pair.as<Tuple>()[1])) {
         return raise<TypeError>(cx, "{}.split must return a pair of exceptions or None", type_name(exception));
     }
     match = pair.as<Tuple>()[0];
@@ -157,7 +165,8 @@ New<> combine_for_except_star(Context& cx, Value original, const List& raised) {
         if (exception.is_none()) continue;
         if (!is<BaseExceptionGroup>(original)) return exception;  // at most one clause has run
         const auto& error = exception.as<BaseException>();
-        const bool is_part = error.traceback == source.traceback && error.cause == source.cause && error.context == source.context;
+        const bool is_part =
+            error.traceback == source.traceback && error.cause == source.cause && error.context == source.context;
         TRY(is_part ? gather_leaves(cx, exception, *raised_again) : fresh->append(cx, exception));
     }
     const Matcher is_listed = [](Context& context, Value exception, Value identities) -> Result<bool> {

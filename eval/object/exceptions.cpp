@@ -85,40 +85,45 @@ Status restore_state(Context& cx, BaseException& self, Value state) {
     return ok;
 }
 
-const BuiltinType<BaseException> base_exception_type{"BaseException", [](TypeBuilder& type) {
-    type.doc("Common base class for all exceptions");
-    type.flags(Type::subclassable);
-    type.instance_dict();
-    type.constructor("(*args, **kwargs)", create);
-    type.method("__init__(*args, **kwargs)", initialize);
-    type.slots.str = slot<describe>;
-    type.slots.repr = slot<represent>;
-    type.method("__reduce__()", [](Context& cx, BaseException& self) -> New<> {
-        return reduce_with(cx, self, self.arguments, *TRY(copy_own_attributes(cx, self)));
-    });
-    type.method("__setstate__(state, /)", restore_state);
-    type.method("add_note(note, /)", add_note);
-    type.method("with_traceback(traceback, /)", [](Context& cx, BaseException& self, Value traceback) -> New<> {
-        TRY(set_traceback(cx, self, traceback));
-        return self;
-    });
-    type.property("args", [](Context&, BaseException& self) { return Value(self.arguments); },
-        [](Context& cx, BaseException& self, Value value) -> Status {
-            if (value.empty()) return raise<TypeError>(cx, "args may not be deleted");
-            self.arguments = TRY(to_tuple(cx, value));
-            return ok;
+const BuiltinType<BaseException> base_exception_type{
+    "BaseException", [](TypeBuilder& type) {
+        type.doc("Common base class for all exceptions");
+        type.flags(Type::subclassable);
+        type.instance_dict();
+        type.constructor("(*args, **kwargs)", create);
+        type.method("__init__(*args, **kwargs)", initialize);
+        type.slots.str = slot<describe>;
+        type.slots.repr = slot<represent>;
+        type.method("__reduce__()", [](Context& cx, BaseException& self) -> New<> {
+            return reduce_with(cx, self, self.arguments, *TRY(copy_own_attributes(cx, self)));
         });
-    type.property("__traceback__", [](Context&, BaseException& self) { return Value(self.traceback); }, set_traceback);
-    type.property("__context__", [](Context&, BaseException& self) { return Value(self.context); },
-        [](Context& cx, BaseException& self, Value value) { return set_link(cx, self.context, value, "context"); });
-    type.property("__cause__", [](Context&, BaseException& self) { return Value(self.cause); },
-        [](Context& cx, BaseException& self, Value value) -> Status {
-            TRY(set_link(cx, self.cause, value, "cause"));
-            self.suppress_context = true;
-            return ok;
+        type.method("__setstate__(state, /)", restore_state);
+        type.method("add_note(note, /)", add_note);
+        type.method("with_traceback(traceback, /)", [](Context& cx, BaseException& self, Value traceback) -> New<> {
+            TRY(set_traceback(cx, self, traceback));
+            return self;
         });
-    type.writable_field("__suppress_context__", &BaseException::suppress_context);
-}};
+        type.property(
+            "args", [](Context&, BaseException& self) { return Value(self.arguments); },
+            [](Context& cx, BaseException& self, Value value) -> Status {
+                if (value.empty()) return raise<TypeError>(cx, "args may not be deleted");
+                self.arguments = TRY(to_tuple(cx, value));
+                return ok;
+            });
+        type.property(
+            "__traceback__", [](Context&, BaseException& self) { return Value(self.traceback); }, set_traceback);
+        type.property(
+            "__context__", [](Context&, BaseException& self) { return Value(self.context); },
+            [](Context& cx, BaseException& self, Value value) { return set_link(cx, self.context, value, "context"); });
+        type.property(
+            "__cause__", [](Context&, BaseException& self) { return Value(self.cause); },
+            [](Context& cx, BaseException& self, Value value) -> Status {
+                TRY(set_link(cx, self.cause, value, "cause"));
+                self.suppress_context = true;
+                return ok;
+            });
+        type.writable_field("__suppress_context__", &BaseException::suppress_context);
+    }};
 
 void plain(TypeBuilder& type) { type.flags(Type::subclassable); }
 
@@ -136,82 +141,94 @@ Status initialize_named(Context& cx, BaseException& self, const Args& args, cons
         const Str& keyword = (*args.keywords)[index].as<Str>();
         const auto* field = fields.begin();
         while (field != fields.end() && !field->first->equals(keyword)) ++field;
-        if (field == fields.end()) return raise<TypeError>(cx, "'{}' is an invalid keyword argument for {}()", keyword, callee);
+        if (field == fields.end())
+            return raise<TypeError>(cx, "'{}' is an invalid keyword argument for {}()", keyword, callee);
         *field->second = args.values[args.count + index];
     }
     return ok;
 }
 
-const BuiltinType<StopIteration> stop_iteration_type{"StopIteration", type_for<Exception>, [](TypeBuilder& type) {
-    with_fields(type);
-    type.method("__init__(*args, **kwargs)", [](Context& cx, StopIteration& self, const Args& args) {
-        self.value = args.count > 0 ? args.values[0] : none;
-        return initialize(cx, self, args);
-    });
-    type.writable_field("value", &StopIteration::value);
-}};
+const BuiltinType<StopIteration> stop_iteration_type{
+    "StopIteration", type_for<Exception>, [](TypeBuilder& type) {
+        with_fields(type);
+        type.method("__init__(*args, **kwargs)", [](Context& cx, StopIteration& self, const Args& args) {
+            self.value = args.count > 0 ? args.values[0] : none;
+            return initialize(cx, self, args);
+        });
+        type.writable_field("value", &StopIteration::value);
+    }};
 
-const BuiltinType<SystemExit> system_exit_type{"SystemExit", type_for<BaseException>, [](TypeBuilder& type) {
-    with_fields(type);
-    type.method("__init__(*args, **kwargs)", [](Context& cx, SystemExit& self, const Args& args) -> Status {
-        TRY(initialize(cx, self, args));
-        if (args.count > 0) self.code = args.count == 1 ? args.values[0] : Value(self.arguments);
-        return ok;
-    });
-    type.writable_field("code", &SystemExit::code);
-}};
+const BuiltinType<SystemExit> system_exit_type{
+    "SystemExit", type_for<BaseException>, [](TypeBuilder& type) {
+        with_fields(type);
+        type.method("__init__(*args, **kwargs)", [](Context& cx, SystemExit& self, const Args& args) -> Status {
+            TRY(initialize(cx, self, args));
+            if (args.count > 0) self.code = args.count == 1 ? args.values[0] : Value(self.arguments);
+            return ok;
+        });
+        type.writable_field("code", &SystemExit::code);
+    }};
 
-const BuiltinType<ImportError> import_error_type{"ImportError", type_for<Exception>, [](TypeBuilder& type) {
-    with_fields(type);
-    type.method("__init__(*args, **kwargs)", [](Context& cx, ImportError& self, const Args& args) {
-        self.message = args.count == 1 ? args.values[0] : Value();
-        return initialize_named(cx, self, args, "ImportError", {{&"name"_name, &self.name}, {&"path"_name, &self.path}});
-    });
-    type.slots.str = [](Context& cx, Value self) -> New<Str> {
-        const Value message = self.as<ImportError>().message;
-        if (is_exactly<Str>(message)) return message.as<Str>();
-        return describe(cx, self.as<ImportError>());
-    };
-    type.method("__reduce__()", [](Context& cx, ImportError& self) -> New<> {
-        const Ref<Dict> state = TRY(copy_own_attributes(cx, self));
-        if (!self.name.empty()) TRY(state->set(cx, "name"_name, self.name));
-        if (!self.path.empty()) TRY(state->set(cx, "path"_name, self.path));
-        return reduce_with(cx, self, self.arguments, *state);
-    });
-    type.writable_field("msg", &ImportError::message);
-    type.writable_field("name", &ImportError::name);
-    type.writable_field("path", &ImportError::path);
-}};
+const BuiltinType<ImportError> import_error_type{
+    "ImportError", type_for<Exception>, [](TypeBuilder& type) {
+        with_fields(type);
+        type.method("__init__(*args, **kwargs)", [](Context& cx, ImportError& self, const Args& args) {
+            self.message = args.count == 1 ? args.values[0] : Value();
+            return initialize_named(cx, self, args, "ImportError",
+                                    {{&"name"_name, &self.name}, {&"path"_name, &self.path}});
+        });
+        type.slots.str = [](Context& cx, Value self) -> New<Str> {
+            const Value message = self.as<ImportError>().message;
+            if (is_exactly<Str>(message)) return message.as<Str>();
+            return describe(cx, self.as<ImportError>());
+        };
+        type.method("__reduce__()", [](Context& cx, ImportError& self) -> New<> {
+            const Ref<Dict> state = TRY(copy_own_attributes(cx, self));
+            if (!self.name.empty()) TRY(state->set(cx, "name"_name, self.name));
+            if (!self.path.empty()) TRY(state->set(cx, "path"_name, self.path));
+            return reduce_with(cx, self, self.arguments, *state);
+        });
+        type.writable_field("msg", &ImportError::message);
+        type.writable_field("name", &ImportError::name);
+        type.writable_field("path", &ImportError::path);
+    }};
 
-const BuiltinType<AttributeError> attribute_error_type{"AttributeError", type_for<Exception>, [](TypeBuilder& type) {
-    with_fields(type);
-    type.method("__init__(*args, **kwargs)", [](Context& cx, AttributeError& self, const Args& args) {
-        return initialize_named(cx, self, args, "AttributeError", {{&"name"_name, &self.name}, {&"obj"_name, &self.object}});
-    });
-    type.writable_field("name", &AttributeError::name);
-    type.writable_field("obj", &AttributeError::object);
-}};
+const BuiltinType<AttributeError> attribute_error_type{
+    "AttributeError", type_for<Exception>, [](TypeBuilder& type) {
+        with_fields(type);
+        type.method("__init__(*args, **kwargs)", [](Context& cx, AttributeError& self, const Args& args) {
+            return initialize_named(cx, self, args, "AttributeError",
+                                    {{&"name"_name, &self.name}, {&"obj"_name, &self.object}});
+        });
+        type.writable_field("name", &AttributeError::name);
+        type.writable_field("obj", &AttributeError::object);
+    }};
 
-const BuiltinType<NameError> name_error_type{"NameError", type_for<Exception>, [](TypeBuilder& type) {
-    with_fields(type);
-    type.method("__init__(*args, **kwargs)", [](Context& cx, NameError& self, const Args& args) {
-        return initialize_named(cx, self, args, "NameError", {{&"name"_name, &self.name}});
-    });
-    type.writable_field("name", &NameError::name);
-}};
+const BuiltinType<NameError> name_error_type{
+    "NameError", type_for<Exception>, [](TypeBuilder& type) {
+        with_fields(type);
+        type.method("__init__(*args, **kwargs)", [](Context& cx, NameError& self, const Args& args) {
+            return initialize_named(cx, self, args, "NameError", {{&"name"_name, &self.name}});
+        });
+        type.writable_field("name", &NameError::name);
+    }};
 
-const BuiltinType<KeyError, BaseException> key_error_type{"KeyError", type_for<LookupError>, [](TypeBuilder& type) {
-    plain(type);
-    type.slots.str = [](Context& cx, Value self) {
-        const Ref<Tuple> arguments = self.as<BaseException>().arguments;
-        return arguments->size == 1 ? to_repr(cx, (*arguments)[0]) : describe(cx, self.as<BaseException>());
-    };
-}};
+const BuiltinType<KeyError, BaseException> key_error_type{
+    "KeyError", type_for<LookupError>, [](TypeBuilder& type) {
+        plain(type);
+        type.slots.str = [](Context& cx, Value self) {
+            const Ref<Tuple> arguments = self.as<BaseException>().arguments;
+            return arguments->size == 1 ? to_repr(cx, (*arguments)[0]) : describe(cx, self.as<BaseException>());
+        };
+    }};
 
 Type& type_for_errno(Size number) {
     switch (number) {
-        case EAGAIN: case EALREADY: case EINPROGRESS: return type_for<BlockingIOError>;
-        case EPIPE: case ESHUTDOWN: return type_for<BrokenPipeError>;
+        case EAGAIN:
+        case EALREADY:
+        case EINPROGRESS: return type_for<BlockingIOError>;
+        case EPIPE:
+        case ESHUTDOWN: return type_for<BrokenPipeError>;
         case ECHILD: return type_for<ChildProcessError>;
         case ECONNABORTED: return type_for<ConnectionAbortedError>;
         case ECONNREFUSED: return type_for<ConnectionRefusedError>;
@@ -221,7 +238,8 @@ Type& type_for_errno(Size number) {
         case EISDIR: return type_for<IsADirectoryError>;
         case ENOTDIR: return type_for<NotADirectoryError>;
         case EINTR: return type_for<InterruptedError>;
-        case EACCES: case EPERM: return type_for<PermissionError>;
+        case EACCES:
+        case EPERM: return type_for<PermissionError>;
         case ESRCH: return type_for<ProcessLookupError>;
         case ETIMEDOUT: return type_for<TimeoutError>;
         default: return type_for<OSError>;
@@ -258,7 +276,8 @@ New<> create_os_error(Context& cx, Type& type, const Args& args) {
 }
 
 New<Str> describe_os_error(Context& cx, OSError& self) {
-    const Ref<> number = self.error_number, description = self.description, first = self.filename, second = self.second_filename;
+    const Ref<> number = self.error_number, description = self.description, first = self.filename,
+                second = self.second_filename;
     if (first.empty() && (number.empty() || description.empty())) return describe(cx, self);
     Ref<Str> text = TRY(format_str(cx, "[Errno {}] {}", StrOf{number.or_none()}, StrOf{description.or_none()}));
     if (first.empty()) return text;
@@ -266,34 +285,39 @@ New<Str> describe_os_error(Context& cx, OSError& self) {
     return format_str(cx, "{}: {} -> {}", *text, Repr{first}, Repr{second});
 }
 
-const BuiltinType<OSError> os_error_type{"OSError", type_for<Exception>, [](TypeBuilder& type) {
-    plain(type);
-    type.constructor("(*args, **kwargs)", create_os_error);
-    type.method("__init__(*args, **kwargs)", [](Context& cx, OSError& self, const Args& args) {
-        return is_filled_by_init(*self.type) ? fill_os_error(cx, self, args) : ok;
-    });
-    type.slots.str = slot<describe_os_error>;
-    type.method("__reduce__()", [](Context& cx, OSError& self) -> New<> {
-        Ref<Tuple> arguments = self.arguments;
-        if (arguments->size == 2 && !self.filename.empty()) {
-            const Value all[] = {(*arguments)[0], (*arguments)[1], self.filename, none, self.second_filename};
-            arguments = TRY(tuple_from(cx, {all, self.second_filename.empty() ? 3 : 5}));
-        }
-        return reduce_with(cx, self, arguments, *TRY(copy_own_attributes(cx, self)));
-    });
-    type.writable_field("errno", &OSError::error_number);
-    type.writable_field("strerror", &OSError::description);
-    type.writable_field("filename", &OSError::filename);
-    type.writable_field("filename2", &OSError::second_filename);
-    type.property("characters_written", [](Context& cx, OSError& self) -> New<> {
-            if (self.characters_written.empty()) return raise<AttributeError>(cx, "characters_written");
-            return self.characters_written;
-        }, [](Context& cx, OSError& self, Value value) -> Status {
-            if (value.empty() && self.characters_written.empty()) return raise<AttributeError>(cx, "characters_written");
-            self.characters_written = value.empty() ? Ref<>() : TRY(to_index(cx, value));
-            return ok;
+const BuiltinType<OSError> os_error_type{
+    "OSError", type_for<Exception>, [](TypeBuilder& type) {
+        plain(type);
+        type.constructor("(*args, **kwargs)", create_os_error);
+        type.method("__init__(*args, **kwargs)", [](Context& cx, OSError& self, const Args& args) {
+            return is_filled_by_init(*self.type) ? fill_os_error(cx, self, args) : ok;
         });
-}};
+        type.slots.str = slot<describe_os_error>;
+        type.method("__reduce__()", [](Context& cx, OSError& self) -> New<> {
+            Ref<Tuple> arguments = self.arguments;
+            if (arguments->size == 2 && !self.filename.empty()) {
+                const Value all[] = {(*arguments)[0], (*arguments)[1], self.filename, none, self.second_filename};
+                arguments = TRY(tuple_from(cx, {all, self.second_filename.empty() ? 3 : 5}));
+            }
+            return reduce_with(cx, self, arguments, *TRY(copy_own_attributes(cx, self)));
+        });
+        type.writable_field("errno", &OSError::error_number);
+        type.writable_field("strerror", &OSError::description);
+        type.writable_field("filename", &OSError::filename);
+        type.writable_field("filename2", &OSError::second_filename);
+        type.property(
+            "characters_written",
+            [](Context& cx, OSError& self) -> New<> {
+                if (self.characters_written.empty()) return raise<AttributeError>(cx, "characters_written");
+                return self.characters_written;
+            },
+            [](Context& cx, OSError& self, Value value) -> Status {
+                if (value.empty() && self.characters_written.empty())
+                    return raise<AttributeError>(cx, "characters_written");
+                self.characters_written = value.empty() ? Ref<>() : TRY(to_index(cx, value));
+                return ok;
+            });
+    }};
 
 Status initialize_syntax_error(Context& cx, SyntaxError& self, const Args& args) {
     TRY(initialize(cx, self, args));
@@ -302,7 +326,8 @@ Status initialize_syntax_error(Context& cx, SyntaxError& self, const Args& args)
     const Ref<Tuple> place = TRY(to_tuple(cx, args.values[1]));
     if (place->size == 5) return raise<TypeError>(cx, "end_offset must be provided when end_lineno is provided");
     if (place->size < 4 || place->size > 6) {
-        return raise<TypeError>(cx, "function takes at {} arguments ({} given)", place->size < 4 ? "least 4" : "most 6", place->size);
+        return raise<TypeError>(cx, "function takes at {} arguments ({} given)", place->size < 4 ? "least 4" : "most 6",
+                                place->size);
     }
     Size index = 0;
     for (Ref<>* field : {&self.filename, &self.line, &self.offset, &self.text, &self.end_line, &self.end_offset}) {
@@ -320,28 +345,31 @@ New<Str> describe_syntax_error(Context& cx, SyntaxError& self) {
     Size start = path->length;
     while (start > 0 && (*path)[start - 1] != '/') --start;
     const Ref<Str> name = TRY(substring(cx, *path, start, path->length));
-    return has_line ? format_str(cx, "{} ({}, line {})", *message, *name, Repr{line}) : format_str(cx, "{} ({})", *message, *name);
+    return has_line ? format_str(cx, "{} ({}, line {})", *message, *name, Repr{line})
+                    : format_str(cx, "{} ({})", *message, *name);
 }
 
 const BuiltinType<SyntaxError> syntax_error_type{"SyntaxError", type_for<Exception>, [](TypeBuilder& type) {
-    with_fields(type);
-    type.method("__init__(*args, **kwargs)", initialize_syntax_error);
-    type.slots.str = slot<describe_syntax_error>;
-    type.writable_field("msg", &SyntaxError::message);
-    type.writable_field("filename", &SyntaxError::filename);
-    type.writable_field("lineno", &SyntaxError::line);
-    type.writable_field("offset", &SyntaxError::offset);
-    type.writable_field("text", &SyntaxError::text);
-    type.writable_field("end_lineno", &SyntaxError::end_line);
-    type.writable_field("end_offset", &SyntaxError::end_offset);
-    type.writable_field("print_file_and_line", &SyntaxError::print_file_and_line);
-}};
+                                                     with_fields(type);
+                                                     type.method("__init__(*args, **kwargs)", initialize_syntax_error);
+                                                     type.slots.str = slot<describe_syntax_error>;
+                                                     type.writable_field("msg", &SyntaxError::message);
+                                                     type.writable_field("filename", &SyntaxError::filename);
+                                                     type.writable_field("lineno", &SyntaxError::line);
+                                                     type.writable_field("offset", &SyntaxError::offset);
+                                                     type.writable_field("text", &SyntaxError::text);
+                                                     type.writable_field("end_lineno", &SyntaxError::end_line);
+                                                     type.writable_field("end_offset", &SyntaxError::end_offset);
+                                                     type.writable_field("print_file_and_line",
+                                                                         &SyntaxError::print_file_and_line);
+                                                 }};
 
 Status initialize_codec_error(Context& cx, CodecError& self, const Args& args) {
     TRY(initialize(cx, self, args));
     const bool decodes = is<UnicodeDecodeError>(self);
     const Size first = is<UnicodeTranslateError>(self) ? 0 : 1;
-    if (args.count != first + 4) return raise<TypeError>(cx, "function takes exactly {} arguments ({} given)", first + 4, args.count);
+    if (args.count != first + 4)
+        return raise<TypeError>(cx, "function takes exactly {} arguments ({} given)", first + 4, args.count);
     for (const Size index : {Size{0}, decodes ? 0 : first, first + 3}) {
         if (!is<Str>(args.values[index])) {
             return raise<TypeError>(cx, "argument {} must be str, not {}", index + 1, type_name(args.values[index]));
@@ -364,17 +392,27 @@ New<Str> describe_codec_error(Context& cx, CodecError& self) {
     const Size length = is<Str>(object) ? object.as<Str>().length : is<Bytes>(object) ? object.as<Bytes>().size : 0;
     char place[96];
     if (self.start < 0 || self.start >= length || self.end != self.start + 1) {
-        std::snprintf(place, sizeof place, "%s in position %ld-%ld", decodes ? "bytes" : "characters", self.start, larger(self.end, INT64_MIN + 1) - 1);
+        std::snprintf(place, sizeof place, "%s in position %ld-%ld", decodes ? "bytes" : "characters", self.start,
+                      larger(self.end, INT64_MIN + 1) - 1);
     } else if (is<Bytes>(object)) {
-        std::snprintf(place, sizeof place, "byte 0x%02x in position %ld", object.as<Bytes>().data[self.start] & 0xff, self.start);
+        std::snprintf(place, sizeof place, "byte 0x%02x in position %ld", object.as<Bytes>().data[self.start] & 0xff,
+                      self.start);
     } else {
         const unsigned code = object.as<Str>()[self.start];
-        std::snprintf(place, sizeof place, "character '\\%c%0*x' in position %ld", code < 0x100 ? 'x' : code < 0x10000 ? 'u' : 'U',
-                      code < 0x100 ? 2 : code < 0x10000 ? 4 : 8, code, self.start);
+        std::snprintf(place, sizeof place, "character '\\%c%0*x' in position %ld",
+                      code < 0x100     ? 'x'
+                      : code < 0x10000 ? 'u'
+                                       : 'U',
+                      code < 0x100     ? 2
+                      : code < 0x10000 ? 4
+                                       : 8,
+                      code, self.start);
     }
     const std::string_view where = place;
-    if (is<UnicodeTranslateError>(self)) return format_str(cx, "can't translate {}: {}", where, StrOf{reason.or_none()});
-    return format_str(cx, "'{}' codec can't {} {}: {}", StrOf{encoding.or_none()}, decodes ? "decode" : "encode", where, StrOf{reason.or_none()});
+    if (is<UnicodeTranslateError>(self))
+        return format_str(cx, "can't translate {}: {}", where, StrOf{reason.or_none()});
+    return format_str(cx, "'{}' codec can't {} {}: {}", StrOf{encoding.or_none()}, decodes ? "decode" : "encode", where,
+                      StrOf{reason.or_none()});
 }
 
 void define_codec_error(TypeBuilder& type) {
@@ -388,9 +426,12 @@ void define_codec_error(TypeBuilder& type) {
     type.writable_field("end", &CodecError::end);
 }
 
-const BuiltinType<UnicodeEncodeError> encode_error_type{"UnicodeEncodeError", type_for<UnicodeError>, define_codec_error};
-const BuiltinType<UnicodeDecodeError> decode_error_type{"UnicodeDecodeError", type_for<UnicodeError>, define_codec_error};
-const BuiltinType<UnicodeTranslateError> translate_error_type{"UnicodeTranslateError", type_for<UnicodeError>, define_codec_error};
+const BuiltinType<UnicodeEncodeError> encode_error_type{"UnicodeEncodeError", type_for<UnicodeError>,
+                                                        define_codec_error};
+const BuiltinType<UnicodeDecodeError> decode_error_type{"UnicodeDecodeError", type_for<UnicodeError>,
+                                                        define_codec_error};
+const BuiltinType<UnicodeTranslateError> translate_error_type{"UnicodeTranslateError", type_for<UnicodeError>,
+                                                              define_codec_error};
 
 // The exceptions that add nothing to their base: name, base, and the struct that they are laid out as.
 // clang-format off
@@ -426,15 +467,17 @@ const BuiltinType<UnicodeTranslateError> translate_error_type{"UnicodeTranslateE
 PLAIN_EXCEPTIONS(DEFINE)
 #undef DEFINE
 
-const BuiltinModule builtins_module{"builtins", [](ModuleBuilder& module) {
+const BuiltinModule builtins_module{
+    "builtins", [](ModuleBuilder& module) {
 #define ADD(Name, Base, Struct) module.add_type<Name>();
-    PLAIN_EXCEPTIONS(ADD)
+        PLAIN_EXCEPTIONS(ADD)
 #undef ADD
-    module.add_types<BaseException, StopIteration, SystemExit, ImportError, AttributeError, NameError, KeyError, OSError,
-                     SyntaxError, UnicodeEncodeError, UnicodeDecodeError, UnicodeTranslateError, BaseExceptionGroup, ExceptionGroup>();
-    module.alias("EnvironmentError", "OSError");
-    module.alias("IOError", "OSError");
-}};
+        module.add_types<BaseException, StopIteration, SystemExit, ImportError, AttributeError, NameError, KeyError,
+                         OSError, SyntaxError, UnicodeEncodeError, UnicodeDecodeError, UnicodeTranslateError,
+                         BaseExceptionGroup, ExceptionGroup>();
+        module.alias("EnvironmentError", "OSError");
+        module.alias("IOError", "OSError");
+    }};
 
 }  // namespace
 }  // namespace skerry::py

@@ -1,5 +1,5 @@
-#include <charconv>
 #include <cerrno>
+#include <charconv>
 #include <clocale>
 #include <cmath>
 
@@ -24,11 +24,16 @@ New<> binary(Context& cx, Value left, Value right) {
 New<> add(Context& cx, double left, double right) { return make_float(cx, left + right); }
 New<> subtract(Context& cx, double left, double right) { return make_float(cx, left - right); }
 New<> multiply(Context& cx, double left, double right) { return make_float(cx, left * right); }
-New<> divide(Context& cx, double left, double right) { return right == 0 ? raise<ZeroDivisionError>(cx, "float division by zero") : make_float(cx, left / right); }
-New<> floor_divide(Context& cx, double left, double right) {
-    return right == 0 ? raise<ZeroDivisionError>(cx, "float floor division by zero") : make_float(cx, floor_quotient(left, right));
+New<> divide(Context& cx, double left, double right) {
+    return right == 0 ? raise<ZeroDivisionError>(cx, "float division by zero") : make_float(cx, left / right);
 }
-New<> modulo(Context& cx, double left, double right) { return right == 0 ? raise<ZeroDivisionError>(cx, "float modulo") : make_float(cx, floor_remainder(left, right)); }
+New<> floor_divide(Context& cx, double left, double right) {
+    return right == 0 ? raise<ZeroDivisionError>(cx, "float floor division by zero")
+                      : make_float(cx, floor_quotient(left, right));
+}
+New<> modulo(Context& cx, double left, double right) {
+    return right == 0 ? raise<ZeroDivisionError>(cx, "float modulo") : make_float(cx, floor_remainder(left, right));
+}
 New<> divide_with_remainder(Context& cx, double left, double right) {
     if (right == 0) return raise<ZeroDivisionError>(cx, "float divmod()");
     return pack(cx, floor_quotient(left, right), floor_remainder(left, right));
@@ -41,7 +46,8 @@ New<> compare_floats(Context& /*cx*/, Value self, Value other, CompareOp op) {
     const double number = float_value(self);
     if (is_float(other)) return Value::boolean(holds(op, number, float_value(other)));
     if (!is_int(other)) return not_implemented;
-    return Value::boolean(std::isnan(number) ? op == CompareOp::not_equal : holds(op, 0, compare_int_with_double(other, number)));
+    return Value::boolean(std::isnan(number) ? op == CompareOp::not_equal
+                                             : holds(op, 0, compare_int_with_double(other, number)));
 }
 
 New<> round_to(Context& cx, Value self, Value digits) {
@@ -60,7 +66,8 @@ New<> round_to(Context& cx, Value self, Value digits) {
     // A fraction matters only in that it breaks a tie, so one more digit can stand for it.
     Ref<> whole = TRY(int_multiply(cx, TRY(int_from_double(cx, std::fabs(number))), Value::small(10)));
     whole = TRY(int_add(cx, whole, Value::boolean(number != std::trunc(number))));
-    whole = TRY(int_floor_divide(cx, TRY(call_method(cx, whole, "__round__"_name, Value::small(places - 1))), Value::small(10)));
+    whole = TRY(int_floor_divide(cx, TRY(call_method(cx, whole, "__round__"_name, Value::small(places - 1))),
+                                 Value::small(10)));
     if (int_bit_length(whole) > 1024) return raise<OverflowError>(cx, "rounded value too large to represent");
     return make_float(cx, std::copysign(TRY(int_to_double(cx, whole)), number));
 }
@@ -78,7 +85,9 @@ New<Str> to_hex(Context& cx, Value self) {
     const double number = float_value(self);
     if (!std::isfinite(number)) return float_repr(cx, number);
     char digits[32];
-    const char* end = std::to_chars(digits, digits + sizeof digits, std::fabs(number), std::chars_format::hex, number == 0 ? 1 : 13).ptr;
+    const char* end =
+        std::to_chars(digits, digits + sizeof digits, std::fabs(number), std::chars_format::hex, number == 0 ? 1 : 13)
+            .ptr;
     return format_str(cx, "{}0x{}", std::signbit(number) ? "-" : "", std::string_view(digits, end - digits));
 }
 
@@ -95,51 +104,64 @@ New<> from_hex(Context& cx, Type& type, Str& source) {
         char* end = nullptr;
         static const locale_t plain_locale = newlocale(LC_NUMERIC_MASK, "C", nullptr);
         number = strtod_l(prefixed->latin1().data(), &end, plain_locale) * (negative ? -1 : 1);
-        if (!source.ascii || end != prefixed->latin1().end()) return raise<ValueError>(cx, "invalid hexadecimal floating-point string");
+        if (!source.ascii || end != prefixed->latin1().end())
+            return raise<ValueError>(cx, "invalid hexadecimal floating-point string");
         if (std::isinf(number)) return raise<OverflowError>(cx, "hexadecimal value too large to represent as a float");
     }
     return &type == &type_for<Float> ? make_float(cx, number) : call(cx, type, TRY(make_float(cx, number)));
 }
 
-const BuiltinType<Float, BoxedFloat> float_type{"float", [](TypeBuilder& type) {
-    type.flags(Type::subclassable | Type::matches_self);
-    type.constructor("(x=0.0, /)", [](Context& cx, Type& kind, Value source) -> New<> {
-        Ref<> number = TRY(to_float(cx, source));
-        return &kind == &type_for<Float> ? New<>(number) : box_float(cx, kind, float_value(number));
-    });
-    Slots& slots = type.slots;
-    slots.binary = {{binary<add>, binary<subtract>, binary<multiply>, binary<divide>, binary<floor_divide>, binary<modulo>, binary<float_power>}};
-    slots.binary[BinaryOp::divmod] = binary<divide_with_remainder>;
-    slots.modular_power = [](Context& cx, Value, Value, Value) -> New<> { return raise<TypeError>(cx, "pow() 3rd argument not allowed unless all arguments are integers"); };
-    slots.unary[UnaryOp::negative] = [](Context& cx, Value self) { return make_float(cx, -float_value(self)); };
-    slots.unary[UnaryOp::absolute] = [](Context& cx, Value self) { return make_float(cx, std::fabs(float_value(self))); };
-    slots.unary[UnaryOp::positive] = slots.to_float = exact;
-    slots.to_int = truncate;
-    slots.compare = compare_floats;
-    slots.truth = [](Context&, Value self) -> Result<bool> { return float_value(self) != 0; };
-    slots.repr = [](Context& cx, Value self) { return float_repr(cx, float_value(self)); };
-    slots.hash = [](Context&, Value self) -> Result<std::int64_t> { return std::isnan(float_value(self)) ? hash_identity(self) : hash_double(float_value(self)); };
-    type.property("real", exact);
-    type.property("imag", [](Context&, Value) { return 0.0; });
-    type.method("conjugate()", exact);
-    type.method("__trunc__()", truncate);
-    type.method("__floor__()", [](Context& cx, Value self) { return int_from_double(cx, std::floor(float_value(self))); });
-    type.method("__ceil__()", [](Context& cx, Value self) { return int_from_double(cx, std::ceil(float_value(self))); });
-    type.method("__round__(ndigits=None, /)", round_to);
-    type.method("__getnewargs__()", [](Context& cx, Value self) { return pack(cx, float_value(self)); });
-    type.method("is_integer()", [](Context&, Value self) { return std::isfinite(float_value(self)) && std::floor(float_value(self)) == float_value(self); });
-    type.method("as_integer_ratio()", as_ratio);
-    type.method("hex()", to_hex);
-    type.class_method("fromhex(string, /)", from_hex);
-    type.class_method("__getformat__(typestr, /)", [](Context& cx, Type&, Str& kind) -> New<> {
-        if (kind.equals("double") || kind.equals("float")) return "IEEE, little-endian"_name;
-        return raise<ValueError>(cx, "__getformat__() argument 1 must be 'double' or 'float'");
-    });
-    type.method("__format__(format_spec, /)", [](Context& cx, Value self, Str& text) -> New<Str> {
-        if (text.length == 0) return to_str(cx, self);
-        return format_float(cx, self, float_value(self), TRY(FormatSpec::parse(cx, text, self, 0, '>')));
-    });
-}};
+const BuiltinType<Float, BoxedFloat> float_type{
+    "float", [](TypeBuilder& type) {
+        type.flags(Type::subclassable | Type::matches_self);
+        type.constructor("(x=0.0, /)", [](Context& cx, Type& kind, Value source) -> New<> {
+            Ref<> number = TRY(to_float(cx, source));
+            return &kind == &type_for<Float> ? New<>(number) : box_float(cx, kind, float_value(number));
+        });
+        Slots& slots = type.slots;
+        slots.binary = {{binary<add>, binary<subtract>, binary<multiply>, binary<divide>, binary<floor_divide>,
+                         binary<modulo>, binary<float_power>}};
+        slots.binary[BinaryOp::divmod] = binary<divide_with_remainder>;
+        slots.modular_power = [](Context& cx, Value, Value, Value) -> New<> {
+            return raise<TypeError>(cx, "pow() 3rd argument not allowed unless all arguments are integers");
+        };
+        slots.unary[UnaryOp::negative] = [](Context& cx, Value self) { return make_float(cx, -float_value(self)); };
+        slots.unary[UnaryOp::absolute] = [](Context& cx, Value self) {
+            return make_float(cx, std::fabs(float_value(self)));
+        };
+        slots.unary[UnaryOp::positive] = slots.to_float = exact;
+        slots.to_int = truncate;
+        slots.compare = compare_floats;
+        slots.truth = [](Context&, Value self) -> Result<bool> { return float_value(self) != 0; };
+        slots.repr = [](Context& cx, Value self) { return float_repr(cx, float_value(self)); };
+        slots.hash = [](Context&, Value self) -> Result<std::int64_t> {
+            return std::isnan(float_value(self)) ? hash_identity(self) : hash_double(float_value(self));
+        };
+        type.property("real", exact);
+        type.property("imag", [](Context&, Value) { return 0.0; });
+        type.method("conjugate()", exact);
+        type.method("__trunc__()", truncate);
+        type.method("__floor__()",
+                    [](Context& cx, Value self) { return int_from_double(cx, std::floor(float_value(self))); });
+        type.method("__ceil__()",
+                    [](Context& cx, Value self) { return int_from_double(cx, std::ceil(float_value(self))); });
+        type.method("__round__(ndigits=None, /)", round_to);
+        type.method("__getnewargs__()", [](Context& cx, Value self) { return pack(cx, float_value(self)); });
+        type.method("is_integer()", [](Context&, Value self) {
+            return std::isfinite(float_value(self)) && std::floor(float_value(self)) == float_value(self);
+        });
+        type.method("as_integer_ratio()", as_ratio);
+        type.method("hex()", to_hex);
+        type.class_method("fromhex(string, /)", from_hex);
+        type.class_method("__getformat__(typestr, /)", [](Context& cx, Type&, Str& kind) -> New<> {
+            if (kind.equals("double") || kind.equals("float")) return "IEEE, little-endian"_name;
+            return raise<ValueError>(cx, "__getformat__() argument 1 must be 'double' or 'float'");
+        });
+        type.method("__format__(format_spec, /)", [](Context& cx, Value self, Str& text) -> New<Str> {
+            if (text.length == 0) return to_str(cx, self);
+            return format_float(cx, self, float_value(self), TRY(FormatSpec::parse(cx, text, self, 0, '>')));
+        });
+    }};
 
 }  // namespace
 
@@ -153,9 +175,15 @@ New<> to_float(Context& cx, Value value) {
     if (is_exact_float(value)) return value;
     if (const UnarySlot slot = type_of(value).slots.to_float) {
         const Ref<> result = TRY(slot(cx, value));
-        if (!is_float(result)) return raise<TypeError>(cx, "{}.__float__ returned non-float (type {})", type_name(value), type_name(result));
+        if (!is_float(result))
+            return raise<TypeError>(cx, "{}.__float__ returned non-float (type {})", type_name(value),
+                                    type_name(result));
         if (!is_exact_float(result)) {
-            TRY(warn<DeprecationWarning>(cx, "{}.__float__ returned non-float (type {}).  The ability to return an instance of a strict subclass of float is deprecated, and may be removed in a future version of Python.", type_name(value), type_name(result)));
+            TRY(warn<DeprecationWarning>(
+                cx,
+                "{}.__float__ returned non-float (type {}).  The ability to return an instance of a strict subclass of "
+                "float is deprecated, and may be removed in a future version of Python.",
+                type_name(value), type_name(result)));
         }
         return exact(cx, result);
     }
@@ -167,7 +195,8 @@ New<> to_float(Context& cx, Value value) {
 Result<double> to_double_slowly(Context& cx, Value value) {
     if (value.is_small()) return static_cast<double>(value.as_small());
     if (is_float(value)) return float_value(value);
-    if (type_of(value).slots.to_float == nullptr && !has_index(value)) return raise<TypeError>(cx, "must be real number, not {}", type_name(value));
+    if (type_of(value).slots.to_float == nullptr && !has_index(value))
+        return raise<TypeError>(cx, "must be real number, not {}", type_name(value));
     return float_value(TRY(to_float(cx, value)));
 }
 
@@ -185,10 +214,14 @@ double floor_quotient(double dividend, double divisor) {
 
 New<> float_power(Context& cx, double base, double exponent) {
     const bool finite = std::isfinite(base) && std::isfinite(exponent);
-    if (finite && base == 0 && exponent < 0) return raise<ZeroDivisionError>(cx, "0.0 cannot be raised to a negative power");
-    if (finite && base < 0 && exponent != std::floor(exponent)) return binary_op(cx, BinaryOp::power, TRY(make_complex(cx, base, 0)), Value::real(exponent));
+    if (finite && base == 0 && exponent < 0)
+        return raise<ZeroDivisionError>(cx, "0.0 cannot be raised to a negative power");
+    if (finite && base < 0 && exponent != std::floor(exponent))
+        return binary_op(cx, BinaryOp::power, TRY(make_complex(cx, base, 0)), Value::real(exponent));
     const double result = std::pow(base, exponent);
-    if (finite && std::isinf(result)) return raise_object(cx, TRY(call(cx, type_for<OverflowError>, Value::small(ERANGE), "Numerical result out of range"_name)));
+    if (finite && std::isinf(result))
+        return raise_object(
+            cx, TRY(call(cx, type_for<OverflowError>, Value::small(ERANGE), "Numerical result out of range"_name)));
     return make_float(cx, result);
 }
 

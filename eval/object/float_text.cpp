@@ -25,7 +25,8 @@ char* write_digits(char* first, char* limit, double magnitude, const FloatStyle&
     if (kind == 'r') {
         char* last = std::to_chars(first, limit, magnitude, std::chars_format::scientific).ptr;
         const int exponent = exponent_in(first, last);
-        return exponent < -4 || exponent >= 16 ? last : std::to_chars(first, limit, magnitude, std::chars_format::fixed).ptr;
+        return exponent < -4 || exponent >= 16 ? last
+                                               : std::to_chars(first, limit, magnitude, std::chars_format::fixed).ptr;
     }
     const int digits = style.precision == 0 ? 1 : style.precision;
     char* last = std::to_chars(first, limit, magnitude, std::chars_format::scientific, digits - 1).ptr;
@@ -69,7 +70,8 @@ Status FloatText::format(Context& cx, double number, const FloatStyle& style) {
     const std::string_view text(first, last);
     const bool is_zero = text.substr(0, text.find('e')).find_first_not_of("0.") == std::string_view::npos;
     const bool negative = std::signbit(number) && !std::isnan(number) && !(is_zero && style.no_negative_zero);
-    for (char* letter = first; unicode::is_ascii_upper(style.kind) && letter != last; ++letter) *letter = static_cast<char>(unicode::to_ascii_upper(*letter));
+    for (char* letter = first; unicode::is_ascii_upper(style.kind) && letter != last; ++letter)
+        *letter = static_cast<char>(unicode::to_ascii_upper(*letter));
     *start = negative ? '-' : '+';
     size_ = last - start;
     if (!negative && !style.always_sign) std::memmove(start, first, --size_);
@@ -94,7 +96,8 @@ New<Str> numeral_without_underscores(Context& cx, Value text) {
     if (ascii->latin1().find('_') == std::string_view::npos) return ascii;
     StrBuilder bare(cx);
     for (Size index = 0; index < ascii->length; ++index) {
-        const bool separates = (*ascii)[index] == '_' && index > 0 && unicode::is_ascii_digit((*ascii)[index - 1]) && unicode::is_ascii_digit((*ascii)[index + 1]);
+        const bool separates = (*ascii)[index] == '_' && index > 0 && unicode::is_ascii_digit((*ascii)[index - 1]) &&
+                               unicode::is_ascii_digit((*ascii)[index + 1]);
         if (!separates) TRY(bare.append((*ascii)[index]));
     }
     return bare.finish();

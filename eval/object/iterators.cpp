@@ -95,83 +95,99 @@ void define_reverse_iterator(TypeBuilder& type) {
     });
 }
 
-const BuiltinType<ListIterator> list_iterator_type{"list_iterator", [](TypeBuilder& type) { define_index_iterator(type, slot<next_in_list<1>>); }};
-const BuiltinType<TupleIterator> tuple_iterator_type{"tuple_iterator", [](TypeBuilder& type) { define_index_iterator(type, slot<next_in_tuple>); }};
-const BuiltinType<SequenceIterator, IndexIterator> sequence_iterator_type{"iterator", [](TypeBuilder& type) {
-    define_index_iterator(type, [](Context& cx, Value self) { return next_by_subscript(cx, self.as<IndexIterator>(), 1); });
-}};
+const BuiltinType<ListIterator> list_iterator_type{
+    "list_iterator", [](TypeBuilder& type) { define_index_iterator(type, slot<next_in_list<1>>); }};
+const BuiltinType<TupleIterator> tuple_iterator_type{
+    "tuple_iterator", [](TypeBuilder& type) { define_index_iterator(type, slot<next_in_tuple>); }};
+const BuiltinType<SequenceIterator, IndexIterator> sequence_iterator_type{
+    "iterator", [](TypeBuilder& type) {
+        define_index_iterator(
+            type, [](Context& cx, Value self) { return next_by_subscript(cx, self.as<IndexIterator>(), 1); });
+    }};
 const BuiltinType<ListReverseIterator, IndexIterator> list_reverse_type{"list_reverseiterator", [](TypeBuilder& type) {
-    type.iterator(slot<next_in_list<-1>>);
-    define_reverse_iterator(type);
-}};
+                                                                            type.iterator(slot<next_in_list<-1>>);
+                                                                            define_reverse_iterator(type);
+                                                                        }};
 
-const BuiltinType<Reversed, IndexIterator> reversed_type{"reversed", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.constructor("(sequence, /)", [](Context& cx, Type& kind, Value sequence) -> New<> {
-        const Ref<> method = TRY(find_special(cx, sequence, "__reversed__"_name));
-        if (method.is_none() || (method.empty() && !is_sequence(sequence))) return raise<TypeError>(cx, "'{}' object is not reversible", type_name(sequence));
-        if (!method.empty()) return call(cx, method);
-        const Size length = TRY(length_of(cx, sequence));
-        Ref<> iterator = TRY(make_index_iterator(cx, kind, sequence));
-        iterator.as<IndexIterator>().index = length - 1;
-        return iterator;
-    });
-    type.iterator([](Context& cx, Value self) { return next_by_subscript(cx, self.as<IndexIterator>(), -1); });
-    define_reverse_iterator(type);
-}};
+const BuiltinType<Reversed, IndexIterator> reversed_type{
+    "reversed", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.constructor("(sequence, /)", [](Context& cx, Type& kind, Value sequence) -> New<> {
+            const Ref<> method = TRY(find_special(cx, sequence, "__reversed__"_name));
+            if (method.is_none() || (method.empty() && !is_sequence(sequence)))
+                return raise<TypeError>(cx, "'{}' object is not reversible", type_name(sequence));
+            if (!method.empty()) return call(cx, method);
+            const Size length = TRY(length_of(cx, sequence));
+            Ref<> iterator = TRY(make_index_iterator(cx, kind, sequence));
+            iterator.as<IndexIterator>().index = length - 1;
+            return iterator;
+        });
+        type.iterator([](Context& cx, Value self) { return next_by_subscript(cx, self.as<IndexIterator>(), -1); });
+        define_reverse_iterator(type);
+    }};
 
-const BuiltinType<CallableIterator> callable_iterator_type{"callable_iterator", [](TypeBuilder& type) {
-    type.iterator([](Context& cx, Value value) -> New<> {
-        auto& self = value.as<CallableIterator>();
-        if (self.callable.empty()) return Value();
-        New<> called = call(cx, Ref<>(self.callable));
-        if (!called.failed() || !catch_error<StopIteration>(cx)) {
-            Ref<> item = TRY(called);
-            if (!self.callable.empty() && !TRY(same_or_equal(cx, self.sentinel, item))) return item;
-        }
-        self.callable.reset();
-        return Value();
-    });
-    type.method("__reduce__()", [](Context& cx, CallableIterator& self) -> New<> {
-        const Ref<> maker = TRY(find_builtin(cx, "iter"_name));
-        return tuple_of(cx, maker, TRY(self.callable.empty() ? tuple_of(cx, empty_tuple()) : tuple_of(cx, self.callable, self.sentinel)));
-    });
-}};
+const BuiltinType<CallableIterator> callable_iterator_type{
+    "callable_iterator", [](TypeBuilder& type) {
+        type.iterator([](Context& cx, Value value) -> New<> {
+            auto& self = value.as<CallableIterator>();
+            if (self.callable.empty()) return Value();
+            New<> called = call(cx, Ref<>(self.callable));
+            if (!called.failed() || !catch_error<StopIteration>(cx)) {
+                Ref<> item = TRY(called);
+                if (!self.callable.empty() && !TRY(same_or_equal(cx, self.sentinel, item))) return item;
+            }
+            self.callable.reset();
+            return Value();
+        });
+        type.method("__reduce__()", [](Context& cx, CallableIterator& self) -> New<> {
+            const Ref<> maker = TRY(find_builtin(cx, "iter"_name));
+            return tuple_of(
+                cx, maker,
+                TRY(self.callable.empty() ? tuple_of(cx, empty_tuple()) : tuple_of(cx, self.callable, self.sentinel)));
+        });
+    }};
 
-const BuiltinType<Enumerate> enumerate_type{"enumerate", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.generic();
-    type.constructor("(iterable, start=0)", [](Context& cx, Type& kind, Value iterable, Value start) -> New<> {
-        Ref<Enumerate> made = TRY(make_as<Enumerate>(cx, kind));
-        made->index = TRY(to_index(cx, start));
-        made->source = TRY(iterate(cx, iterable));
-        return made;
-    });
-    type.iterator([](Context& cx, Value value) -> New<> {
-        auto& self = value.as<Enumerate>();
-        Ref<> item = TRY(step_iterator(cx, self.source));
-        if (item.empty()) return item;
-        return tuple_of(cx, std::exchange(self.index, TRY(int_add(cx, self.index, Value::small(1)))), item);
-    });
-    type.method("__reduce__()", [](Context& cx, Enumerate& self) { return pack(cx, self.type, tuple_of(cx, self.source, self.index)); });
-}};
-
-const BuiltinType<Filter> filter_type{"filter", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.constructor("(function, iterable, /)", [](Context& cx, Type& kind, Value test, Value iterable) -> New<> {
-        Ref<Filter> made = TRY(make_as<Filter>(cx, kind));
-        made->test = test;
-        made->source = TRY(iterate(cx, iterable));
-        return made;
-    });
-    type.iterator([](Context& cx, Value value) -> New<> {
-        for (auto& self = value.as<Filter>();;) {
+const BuiltinType<Enumerate> enumerate_type{
+    "enumerate", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.generic();
+        type.constructor("(iterable, start=0)", [](Context& cx, Type& kind, Value iterable, Value start) -> New<> {
+            Ref<Enumerate> made = TRY(make_as<Enumerate>(cx, kind));
+            made->index = TRY(to_index(cx, start));
+            made->source = TRY(iterate(cx, iterable));
+            return made;
+        });
+        type.iterator([](Context& cx, Value value) -> New<> {
+            auto& self = value.as<Enumerate>();
             Ref<> item = TRY(step_iterator(cx, self.source));
-            if (item.empty() || TRY(is_true(cx, self.test.is_none() ? item : TRY(call(cx, self.test, item))))) return item;
-        }
-    });
-    type.method("__reduce__()", [](Context& cx, Filter& self) { return pack(cx, self.type, tuple_of(cx, self.test, self.source)); });
-}};
+            if (item.empty()) return item;
+            return tuple_of(cx, std::exchange(self.index, TRY(int_add(cx, self.index, Value::small(1)))), item);
+        });
+        type.method("__reduce__()", [](Context& cx, Enumerate& self) {
+            return pack(cx, self.type, tuple_of(cx, self.source, self.index));
+        });
+    }};
+
+const BuiltinType<Filter> filter_type{
+    "filter", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.constructor("(function, iterable, /)", [](Context& cx, Type& kind, Value test, Value iterable) -> New<> {
+            Ref<Filter> made = TRY(make_as<Filter>(cx, kind));
+            made->test = test;
+            made->source = TRY(iterate(cx, iterable));
+            return made;
+        });
+        type.iterator([](Context& cx, Value value) -> New<> {
+            for (auto& self = value.as<Filter>();;) {
+                Ref<> item = TRY(step_iterator(cx, self.source));
+                if (item.empty() || TRY(is_true(cx, self.test.is_none() ? item : TRY(call(cx, self.test, item)))))
+                    return item;
+            }
+        });
+        type.method("__reduce__()", [](Context& cx, Filter& self) {
+            return pack(cx, self.type, tuple_of(cx, self.test, self.source));
+        });
+    }};
 
 New<> next_mapped(Context& cx, Map& self) {
     if (self.sources->size == 1) {
@@ -186,24 +202,26 @@ New<> next_mapped(Context& cx, Map& self) {
     return call_with(cx, self.function, {items.data(), items.size()});
 }
 
-const BuiltinType<Map> map_type{"map", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.constructor("(*args)", [](Context& cx, Type& kind, Values arguments) -> New<> {
-        if (arguments.size() < 2) return raise<TypeError>(cx, "map() must have at least two arguments.");
-        Ref<Map> made = TRY(make_as<Map>(cx, kind));
-        made->function = arguments[0];
-        made->sources = TRY(iterate_each(cx, arguments.after(1)));
-        return made;
-    });
-    type.iterator(slot<next_mapped>);
-    type.method("__reduce__()", [](Context& cx, Map& self) -> New<> {
-        return pack(cx, self.type, binary_op(cx, BinaryOp::add, TRY(tuple_of(cx, self.function)), self.sources));
-    });
-}};
+const BuiltinType<Map> map_type{
+    "map", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.constructor("(*args)", [](Context& cx, Type& kind, Values arguments) -> New<> {
+            if (arguments.size() < 2) return raise<TypeError>(cx, "map() must have at least two arguments.");
+            Ref<Map> made = TRY(make_as<Map>(cx, kind));
+            made->function = arguments[0];
+            made->sources = TRY(iterate_each(cx, arguments.after(1)));
+            return made;
+        });
+        type.iterator(slot<next_mapped>);
+        type.method("__reduce__()", [](Context& cx, Map& self) -> New<> {
+            return pack(cx, self.type, binary_op(cx, BinaryOp::add, TRY(tuple_of(cx, self.function)), self.sources));
+        });
+    }};
 
 New<> end_strictly(Context& cx, const Tuple& sources, Size ended) {
     const auto mismatch = [&](Size index, const char* how) {
-        return raise<ValueError>(cx, "zip() argument {} is {} than argument{}{}", index + 1, how, index == 1 ? " " : "s 1-", index);
+        return raise<ValueError>(cx, "zip() argument {} is {} than argument{}{}", index + 1, how,
+                                 index == 1 ? " " : "s 1-", index);
     };
     if (ended > 0) return mismatch(ended, "shorter");
     for (Size index = 1; index < sources.size; ++index) {
@@ -223,18 +241,23 @@ New<> next_zipped(Context& cx, Zip& self) {
     return items;
 }
 
-const BuiltinType<Zip> zip_type{"zip", [](TypeBuilder& type) {
-    type.flags(Type::subclassable);
-    type.constructor("(*iterables, strict=False)", [](Context& cx, Type& kind, Values iterables, bool strict) -> New<> {
-        Ref<Zip> made = TRY(make_as<Zip>(cx, kind));
-        made->sources = TRY(iterate_each(cx, iterables));
-        made->strict = strict;
-        return made;
-    });
-    type.iterator(slot<next_zipped>);
-    type.method("__reduce__()", [](Context& cx, Zip& self) { return self.strict ? tuple_of(cx, self.type, self.sources, true_value) : tuple_of(cx, self.type, self.sources); });
-    type.method("__setstate__(state, /)", [](Context&, Zip& self, bool strict) { self.strict = strict; });
-}};
+const BuiltinType<Zip> zip_type{
+    "zip", [](TypeBuilder& type) {
+        type.flags(Type::subclassable);
+        type.constructor("(*iterables, strict=False)",
+                         [](Context& cx, Type& kind, Values iterables, bool strict) -> New<> {
+                             Ref<Zip> made = TRY(make_as<Zip>(cx, kind));
+                             made->sources = TRY(iterate_each(cx, iterables));
+                             made->strict = strict;
+                             return made;
+                         });
+        type.iterator(slot<next_zipped>);
+        type.method("__reduce__()", [](Context& cx, Zip& self) {
+            return self.strict ? tuple_of(cx, self.type, self.sources, true_value)
+                               : tuple_of(cx, self.type, self.sources);
+        });
+        type.method("__setstate__(state, /)", [](Context&, Zip& self, bool strict) { self.strict = strict; });
+    }};
 
 }  // namespace
 
@@ -246,12 +269,15 @@ void define_index_iterator(TypeBuilder& type, UnarySlot next) {
         return make_int(cx, larger(TRY(walked_length(cx, self)) - self.index, 0));
     });
     type.method("__reduce__()", [](Context& cx, IndexIterator& self) -> New<> {
-        if (self.sequence.empty()) return reduce_iterator(cx, is_exactly<ListIterator>(self) ? Ref<>(TRY(make<List>(cx))) : Ref<>(empty_tuple()));
+        if (self.sequence.empty())
+            return reduce_iterator(cx,
+                                   is_exactly<ListIterator>(self) ? Ref<>(TRY(make<List>(cx))) : Ref<>(empty_tuple()));
         return reduce_iterator(cx, Ref<>(self.sequence), TRY(make_int(cx, self.index)));
     });
     type.method("__setstate__(state, /)", [](Context& cx, IndexIterator& self, Size index) -> Status {
         if (self.sequence.empty()) return ok;
-        self.index = larger(is_exactly<SequenceIterator>(self) ? index : smaller(index, TRY(walked_length(cx, self))), 0);
+        self.index =
+            larger(is_exactly<SequenceIterator>(self) ? index : smaller(index, TRY(walked_length(cx, self))), 0);
         return ok;
     });
 }
@@ -262,7 +288,9 @@ New<> make_index_iterator(Context& cx, Type& type, Value sequence) {
     return iterator;
 }
 
-New<> make_sequence_iterator(Context& cx, Value sequence) { return make_index_iterator(cx, type_for<SequenceIterator>, sequence); }
+New<> make_sequence_iterator(Context& cx, Value sequence) {
+    return make_index_iterator(cx, type_for<SequenceIterator>, sequence);
+}
 
 New<> make_callable_iterator(Context& cx, Value callable, Value sentinel) {
     Ref<CallableIterator> iterator = TRY(make<CallableIterator>(cx));

@@ -46,7 +46,9 @@ Status delete_extended(Context& cx, List& list, SliceBounds bounds, Size count) 
     return ok;
 }
 
-Raised raise_bad_key(Context& cx, Value key) { return raise<TypeError>(cx, "list indices must be integers or slices, not {}", type_name(key)); }
+Raised raise_bad_key(Context& cx, Value key) {
+    return raise<TypeError>(cx, "list indices must be integers or slices, not {}", type_name(key));
+}
 
 New<> subscript(Context& cx, List& self, Value key) {
     if (is_exactly<Slice>(key)) return slice_list(cx, self, TRY(key.as<Slice>().bounds(cx)));
@@ -69,7 +71,8 @@ Status assign(Context& cx, List& self, Value key, Value value) {
 }
 
 New<> concatenate(Context& cx, List& self, Value other) {
-    if (!is<List>(other)) return raise<TypeError>(cx, "can only concatenate list (not \"{}\") to list", type_name(other));
+    if (!is<List>(other))
+        return raise<TypeError>(cx, "can only concatenate list (not \"{}\") to list", type_name(other));
     Ref<List> sum = TRY(make<List>(cx));
     TRY(sum->items.reserve(cx, self.size() + other.as<List>().size()));
     for (const List* part : {&self, &other.as<List>()}) TRY(sum->items.append(cx, part->items.data(), part->size()));
@@ -91,65 +94,77 @@ New<> pop(Context& cx, List& self, Size index) {
     return item;
 }
 
-const BuiltinType<List> list_type{"list", [](TypeBuilder& type) {
-    type.flags(Type::subclassable | Type::matches_sequence | Type::matches_self);
-    type.generic();
-    type.blank_constructor<List>();
-    type.method("__init__(iterable=<absent>, /)", [](Context& cx, List& self, Value iterable) {
-        self.items.clear();
-        return iterable.empty() ? ok : self.extend(cx, iterable);
-    });
-    type.slots.get_item = slot<subscript>;
-    type.slots.set_item = slot<assign>;
-    type.slots.concat = slot<concatenate>;
-    type.slots.repeat_in_place = slot<repeat_in_place>;
-    type.slots.repeat = [](Context& cx, Value self, Size times) -> New<> {
-        return repeat_in_place(cx, *TRY(list_from(cx, self.as<List>().items.values())), times);
-    };
-    type.slots.concat_in_place = [](Context& cx, Value self, Value other) -> New<> {
-        TRY(self.as<List>().extend(cx, other));
-        return self;
-    };
-    type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<List>().size(); };
-    type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> { return TRY(find_item(cx, self.as<List>().items, item)) >= 0; };
-    type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-        if (!is<List>(other)) return not_implemented;
-        if (is_equality(op) && self.as<List>().size() != other.as<List>().size()) return Value::boolean(op == CompareOp::not_equal);
-        return compare_sequences(cx, self.as<List>().items, other.as<List>().items, op);
-    };
-    type.slots.repr = [](Context& cx, Value self) { return represent_items(cx, self, self.as<List>().items, "[", "]"); };
-    type.slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<ListIterator>, self);
-    };
-    type.method("__reversed__()", [](Context& cx, List& self) -> New<> {
-        Ref<IndexIterator> iterator = TRY(make_as<IndexIterator>(cx, type_for<ListReverseIterator>));
-        iterator->sequence = self;
-        iterator->index = self.size() - 1;
-        return iterator;
-    });
-    type.method("append(object, /)", [](Context& cx, List& self, Value item) { return self.append(cx, item); });
-    type.method("extend(iterable, /)", [](Context& cx, List& self, Value iterable) { return self.extend(cx, iterable); });
-    type.method("insert(index, object, /)", [](Context& cx, List& self, Size index, Value item) {
-        return self.insert(cx, index < 0 ? larger(index + self.size(), 0) : smaller(index, self.size()), item);
-    });
-    type.method("pop(index=-1, /)", pop);
-    type.method("remove(value, /)", [](Context& cx, List& self, Value value) -> Status {
-        const Size index = TRY(find_item(cx, self.items, value));
-        if (index < 0) return raise<ValueError>(cx, "list.remove(x): x not in list");
-        if (index < self.size()) self.remove_at(index);
-        return ok;
-    });
-    type.method("clear()", [](Context&, List& self) { self.items.clear(); });
-    type.method("copy()", [](Context& cx, List& self) { return list_from(cx, self.items.values()); });
-    type.method("count(value, /)", [](Context& cx, List& self, Value value) { return count_item(cx, self.items, value); });
-    type.method("index(value, start=0, stop=sys.maxsize, /)", [](Context& cx, List& self, Value value, Bounded start, Bounded stop) -> Result<Size> {
-        const Size index = TRY(find_item(cx, self.items, value, start.value, stop.value));
-        if (index < 0) return raise<ValueError>(cx, "{} is not in list", Repr{value});
-        return index;
-    });
-    type.method("reverse()", [](Context&, List& self) { self.reverse(); });
-    type.method("sort(*, key=None, reverse=False)", [](Context& cx, List& self, Value key, Size reverse) { return self.sort(cx, key, reverse != 0); });
-    type.method("__sizeof__()", [](Context&, List& self) { return sizeof(List) + self.items.capacity() * sizeof(Value); });
-}};
+const BuiltinType<List> list_type{
+    "list", [](TypeBuilder& type) {
+        type.flags(Type::subclassable | Type::matches_sequence | Type::matches_self);
+        type.generic();
+        type.blank_constructor<List>();
+        type.method("__init__(iterable=<absent>, /)", [](Context& cx, List& self, Value iterable) {
+            self.items.clear();
+            return iterable.empty() ? ok : self.extend(cx, iterable);
+        });
+        type.slots.get_item = slot<subscript>;
+        type.slots.set_item = slot<assign>;
+        type.slots.concat = slot<concatenate>;
+        type.slots.repeat_in_place = slot<repeat_in_place>;
+        type.slots.repeat = [](Context& cx, Value self, Size times) -> New<> {
+            return repeat_in_place(cx, *TRY(list_from(cx, self.as<List>().items.values())), times);
+        };
+        type.slots.concat_in_place = [](Context& cx, Value self, Value other) -> New<> {
+            TRY(self.as<List>().extend(cx, other));
+            return self;
+        };
+        type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<List>().size(); };
+        type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> {
+            return TRY(find_item(cx, self.as<List>().items, item)) >= 0;
+        };
+        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
+            if (!is<List>(other)) return not_implemented;
+            if (is_equality(op) && self.as<List>().size() != other.as<List>().size())
+                return Value::boolean(op == CompareOp::not_equal);
+            return compare_sequences(cx, self.as<List>().items, other.as<List>().items, op);
+        };
+        type.slots.repr = [](Context& cx, Value self) {
+            return represent_items(cx, self, self.as<List>().items, "[", "]");
+        };
+        type.slots.iterate = [](Context& cx, Value self) {
+            return make_index_iterator(cx, type_for<ListIterator>, self);
+        };
+        type.method("__reversed__()", [](Context& cx, List& self) -> New<> {
+            Ref<IndexIterator> iterator = TRY(make_as<IndexIterator>(cx, type_for<ListReverseIterator>));
+            iterator->sequence = self;
+            iterator->index = self.size() - 1;
+            return iterator;
+        });
+        type.method("append(object, /)", [](Context& cx, List& self, Value item) { return self.append(cx, item); });
+        type.method("extend(iterable, /)",
+                    [](Context& cx, List& self, Value iterable) { return self.extend(cx, iterable); });
+        type.method("insert(index, object, /)", [](Context& cx, List& self, Size index, Value item) {
+            return self.insert(cx, index < 0 ? larger(index + self.size(), 0) : smaller(index, self.size()), item);
+        });
+        type.method("pop(index=-1, /)", pop);
+        type.method("remove(value, /)", [](Context& cx, List& self, Value value) -> Status {
+            const Size index = TRY(find_item(cx, self.items, value));
+            if (index < 0) return raise<ValueError>(cx, "list.remove(x): x not in list");
+            if (index < self.size()) self.remove_at(index);
+            return ok;
+        });
+        type.method("clear()", [](Context&, List& self) { self.items.clear(); });
+        type.method("copy()", [](Context& cx, List& self) { return list_from(cx, self.items.values()); });
+        type.method("count(value, /)",
+                    [](Context& cx, List& self, Value value) { return count_item(cx, self.items, value); });
+        type.method("index(value, start=0, stop=sys.maxsize, /)",
+                    [](Context& cx, List& self, Value value, Bounded start, Bounded stop) -> Result<Size> {
+                        const Size index = TRY(find_item(cx, self.items, value, start.value, stop.value));
+                        if (index < 0) return raise<ValueError>(cx, "{} is not in list", Repr{value});
+                        return index;
+                    });
+        type.method("reverse()", [](Context&, List& self) { self.reverse(); });
+        type.method("sort(*, key=None, reverse=False)",
+                    [](Context& cx, List& self, Value key, Size reverse) { return self.sort(cx, key, reverse != 0); });
+        type.method("__sizeof__()",
+                    [](Context&, List& self) { return sizeof(List) + self.items.capacity() * sizeof(Value); });
+    }};
 
 }  // namespace
 
@@ -199,22 +214,29 @@ New<List> slice_list(Context& cx, const List& list, SliceBounds bounds) {
     const Size count = bounds.fit(list.size());
     Ref<List> part = TRY(make<List>(cx));
     TRY(part->items.reserve(cx, count));
-    for (Size index = 0; index < count; ++index) part->items.push_reserved(list.items[bounds.start + index * bounds.step]);
+    for (Size index = 0; index < count; ++index)
+        part->items.push_reserved(list.items[bounds.start + index * bounds.step]);
     return part;
 }
 
 Status assign_list_slice(Context& cx, List& list, SliceBounds bounds, Value value) {
     if (value.empty()) {
         const Size count = bounds.fit(list.size());
-        return bounds.step == 1 ? replace_range(cx, list, bounds.start, count, {}) : delete_extended(cx, list, bounds, count);
+        return bounds.step == 1 ? replace_range(cx, list, bounds.start, count, {})
+                                : delete_extended(cx, list, bounds, count);
     }
-    if (!is_iterable(value)) return raise<TypeError>(cx, bounds.step == 1 ? "can only assign an iterable" : "must assign iterable to extended slice");
+    if (!is_iterable(value))
+        return raise<TypeError>(
+            cx, bounds.step == 1 ? "can only assign an iterable" : "must assign iterable to extended slice");
     const bool borrows = bounds.step == 1 && is_exactly<List>(value) && value != list;
     const Ref<List> added = borrows ? Ref<List>(value.as<List>()) : TRY(to_list(cx, value));
     const Size count = bounds.fit(list.size());
     if (bounds.step == 1) return replace_range(cx, list, bounds.start, count, added->items.values());
-    if (added->size() != count) return raise<ValueError>(cx, "attempt to assign sequence of size {} to extended slice of size {}", added->size(), count);
-    for (Size index = 0; index < count; ++index) std::swap<Value>(list.items[bounds.start + index * bounds.step], added->items[index]);
+    if (added->size() != count)
+        return raise<ValueError>(cx, "attempt to assign sequence of size {} to extended slice of size {}",
+                                 added->size(), count);
+    for (Size index = 0; index < count; ++index)
+        std::swap<Value>(list.items[bounds.start + index * bounds.step], added->items[index]);
     return ok;
 }
 

@@ -27,7 +27,8 @@ public:
         while (starts[runs] != last) {
             starts[runs + 1] = take_run(starts[runs], last);
             ++runs;
-            while (runs > 1 && (starts[runs] == last || starts[runs - 1] - starts[runs - 2] <= 2 * (starts[runs] - starts[runs - 1]))) {
+            while (runs > 1 && (starts[runs] == last ||
+                                starts[runs - 1] - starts[runs - 2] <= 2 * (starts[runs] - starts[runs - 1]))) {
                 merge(starts[runs - 2], starts[runs - 1], starts[runs]);
                 starts[runs - 1] = starts[runs];
                 --runs;
@@ -90,7 +91,9 @@ Status sort_items(Context& cx, Item* first, Item* last) {
     Vector<Item> spare;
     if (last - first >= 64) TRY(spare.reserve(cx, last - first));
     const auto sort_by = [&](auto less) { Sorter(spare.data(), less).sort(first, last); };
-    const auto all = [&](auto test) { return std::all_of(first, last, [&](const Item& item) { return test(item.key); }); };
+    const auto all = [&](auto test) {
+        return std::all_of(first, last, [&](const Item& item) { return test(item.key); });
+    };
     bool failed = false;
     if (all([](Value key) { return key.is_small(); })) {
         sort_by([](Value left, Value right) { return left.bits() < right.bits(); });
@@ -124,7 +127,8 @@ Status sort_values(Context& cx, Value* items, Size size, Value key, bool reverse
     if (reverse) std::reverse(items, items + size);
     if (reverse) std::reverse(keyed.begin(), keyed.end());
     auto* bare = reinterpret_cast<Bare*>(items);
-    const Status status = key.is_none() ? sort_items(cx, bare, bare + size) : sort_items(cx, keyed.begin(), keyed.end());
+    const Status status =
+        key.is_none() ? sort_items(cx, bare, bare + size) : sort_items(cx, keyed.begin(), keyed.end());
     for (Size index = 0; index < keyed.size(); ++index) items[index] = keyed[index].item;
     if (reverse) std::reverse(items, items + size);
     return status;

@@ -13,7 +13,9 @@ struct MemoryView : Object {
         visit.trace(source.owner());
     }
     [[nodiscard]] char* item(Size index) const { return data + index * stride; }
-    [[nodiscard]] Size item_size() const { return scalar_size(format[0]) == 0 ? source.info().item_size : scalar_size(format[0]); }
+    [[nodiscard]] Size item_size() const {
+        return scalar_size(format[0]) == 0 ? source.info().item_size : scalar_size(format[0]);
+    }
     [[nodiscard]] bool contiguous() const { return count <= 1 || stride == item_size(); }
 
     Buffer source;  // never another view; empty once released
@@ -28,12 +30,14 @@ struct MemoryView : Object {
 namespace {
 
 Result<MemoryView*> live(Context& cx, Value self) {
-    if (self.as<MemoryView>().source.owner().empty()) return raise<ValueError>(cx, "operation forbidden on released memoryview object");
+    if (self.as<MemoryView>().source.owner().empty())
+        return raise<ValueError>(cx, "operation forbidden on released memoryview object");
     return &self.as<MemoryView>();
 }
 
 New<MemoryView> view_of(Context& cx, Value object) {
-    if (!has_buffer(object)) return raise<TypeError>(cx, "memoryview: a bytes-like object is required, not '{}'", type_name(object));
+    if (!has_buffer(object))
+        return raise<TypeError>(cx, "memoryview: a bytes-like object is required, not '{}'", type_name(object));
     const MemoryView* model = is<MemoryView>(object) ? TRY(live(cx, object)) : nullptr;
     Ref<MemoryView> view = TRY(make<MemoryView>(cx));
     view->source = TRY(Buffer::of(cx, model != nullptr ? model->source.owner() : object));
@@ -56,7 +60,8 @@ New<Bytes> contents_of(Context& cx, Value self) {
 }
 
 Result<char> code_of(Context& cx, const MemoryView& view) {
-    if (scalar_size(view.format[0]) == 0) return raise<NotImplementedError>(cx, "memoryview: format {} not supported", std::string_view(view.format));
+    if (scalar_size(view.format[0]) == 0)
+        return raise<NotImplementedError>(cx, "memoryview: format {} not supported", std::string_view(view.format));
     return view.format[0];
 }
 
@@ -69,7 +74,8 @@ Result<char*> locate(Context& cx, Value self, Value key) {
 }
 
 New<> subscript(Context& cx, Value self, Value key) {
-    if (!is_exactly<Slice>(key)) return load_scalar(cx, TRY(code_of(cx, *TRY(live(cx, self)))), TRY(locate(cx, self, key)));
+    if (!is_exactly<Slice>(key))
+        return load_scalar(cx, TRY(code_of(cx, *TRY(live(cx, self)))), TRY(locate(cx, self, key)));
     SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
     Ref<MemoryView> part = TRY(view_of(cx, self));
     part->count = bounds.fit(part->count);
@@ -80,43 +86,52 @@ New<> subscript(Context& cx, Value self, Value key) {
 
 Status assign(Context& cx, Value self, Value key, Value value) {
     const MemoryView& view = *TRY(live(cx, self));
-    if (view.read_only || value.empty()) return raise<TypeError>(cx, view.read_only ? "cannot modify read-only memory" : "cannot delete memory");
+    if (view.read_only || value.empty())
+        return raise<TypeError>(cx, view.read_only ? "cannot modify read-only memory" : "cannot delete memory");
     const Size size = view.item_size();
     if (!is_exactly<Slice>(key)) {
         char scalar[8];
         if (store_scalar(cx, TRY(code_of(cx, view)), scalar, value).failed()) {
-            if (catch_error<TypeError>(cx)) return raise<TypeError>(cx, "memoryview: invalid type for format '{}'", std::string_view(view.format));
-            return catch_error<OverflowError>(cx) ? raise<ValueError>(cx, "memoryview: invalid value for format '{}'", std::string_view(view.format)) : Raised{};
+            if (catch_error<TypeError>(cx))
+                return raise<TypeError>(cx, "memoryview: invalid type for format '{}'", std::string_view(view.format));
+            return catch_error<OverflowError>(cx) ? raise<ValueError>(cx, "memoryview: invalid value for format '{}'",
+                                                                      std::string_view(view.format))
+                                                  : Raised{};
         }
         std::memcpy(TRY(locate(cx, self, key)), scalar, size);
         return ok;
     }
     const auto target = Ref<MemoryView>::from(TRY(subscript(cx, self, key)));
     const Ref<MemoryView> source = TRY(view_of(cx, value));
-    if (source->count != target->count || source->format[0] != target->format[0]) return raise<ValueError>(cx, "memoryview assignment: lvalue and rvalue have different structures");
+    if (source->count != target->count || source->format[0] != target->format[0])
+        return raise<ValueError>(cx, "memoryview assignment: lvalue and rvalue have different structures");
     if (source->contiguous() && target->contiguous()) {
         std::memmove(target->data, source->data, target->count * size);
         return ok;
     }
     const Ref<Bytes> copy = TRY(contents_of(cx, source));
-    for (Size index = 0; index < target->count; ++index) std::memcpy(target->item(index), copy->data + index * size, size);
+    for (Size index = 0; index < target->count; ++index)
+        std::memcpy(target->item(index), copy->data + index * size, size);
     return ok;
 }
 
 New<> items_of(Context& cx, Value self) {
     const MemoryView& view = *TRY(live(cx, self));
     Ref<List> items = TRY(make<List>(cx));
-    for (Size index = 0; index < view.count; ++index) TRY(items->append(cx, TRY(load_scalar(cx, TRY(code_of(cx, view)), view.item(index)))));
+    for (Size index = 0; index < view.count; ++index)
+        TRY(items->append(cx, TRY(load_scalar(cx, TRY(code_of(cx, view)), view.item(index)))));
     return items;
 }
 
 New<> compare_views(Context& cx, Value self, Value other, CompareOp op) {
     if (!is_equality(op) || !has_buffer(other)) return not_implemented;
     for (const Value side : {self, other}) {
-        if (is<MemoryView>(side) && side.as<MemoryView>().source.owner().empty()) return Value::boolean((self == other) == (op == CompareOp::equal));
+        if (is<MemoryView>(side) && side.as<MemoryView>().source.owner().empty())
+            return Value::boolean((self == other) == (op == CompareOp::equal));
     }
     const Ref<MemoryView> right = TRY(view_of(cx, other));
-    if (right->format[0] == 'B' && self.as<MemoryView>().format[0] == 'B') return compare(cx, TRY(contents_of(cx, self)), TRY(contents_of(cx, right)), op);
+    if (right->format[0] == 'B' && self.as<MemoryView>().format[0] == 'B')
+        return compare(cx, TRY(contents_of(cx, self)), TRY(contents_of(cx, right)), op);
     return compare(cx, TRY(items_of(cx, self)), TRY(items_of(cx, right)), op);
 }
 
@@ -125,8 +140,12 @@ New<> recast(Context& cx, Value self, std::string_view format, Value shape) {
     if (!view->contiguous()) return raise<TypeError>(cx, "memoryview: casts are restricted to C-contiguous views");
     if (format.starts_with('@')) format.remove_prefix(1);
     const Size size = format.size() == 1 ? scalar_size(format[0]) : 0, bytes = view->count * view->item_size();
-    if (size == 0) return raise<ValueError>(cx, "memoryview: destination format must be a native single character format prefixed with an optional '@'");
-    if (size != 1 && view->item_size() != 1) return raise<TypeError>(cx, "memoryview: cannot cast between two non-byte formats");
+    if (size == 0)
+        return raise<ValueError>(
+            cx,
+            "memoryview: destination format must be a native single character format prefixed with an optional '@'");
+    if (size != 1 && view->item_size() != 1)
+        return raise<TypeError>(cx, "memoryview: cannot cast between two non-byte formats");
     if (bytes % size != 0) return raise<TypeError>(cx, "memoryview: length is not a multiple of itemsize");
     if (!shape.empty() && !TRY(same_or_equal(cx, TRY(to_tuple(cx, shape)), TRY(pack(cx, bytes / size))))) {
         return raise<NotImplementedError>(cx, "memoryview: only views of one dimension are supported");
@@ -138,67 +157,79 @@ New<> recast(Context& cx, Value self, std::string_view format, Value shape) {
 }
 
 Status release(Context& cx, MemoryView& self) {
-    if (self.exports > 0) return raise<BufferError>(cx, "memoryview has {} exported buffer{}", self.exports, self.exports == 1 ? "" : "s");
+    if (self.exports > 0)
+        return raise<BufferError>(cx, "memoryview has {} exported buffer{}", self.exports,
+                                  self.exports == 1 ? "" : "s");
     self.source = {};
     return ok;
 }
 
 template <auto read>
-New<> when_live(Context& cx, Value self) { return to_python(cx, read(cx, *TRY(live(cx, self)))); }
+New<> when_live(Context& cx, Value self) {
+    return to_python(cx, read(cx, *TRY(live(cx, self))));
+}
 
-const BuiltinType<MemoryView> view_type{"memoryview", [](TypeBuilder& type) {
-    type.flags(Type::weakly_referenceable | Type::matches_sequence);
-    type.constructor("(object)", [](Context& cx, Type&, Value object) { return view_of(cx, object); });
-    Slots& slots = type.slots;
-    slots.get_item = subscript;
-    slots.set_item = assign;
-    slots.compare = compare_views;
-    slots.length = [](Context& cx, Value self) -> Result<Size> { return TRY(live(cx, self))->count; };
-    slots.iterate = make_sequence_iterator;
-    slots.hash = [](Context& cx, Value self) -> Result<std::int64_t> {
-        if (!TRY(live(cx, self))->read_only) return raise<ValueError>(cx, "cannot hash writable memoryview object");
-        return hash_of(cx, TRY(contents_of(cx, self)));
-    };
-    slots.repr = [](Context& cx, Value self) { return format_str(cx, "<{}memory at 0x{:x}>", self.as<MemoryView>().source.owner().empty() ? "released " : "", identity_of(self)); };
-    slots.get_buffer = [](Context& cx, Value self, BufferInfo& info) -> Status {
-        MemoryView& view = *TRY(live(cx, self));
-        ++view.exports;
-        info = {view.data, view.count * view.item_size(), view.read_only, view.contiguous(), view.item_size(), view.format};
-        return ok;
-    };
-    slots.release_buffer = [](Value self) { --self.as<MemoryView>().exports; };
-    type.method("release()", release);
-    type.method("__enter__()", when_live<[](Context&, MemoryView& view) { return &view; }>);
-    type.method("__exit__(*args)", [](Context& cx, MemoryView& self, Values) { return release(cx, self); });
-    type.method("tobytes(order=None)", [](Context& cx, Value self, const char*) { return contents_of(cx, self); });
-    type.method("tolist()", items_of);
-    type.method("cast(format, shape=<absent>)", recast);
-    type.method("hex(sep=<absent>, bytes_per_sep=1)", [](Context& cx, Value self, Value separator, int group) -> New<Str> {
-        return bytes_to_hex(cx, TRY(contents_of(cx, self))->view(), separator, group);
-    });
-    type.method("toreadonly()", [](Context& cx, Value self) -> New<> {
-        Ref<MemoryView> view = TRY(view_of(cx, self));
-        view->read_only = true;
-        return view;
-    });
-    type.property("obj", when_live<[](Context&, MemoryView& view) { return view.source.owner(); }>);
-    type.property("nbytes", when_live<[](Context&, MemoryView& view) { return view.count * view.item_size(); }>);
-    type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
-    type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);
-    type.property("format", when_live<[](Context&, MemoryView& view) { return std::string_view(view.format); }>);
-    type.property("ndim", when_live<[](Context&, MemoryView&) { return 1; }>);
-    type.property("shape", when_live<[](Context& cx, MemoryView& view) { return pack(cx, view.count); }>);
-    type.property("strides", when_live<[](Context& cx, MemoryView& view) { return pack(cx, view.stride); }>);
-    type.property("suboffsets", when_live<[](Context&, MemoryView&) { return &empty_tuple(); }>);
-    for (const char* name : {"contiguous", "c_contiguous", "f_contiguous"}) type.property(name, when_live<[](Context&, MemoryView& view) { return view.contiguous(); }>);
-}};
+const BuiltinType<MemoryView> view_type{
+    "memoryview", [](TypeBuilder& type) {
+        type.flags(Type::weakly_referenceable | Type::matches_sequence);
+        type.constructor("(object)", [](Context& cx, Type&, Value object) { return view_of(cx, object); });
+        Slots& slots = type.slots;
+        slots.get_item = subscript;
+        slots.set_item = assign;
+        slots.compare = compare_views;
+        slots.length = [](Context& cx, Value self) -> Result<Size> { return TRY(live(cx, self))->count; };
+        slots.iterate = make_sequence_iterator;
+        slots.hash = [](Context& cx, Value self) -> Result<std::int64_t> {
+            if (!TRY(live(cx, self))->read_only) return raise<ValueError>(cx, "cannot hash writable memoryview object");
+            return hash_of(cx, TRY(contents_of(cx, self)));
+        };
+        slots.repr = [](Context& cx, Value self) {
+            return format_str(cx, "<{}memory at 0x{:x}>",
+                              self.as<MemoryView>().source.owner().empty() ? "released " : "", identity_of(self));
+        };
+        slots.get_buffer = [](Context& cx, Value self, BufferInfo& info) -> Status {
+            MemoryView& view = *TRY(live(cx, self));
+            ++view.exports;
+            info = {view.data,  view.count * view.item_size(), view.read_only, view.contiguous(), view.item_size(),
+                    view.format};
+            return ok;
+        };
+        slots.release_buffer = [](Value self) { --self.as<MemoryView>().exports; };
+        type.method("release()", release);
+        type.method("__enter__()", when_live<[](Context&, MemoryView& view) { return &view; }>);
+        type.method("__exit__(*args)", [](Context& cx, MemoryView& self, Values) { return release(cx, self); });
+        type.method("tobytes(order=None)", [](Context& cx, Value self, const char*) { return contents_of(cx, self); });
+        type.method("tolist()", items_of);
+        type.method("cast(format, shape=<absent>)", recast);
+        type.method("hex(sep=<absent>, bytes_per_sep=1)",
+                    [](Context& cx, Value self, Value separator, int group) -> New<Str> {
+                        return bytes_to_hex(cx, TRY(contents_of(cx, self))->view(), separator, group);
+                    });
+        type.method("toreadonly()", [](Context& cx, Value self) -> New<> {
+            Ref<MemoryView> view = TRY(view_of(cx, self));
+            view->read_only = true;
+            return view;
+        });
+        type.property("obj", when_live<[](Context&, MemoryView& view) { return view.source.owner(); }>);
+        type.property("nbytes", when_live<[](Context&, MemoryView& view) { return view.count * view.item_size(); }>);
+        type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
+        type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);
+        type.property("format", when_live<[](Context&, MemoryView& view) { return std::string_view(view.format); }>);
+        type.property("ndim", when_live<[](Context&, MemoryView&) { return 1; }>);
+        type.property("shape", when_live<[](Context& cx, MemoryView& view) { return pack(cx, view.count); }>);
+        type.property("strides", when_live<[](Context& cx, MemoryView& view) { return pack(cx, view.stride); }>);
+        type.property("suboffsets", when_live<[](Context&, MemoryView&) { return &empty_tuple(); }>);
+        for (const char* name : {"contiguous", "c_contiguous", "f_contiguous"})
+            type.property(name, when_live<[](Context&, MemoryView& view) { return view.contiguous(); }>);
+    }};
 
 }  // namespace
 
 New<> make_memory_view(Context& cx, Value object) { return view_of(cx, object); }
 
 Result<Buffer> Buffer::of(Context& cx, Value object) {
-    if (!has_buffer(object)) return raise<TypeError>(cx, "a bytes-like object is required, not '{}'", type_name(object));
+    if (!has_buffer(object))
+        return raise<TypeError>(cx, "a bytes-like object is required, not '{}'", type_name(object));
     Buffer buffer;
     TRY(type_of(object).slots.get_buffer(cx, object, buffer.info_));
     buffer.owner_ = object;

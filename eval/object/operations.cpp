@@ -7,8 +7,8 @@
 namespace skerry::py {
 namespace {
 
-constexpr CompareOp swapped[] = {CompareOp::greater, CompareOp::greater_equal, CompareOp::equal,
-                                 CompareOp::not_equal, CompareOp::less, CompareOp::less_equal};
+constexpr CompareOp swapped[] = {CompareOp::greater,   CompareOp::greater_equal, CompareOp::equal,
+                                 CompareOp::not_equal, CompareOp::less,          CompareOp::less_equal};
 
 // `__bases__`, if it is a tuple: that is all it takes to pass for a class.
 New<Tuple> claimed_bases(Context& cx, Value value) {
@@ -67,18 +67,22 @@ New<> compare(Context& cx, Value left, Value right, CompareOp op) {
     for (const bool reflected : {right_first, !right_first}) {
         const auto slot = type_of(reflected ? right : left).slots.compare;
         if (slot == nullptr) continue;
-        Ref<> answer = TRY(reflected ? slot(cx, right, left, swapped[static_cast<int>(op)]) : slot(cx, left, right, op));
+        Ref<> answer =
+            TRY(reflected ? slot(cx, right, left, swapped[static_cast<int>(op)]) : slot(cx, left, right, op));
         if (answer != not_implemented) return answer;
     }
-    if (op == CompareOp::equal || op == CompareOp::not_equal) return Value::boolean((left == right) == (op == CompareOp::equal));
-    return raise<TypeError>(cx, "'{}' not supported between instances of '{}' and '{}'", symbol_of(op), type_name(left), type_name(right));
+    if (op == CompareOp::equal || op == CompareOp::not_equal)
+        return Value::boolean((left == right) == (op == CompareOp::equal));
+    return raise<TypeError>(cx, "'{}' not supported between instances of '{}' and '{}'", symbol_of(op), type_name(left),
+                            type_name(right));
 }
 
 Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op) {
     if (left.is_small() && right.is_small()) return holds(op, left.as_small(), right.as_small());
     if (left.is_real() && right.is_real()) return holds(op, left.as_real(), right.as_real());
     if (is_exactly<Str>(left) && is_exactly<Str>(right)) {
-        if (op == CompareOp::equal || op == CompareOp::not_equal) return left.as<Str>().equals(right.as<Str>()) == (op == CompareOp::equal);
+        if (op == CompareOp::equal || op == CompareOp::not_equal)
+            return left.as<Str>().equals(right.as<Str>()) == (op == CompareOp::equal);
         return holds(op, compare_strs(left.as<Str>(), right.as<Str>()), 0);
     }
     return is_true(cx, TRY(compare(cx, left, right, op)));
@@ -91,7 +95,9 @@ Result<std::int64_t> hash_of(Context& cx, Value value) {
     return type_of(value).slots.hash(cx, value);
 }
 
-Result<std::int64_t> unhashable(Context& cx, Value self) { return raise<TypeError>(cx, "unhashable type: '{}'", type_name(self)); }
+Result<std::int64_t> unhashable(Context& cx, Value self) {
+    return raise<TypeError>(cx, "unhashable type: '{}'", type_name(self));
+}
 
 New<> iterate_self(Context& /*cx*/, Value self) { return self; }
 
@@ -121,7 +127,8 @@ New<Str> to_ascii(Context& cx, Value value) {
 }
 
 New<Str> format_value(Context& cx, Value value, Str& specification) {
-    if (specification.length == 0 && (is_exactly<Str>(value) || value.is_small() || value.is_real())) return to_str(cx, value);
+    if (specification.length == 0 && (is_exactly<Str>(value) || value.is_small() || value.is_real()))
+        return to_str(cx, value);
     const Value formatter = type_of(value).lookup(cx, "__format__"_name);
     if (formatter.empty()) return raise<TypeError>(cx, "Type {} doesn't define __format__", type_name(value));
     const Value argument = specification;
@@ -130,7 +137,8 @@ New<Str> format_value(Context& cx, Value value, Str& specification) {
     return Ref<Str>::from(std::move(text));
 }
 
-ReprGuard::ReprGuard(Context& cx, Value container) : cx_(cx), container_(container), outer_(std::exchange(cx.reprs, this)) {}
+ReprGuard::ReprGuard(Context& cx, Value container)
+    : cx_(cx), container_(container), outer_(std::exchange(cx.reprs, this)) {}
 
 ReprGuard::~ReprGuard() { cx_.reprs = outer_; }
 
@@ -168,15 +176,18 @@ New<> get_item(Context& cx, Value container, Value key) {
     if (!is<Type>(container)) return raise<TypeError>(cx, "'{}' object is not subscriptable", type_name(container));
     if (container == type_for<Type>) return make_generic_alias(cx, container, key);
     const Ref<> method = TRY(find_attribute(cx, container, "__class_getitem__"_name));
-    if (method.empty() || method.is_none()) return raise<TypeError>(cx, "type '{}' is not subscriptable", container.as<Type>());
+    if (method.empty() || method.is_none())
+        return raise<TypeError>(cx, "type '{}' is not subscriptable", container.as<Type>());
     return call(cx, method, key);
 }
 
 Status set_item(Context& cx, Value container, Value key, Value value) {
     if (const auto slot = type_of(container).slots.set_item) return slot(cx, container, key, value);
-    if (!value.empty()) return raise<TypeError>(cx, "'{}' object does not support item assignment", type_name(container));
+    if (!value.empty())
+        return raise<TypeError>(cx, "'{}' object does not support item assignment", type_name(container));
     const bool by_index = is_sequence(container) && has_index(key);
-    return raise<TypeError>(cx, "'{}' object {} support item deletion", type_name(container), by_index ? "doesn't" : "does not");
+    return raise<TypeError>(cx, "'{}' object {} support item deletion", type_name(container),
+                            by_index ? "doesn't" : "does not");
 }
 
 Result<bool> contains(Context& cx, Value container, Value item) {
@@ -194,7 +205,8 @@ Result<bool> contains(Context& cx, Value container, Value item) {
 
 bool is_sequence(Value value) {
     const Type& type = type_of(value);
-    return type.slots.get_item != nullptr && !type.native->has(Type::matches_mapping) && !type.native->has(Type::keyed_only);
+    return type.slots.get_item != nullptr && !type.native->has(Type::matches_mapping) &&
+           !type.native->has(Type::keyed_only);
 }
 
 bool is_iterable(Value value) { return type_of(value).slots.iterate != nullptr || is_sequence(value); }
@@ -211,8 +223,10 @@ New<> iterate(Context& cx, Value iterable) {
 
 New<> step_iterator(Context& cx, Value iterator) {
     const auto slot = type_of(iterator).slots.next;
-    if (slot == nullptr) [[unlikely]] return raise<TypeError>(cx, "'{}' object is not an iterator", type_name(iterator));
-    if (cx.stack_is_low()) [[unlikely]] return RecursionGuard::raise_too_deep(cx, "");
+    if (slot == nullptr) [[unlikely]]
+        return raise<TypeError>(cx, "'{}' object is not an iterator", type_name(iterator));
+    if (cx.stack_is_low()) [[unlikely]]
+        return RecursionGuard::raise_too_deep(cx, "");
     TRY(check_interrupts(cx));
     return slot(cx, iterator);
 }
@@ -227,8 +241,9 @@ Result<bool> is_plainly_instance(Context& cx, Value value, Value kind) {
     if (is<Type>(kind)) {
         if (type_of(value).is_subtype_of(kind.as<Type>())) return true;
         const Type& type = type_of(value);
-        const bool honest = type.slots.get_attribute == generic_get_attribute &&
-                            (!type.has(Type::is_class) || is_exactly<NativeProperty>(type.lookup(cx, "__class__"_name)));
+        const bool honest =
+            type.slots.get_attribute == generic_get_attribute &&
+            (!type.has(Type::is_class) || is_exactly<NativeProperty>(type.lookup(cx, "__class__"_name)));
         if (honest) return false;
     } else if (TRY(claimed_bases(cx, kind)).empty()) {
         return raise<TypeError>(cx, "isinstance() arg 2 must be a type, a tuple of types, or a union");

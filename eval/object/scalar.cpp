@@ -18,10 +18,23 @@ T read(const char* address) {
 
 int scalar_size(char code) {
     switch (code) {
-        case 'b': case 'B': case 'c': case '?': return 1;
-        case 'h': case 'H': return 2;
-        case 'i': case 'I': case 'f': return 4;
-        case 'l': case 'L': case 'q': case 'Q': case 'n': case 'N': case 'P': case 'd': return 8;
+        case 'b':
+        case 'B':
+        case 'c':
+        case '?': return 1;
+        case 'h':
+        case 'H': return 2;
+        case 'i':
+        case 'I':
+        case 'f': return 4;
+        case 'l':
+        case 'L':
+        case 'q':
+        case 'Q':
+        case 'n':
+        case 'N':
+        case 'P':
+        case 'd': return 8;
         default: return 0;
     }
 }
@@ -31,8 +44,12 @@ New<> load_scalar(Context& cx, char code, const char* address) {
     if (code == '?') return Value::boolean(*address != 0);
     if (code == 'f' || code == 'd') return make_float(cx, code == 'f' ? read<float>(address) : read<double>(address));
     const int size = scalar_size(code), unused = 64 - 8 * size;
-    const std::uint64_t bits = size == 1 ? read<std::uint8_t>(address) : size == 2 ? read<std::uint16_t>(address) : size == 4 ? read<std::uint32_t>(address) : read<std::uint64_t>(address);
-    return is_signed_code(code) ? make_int(cx, static_cast<std::int64_t>(bits << unused) >> unused) : make_int(cx, bits);
+    const std::uint64_t bits = size == 1   ? read<std::uint8_t>(address)
+                               : size == 2 ? read<std::uint16_t>(address)
+                               : size == 4 ? read<std::uint32_t>(address)
+                                           : read<std::uint64_t>(address);
+    return is_signed_code(code) ? make_int(cx, static_cast<std::int64_t>(bits << unused) >> unused)
+                                : make_int(cx, bits);
 }
 
 Status store_scalar(Context& cx, char code, char* address, Value value) {

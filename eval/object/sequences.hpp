@@ -15,7 +15,8 @@ New<> compare_sequences(Context& cx, const Sequence& left, const Sequence& right
         if (TRY(compare_truth(cx, first, second, CompareOp::equal))) continue;
         if (index >= left.size() || index >= right.size()) break;
         if (is_equality(op)) return Value::boolean(op == CompareOp::not_equal);
-        return Value::is_small_pair(first, second) ? New<>(Value::boolean(holds(op, first.bits(), second.bits()))) : compare(cx, first, second, op);
+        return Value::is_small_pair(first, second) ? New<>(Value::boolean(holds(op, first.bits(), second.bits())))
+                                                   : compare(cx, first, second, op);
     }
     return Value::boolean(holds(op, left.size(), right.size()));
 }
@@ -27,7 +28,9 @@ Result<Size> find_item(Context& cx, const Sequence& items, Value wanted, Size st
     if (stop < 0) stop = larger(stop + items.size(), 0);
     for (Size index = start; index < stop && index < items.size(); ++index) {
         if (items[index] == wanted) return index;
-        if (!Value::is_small_pair(items[index], wanted) && TRY(compare_truth(cx, Ref<>(items[index]), wanted, CompareOp::equal))) return index;
+        if (!Value::is_small_pair(items[index], wanted) &&
+            TRY(compare_truth(cx, Ref<>(items[index]), wanted, CompareOp::equal)))
+            return index;
     }
     return Size{-1};
 }
@@ -41,7 +44,8 @@ Result<Size> count_item(Context& cx, const Sequence& items, Value wanted) {
 }
 
 template <class Sequence>
-New<Str> represent_items(Context& cx, Value container, const Sequence& items, std::string_view open, std::string_view close) {
+New<Str> represent_items(Context& cx, Value container, const Sequence& items, std::string_view open,
+                         std::string_view close) {
     const ReprGuard guard(cx, container);
     StrBuilder text(cx);
     TRY(text.append(open));
@@ -72,7 +76,8 @@ struct Bounded {
 template <>
 struct Parameter<Bounded> : HeldParameter<Bounded> {
     Status load(const Argument& argument) {
-        if (!has_index(argument.value)) return raise<TypeError>(argument.cx, "slice indices must be integers or have an __index__ method");
+        if (!has_index(argument.value))
+            return raise<TypeError>(argument.cx, "slice indices must be integers or have an __index__ method");
         return hold(Bounded{TRY(to_clamped_size(argument.cx, argument.value))});
     }
 };

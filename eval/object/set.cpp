@@ -11,7 +11,9 @@ using Entry = AnySet::Entry;
 // Looks at up to ten neighbouring slots, then jumps.
 class Probe {
 public:
-    SKERRY_INLINE Probe(const AnySet& set, std::int64_t hash) : table_(set.table), mask_(set.mask), rest_(hash) { land(hash); }
+    SKERRY_INLINE Probe(const AnySet& set, std::int64_t hash) : table_(set.table), mask_(set.mask), rest_(hash) {
+        land(hash);
+    }
 
     [[nodiscard]] SKERRY_INLINE Entry& entry() const { return table_[slot_]; }
     SKERRY_INLINE void advance() {
@@ -110,7 +112,9 @@ Status resize(Context& cx, AnySet& set, Size more_than) {
     return ok;
 }
 
-Status make_room(Context& cx, AnySet& set, Size more) { return (set.filled + more) * 5 >= set.mask * 3 ? resize(cx, set, (set.size + more) * 2) : ok; }
+Status make_room(Context& cx, AnySet& set, Size more) {
+    return (set.filled + more) * 5 >= set.mask * 3 ? resize(cx, set, (set.size + more) * 2) : ok;
+}
 
 Status merge(Context& cx, AnySet& set, const AnySet& other) {
     if (&set == &other || other.size == 0) return ok;
@@ -162,7 +166,9 @@ Status AnySet::add_hashed(Context& cx, Value key, std::int64_t hash) {
     return ++filled * 5 < mask * 3 ? ok : resize(cx, *this, size > 50000 ? size * 2 : size * 4);
 }
 
-Result<bool> AnySet::contains_hashed(Context& cx, Value key, std::int64_t hash) { return !TRY(locate(cx, *this, key, hash))->key.empty(); }
+Result<bool> AnySet::contains_hashed(Context& cx, Value key, std::int64_t hash) {
+    return !TRY(locate(cx, *this, key, hash))->key.empty();
+}
 
 Result<bool> AnySet::discard_hashed(Context& cx, Value key, std::int64_t hash) {
     Entry& entry = *TRY(locate(cx, *this, key, hash));
@@ -176,7 +182,8 @@ Status AnySet::update(Context& cx, Value iterable) {
     if (const AnySet* other = cast_any_set(iterable)) return merge(cx, *this, *other);
     if (!is_exactly<Dict>(iterable)) return for_each(cx, iterable, [&](const Ref<>& key) { return add(cx, key); });
     TRY(make_room(cx, *this, iterable.as<Dict>().size));
-    for (Size position = 0; const Dict::Entry* entry = iterable.as<Dict>().next(position);) TRY(add_hashed(cx, Ref<>(entry->key), entry->hash));
+    for (Size position = 0; const Dict::Entry* entry = iterable.as<Dict>().next(position);)
+        TRY(add_hashed(cx, Ref<>(entry->key), entry->hash));
     return ok;
 }
 

@@ -26,8 +26,10 @@ New<AnySet> make_like(Context& cx, const AnySet& model, Value items = {}) {
 template <class Action>
 Status for_each_hashed(Context& cx, Value iterable, Action action) {
     const AnySet* set = cast_any_set(iterable);
-    if (set == nullptr) return for_each(cx, iterable, [&](const Ref<>& key) -> Status { return action(key, TRY(hash_of(cx, key))); });
-    for (Size position = 0; const AnySet::Entry* entry = set->next(position);) TRY(action(Ref<>(entry->key), entry->hash));
+    if (set == nullptr)
+        return for_each(cx, iterable, [&](const Ref<>& key) -> Status { return action(key, TRY(hash_of(cx, key))); });
+    for (Size position = 0; const AnySet::Entry* entry = set->next(position);)
+        TRY(action(Ref<>(entry->key), entry->hash));
     return ok;
 }
 
@@ -42,7 +44,8 @@ New<AnySet> filtered(Context& cx, const AnySet& model, Value items, AnySet& test
 
 New<AnySet> intersect(Context& cx, AnySet& self, Value other) {
     AnySet* other_set = cast_any_set(other);
-    return other_set != nullptr && other_set->size > self.size ? filtered(cx, self, self, *other_set, true) : filtered(cx, self, other, self, true);
+    return other_set != nullptr && other_set->size > self.size ? filtered(cx, self, self, *other_set, true)
+                                                               : filtered(cx, self, other, self, true);
 }
 
 Status add_all(Context& cx, AnySet& self, Value other) { return self.update(cx, other); }
@@ -168,7 +171,9 @@ void define_common(TypeBuilder& type) {
     type.slots.repr = slot<represent>;
     type.slots.compare = slot<compare_sets>;
     type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<AnySet>().size; };
-    type.slots.contains = [](Context& cx, Value self, Value key) -> Result<bool> { return self.as<AnySet>().contains(cx, TRY(as_key(cx, key))); };
+    type.slots.contains = [](Context& cx, Value self, Value key) -> Result<bool> {
+        return self.as<AnySet>().contains(cx, TRY(as_key(cx, key)));
+    };
     type.slots.iterate = [](Context& cx, Value self) -> New<> {
         Ref<SetIterator> iterator = TRY(make<SetIterator>(cx));
         iterator->set = self.as<AnySet>();
@@ -191,10 +196,15 @@ void define_common(TypeBuilder& type) {
     });
     type.method("isdisjoint(other, /)", [](Context& cx, AnySet& self, Value other) -> Result<bool> {
         const Ref<AnySet> right = TRY(as_set(cx, other));
-        return right->size > self.size ? all_membership(cx, self, *right, false) : all_membership(cx, *right, self, false);
+        return right->size > self.size ? all_membership(cx, self, *right, false)
+                                       : all_membership(cx, *right, self, false);
     });
-    type.method("copy()", [](Context& cx, AnySet& self) { return is_exactly<FrozenSet>(self) ? New<AnySet>(self) : make_like(cx, self, self); });
-    type.method("__sizeof__()", [](Context&, AnySet& self) { return sizeof self + (self.table == self.inline_table ? 0 : (self.mask + 1) * sizeof(AnySet::Entry)); });
+    type.method("copy()", [](Context& cx, AnySet& self) {
+        return is_exactly<FrozenSet>(self) ? New<AnySet>(self) : make_like(cx, self, self);
+    });
+    type.method("__sizeof__()", [](Context&, AnySet& self) {
+        return sizeof self + (self.table == self.inline_table ? 0 : (self.mask + 1) * sizeof(AnySet::Entry));
+    });
     type.method("__reduce__()", [](Context& cx, AnySet& self) -> New<> {
         const Ref<> arguments = TRY(tuple_of(cx, TRY(to_list(cx, self))));
         return tuple_of(cx, self.type, arguments, TRY(call_method(cx, self, "__getstate__"_name)));
@@ -210,43 +220,45 @@ New<> pop(Context& cx, AnySet& self) {
     return Ref<>::adopt(std::exchange(self.table[self.memo], {{}, -1}).key);
 }
 
-const BuiltinType<Set> set_type{"set", [](TypeBuilder& type) {
-    define_common(type);
-    type.blank_constructor<Set>();
-    type.method("__init__(iterable=<absent>, /)", [](Context& cx, AnySet& self, Value iterable) {
-        self.clear();
-        return iterable.empty() ? ok : self.update(cx, iterable);
-    });
-    type.slots.in_place[BinaryOp::bit_or] = in_place<add_all>;
-    type.slots.in_place[BinaryOp::bit_and] = in_place<keep_common>;
-    type.slots.in_place[BinaryOp::subtract] = in_place<remove_all>;
-    type.slots.in_place[BinaryOp::bit_xor] = in_place<toggle_all>;
-    type.method("update(*others)", change_by_each<add_all>);
-    type.method("intersection_update(*others)", change_by_each<keep_common>);
-    type.method("difference_update(*others)", change_by_each<remove_all>);
-    type.method("symmetric_difference_update(other, /)", toggle_all);
-    type.method("add(item, /)", [](Context& cx, AnySet& self, Value key) { return self.add(cx, key); });
-    type.method("discard(item, /)", [](Context& cx, AnySet& self, Value key) -> Status {
-        TRY(self.discard(cx, TRY(as_key(cx, key))));
-        return ok;
-    });
-    type.method("remove(item, /)", [](Context& cx, AnySet& self, Value key) -> Status {
-        return TRY(self.discard(cx, TRY(as_key(cx, key)))) ? ok : raise_key_error(cx, key);
-    });
-    type.method("pop()", pop);
-    type.method("clear()", [](Context&, AnySet& self) { self.clear(); });
-}};
+const BuiltinType<Set> set_type{
+    "set", [](TypeBuilder& type) {
+        define_common(type);
+        type.blank_constructor<Set>();
+        type.method("__init__(iterable=<absent>, /)", [](Context& cx, AnySet& self, Value iterable) {
+            self.clear();
+            return iterable.empty() ? ok : self.update(cx, iterable);
+        });
+        type.slots.in_place[BinaryOp::bit_or] = in_place<add_all>;
+        type.slots.in_place[BinaryOp::bit_and] = in_place<keep_common>;
+        type.slots.in_place[BinaryOp::subtract] = in_place<remove_all>;
+        type.slots.in_place[BinaryOp::bit_xor] = in_place<toggle_all>;
+        type.method("update(*others)", change_by_each<add_all>);
+        type.method("intersection_update(*others)", change_by_each<keep_common>);
+        type.method("difference_update(*others)", change_by_each<remove_all>);
+        type.method("symmetric_difference_update(other, /)", toggle_all);
+        type.method("add(item, /)", [](Context& cx, AnySet& self, Value key) { return self.add(cx, key); });
+        type.method("discard(item, /)", [](Context& cx, AnySet& self, Value key) -> Status {
+            TRY(self.discard(cx, TRY(as_key(cx, key))));
+            return ok;
+        });
+        type.method("remove(item, /)", [](Context& cx, AnySet& self, Value key) -> Status {
+            return TRY(self.discard(cx, TRY(as_key(cx, key)))) ? ok : raise_key_error(cx, key);
+        });
+        type.method("pop()", pop);
+        type.method("clear()", [](Context&, AnySet& self) { self.clear(); });
+    }};
 
-const BuiltinType<FrozenSet> frozen_set_type{"frozenset", [](TypeBuilder& type) {
-    define_common(type);
-    type.slots.hash = slot<hash>;
-    type.constructor("(iterable=(), /)", [](Context& cx, Type& kind, Value iterable) -> New<> {
-        if (&kind == &type_for<FrozenSet>) return to_frozen_set(cx, iterable);
-        Ref<FrozenSet> set = TRY(make_as<FrozenSet>(cx, kind));
-        TRY(set->update(cx, iterable));
-        return set;
-    });
-}};
+const BuiltinType<FrozenSet> frozen_set_type{
+    "frozenset", [](TypeBuilder& type) {
+        define_common(type);
+        type.slots.hash = slot<hash>;
+        type.constructor("(iterable=(), /)", [](Context& cx, Type& kind, Value iterable) -> New<> {
+            if (&kind == &type_for<FrozenSet>) return to_frozen_set(cx, iterable);
+            Ref<FrozenSet> set = TRY(make_as<FrozenSet>(cx, kind));
+            TRY(set->update(cx, iterable));
+            return set;
+        });
+    }};
 
 New<> next(Context& cx, SetIterator& self) {
     if (self.set.empty()) return Value();
@@ -260,15 +272,20 @@ New<> next(Context& cx, SetIterator& self) {
     return Value();
 }
 
-const BuiltinType<SetIterator> iterator_type{"set_iterator", [](TypeBuilder& type) {
-    type.iterator(slot<next>);
-    type.method("__length_hint__()", [](Context&, SetIterator& self) { return !self.set.empty() && self.set->size == self.expected_size ? self.remaining : 0; });
-    type.method("__reduce__()", [](Context& cx, SetIterator& self) -> New<> {
-        const Ref<List> rest = TRY(make<List>(cx));
-        for (Size position = self.position; const AnySet::Entry* entry = self.set.empty() ? nullptr : self.set->next(position);) TRY(rest->append(cx, entry->key));
-        return reduce_iterator(cx, rest);
-    });
-}};
+const BuiltinType<SetIterator> iterator_type{
+    "set_iterator", [](TypeBuilder& type) {
+        type.iterator(slot<next>);
+        type.method("__length_hint__()", [](Context&, SetIterator& self) {
+            return !self.set.empty() && self.set->size == self.expected_size ? self.remaining : 0;
+        });
+        type.method("__reduce__()", [](Context& cx, SetIterator& self) -> New<> {
+            const Ref<List> rest = TRY(make<List>(cx));
+            for (Size position = self.position;
+                 const AnySet::Entry* entry = self.set.empty() ? nullptr : self.set->next(position);)
+                TRY(rest->append(cx, entry->key));
+            return reduce_iterator(cx, rest);
+        });
+    }};
 
 }  // namespace
 }  // namespace skerry::py

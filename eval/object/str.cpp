@@ -12,7 +12,9 @@ namespace {
 using interp::SharedBuffer;
 
 int width_for(char32_t bits) { return bits < 0x100 ? 1 : bits < 0x10000 ? 2 : 4; }
-char32_t range_of(const Str& text) { return text.ascii ? 0x7f : text.width == 1 ? 0xff : text.width == 2 ? 0xffff : 0x1fffff; }
+char32_t range_of(const Str& text) {
+    return text.ascii ? 0x7f : text.width == 1 ? 0xff : text.width == 2 ? 0xffff : 0x1fffff;
+}
 
 template <class Action>
 decltype(auto) with_width(const void* characters, int width, Action action) {
@@ -23,7 +25,11 @@ decltype(auto) with_width(const void* characters, int width, Action action) {
 
 // All the characters or-ed together, which is in the same range as the largest.
 char32_t bits_in(const void* characters, Size length, int width) {
-    if (width == 1) return unicode::ascii_prefix_size({static_cast<const char*>(characters), static_cast<std::size_t>(length)}) == static_cast<std::size_t>(length) ? 0x7f : 0xff;
+    if (width == 1)
+        return unicode::ascii_prefix_size({static_cast<const char*>(characters), static_cast<std::size_t>(length)}) ==
+                       static_cast<std::size_t>(length)
+                   ? 0x7f
+                   : 0xff;
     return with_width(characters, width, [&](auto* first) {
         char32_t bits = 0;
         for (Size index = 0; index < length; ++index) bits |= first[index];
@@ -36,7 +42,9 @@ char* address_in(const Str& text, Size index) { return static_cast<char*>(text.d
 // The bytes of the block of a roomy string, which follow from its length.
 Size roomy_size(Size bytes) { return static_cast<Size>(std::bit_ceil(static_cast<std::uint64_t>(bytes + 4))); }
 
-void terminate(Str& text) { with_width(text.data, text.width, [&](auto* first) { first[text.length] = 0; }); }
+void terminate(Str& text) {
+    with_width(text.data, text.width, [&](auto* first) { first[text.length] = 0; });
+}
 
 New<Str> start_str(Context& cx, Type& type, Size extra, Size length, int width, bool ascii) {
     Ref<Str> text = TRY(make_sized<Str>(cx, type, extra));
@@ -68,8 +76,11 @@ New<Str> join_pieces(Context& cx, const Str& separator, Values pieces) {
     char32_t bits = pieces.size() > 1 ? range_of(separator) : 0;
     for (Size index = 0; index < pieces.size(); ++index) {
         const Str* piece = cast<Str>(pieces[index]);
-        if (piece == nullptr) return raise<TypeError>(cx, "sequence item {}: expected str instance, {} found", index, type_name(pieces[index]));
-        if (__builtin_add_overflow(length, piece->length + (index > 0 ? separator.length : 0), &length)) return raise_no_memory(cx);
+        if (piece == nullptr)
+            return raise<TypeError>(cx, "sequence item {}: expected str instance, {} found", index,
+                                    type_name(pieces[index]));
+        if (__builtin_add_overflow(length, piece->length + (index > 0 ? separator.length : 0), &length))
+            return raise_no_memory(cx);
         bits |= range_of(*piece);
     }
     Ref<Str> joined = TRY(allocate_str(cx, length, bits));
@@ -185,9 +196,11 @@ New<Str> join_strs(Context& cx, Str& separator, Value iterable) {
 Status append_to_str(Context& cx, Ref<Str>& text, const Str& tail) {
     const Size length = text->length + tail.length;
     const bool alone = text->count == 1 && !text->interned && text.get() != &tail;
-    if (!alone || !text->roomy || tail.width > text->width || roomy_size(length * text->width) != roomy_size(text->length * text->width) ||
+    if (!alone || !text->roomy || tail.width > text->width ||
+        roomy_size(length * text->width) != roomy_size(text->length * text->width) ||
         (text->shared && !SharedBuffer::holding(text->data).unique())) {
-        Ref<Str> grown = TRY(allocate_as(cx, type_for<Str>, length, range_of(*text) | range_of(tail), alone && length > 32));
+        Ref<Str> grown =
+            TRY(allocate_as(cx, type_for<Str>, length, range_of(*text) | range_of(tail), alone && length > 32));
         copy_characters(grown->data, grown->width, text->data, text->width, text->length);
         copy_characters(address_in(*grown, text->length), grown->width, tail.data, tail.width, tail.length);
         text = std::move(grown);
@@ -278,13 +291,15 @@ Status StrBuilder::append_characters(const void* characters, Size count, int wid
 }
 
 Status StrBuilder::append(std::string_view utf8) {
-    if (unicode::ascii_prefix_size(utf8) == utf8.size()) return append_characters(utf8.data(), static_cast<Size>(utf8.size()), 1, 0);
+    if (unicode::ascii_prefix_size(utf8) == utf8.size())
+        return append_characters(utf8.data(), static_cast<Size>(utf8.size()), 1, 0);
     return append(*TRY(decode_utf8(cx_, utf8, "surrogateescape")));
 }
 
 Status StrBuilder::append(const Str& text, Size start, Size stop) {
     const bool known = text.ascii || stop - start == text.length;
-    return append_characters(address_in(text, start), stop - start, text.width, known ? range_of(text) : bits_in(address_in(text, start), stop - start, text.width));
+    return append_characters(address_in(text, start), stop - start, text.width,
+                             known ? range_of(text) : bits_in(address_in(text, start), stop - start, text.width));
 }
 
 Status StrBuilder::append_latin1(std::string_view characters) {

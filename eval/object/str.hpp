@@ -72,7 +72,7 @@ New<Str> copy_str_as(Context& cx, Type& type, const Str& text);
 
 New<Str> substring(Context& cx, Str& text, Size start, Size stop);  // 0 <= start <= stop <= length
 New<Str> slice_str(Context& cx, Str& text, SliceBounds bounds);
-New<Str> concat_strs(Context& cx, Values pieces);                   // each piece is a str
+New<Str> concat_strs(Context& cx, Values pieces);  // each piece is a str
 // `text += tail`, in place and in amortized constant time for each character where `text` is the only reference.
 Status append_to_str(Context& cx, Ref<Str>& text, const Str& tail);
 New<Str> join_strs(Context& cx, Str& separator, Value iterable);
@@ -132,7 +132,10 @@ struct StaticNameFor {
                                              -1,
                                              const_cast<char*>(literal.text),
                                              1,
-                                             true, true, false, false},
+                                             true,
+                                             true,
+                                             false,
+                                             false},
                                             nullptr};
     static inline const StaticName::Registration registration{name};
 };

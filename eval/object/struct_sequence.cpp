@@ -16,9 +16,11 @@ New<> create(Context& cx, Type& type, Value sequence, Dict* named) {
     const Size least = visible_count(type), given = fields->size();
     if (given < least || given > names.size) {
         const char* limit = least == names.size ? "a" : given < least ? "an at least" : "an at most";
-        return raise<TypeError>(cx, "{}() takes {} {}-sequence ({}-sequence given)", type, limit, given < least ? least : names.size, given);
+        return raise<TypeError>(cx, "{}() takes {} {}-sequence ({}-sequence given)", type, limit,
+                                given < least ? least : names.size, given);
     }
-    for (const Value name : named != nullptr ? names.values().after(given) : Values()) TRY(fields->append(cx, named->get_name(name.as<Str>()).or_none()));
+    for (const Value name : named != nullptr ? names.values().after(given) : Values())
+        TRY(fields->append(cx, named->get_name(name.as<Str>()).or_none()));
     return make_struct_sequence(cx, type, fields->items.values());
 }
 
@@ -45,9 +47,12 @@ Status add_fields(TypeBuilder& type, std::string_view text, List& names) {
         const std::string_view name = text.substr(0, text.find(' '));
         text.remove_prefix(smaller(name.size() + 1, text.size()));
         if (name != "_") {
-            type.add_field(name, [](Context&, const NativeProperty& property, Value self) -> New<> {
-                return self.as<StructSequence>().field(property.field);
-            }, nullptr, names.size());
+            type.add_field(
+                name,
+                [](Context&, const NativeProperty& property, Value self) -> New<> {
+                    return self.as<StructSequence>().field(property.field);
+                },
+                nullptr, names.size());
         }
         TRY(names.append(type.cx, TRY(make_str(type.cx, name))));
     }
@@ -56,7 +61,8 @@ Status add_fields(TypeBuilder& type, std::string_view text, List& names) {
 
 }  // namespace
 
-void define_struct_sequence(TypeBuilder& type, std::string_view visible, std::string_view hidden, Constructible constructible) {
+void define_struct_sequence(TypeBuilder& type, std::string_view visible, std::string_view hidden,
+                            Constructible constructible) {
     type.add("_field_names", [&]() -> New<> {
         const Ref<List> names = TRY(make<List>(type.cx));
         TRY(add_fields(type, visible, *names));
@@ -74,7 +80,9 @@ void define_struct_sequence(TypeBuilder& type, std::string_view visible, std::st
     if (constructible == Constructible::yes) {
         type.constructor("(sequence, dict=None)", create);
     } else {
-        type.constructor("(*args, **kwargs)", [](Context& cx, Type& made, const Args&) { return raise<TypeError>(cx, "cannot create '{}' instances", made); });
+        type.constructor("(*args, **kwargs)", [](Context& cx, Type& made, const Args&) {
+            return raise<TypeError>(cx, "cannot create '{}' instances", made);
+        });
     }
 }
 
@@ -83,7 +91,8 @@ New<Tuple> make_struct_sequence(Context& cx, Type& type, Values fields) {
     Ref<Tuple> made = TRY(allocate_tuple(cx, total + 1, type));
     made->size = visible_count(type);
     *made->end() = Value::small(total - made->size);
-    for (Size index = 0; index < total; ++index) made.as<StructSequence>().field(index) = index < fields.size() ? fields[index] : none;
+    for (Size index = 0; index < total; ++index)
+        made.as<StructSequence>().field(index) = index < fields.size() ? fields[index] : none;
     return made;
 }
 

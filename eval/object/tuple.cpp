@@ -34,7 +34,8 @@ New<> subscript(Context& cx, Tuple& self, Value key) {
 }
 
 New<> concatenate(Context& cx, Tuple& self, Value other) {
-    if (!is<Tuple>(other)) return raise<TypeError>(cx, "can only concatenate tuple (not \"{}\") to tuple", type_name(other));
+    if (!is<Tuple>(other))
+        return raise<TypeError>(cx, "can only concatenate tuple (not \"{}\") to tuple", type_name(other));
     if (other.as<Tuple>().size == 0) return slice_tuple(cx, self, {0, self.size, 1});
     Ref<Tuple> sum = TRY(allocate_tuple(cx, self.size + other.as<Tuple>().size));
     Ref<>* target = sum->begin();
@@ -52,33 +53,40 @@ New<> repeat(Context& cx, Tuple& self, Size times) {
     return product;
 }
 
-const BuiltinType<Tuple> tuple_type{"tuple", [](TypeBuilder& type) {
-    type.flags(Type::subclassable | Type::variable_size | Type::matches_sequence | Type::matches_self);
-    type.generic();
-    type.constructor("(iterable=<absent>, /)", create);
-    type.slots.hash = slot<hash>;
-    type.slots.get_item = slot<subscript>;
-    type.slots.concat = slot<concatenate>;
-    type.slots.repeat = slot<repeat>;
-    type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<Tuple>().size; };
-    type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> { return TRY(find_item(cx, self.as<Tuple>().values(), item)) >= 0; };
-    type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-        if (!is<Tuple>(other)) return not_implemented;
-        return compare_sequences(cx, self.as<Tuple>().values(), other.as<Tuple>().values(), op);
-    };
-    type.slots.repr = [](Context& cx, Value self) {
-        return represent_items(cx, self, self.as<Tuple>().values(), "(", self.as<Tuple>().size == 1 ? ",)" : ")");
-    };
-    type.slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<TupleIterator>, self);
-    };
-    type.method("count(value, /)", [](Context& cx, Tuple& self, Value value) { return count_item(cx, self.values(), value); });
-    type.method("index(value, start=0, stop=sys.maxsize, /)", [](Context& cx, Tuple& self, Value value, Bounded start, Bounded stop) -> Result<Size> {
-        const Size index = TRY(find_item(cx, self.values(), value, start.value, stop.value));
-        if (index < 0) return raise<ValueError>(cx, "tuple.index(x): x not in tuple");
-        return index;
-    });
-    type.method("__getnewargs__()", [](Context& cx, Tuple& self) -> New<> { return tuple_of(cx, TRY(tuple_from(cx, self.values()))); });
-}};
+const BuiltinType<Tuple> tuple_type{
+    "tuple", [](TypeBuilder& type) {
+        type.flags(Type::subclassable | Type::variable_size | Type::matches_sequence | Type::matches_self);
+        type.generic();
+        type.constructor("(iterable=<absent>, /)", create);
+        type.slots.hash = slot<hash>;
+        type.slots.get_item = slot<subscript>;
+        type.slots.concat = slot<concatenate>;
+        type.slots.repeat = slot<repeat>;
+        type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<Tuple>().size; };
+        type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> {
+            return TRY(find_item(cx, self.as<Tuple>().values(), item)) >= 0;
+        };
+        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
+            if (!is<Tuple>(other)) return not_implemented;
+            return compare_sequences(cx, self.as<Tuple>().values(), other.as<Tuple>().values(), op);
+        };
+        type.slots.repr = [](Context& cx, Value self) {
+            return represent_items(cx, self, self.as<Tuple>().values(), "(", self.as<Tuple>().size == 1 ? ",)" : ")");
+        };
+        type.slots.iterate = [](Context& cx, Value self) {
+            return make_index_iterator(cx, type_for<TupleIterator>, self);
+        };
+        type.method("count(value, /)",
+                    [](Context& cx, Tuple& self, Value value) { return count_item(cx, self.values(), value); });
+        type.method("index(value, start=0, stop=sys.maxsize, /)",
+                    [](Context& cx, Tuple& self, Value value, Bounded start, Bounded stop) -> Result<Size> {
+                        const Size index = TRY(find_item(cx, self.values(), value, start.value, stop.value));
+                        if (index < 0) return raise<ValueError>(cx, "tuple.index(x): x not in tuple");
+                        return index;
+                    });
+        type.method("__getnewargs__()",
+                    [](Context& cx, Tuple& self) -> New<> { return tuple_of(cx, TRY(tuple_from(cx, self.values()))); });
+    }};
 
 }  // namespace
 

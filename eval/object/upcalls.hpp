@@ -21,6 +21,7 @@ Status find_super_arguments(Context& cx, Ref<>& type, Ref<>& instance);
 
 // Fails if the filters make the warning an error. `source` is for ResourceWarning.
 Status warn_with(Context& cx, Type& category, Str& message, Size stack_level = 1, Value source = {});
+Status warn_at(Context& cx, Type& category, Str& message, Str& filename, int line);
 template <class Category, class... Parts>
 Status warn(Context& cx, std::string_view pattern, const Parts&... parts) {
     return warn_with(cx, type_for<Category>, *TRY(format_str(cx, pattern, parts...)));

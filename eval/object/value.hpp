@@ -88,7 +88,9 @@ public:
     [[nodiscard]] SKERRY_INLINE constexpr bool is_bool() const { return (bits_ | 1) == 5; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_object() const { return (bits_ - 16) >> 47 == 0; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_small() const { return bits_ >= small_tag; }
-    SKERRY_INLINE static constexpr bool is_small_pair(Value left, Value right) { return (left.bits_ & right.bits_) >= small_tag; }
+    SKERRY_INLINE static constexpr bool is_small_pair(Value left, Value right) {
+        return (left.bits_ & right.bits_) >= small_tag;
+    }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_real() const { return bits_ - offset < small_tag - offset; }
 
     [[nodiscard]] SKERRY_INLINE constexpr std::int64_t as_small() const {

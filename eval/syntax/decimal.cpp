@@ -13,9 +13,13 @@ bool is_huge(std::string_view text) {
     const std::size_t mark = text.find_first_of("eE");
     const std::string_view digits = text.substr(0, mark);
     double exponent = 0;
-    for (const char digit : text.substr(digits.size())) exponent = unicode::is_ascii_digit(digit) ? exponent * 10 + (digit - '0') : exponent;
-    const auto point = static_cast<double>(digits.find('.') == std::string_view::npos ? digits.size() : digits.find('.'));
-    return point - static_cast<double>(digits.find_first_not_of("0.")) + (text.find('-') != std::string_view::npos ? -exponent : exponent) > 0;
+    for (const char digit : text.substr(digits.size()))
+        exponent = unicode::is_ascii_digit(digit) ? exponent * 10 + (digit - '0') : exponent;
+    const auto point =
+        static_cast<double>(digits.find('.') == std::string_view::npos ? digits.size() : digits.find('.'));
+    return point - static_cast<double>(digits.find_first_not_of("0.")) +
+               (text.find('-') != std::string_view::npos ? -exponent : exponent) >
+           0;
 }
 
 }  // namespace

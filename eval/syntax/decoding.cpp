@@ -12,7 +12,9 @@ std::string_view coding_in(std::string_view comment) {
         if (!comment.starts_with(':') && !comment.starts_with('=')) continue;
         const std::size_t start = comment.find_first_not_of(" \t", 1);
         std::size_t stop = start;
-        while (stop < comment.size() && (unicode::is_ascii_alphanumeric(comment[stop]) || comment[stop] == '-' || comment[stop] == '_' || comment[stop] == '.')) ++stop;
+        while (stop < comment.size() && (unicode::is_ascii_alphanumeric(comment[stop]) || comment[stop] == '-' ||
+                                         comment[stop] == '_' || comment[stop] == '.'))
+            ++stop;
         if (stop != start) return comment.substr(start, stop - start);
     }
     return {};
@@ -36,7 +38,8 @@ EncodedSource detect_encoding(std::string_view bytes) {
     for (const char c : source.encoding) normal += c == '_' ? '-' : static_cast<char>(unicode::to_ascii_lower(c));
     if (normal == "utf-8" || normal.starts_with("utf-8-")) source.encoding.clear();
     if (normal.starts_with("latin-1-") || normal.starts_with("iso-8859-1-")) source.encoding = "iso-8859-1";
-    if (marked && !source.encoding.empty()) throw_syntax_error({1, -1, 1, -1}, "encoding problem: " + source.encoding + " with BOM");
+    if (marked && !source.encoding.empty())
+        throw_syntax_error({1, -1, 1, -1}, "encoding problem: " + source.encoding + " with BOM");
     return source;
 }
 

@@ -28,8 +28,7 @@ struct Warning {
 
     Kind kind = Kind::Syntax;
     std::string message;
-    Span span;                       // of the SyntaxError that it becomes if the filters say "error"
-    std::string error_message = {};  // of that SyntaxError, where it differs
+    Span span;  // of the SyntaxError that it becomes if the filters say "error"
 };
 using Warnings = std::vector<Warning>;
 

@@ -9,7 +9,9 @@
 
 namespace skerry::syntax {
 
-inline Span between(const Span& first, const Span& last) { return {first.line, first.column, last.end_line, last.end_column}; }
+inline Span between(const Span& first, const Span& last) {
+    return {first.line, first.column, last.end_line, last.end_column};
+}
 
 // As messages name an expression: "function call", "literal".
 std::string describe(const Expr& expression);
@@ -54,7 +56,9 @@ private:
         return node;
     }
     template <class T>
-    T* begin() { return begin<T>(peek().span); }
+    T* begin() {
+        return begin<T>(peek().span);
+    }
     template <class T>
     T* end(T* node) {
         node->span = between(node->span, last_);

@@ -14,9 +14,11 @@ using Kind = Token::Kind;
 bool is_word_part(char c) { return unicode::is_ascii_alphanumeric(c) || c == '_' || (c & 0x80) != 0; }
 
 bool is_keyword(std::string_view word) {
-    constexpr std::string_view keywords[] = {"False", "None", "True", "and", "as", "assert", "async", "await", "break", "class", "continue",
-        "def", "del", "elif", "else", "except", "finally", "for", "from", "global", "if", "import", "in", "is", "lambda", "nonlocal",
-        "not", "or", "pass", "raise", "return", "try", "while", "with", "yield"};
+    constexpr std::string_view keywords[] = {"False",  "None",   "True",    "and",      "as",       "assert", "async",
+                                             "await",  "break",  "class",   "continue", "def",      "del",    "elif",
+                                             "else",   "except", "finally", "for",      "from",     "global", "if",
+                                             "import", "in",     "is",      "lambda",   "nonlocal", "not",    "or",
+                                             "pass",   "raise",  "return",  "try",      "while",    "with",   "yield"};
     for (const std::string_view keyword : keywords) {
         if (keyword[0] == word[0] && keyword == word) return true;
     }
@@ -26,8 +28,14 @@ bool is_keyword(std::string_view word) {
 bool is_string_prefix(std::string_view word) {
     if (word.size() > 2) return false;
     switch (code_of(word) | (word.size() == 2 ? 0x2020 : 0x20)) {
-        case code_of("r"): case code_of("u"): case code_of("b"): case code_of("f"):
-        case code_of("rb"): case code_of("br"): case code_of("rf"): case code_of("fr"): return true;
+        case code_of("r"):
+        case code_of("u"):
+        case code_of("b"):
+        case code_of("f"):
+        case code_of("rb"):
+        case code_of("br"):
+        case code_of("rf"):
+        case code_of("fr"): return true;
         default: return false;
     }
 }
@@ -35,15 +43,21 @@ bool is_string_prefix(std::string_view word) {
 std::string describe_invalid(char32_t c, std::string_view text) {
     char code[16];
     std::snprintf(code, sizeof code, "U+%04X", static_cast<unsigned>(c));
-    return unicode::is_printable(c) ? "invalid character '" + std::string(text) + "' (" + code + ")" : std::string("invalid non-printable character ") + code;
+    return unicode::is_printable(c) ? "invalid character '" + std::string(text) + "' (" + code + ")"
+                                    : std::string("invalid non-printable character ") + code;
 }
 
 }  // namespace
 
 Lexer::Lexer(std::string_view source, bool implies_dedent, Warnings& warnings)
-    : position_(source.data()), end_(source.data() + source.size()), line_start_(position_), implies_dedent_(implies_dedent), warnings_(warnings) {}
+    : position_(source.data()),
+      end_(source.data() + source.size()),
+      line_start_(position_),
+      implies_dedent_(implies_dedent),
+      warnings_(warnings) {}
 
-Lexer::Lexer(std::string_view expression, int line, const char* line_start, Warnings& warnings) : Lexer(expression, true, warnings) {
+Lexer::Lexer(std::string_view expression, int line, const char* line_start, Warnings& warnings)
+    : Lexer(expression, true, warnings) {
     line_ = line;
     line_start_ = line_start;
     at_line_start_ = false;
@@ -96,7 +110,9 @@ void Lexer::measure_indent() {
     }
     if (at_end()) return;
     at_line_start_ = false;
-    const auto inconsistent = [&] { throw Error{Error::Kind::Tab, "inconsistent use of tabs and spaces in indentation", {line_, 0, line_, -1}}; };
+    const auto inconsistent = [&] {
+        throw Error{Error::Kind::Tab, "inconsistent use of tabs and spaces in indentation", {line_, 0, line_, -1}};
+    };
     if (indent.column > indents_.back().column) {
         if (indents_.size() >= max_indentation_depth) fail("too many levels of indentation", Error::Kind::Indentation);
         if (indent.column_with_narrow_tabs <= indents_.back().column_with_narrow_tabs) inconsistent();
@@ -106,7 +122,8 @@ void Lexer::measure_indent() {
     }
     for (; indent.column < indents_.back().column; --pending_indents_) indents_.pop_back();
     if (indent.column != indents_.back().column) {
-        while (!at_end() && *position_++ != '\n') {}
+        while (!at_end() && *position_++ != '\n') {
+        }
         fail("unindent does not match any outer indentation level", Error::Kind::Indentation);
     }
     if (indent.column_with_narrow_tabs != indents_.back().column_with_narrow_tabs) inconsistent();
@@ -119,7 +136,8 @@ void Lexer::skip_blanks() {
             ++position_;
         } else if (c == '\\') {
             position_ += 2;
-            if (position_ <= end_ && position_[-1] != '\n') fail("unexpected character after line continuation character");
+            if (position_ <= end_ && position_[-1] != '\n')
+                fail("unexpected character after line continuation character");
             if (at_end() && brackets_.empty()) fail("unexpected EOF while parsing");
             begin_line();
         } else if (c == '#') {
@@ -137,14 +155,17 @@ void Lexer::skip_blanks() {
 Token Lexer::end_of_source() {
     if (!brackets_.empty()) {
         const Token& open = brackets_.back();
-        throw Error{Error::Kind::Unclosed, "'" + std::string(open.text) + "' was never closed", {open.span.line, open.span.column, open.span.line, -1}};
+        throw Error{Error::Kind::Unclosed,
+                    "'" + std::string(open.text) + "' was never closed",
+                    {open.span.line, open.span.column, open.span.line, -1}};
     }
     if (!embedded_ && !std::exchange(at_line_start_, true)) return finish(Kind::newline);
     const bool dedents = indents_.size() > 1 && implies_dedent_;
     if (dedents) indents_.pop_back();
     Token token = finish(dedents ? Kind::dedent : Kind::end);
     // It belongs to the end of the last line, not to one after it.
-    if (position_ == line_start_ && line_ > 1) token.span = {line_ - 1, Span::end_of_line, line_ - 1, Span::end_of_line};
+    if (position_ == line_start_ && line_ > 1)
+        token.span = {line_ - 1, Span::end_of_line, line_ - 1, Span::end_of_line};
     return token;
 }
 
@@ -192,7 +213,8 @@ void Lexer::digits(int base, const char* kind) {
         if (peek() == '_') ++position_;
         const bool any = fits();
         while (fits()) ++position_;
-        if (unicode::is_ascii_digit(peek())) fail(std::string("invalid digit '") + *position_++ + "' in " + kind + " literal");
+        if (unicode::is_ascii_digit(peek()))
+            fail(std::string("invalid digit '") + *position_++ + "' in " + kind + " literal");
         if (!any) fail(std::string("invalid ") + kind + " literal");
     } while (peek() == '_');
 }
@@ -202,8 +224,10 @@ void Lexer::end_number(const char* kind) {
     const std::string message = std::string("invalid ") + kind + " literal";
     const std::string_view rest(position_, end_);
     for (const std::string_view keyword : {"and", "else", "for", "if", "in", "is", "or", "not"}) {
-        if (!rest.starts_with(keyword) || (keyword[0] != 'i' && is_word_part(peek(static_cast<int>(keyword.size()))))) continue;
-        warnings_.push_back({Warning::Kind::Deprecation, message, {line_, here().column - 1, line_, here().column - 1}});
+        if (!rest.starts_with(keyword) || (keyword[0] != 'i' && is_word_part(peek(static_cast<int>(keyword.size())))))
+            continue;
+        warnings_.push_back(
+            {Warning::Kind::Deprecation, message, {line_, here().column - 1, line_, here().column - 1}});
         return;
     }
     fail(message);
@@ -228,9 +252,11 @@ Token Lexer::number() {
     }
     const bool imaginary = (peek() | 0x20) == 'j';
     position_ += imaginary ? 1 : 0;
-    if (const std::size_t zeros = whole.find_first_not_of("0_"); position_ == whole.end() && zeros != 0 && zeros != std::string_view::npos) {
-        throw_syntax_error({line_, token_span_.column, line_, token_span_.column + static_cast<int>(zeros)},
-                           "leading zeros in decimal integer literals are not permitted; use an 0o prefix for octal integers");
+    if (const std::size_t zeros = whole.find_first_not_of("0_");
+        position_ == whole.end() && zeros != 0 && zeros != std::string_view::npos) {
+        throw_syntax_error(
+            {line_, token_span_.column, line_, token_span_.column + static_cast<int>(zeros)},
+            "leading zeros in decimal integer literals are not permitted; use an 0o prefix for octal integers");
     }
     end_number(imaginary ? "imaginary" : "decimal");
     return finish(Kind::number);
@@ -244,7 +270,9 @@ Token Lexer::string() {
         if (at_end() || (length == 1 && peek() == '\n')) {
             const int last = at_end() && position_ == line_start_ ? line_ - 1 : line_;
             throw Error{at_end() && length == 3 ? Error::Kind::Unterminated : Error::Kind::Syntax,
-                        std::string("unterminated ") + (length == 3 ? "triple-quoted " : "") + "string literal (detected at line " + std::to_string(last) + ")", token_span_};
+                        std::string("unterminated ") + (length == 3 ? "triple-quoted " : "") +
+                            "string literal (detected at line " + std::to_string(last) + ")",
+                        token_span_};
         }
         closing = peek() == quote ? closing + 1 : 0;
         position_ += peek() == '\\' && position_ + 1 < end_ ? 2 : 1;
@@ -274,8 +302,8 @@ Token Lexer::punctuation() {
         const Token open = brackets_.back();
         brackets_.pop_back();
         if (open.text[0] != (c == ')' ? '(' : c - 2)) {
-            fail(std::string("closing parenthesis '") + c + "' does not match opening parenthesis '" + open.text[0] + "'" +
-                 (open.span.line != line_ ? " on line " + std::to_string(open.span.line) : ""));
+            fail(std::string("closing parenthesis '") + c + "' does not match opening parenthesis '" + open.text[0] +
+                 "'" + (open.span.line != line_ ? " on line " + std::to_string(open.span.line) : ""));
         }
     }
     return token;

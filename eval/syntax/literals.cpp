@@ -23,10 +23,15 @@ Expr* Parser::number() {
     }
     if (value.base != 10) text.erase(0, 2);
     value.kind = Constant::Kind::Int;
-    if (std::from_chars(text.data(), text.data() + text.size(), value.integer, value.base).ec == std::errc()) return node;
-    if (value.base == 10 && options_.max_int_digits != 0 && text.size() > static_cast<std::size_t>(options_.max_int_digits)) {
-        throw_syntax_error({last_.line, -1, last_.line, -1}, "Exceeds the limit (" + std::to_string(options_.max_int_digits) + " digits) for integer string conversion: value has " +
-            std::to_string(text.size()) + " digits; use sys.set_int_max_str_digits() to increase the limit - Consider hexadecimal for huge integer literals to avoid decimal conversion limits.");
+    if (std::from_chars(text.data(), text.data() + text.size(), value.integer, value.base).ec == std::errc())
+        return node;
+    if (value.base == 10 && options_.max_int_digits != 0 &&
+        text.size() > static_cast<std::size_t>(options_.max_int_digits)) {
+        throw_syntax_error({last_.line, -1, last_.line, -1},
+                           "Exceeds the limit (" + std::to_string(options_.max_int_digits) +
+                               " digits) for integer string conversion: value has " + std::to_string(text.size()) +
+                               " digits; use sys.set_int_max_str_digits() to increase the limit - Consider hexadecimal "
+                               "for huge integer literals to avoid decimal conversion limits.");
     }
     value.kind = Constant::Kind::BigInt;
     value.text = arena_.copy(text);
@@ -41,7 +46,8 @@ public:
         std::string text;  // the literal that follows them
     };
 
-    StringReader(Parser& parser, const Token& token, const Span& whole) : parser_(parser), token_(token), whole_(whole) {
+    StringReader(Parser& parser, const Token& token, const Span& whole)
+        : parser_(parser), token_(token), whole_(whole) {
         const std::size_t quote = token.text.find_first_of("'\"");
         const std::string_view prefix = token.text.substr(0, quote);
         raw_ = prefix.find_first_of("rR") != std::string_view::npos;
@@ -49,7 +55,8 @@ public:
         is_formatted = prefix.find_first_of("fF") != std::string_view::npos;
         const std::size_t quotes = token.text.size() - quote >= 6 && token.text[quote + 1] == token.text[quote] ? 3 : 1;
         body_ = rest_ = token.text.substr(quote + quotes, token.text.size() - quote - 2 * quotes);
-        if (is_bytes && unicode::ascii_prefix_size(body_) != body_.size()) throw_syntax_error(token.span, "bytes can only contain ASCII literal characters");
+        if (is_bytes && unicode::ascii_prefix_size(body_) != body_.size())
+            throw_syntax_error(token.span, "bytes can only contain ASCII literal characters");
     }
 
     // Inside a format specification, stops at the brace that ends it.
@@ -93,11 +100,16 @@ private:
         if (found.kind == Escape::Kind::malformed) {
             const auto start = static_cast<std::size_t>(rest_.data() - body_.data());
             if (is_bytes) fail("(value error) invalid \\x escape at position " + std::to_string(start));
-            fail("(unicode error) 'unicodeescape' codec can't decode bytes in position " + std::to_string(start) + "-" + std::to_string(start + found.size - 1) + ": " + found.complaint);
+            fail("(unicode error) 'unicodeescape' codec can't decode bytes in position " + std::to_string(start) + "-" +
+                 std::to_string(start + found.size - 1) + ": " + found.complaint);
         }
         const bool bad_octal = found.character > 0377 && unicode::is_ascii_digit(rest_[1]);
-        if (((found.kind == Escape::Kind::unknown && (rest_[1] & 0x80) == 0) || bad_octal) && !std::exchange(warned_, true)) {
-            parser_.warnings_.push_back({Warning::Kind::Deprecation, std::string("invalid ") + (bad_octal ? "octal " : "") + "escape sequence '" + std::string(rest_.substr(0, bad_octal ? 4 : 2)) + "'", token_.span});
+        if (((found.kind == Escape::Kind::unknown && (rest_[1] & 0x80) == 0) || bad_octal) &&
+            !std::exchange(warned_, true)) {
+            parser_.warnings_.push_back({Warning::Kind::Deprecation,
+                                         std::string("invalid ") + (bad_octal ? "octal " : "") + "escape sequence '" +
+                                             std::string(rest_.substr(0, bad_octal ? 4 : 2)) + "'",
+                                         token_.span});
         }
         rest_.remove_prefix(found.size);
         if (found.kind == Escape::Kind::nothing) return;
@@ -106,7 +118,8 @@ private:
     }
 
     void skip_nested_string() {
-        const std::string_view quote = rest_.substr(0, rest_.size() > 2 && rest_[1] == rest_[0] && rest_[2] == rest_[0] ? 3 : 1);
+        const std::string_view quote =
+            rest_.substr(0, rest_.size() > 2 && rest_[1] == rest_[0] && rest_[2] == rest_[0] ? 3 : 1);
         const std::size_t close = rest_.find(quote, quote.size());
         if (rest_.find('\\') < close) fail("f-string expression part cannot include a backslash");
         if (close == std::string_view::npos) fail("f-string: unterminated string");
@@ -117,7 +130,9 @@ private:
         std::string open;
         while (!rest_.empty()) {
             const char c = rest_[0];
-            if (c == '\\' || c == '#') fail(c == '#' ? "f-string expression part cannot include '#'" : "f-string expression part cannot include a backslash");
+            if (c == '\\' || c == '#')
+                fail(c == '#' ? "f-string expression part cannot include '#'"
+                              : "f-string expression part cannot include a backslash");
             if (c == '\'' || c == '"') {
                 skip_nested_string();
                 continue;
@@ -131,7 +146,9 @@ private:
                 open += c;
             } else if (c == ')' || c == ']' || c == '}') {
                 if (open.empty()) fail(std::string("f-string: unmatched '") + c + "'");
-                if (open.back() != (c == ')' ? '(' : c - 2)) fail(std::string("f-string: closing parenthesis '") + c + "' does not match opening parenthesis '" + open.back() + "'");
+                if (open.back() != (c == ')' ? '(' : c - 2))
+                    fail(std::string("f-string: closing parenthesis '") + c + "' does not match opening parenthesis '" +
+                         open.back() + "'");
                 open.pop_back();
             }
             take();
@@ -141,17 +158,21 @@ private:
 
     Expr* parse_expression(std::string_view text) {
         if (text.find_first_not_of(" \t\n\f") == std::string_view::npos) {
-            fail(rest_[0] == '}' ? "f-string: empty expression not allowed" : std::string("f-string: expression required before '") + rest_[0] + "'");
+            fail(rest_[0] == '}' ? "f-string: empty expression not allowed"
+                                 : std::string("f-string: expression required before '") + rest_[0] + "'");
         }
         for (; counted_ != text.data(); ++counted_) {
             if (*counted_ != '\n') continue;
             ++line_;
             line_start_ = counted_ + 1;
         }
-        Parser inner(parser_.arena_, Lexer(text, line_, line_start_, parser_.warnings_), parser_.options_, parser_.warnings_);
+        Parser inner(parser_.arena_, Lexer(text, line_, line_start_, parser_.warnings_), parser_.options_,
+                     parser_.warnings_);
         try {
             const Span start = inner.peek().span;
-            Expr* value = inner.at("yield") ? inner.yield_expression() : inner.tuple_from(inner.star_named_expression(), start, &Parser::star_named_expression);
+            Expr* value = inner.at("yield")
+                              ? inner.yield_expression()
+                              : inner.tuple_from(inner.star_named_expression(), start, &Parser::star_named_expression);
             if (value->is<Starred>()) throw_syntax_error(value->span, "cannot use starred expression here");
             if (inner.at_comprehension()) {
                 auto* generator = inner.begin<GeneratorExp>(start);
@@ -180,7 +201,8 @@ private:
         flush(pieces);
         if (accept('!') && !rest_.empty()) {
             node->conversion = static_cast<unsigned char>(take());
-            if (node->conversion != 's' && node->conversion != 'r' && node->conversion != 'a') fail("f-string: invalid conversion character: expected 's', 'r', or 'a'");
+            if (node->conversion != 's' && node->conversion != 'r' && node->conversion != 'a')
+                fail("f-string: invalid conversion character: expected 's', 'r', or 'a'");
         }
         if (accept(':')) {
             Pieces inner;

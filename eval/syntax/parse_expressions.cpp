@@ -36,8 +36,19 @@ std::optional<Operator> augmented_operator(const Token& token) {
 
 bool Parser::at_expression() {
     switch (peek().code) {
-        case code_of("("): case code_of("["): case code_of("{"): case code_of("-"): case code_of("+"): case code_of("~"): case code_of("*"):
-        case code_of("..."): case code_of("not"): case code_of("lambda"): case code_of("await"): case code_of("None"): case code_of("True"):
+        case code_of("("):
+        case code_of("["):
+        case code_of("{"):
+        case code_of("-"):
+        case code_of("+"):
+        case code_of("~"):
+        case code_of("*"):
+        case code_of("..."):
+        case code_of("not"):
+        case code_of("lambda"):
+        case code_of("await"):
+        case code_of("None"):
+        case code_of("True"):
         case code_of("False"): return true;
         default: return peek().kind < Kind::fixed;
     }
@@ -72,7 +83,8 @@ Expr* Parser::argument_expression() {
     const bool is_name = at(Kind::name);
     Expr* target = expression();
     if (!at(":=")) return target;
-    if (!is_name || !target->is<Name>()) throw_syntax_error(target->span, "cannot use assignment expressions with " + describe(*target));
+    if (!is_name || !target->is<Name>())
+        throw_syntax_error(target->span, "cannot use assignment expressions with " + describe(*target));
     advance();
     auto* node = begin<NamedExpr>(target->span);
     target->as<Name>().ctx = ExprContext::Store;
@@ -86,8 +98,10 @@ Expr* Parser::named_expression() {
     if (!at("=") || value->is<Tuple>() || value->is<List>() || value->is<Compare>()) return value;
     advance();
     bitwise_or();
-    if (value->is<Name>()) throw_syntax_error(between(value->span, last_), "invalid syntax. Maybe you meant '==' or ':=' instead of '='?");
-    throw_syntax_error(value->span, "cannot assign to " + describe(*value) + " here. Maybe you meant '==' instead of '='?");
+    if (value->is<Name>())
+        throw_syntax_error(between(value->span, last_), "invalid syntax. Maybe you meant '==' or ':=' instead of '='?");
+    throw_syntax_error(value->span,
+                       "cannot assign to " + describe(*value) + " here. Maybe you meant '==' instead of '='?");
 }
 
 Expr* Parser::expression() {
@@ -147,8 +161,10 @@ Expr* Parser::comparison() {
             case code_of(">="): op = Comparison::GtE; break;
             case code_of("in"): op = Comparison::In; break;
             case code_of("is"): op = peek(1).code == code_of("not") ? Comparison::IsNot : Comparison::Is; break;
-            case code_of("!="): case code_of("<>"):
-                if (at("<>") != barry_) fail(barry_ ? "with Barry as BDFL, use '<>' instead of '!='" : "invalid syntax");
+            case code_of("!="):
+            case code_of("<>"):
+                if (at("<>") != barry_)
+                    fail(barry_ ? "with Barry as BDFL, use '<>' instead of '!='" : "invalid syntax");
                 op = Comparison::NotEq;
                 break;
             default:
@@ -259,7 +275,10 @@ Expr* Parser::atom() {
     if (at("{")) return braced();
     if (!at("None") && !at("True") && !at("False") && !at("...")) fail();
     auto* node = begin<ConstantExpr>();
-    node->value.kind = at("None") ? Constant::Kind::None : at("True") ? Constant::Kind::True : at("False") ? Constant::Kind::False : Constant::Kind::Ellipsis;
+    node->value.kind = at("None")    ? Constant::Kind::None
+                       : at("True")  ? Constant::Kind::True
+                       : at("False") ? Constant::Kind::False
+                                     : Constant::Kind::Ellipsis;
     advance();
     return node;
 }
@@ -296,7 +315,9 @@ Expr* Parser::bracketed() {
     while (!at("]")) {
         add(list->elts, star_named_expression());
         if (at_comprehension()) {
-            if (list->elts.size() > 1) throw_syntax_error(between(list->elts[0]->span, last_), "did you forget parentheses around the comprehension target?");
+            if (list->elts.size() > 1)
+                throw_syntax_error(between(list->elts[0]->span, last_),
+                                   "did you forget parentheses around the comprehension target?");
             auto* node = begin<ListComp>(list->span);
             node->elt = list->elts[0];
             node->generators = comprehension_clauses(*node->elt);
@@ -316,7 +337,9 @@ void Parser::dict_item(Dict& dict, Expr* key) {
         return;
     }
     add(dict.keys, key != nullptr ? key : expression());
-    if (!accept(":")) throw_syntax_error({last_.end_line, last_.end_column - 1, last_.end_line, -1}, "':' expected after dictionary key");
+    if (!accept(":"))
+        throw_syntax_error({last_.end_line, last_.end_column - 1, last_.end_line, -1},
+                           "':' expected after dictionary key");
     if (at("}") || at(",")) throw_syntax_error(last_, "expression expected after dictionary key and ':'");
     if (at("*")) fail("cannot use a starred expression in a dictionary value");
     add(dict.values, expression());
@@ -352,7 +375,8 @@ Expr* Parser::braced() {
     auto* set = begin<Set>(start);
     add(set->elts, first);
     while (accept(",") && !at("}")) add(set->elts, star_named_expression());
-    if (at_comprehension()) throw_syntax_error(between(first->span, last_), "did you forget parentheses around the comprehension target?");
+    if (at_comprehension())
+        throw_syntax_error(between(first->span, last_), "did you forget parentheses around the comprehension target?");
     close("}", set->elts.back());
     return end(set);
 }
@@ -385,7 +409,8 @@ Sequence<Comprehension*> Parser::comprehension_clauses(const Expr& element) {
     return clauses;
 }
 
-void Parser::call_arguments(Expressions& positional, Sequence<Keyword*>& keywords, const Span& open, bool takes_generator) {
+void Parser::call_arguments(Expressions& positional, Sequence<Keyword*>& keywords, const Span& open,
+                            bool takes_generator) {
     const Expr* last = nullptr;
     bool unpacked_keywords = false;
     for (bool more = true; more && !at(")"); more = accept(",")) {
@@ -395,26 +420,33 @@ void Parser::call_arguments(Expressions& positional, Sequence<Keyword*>& keyword
             if (!at("**")) keyword->arg = name();
             unpacked_keywords = advance().code == code_of("**") || unpacked_keywords;
             last = keyword->value = expression();
-            if (at_comprehension()) throw_syntax_error(start, "invalid syntax. Maybe you meant '==' or ':=' instead of '='?");
+            if (at_comprehension())
+                throw_syntax_error(start, "invalid syntax. Maybe you meant '==' or ':=' instead of '='?");
             add(keywords, end(keyword));
             continue;
         }
         Expr* value = at("*") ? starred(&Parser::expression) : argument_expression();
         if (at("=")) {
-            const bool is_singleton = value->is<ConstantExpr>() && value->as<ConstantExpr>().value.kind < Constant::Kind::Ellipsis;
-            throw_syntax_error(between(start, peek().span), is_singleton ? "cannot assign to " + describe(*value) : "expression cannot contain assignment, perhaps you meant \"==\"?");
+            const bool is_singleton =
+                value->is<ConstantExpr>() && value->as<ConstantExpr>().value.kind < Constant::Kind::Ellipsis;
+            throw_syntax_error(between(start, peek().span),
+                               is_singleton ? "cannot assign to " + describe(*value)
+                                            : "expression cannot contain assignment, perhaps you meant \"==\"?");
         }
         if (takes_generator && at_comprehension()) {
             auto* generator = begin<GeneratorExp>(open);
             generator->elt = value;
             generator->generators = comprehension_clauses(*value);
-            if (last != nullptr || at(",")) throw_syntax_error(between(start, last_), "Generator expression must be parenthesized");
+            if (last != nullptr || at(","))
+                throw_syntax_error(between(start, last_), "Generator expression must be parenthesized");
             generator->span = between(open, peek().span);
             value = generator;
         }
         if (value->is<Starred>() ? unpacked_keywords : !keywords.empty()) {
-            if (value->is<Starred>()) throw_syntax_error(start, "iterable argument unpacking follows keyword argument unpacking");
-            fail(unpacked_keywords ? "positional argument follows keyword argument unpacking" : "positional argument follows keyword argument");
+            if (value->is<Starred>())
+                throw_syntax_error(start, "iterable argument unpacking follows keyword argument unpacking");
+            fail(unpacked_keywords ? "positional argument follows keyword argument unpacking"
+                                   : "positional argument follows keyword argument");
         }
         add(positional, value);
         last = value;

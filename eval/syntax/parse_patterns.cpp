@@ -18,7 +18,9 @@ Stmt* Parser::match_statement() {
     expect(":");
     expect(Kind::newline);
     if (!accept(Kind::indent)) {
-        throw Error{Error::Kind::Indentation, "expected an indented block after 'match' statement on line " + std::to_string(node->span.line), peek().span};
+        throw Error{Error::Kind::Indentation,
+                    "expected an indented block after 'match' statement on line " + std::to_string(node->span.line),
+                    peek().span};
     }
     while (!accept(Kind::dedent)) {
         if (!at_word("case")) fail();
@@ -87,7 +89,9 @@ Expr* Parser::literal_or_dotted_name() {
         if (!at(Kind::number)) fail();
         return number();
     };
-    const auto is_imaginary = [](const Expr* part) { return part->as<ConstantExpr>().value.kind == Constant::Kind::Complex; };
+    const auto is_imaginary = [](const Expr* part) {
+        return part->as<ConstantExpr>().value.kind == Constant::Kind::Complex;
+    };
     const bool negative = accept("-");
     Expr* const magnitude = unsigned_number();
     Expr* real = magnitude;
@@ -130,7 +134,8 @@ Pattern* Parser::closed_pattern() {
         if (word->id != "_") node->name = word->id;
         return node;
     }
-    if (const auto* constant = value->as_if<ConstantExpr>(); constant != nullptr && constant->value.kind < Constant::Kind::Ellipsis) {
+    if (const auto* constant = value->as_if<ConstantExpr>();
+        constant != nullptr && constant->value.kind < Constant::Kind::Ellipsis) {
         auto* node = begin<MatchSingleton>(start);
         node->value = constant->value;
         return node;
@@ -169,7 +174,8 @@ Pattern* Parser::class_pattern(Expr* cls) {
             continue;
         }
         add(node->patterns, pattern());
-        if (!node->kwd_attrs.empty()) throw_syntax_error(node->patterns.back()->span, "positional patterns follow keyword patterns");
+        if (!node->kwd_attrs.empty())
+            throw_syntax_error(node->patterns.back()->span, "positional patterns follow keyword patterns");
     }
     expect(")");
     return end(node);

@@ -3,14 +3,17 @@
 namespace skerry::syntax {
 namespace {
 
-bool is_single_target(const Expr& target) { return target.is<Name>() || target.is<Attribute>() || target.is<Subscript>(); }
+bool is_single_target(const Expr& target) {
+    return target.is<Name>() || target.is<Attribute>() || target.is<Subscript>();
+}
 
 // Whether `target = value` might have been meant as a comparison.
 bool could_be_compared(const Expr& target) {
     if (const auto* constant = target.as_if<ConstantExpr>()) return constant->value.kind >= Constant::Kind::Ellipsis;
     if (const auto* unary = target.as_if<UnaryOp>()) return unary->op != UnaryOperator::Not;
-    return !is_single_target(target) && !target.is<Tuple>() && !target.is<List>() && !target.is<Starred>() && !target.is<GeneratorExp>() &&
-           !target.is<Compare>() && !target.is<BoolOp>() && !target.is<IfExp>() && !target.is<Lambda>();
+    return !is_single_target(target) && !target.is<Tuple>() && !target.is<List>() && !target.is<Starred>() &&
+           !target.is<GeneratorExp>() && !target.is<Compare>() && !target.is<BoolOp>() && !target.is<IfExp>() &&
+           !target.is<Lambda>();
 }
 
 }  // namespace
@@ -33,7 +36,8 @@ void Parser::make_target(Expr& expression, Target use) {
             return make_target(*expression.as<Starred>().value, use);
         default: break;
     }
-    throw_syntax_error(expression.span, (use == Target::del ? "cannot delete " : "cannot assign to ") + describe(expression));
+    throw_syntax_error(expression.span,
+                       (use == Target::del ? "cannot delete " : "cannot assign to ") + describe(expression));
 }
 
 Expr* Parser::targets(Target use) {
@@ -63,7 +67,9 @@ Statements Parser::block(const char* what, const Span& start) {
         return body;
     }
     if (!accept(Kind::indent)) {
-        throw Error{Error::Kind::Indentation, std::string("expected an indented block after ") + what + " on line " + std::to_string(start.line), peek().span};
+        throw Error{Error::Kind::Indentation,
+                    std::string("expected an indented block after ") + what + " on line " + std::to_string(start.line),
+                    peek().span};
     }
     while (!accept(Kind::dedent)) statement(body);
     return body;
@@ -124,11 +130,14 @@ ExceptHandler* Parser::except_clause(Try& statement) {
     auto* handler = begin<ExceptHandler>(advance().span);
     const bool star = accept("*");
     if (statement.handlers.empty() && star) statement.kind = StmtKind::TryStar;
-    if (star != (statement.kind == StmtKind::TryStar)) throw_syntax_error(handler->span, "cannot have both 'except' and 'except*' on the same 'try'");
+    if (star != (statement.kind == StmtKind::TryStar))
+        throw_syntax_error(handler->span, "cannot have both 'except' and 'except*' on the same 'try'");
     if (star && (at(":") || at(Kind::newline))) fail("expected one or more exception types");
     if (!at(":") && !at(Kind::newline)) {
         handler->type = expression();
-        if (at(",")) throw_syntax_error(tuple_from(handler->type, handler->type->span, &Parser::expression)->span, "multiple exception types must be parenthesized");
+        if (at(","))
+            throw_syntax_error(tuple_from(handler->type, handler->type->span, &Parser::expression)->span,
+                               "multiple exception types must be parenthesized");
         if (accept("as")) handler->name = name();
     }
     handler->body = block(star ? "'except*' statement" : "'except' statement", handler->span);
@@ -156,7 +165,9 @@ bool Parser::at_parenthesized_items() {
         if (token.text == ")" || token.text == "]" || token.text == "}") --depth;
         if (depth == 0) return peek(index + 1).code == code_of(":") || peek(index + 1).kind == Kind::newline;
         const bool starts_item = index == 1 || peek(index - 1).code == code_of(",");
-        if (depth == 1 && (token.text == "for" || token.text == ":=" || token.text == "yield" || (token.text == "*" && starts_item))) return false;
+        if (depth == 1 &&
+            (token.text == "for" || token.text == ":=" || token.text == "yield" || (token.text == "*" && starts_item)))
+            return false;
     }
 }
 
@@ -205,7 +216,9 @@ Stmt* Parser::definition() {
 }
 
 Arg* Parser::parameter(bool in_lambda, bool starred) {
-    if (at("(")) fail(in_lambda ? "Lambda expression parameters cannot be parenthesized" : "Function parameters cannot be parenthesized");
+    if (at("("))
+        fail(in_lambda ? "Lambda expression parameters cannot be parenthesized"
+                       : "Function parameters cannot be parenthesized");
     auto* node = begin<Arg>();
     node->arg = name();
     if (!in_lambda && accept(":")) node->annotation = starred ? star_expression() : expression();
@@ -219,15 +232,18 @@ Arguments* Parser::parameters(bool in_lambda) {
     for (bool more = true; more && !at(closer); more = accept(",")) {
         if (list->kwarg != nullptr) fail("arguments cannot follow var-keyword argument");
         if (at("/")) {
-            if (after_star || !list->posonlyargs.empty()) fail(after_star ? "/ must be ahead of *" : "/ may appear only once");
-            if (list->args.empty()) peek(1).code == code_of(",") ? fail("at least one argument must precede /") : fail();
+            if (after_star || !list->posonlyargs.empty())
+                fail(after_star ? "/ must be ahead of *" : "/ may appear only once");
+            if (list->args.empty())
+                peek(1).code == code_of(",") ? fail("at least one argument must precede /") : fail();
             advance();
             if (at("*")) fail("expected comma between / and *");
             std::swap(list->posonlyargs, list->args);
         } else if (at("*")) {
             if (std::exchange(after_star, true)) fail("* argument may appear only once");
             advance();
-            if (at(closer) || (at(",") && peek(1).kind != Kind::name)) throw_syntax_error(last_, "named arguments must follow bare *");
+            if (at(closer) || (at(",") && peek(1).kind != Kind::name))
+                throw_syntax_error(last_, "named arguments must follow bare *");
             if (!at(",")) list->vararg = parameter(in_lambda, true);
             if (at("=")) fail("var-positional argument cannot have default value");
         } else if (accept("**")) {
@@ -235,7 +251,8 @@ Arguments* Parser::parameters(bool in_lambda) {
             if (at("=")) fail("var-keyword argument cannot have default value");
         } else {
             Arg* item = parameter(in_lambda, false);
-            if (at("=") && (peek(1).code == code_of(")") || peek(1).code == code_of(","))) fail("expected default value expression");
+            if (at("=") && (peek(1).code == code_of(")") || peek(1).code == code_of(",")))
+                fail("expected default value expression");
             Expr* fallback = accept("=") ? expression() : nullptr;
             add(after_star ? list->kwonlyargs : list->args, item);
             if (after_star || fallback != nullptr) {
@@ -273,7 +290,8 @@ Stmt* Parser::import_from() {
     }
     const bool in_brackets = accept("(");
     do {
-        if (at(Kind::newline) && !node->names.empty()) fail("trailing comma not allowed without surrounding parentheses");
+        if (at(Kind::newline) && !node->names.empty())
+            fail("trailing comma not allowed without surrounding parentheses");
         add(node->names, alias(false));
         barry_ = barry_ || (node->module == "__future__" && node->names.back()->name == "barry_as_FLUFL");
     } while (accept(",") && !(in_brackets && at(")")));
@@ -333,7 +351,8 @@ Stmt* Parser::simple_statement() {
 
 Stmt* Parser::annotated_assignment(const Span& start, Expr* target) {
     if (peek(1).kind == Kind::newline) fail();
-    if (target->is<Tuple>() || target->is<List>()) throw_syntax_error(target->span, "only single target (not " + describe(*target) + ") can be annotated");
+    if (target->is<Tuple>() || target->is<List>())
+        throw_syntax_error(target->span, "only single target (not " + describe(*target) + ") can be annotated");
     if (!is_single_target(*target)) throw_syntax_error(target->span, "illegal target for annotation");
     advance();
     auto* node = begin<AnnAssign>(start);
@@ -350,7 +369,9 @@ Stmt* Parser::expression_statement() {
     Expr* value = expressions_or_yield();
     if (at(":")) return annotated_assignment(start, value);
     if (const std::optional<Operator> op = augmented_operator(peek())) {
-        if (!is_single_target(*value)) throw_syntax_error(value->span, "'" + describe(*value) + "' is an illegal expression for augmented assignment");
+        if (!is_single_target(*value))
+            throw_syntax_error(value->span,
+                               "'" + describe(*value) + "' is an illegal expression for augmented assignment");
         advance();
         auto* node = begin<AugAssign>(start);
         make_target(*(node->target = value), Target::assign);
@@ -359,10 +380,12 @@ Stmt* Parser::expression_statement() {
         return end(node);
     }
     if (!at("=")) {
-        if (const auto* word = value->as_if<Name>(); word != nullptr && (word->id == "print" || word->id == "exec") && at_expression()) {
+        if (const auto* word = value->as_if<Name>();
+            word != nullptr && (word->id == "print" || word->id == "exec") && at_expression()) {
             const std::string callee(word->id);
             star_expressions();
-            throw_syntax_error(between(start, last_), "Missing parentheses in call to '" + callee + "'. Did you mean " + callee + "(...)?");
+            throw_syntax_error(between(start, last_),
+                               "Missing parentheses in call to '" + callee + "'. Did you mean " + callee + "(...)?");
         }
         auto* node = begin<ExprStmt>(start);
         node->value = value;
@@ -370,10 +393,12 @@ Stmt* Parser::expression_statement() {
     }
     auto* node = begin<Assign>(start);
     while (accept("=")) {
-        if (std::exchange(bare_yield, at("yield"))) throw_syntax_error(value->span, "assignment to yield expression not possible");
+        if (std::exchange(bare_yield, at("yield")))
+            throw_syntax_error(value->span, "assignment to yield expression not possible");
         Expr* target = std::exchange(value, expressions_or_yield());
         if (node->targets.empty() && !at("=") && could_be_compared(*target)) {
-            throw_syntax_error(target->span, "cannot assign to " + describe(*target) + " here. Maybe you meant '==' instead of '='?");
+            throw_syntax_error(target->span,
+                               "cannot assign to " + describe(*target) + " here. Maybe you meant '==' instead of '='?");
         }
         make_target(*target, Target::assign);
         add(node->targets, target);

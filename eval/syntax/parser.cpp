@@ -28,13 +28,17 @@ std::string with_plain_line_ends(std::string_view source) {
 }
 
 void check_encoding(std::string_view text) {
-    for (const char* position = text.data(); (position += unicode::ascii_prefix_size({position, text.end()})) != text.end();) {
+    for (const char* position = text.data();
+         (position += unicode::ascii_prefix_size({position, text.end()})) != text.end();) {
         if (unicode::decode_utf8(position, text.end()) != unicode::no_character) continue;
         int line = 1;
         for (const char byte : std::string_view(text.data(), position)) line += byte == '\n' ? 1 : 0;
         const char digits[] = {"0123456789abcdef"[*position >> 4 & 15], "0123456789abcdef"[*position & 15], '\0'};
-        throw Error{Error::Kind::Syntax, std::string("Non-UTF-8 code starting with '\\x") + digits + "' on line " + std::to_string(line) +
-                    ", but no encoding declared; see https://peps.python.org/pep-0263/ for details", {line, -1, line, -1}, ""};
+        throw Error{Error::Kind::Syntax,
+                    std::string("Non-UTF-8 code starting with '\\x") + digits + "' on line " + std::to_string(line) +
+                        ", but no encoding declared; see https://peps.python.org/pep-0263/ for details",
+                    {line, -1, line, -1},
+                    ""};
     }
 }
 
@@ -50,31 +54,41 @@ Token Parser::advance() {
 void Parser::fail() {
     if (!at(Kind::indent) && !at(Kind::dedent)) fail("invalid syntax");
     const Span& span = peek().span;
-    throw Error{Error::Kind::Indentation, at(Kind::indent) ? "unexpected indent" : "unexpected unindent", {span.line, span.column - 1, span.line, -2}};
+    throw Error{Error::Kind::Indentation,
+                at(Kind::indent) ? "unexpected indent" : "unexpected unindent",
+                {span.line, span.column - 1, span.line, -2}};
 }
 
 Error Parser::refine(Error error) {
     if (error.kind != Error::Kind::Syntax || !error.message.starts_with("invalid syntax")) return error;
     try {
-        while (lexer_.next().kind != Kind::end) {}
+        while (lexer_.next().kind != Kind::end) {
+        }
     } catch (Error& later) {
-        if (later.kind == Error::Kind::Unclosed ? later.span.line < peek().span.line : later.kind <= Error::Kind::Syntax) return later;
+        if (later.kind == Error::Kind::Unclosed ? later.span.line < peek().span.line
+                                                : later.kind <= Error::Kind::Syntax)
+            return later;
     }
     return error;
 }
 
-bool Parser::at_end_of_input() { return lexer_.at_end() && (tokens_.empty() || tokens_.front().kind >= Kind::dedent || (tokens_.front().kind == Kind::newline && tokens_.front().text.empty())); }
+bool Parser::at_end_of_input() {
+    return lexer_.at_end() && (tokens_.empty() || tokens_.front().kind >= Kind::dedent ||
+                               (tokens_.front().kind == Kind::newline && tokens_.front().text.empty()));
+}
 
 Identifier Parser::name() {
     if (!at(Kind::name)) fail();
     const std::string_view text = advance().text;
     if (unicode::ascii_prefix_size(text) == text.size()) return arena_.copy(text);
     std::u32string characters;
-    for (const char* position = text.data(); position != text.end();) characters += unicode::decode_utf8(position, text.end());
+    for (const char* position = text.data(); position != text.end();)
+        characters += unicode::decode_utf8(position, text.end());
     const unicode::Normalized normal(unicode::NormalForm::nfkc, characters);
     if (normal.out_of_memory()) throw std::bad_alloc();
     std::string utf8;
-    for (char bytes[4]; const char32_t character : normal.view()) utf8.append(bytes, unicode::encode_utf8(character, bytes));
+    for (char bytes[4]; const char32_t character : normal.view())
+        utf8.append(bytes, unicode::encode_utf8(character, bytes));
     return arena_.copy(utf8);
 }
 
@@ -98,10 +112,12 @@ Module* Parser::module() {
 
 Module* parse(Arena& arena, std::string_view source, const ParseOptions& options, Warnings& warnings) {
     if (source.size() > max_source_size) throw Error{Error::Kind::Value, "source code is larger than 1 GiB", {}};
-    if (source.find('\0') != std::string_view::npos) throw Error{Error::Kind::Value, "source code string cannot contain null bytes", {}};
+    if (source.find('\0') != std::string_view::npos)
+        throw Error{Error::Kind::Value, "source code string cannot contain null bytes", {}};
     std::string text = with_plain_line_ends(source);
     check_encoding(text);
-    const bool implies_dedent = (options.flags & flag::dont_imply_dedent) == 0 || options.mode != Mode::Interactive || text.ends_with('\n');
+    const bool implies_dedent =
+        (options.flags & flag::dont_imply_dedent) == 0 || options.mode != Mode::Interactive || text.ends_with('\n');
     if (options.mode == Mode::Module && !text.ends_with('\n')) text += '\n';
     Parser parser(arena, Lexer(text, implies_dedent, warnings), options, warnings);
     Error error;
@@ -133,11 +149,14 @@ Futures find_futures(const Module& module) {
         if (import == nullptr || import->level != 0 || import->module != "__future__") break;
         for (const Alias* alias : import->names) {
             const std::string name(alias->name);
-            constexpr std::string_view settled = " nested_scopes generators division absolute_import with_statement print_function unicode_literals generator_stop ";
+            constexpr std::string_view settled =
+                " nested_scopes generators division absolute_import with_statement print_function unicode_literals "
+                "generator_stop ";
             if (name == "annotations" || name == "barry_as_FLUFL") {
                 futures.flags |= name == "annotations" ? flag::future_annotations : flag::future_barry_as_bdfl;
             } else if (settled.find(" " + name + " ") == std::string_view::npos) {
-                throw_syntax_error(statement->span, name == "braces" ? "not a chance" : "future feature " + name + " is not defined");
+                throw_syntax_error(statement->span,
+                                   name == "braces" ? "not a chance" : "future feature " + name + " is not defined");
             }
         }
         futures.last_line = statement->span.line;
@@ -148,12 +167,36 @@ Futures find_futures(const Module& module) {
 std::string describe(const Expr& expression) {
     if (const auto* constant = expression.as_if<ConstantExpr>()) {
         constexpr const char* singletons[] = {"None", "False", "True", "ellipsis"};
-        return constant->value.kind <= Constant::Kind::Ellipsis ? singletons[static_cast<int>(constant->value.kind)] : "literal";
+        return constant->value.kind <= Constant::Kind::Ellipsis ? singletons[static_cast<int>(constant->value.kind)]
+                                                                : "literal";
     }
-    constexpr const char* names[] = {"expression", "named expression", "expression", "expression", "lambda", "conditional expression", "dict literal",
-        "set display", "list comprehension", "set comprehension", "dict comprehension", "generator expression", "await expression", "yield expression",
-        "yield expression", "comparison", "function call", "f-string expression", "f-string expression", "literal", "attribute", "subscript", "starred",
-        "name", "list", "tuple", "slice"};
+    constexpr const char* names[] = {"expression",
+                                     "named expression",
+                                     "expression",
+                                     "expression",
+                                     "lambda",
+                                     "conditional expression",
+                                     "dict literal",
+                                     "set display",
+                                     "list comprehension",
+                                     "set comprehension",
+                                     "dict comprehension",
+                                     "generator expression",
+                                     "await expression",
+                                     "yield expression",
+                                     "yield expression",
+                                     "comparison",
+                                     "function call",
+                                     "f-string expression",
+                                     "f-string expression",
+                                     "literal",
+                                     "attribute",
+                                     "subscript",
+                                     "starred",
+                                     "name",
+                                     "list",
+                                     "tuple",
+                                     "slice"};
     return names[static_cast<int>(expression.kind)];
 }
 

@@ -30,7 +30,7 @@ inline constexpr std::uint32_t future_annotations = 0x1000000;
 struct ParseOptions {
     Mode mode = Mode::Module;
     std::uint32_t flags = 0;
-    
+
     int max_int_digits = 4300;  // of a decimal literal; 0 for no limit
     StackLimit stack;
 };

@@ -227,7 +227,6 @@ struct MatchCase {
     Statements body;
 };
 
-
 struct BoolOp : NodeOf<Expr, ExprKind::BoolOp> {
     BooleanOperator op{};
     Expressions values;

@@ -15,20 +15,26 @@ namespace {
 bool in_category(char32_t c, std::uint32_t mask) { return uc_is_general_category_withtable(c, mask); }
 
 // The ideographs whose names are made from their numbers.
-bool is_unified_ideograph(char32_t c) { return c >= 0x3400 && c - 0xf900 >= 0x200 && uc_is_property_unified_ideograph(c); }
+bool is_unified_ideograph(char32_t c) {
+    return c >= 0x3400 && c - 0xf900 >= 0x200 && uc_is_property_unified_ideograph(c);
+}
 
 constexpr std::string_view ideograph_prefix = "CJK UNIFIED IDEOGRAPH-";
 
 // The Han numerals, whose values are in Unihan and so not in libunistring.
 constexpr std::pair<std::u32string_view, double> han_numerals[] = {
-    {U"零", 0}, {U"一壱壹幺弌", 1}, {U"二弍弐貮貳贰㒃", 2}, {U"三仨参參叁叄弎", 3}, {U"四亖肆", 4}, {U"五伍㐅㠪", 5},
-    {U"六陆陸", 6}, {U"七柒漆㭍", 7}, {U"八捌", 8}, {U"九廾玖", 9}, {U"十什拾", 10}, {U"卄廿", 20}, {U"卅", 30},
-    {U"卌", 40}, {U"百佰陌", 100}, {U"千仟阡", 1000}, {U"万萬", 1e4}, {U"亿億", 1e8}, {U"兆", 1e12}};
+    {U"零", 0},     {U"一壱壹幺弌", 1}, {U"二弍弐貮貳贰㒃", 2}, {U"三仨参參叁叄弎", 3},
+    {U"四亖肆", 4}, {U"五伍㐅㠪", 5},   {U"六陆陸", 6},         {U"七柒漆㭍", 7},
+    {U"八捌", 8},   {U"九廾玖", 9},     {U"十什拾", 10},        {U"卄廿", 20},
+    {U"卅", 30},    {U"卌", 40},        {U"百佰陌", 100},       {U"千仟阡", 1000},
+    {U"万萬", 1e4}, {U"亿億", 1e8},     {U"兆", 1e12}};
 
 }  // namespace
 
 bool is_alphabetic(char32_t c) { return c < 0x80 ? is_ascii_letter(c) : in_category(c, UC_CATEGORY_MASK_L); }
-bool is_alphanumeric(char32_t c) { return c < 0x80 ? is_ascii_alphanumeric(c) : in_category(c, UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_N); }
+bool is_alphanumeric(char32_t c) {
+    return c < 0x80 ? is_ascii_alphanumeric(c) : in_category(c, UC_CATEGORY_MASK_L | UC_CATEGORY_MASK_N);
+}
 bool is_decimal(char32_t c) { return decimal_value(c) >= 0; }
 bool is_digit(char32_t c) { return digit_value(c) >= 0; }
 bool is_numeric(char32_t c) {
@@ -40,11 +46,17 @@ bool is_upper(char32_t c) { return c < 0x80 ? is_ascii_upper(c) : uc_is_property
 bool is_title(char32_t c) { return c >= 0x80 && in_category(c, UC_CATEGORY_MASK_Lt); }
 bool is_cased(char32_t c) { return c < 0x80 ? is_ascii_letter(c) : uc_is_property_cased(c); }
 bool is_case_ignorable(char32_t c) { return uc_is_property_case_ignorable(c); }
-bool is_printable(char32_t c) { return c < 0x80 ? c - ' ' < 95 : !in_category(c, UC_CATEGORY_MASK_C | UC_CATEGORY_MASK_Z); }
+bool is_printable(char32_t c) {
+    return c < 0x80 ? c - ' ' < 95 : !in_category(c, UC_CATEGORY_MASK_C | UC_CATEGORY_MASK_Z);
+}
 bool is_identifier_start(char32_t c) { return c < 0x80 ? is_ascii_letter(c) || c == '_' : uc_is_property_xid_start(c); }
-bool is_identifier_part(char32_t c) { return c < 0x80 ? is_ascii_alphanumeric(c) || c == '_' : uc_is_property_xid_continue(c); }
+bool is_identifier_part(char32_t c) {
+    return c < 0x80 ? is_ascii_alphanumeric(c) || c == '_' : uc_is_property_xid_continue(c);
+}
 
-int decimal_value(char32_t c) { return c < 0x80 ? (is_ascii_digit(c) ? static_cast<int>(c - '0') : -1) : uc_decimal_value(c); }
+int decimal_value(char32_t c) {
+    return c < 0x80 ? (is_ascii_digit(c) ? static_cast<int>(c - '0') : -1) : uc_decimal_value(c);
+}
 int digit_value(char32_t c) { return c < 0x80 ? decimal_value(c) : uc_digit_value(c); }
 
 bool numeric_value(char32_t c, double& value) {
@@ -116,7 +128,8 @@ std::string_view name_of(char32_t c, char (&buffer)[name_capacity]) {
 char32_t character_named(std::string_view name) {
     char upper[name_capacity] = {};
     if (name.size() >= name_capacity || name.find('\0') != std::string_view::npos) return no_character;
-    for (std::size_t index = 0; index < name.size(); ++index) upper[index] = static_cast<char>(to_ascii_upper(name[index]));
+    for (std::size_t index = 0; index < name.size(); ++index)
+        upper[index] = static_cast<char>(to_ascii_upper(name[index]));
     if (name.starts_with(ideograph_prefix)) {
         char own[name_capacity];
         const auto c = static_cast<char32_t>(std::strtoul(upper + ideograph_prefix.size(), nullptr, 16));
@@ -133,7 +146,9 @@ Normalized::Normalized(NormalForm form, std::u32string_view text) {
     for (std::size_t start = 0, stop = 0; start <= text.size(); start = ++stop) {
         while (stop < text.size() && !is_surrogate(text[stop])) ++stop;
         std::size_t size = 0;
-        std::uint32_t* run = u32_normalize(forms[static_cast<int>(form)], reinterpret_cast<const std::uint32_t*>(text.data() + start), stop - start, nullptr, &size);
+        std::uint32_t* run =
+            u32_normalize(forms[static_cast<int>(form)], reinterpret_cast<const std::uint32_t*>(text.data() + start),
+                          stop - start, nullptr, &size);
         void* grown = run == nullptr ? nullptr : std::realloc(data_, (size_ + size + 1) * sizeof(char32_t));
         if (grown == nullptr) std::free(data_);
         data_ = static_cast<char32_t*>(grown);

@@ -15,34 +15,49 @@ Size find_parameter(const Tuple& names, Size first, Size last, const Str& keywor
     return -1;
 }
 
-Raised raise_missing(Context& cx, const Function& function, const Code& code, const Value* registers, Size first, Size last, const char* kind) {
+Raised raise_missing(Context& cx, const Function& function, const Code& code, const Value* registers, Size first,
+                     Size last, const char* kind) {
     const Ref<List> names = TRY(make<List>(cx));
     for (Size index = first; index < last; ++index) {
         if (registers[index].empty()) TRY(names->append(cx, TRY(to_repr(cx, (*code.variables)[index]))));
     }
     const Size count = names->size();
     const Ref<> final_name = names->items.pop();
-    return raise<TypeError>(cx, "{}() missing {} required {} argument{}: {}{}{}", *function.qualified_name, count, kind, count == 1 ? "" : "s",
-                            *TRY(join_strs(cx, ", "_name, names)), count == 1 ? "" : count == 2 ? " and " : ", and ", final_name.as<Str>());
+    return raise<TypeError>(cx, "{}() missing {} required {} argument{}: {}{}{}", *function.qualified_name, count, kind,
+                            count == 1 ? "" : "s", *TRY(join_strs(cx, ", "_name, names)),
+                            count == 1   ? ""
+                            : count == 2 ? " and "
+                                         : ", and ",
+                            final_name.as<Str>());
 }
 
-Raised raise_too_many(Context& cx, const Function& function, const compile::CodeBlock& block, const Value* registers, Size given) {
+Raised raise_too_many(Context& cx, const Function& function, const compile::CodeBlock& block, const Value* registers,
+                      Size given) {
     Size keywords = 0;
-    for (Size index = 0; index < block.keyword_only; ++index) keywords += registers[block.positional + index].empty() ? 0 : 1;
+    for (Size index = 0; index < block.keyword_only; ++index)
+        keywords += registers[block.positional + index].empty() ? 0 : 1;
     const Size defaults = function.defaults.empty() ? 0 : function.defaults->size;
-    const Ref<Str> takes = TRY(defaults > 0 ? format_str(cx, "from {} to {}", block.positional - defaults, block.positional) : format_str(cx, "{}", block.positional));
-    const Ref<Str> extra = TRY(keywords == 0 ? New<Str>(""_name) : format_str(cx, " positional argument{} (and {} keyword-only argument{})", given == 1 ? "" : "s", keywords, keywords == 1 ? "" : "s"));
-    return raise<TypeError>(cx, "{}() takes {} positional argument{} but {}{} {} given", *function.qualified_name, *takes,
-                            defaults == 0 && block.positional == 1 ? "" : "s", given, *extra, given == 1 && keywords == 0 ? "was" : "were");
+    const Ref<Str> takes =
+        TRY(defaults > 0 ? format_str(cx, "from {} to {}", block.positional - defaults, block.positional)
+                         : format_str(cx, "{}", block.positional));
+    const Ref<Str> extra = TRY(keywords == 0 ? New<Str>(""_name)
+                                             : format_str(cx, " positional argument{} (and {} keyword-only argument{})",
+                                                          given == 1 ? "" : "s", keywords, keywords == 1 ? "" : "s"));
+    return raise<TypeError>(cx, "{}() takes {} positional argument{} but {}{} {} given", *function.qualified_name,
+                            *takes, defaults == 0 && block.positional == 1 ? "" : "s", given, *extra,
+                            given == 1 && keywords == 0 ? "was" : "were");
 }
 
-Raised raise_unexpected(Context& cx, const Function& function, const Code& code, const Tuple& keywords, const Str& keyword) {
+Raised raise_unexpected(Context& cx, const Function& function, const Code& code, const Tuple& keywords,
+                        const Str& keyword) {
     const Ref<List> misplaced = TRY(make<List>(cx));
     for (const Value name : Values(code.variables->begin(), code.block->positional_only)) {
         if (find_parameter(keywords, 0, keywords.size, name.as<Str>()) >= 0) TRY(misplaced->append(cx, name));
     }
-    if (misplaced->size() == 0) return raise<TypeError>(cx, "{}() got an unexpected keyword argument '{}'", *function.qualified_name, keyword);
-    return raise<TypeError>(cx, "{}() got some positional-only arguments passed as keyword arguments: '{}'", *function.qualified_name, *TRY(join_strs(cx, ", "_name, misplaced)));
+    if (misplaced->size() == 0)
+        return raise<TypeError>(cx, "{}() got an unexpected keyword argument '{}'", *function.qualified_name, keyword);
+    return raise<TypeError>(cx, "{}() got some positional-only arguments passed as keyword arguments: '{}'",
+                            *function.qualified_name, *TRY(join_strs(cx, ", "_name, misplaced)));
 }
 
 }  // namespace
@@ -50,7 +65,8 @@ Raised raise_unexpected(Context& cx, const Function& function, const Code& code,
 Status bind_arguments(Context& cx, Function& function, Value* registers, Value first, const Args& args) {
     const Code& code = *function.code;
     const compile::CodeBlock& block = *code.block;
-    const Size shift = first.empty() ? 0 : 1, given = args.count + shift, positional = block.positional, named = positional + block.keyword_only;
+    const Size shift = first.empty() ? 0 : 1, given = args.count + shift, positional = block.positional,
+               named = positional + block.keyword_only;
     const auto argument = [&](Size index) { return index < shift ? first : args.values[index - shift]; };
     for (Size index = smaller(given, positional); index-- > 0;) registers[index] = retained(argument(index));
     if (given == code.direct_count && args.keywords == nullptr) return ok;
@@ -62,17 +78,20 @@ Status bind_arguments(Context& cx, Function& function, Value* registers, Value f
         registers[named] = rest.leak();
     }
     Dict* others = nullptr;
-    if ((block.flags & compile::takes_keywords) != 0) others = &(registers[named + (takes_rest ? 1 : 0)] = TRY(make<Dict>(cx)).leak()).as<Dict>();
+    if ((block.flags & compile::takes_keywords) != 0)
+        others = &(registers[named + (takes_rest ? 1 : 0)] = TRY(make<Dict>(cx)).leak()).as<Dict>();
     for (Size position = 0; args.keywords != nullptr && position < args.keywords->size; ++position) {
         const Str& keyword = (*args.keywords)[position].as<Str>();
         const Value value = args.values[args.count + position];
         const Size index = find_parameter(*code.variables, block.positional_only, named, keyword);
         if (index < 0) {
-            TRY(others != nullptr ? others->set(cx, keyword, value) : raise_unexpected(cx, function, code, *args.keywords, keyword));
+            TRY(others != nullptr ? others->set(cx, keyword, value)
+                                  : raise_unexpected(cx, function, code, *args.keywords, keyword));
         } else if (registers[index].empty()) {
             registers[index] = retained(value);
         } else {
-            return raise<TypeError>(cx, "{}() got multiple values for argument '{}'", *function.qualified_name, keyword);
+            return raise<TypeError>(cx, "{}() got multiple values for argument '{}'", *function.qualified_name,
+                                    keyword);
         }
     }
     if (given > positional && !takes_rest) return raise_too_many(cx, function, block, registers, given);
@@ -85,7 +104,8 @@ Status bind_arguments(Context& cx, Function& function, Value* registers, Value f
     }
     bool complete = true;
     for (Size index = positional; index < named; ++index) {
-        if (registers[index].empty() && !function.keyword_defaults.empty()) registers[index] = retained(function.keyword_defaults->get_name((*code.variables)[index].as<Str>()));
+        if (registers[index].empty() && !function.keyword_defaults.empty())
+            registers[index] = retained(function.keyword_defaults->get_name((*code.variables)[index].as<Str>()));
         complete = complete && !registers[index].empty();
     }
     return complete ? ok : raise_missing(cx, function, code, registers, positional, named, "keyword-only");

@@ -16,7 +16,9 @@ std::uint64_t stamp(Context& cx, Dict& dict) {
     return dict.keys_version;
 }
 
-std::uint64_t address_of(Dict& dict, Size index) { return reinterpret_cast<std::uintptr_t>(&dict.entries[index].value); }
+std::uint64_t address_of(Dict& dict, Size index) {
+    return reinterpret_cast<std::uintptr_t>(&dict.entries[index].value);
+}
 
 Str& name_in(const Instruction* instruction) { return Value::from_bits(instruction->word).as<Str>(); }
 
@@ -26,18 +28,25 @@ void fill(Instruction* instruction, Op op, std::uint64_t key, std::uint64_t data
     Cache::of(instruction) = {key, data};
 }
 
-bool looks_up_generically(const Type& type) { return type.slots.get_attribute == generic_get_attribute || type.slots.get_attribute == get_attribute_or_hook; }
+bool looks_up_generically(const Type& type) {
+    return type.slots.get_attribute == generic_get_attribute || type.slots.get_attribute == get_attribute_or_hook;
+}
 
 // Whether it will stay no data descriptor for as long as it lives.
-bool is_harmless(Value found) { return found.empty() || (type_of(found).slots.descriptor_set == nullptr && !type_of(found).has(Type::is_class)); }
+bool is_harmless(Value found) {
+    return found.empty() || (type_of(found).slots.descriptor_set == nullptr && !type_of(found).has(Type::is_class));
+}
 
-const Member* member_for(Value found, const Type& type) { return is_exactly<Member>(found) && type.is_subtype_of(*found.as<Member>().owner) ? &found.as<Member>() : nullptr; }
+const Member* member_for(Value found, const Type& type) {
+    return is_exactly<Member>(found) && type.is_subtype_of(*found.as<Member>().owner) ? &found.as<Member>() : nullptr;
+}
 
 // The index of an attribute among the values of a shaped instance, or in its dict; -1 if it has none such.
 Size own_index(Value object, const Str& name) {
     if (!object.is_object() || object.object().shape == 0) return -1;
     Object& instance = object.object();
-    return instance.shape == dict_shape ? static_cast<Dict*>(attribute_word(instance))->find_name(name) : instance.type->shapes->index_of(instance.shape, name);
+    return instance.shape == dict_shape ? static_cast<Dict*>(attribute_word(instance))->find_name(name)
+                                        : instance.type->shapes->index_of(instance.shape, name);
 }
 
 bool cache_module_attribute(Context& cx, Instruction* instruction, Value object, Op op) {
@@ -54,11 +63,15 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
     const Str& name = name_in(instruction);
     if (&type == &type_for<Type>) {
         const Value found = object.as<Type>().lookup(cx, name);
-        if (found.empty() || !is_harmless(found) || !type.lookup(cx, name).empty() || (type_of(found).slots.descriptor_get != nullptr && !is_exactly<Function>(found))) return {};
+        if (found.empty() || !is_harmless(found) || !type.lookup(cx, name).empty() ||
+            (type_of(found).slots.descriptor_get != nullptr && !is_exactly<Function>(found)))
+            return {};
         fill(instruction, Op::get_of_type, object.as<Type>().version, found.bits());
         return found;
     }
-    if (!looks_up_generically(type)) return cache_module_attribute(cx, instruction, object, Op::get_from_module) ? Cache::of(instruction).slot() : Value();
+    if (!looks_up_generically(type))
+        return cache_module_attribute(cx, instruction, object, Op::get_from_module) ? Cache::of(instruction).slot()
+                                                                                    : Value();
     if (!object.is_object()) return {};
     const std::uint64_t key = Cache::key_for(object);
     const Value found = type.lookup(cx, name);
@@ -66,7 +79,8 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
         fill(instruction, Op::get_member, key, 0, member->index);
         return member_of(object.object(), member->index);
     }
-    if (is_exactly<Property>(found) && type.slots.get_attribute == generic_get_attribute) fill(instruction, Op::get_property, key, found.bits());
+    if (is_exactly<Property>(found) && type.slots.get_attribute == generic_get_attribute)
+        fill(instruction, Op::get_property, key, found.bits());
     if (!is_harmless(found)) return {};
     const Size index = own_index(object, name);
     if (object.object().shape == dict_shape) {
@@ -83,7 +97,9 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
 
 }  // namespace
 
-Raised raise_undefined(Context& cx, Str& name) { return raise_name_error(cx, type_for<NameError>, *TRY(format_str(cx, "name '{}' is not defined", name)), name); }
+Raised raise_undefined(Context& cx, Str& name) {
+    return raise_name_error(cx, type_for<NameError>, *TRY(format_str(cx, "name '{}' is not defined", name)), name);
+}
 
 New<> load_from_namespace(Context& cx, Frame& frame, Str& name) {
     const Value locals = frame.registers()[0].empty() ? Value(frame.globals) : frame.registers()[0];
@@ -117,7 +133,8 @@ Status store_global(Context& cx, Frame& frame, Instruction* instruction, Value v
     Str& name = global_name(frame, *instruction);
     Dict& globals = *frame.globals;
     if (instruction->op == Op::store_name && !is_exactly<Dict>(globals)) return set_item(cx, globals, name, value);
-    if (const Size index = globals.find_name(name); index >= 0) Cache::of(instruction) = {stamp(cx, globals), address_of(globals, index)};
+    if (const Size index = globals.find_name(name); index >= 0)
+        Cache::of(instruction) = {stamp(cx, globals), address_of(globals, index)};
     return globals.set(cx, name, value);
 }
 
@@ -138,7 +155,8 @@ New<> get_method_and_cache(Context& cx, Instruction* instruction, Value object, 
             self = object;
             return found;
         }
-    } else if (is_exactly<Super>(object) && !object.as<Super>().instance.empty() && object.as<Super>().instance != object.as<Super>().instance_type) {
+    } else if (is_exactly<Super>(object) && !object.as<Super>().instance.empty() &&
+               object.as<Super>().instance != object.as<Super>().instance_type) {
         const Value found = lookup_after(*object.as<Super>().instance_type, *object.as<Super>().after, name);
         if (!found.empty() && type_of(found).has(Type::binds_as_method)) {
             self = object.as<Super>().instance;
@@ -153,10 +171,12 @@ New<> get_method_and_cache(Context& cx, Instruction* instruction, Value object, 
 Status set_attribute_and_cache(Context& cx, Instruction* instruction, Value object, Value value) {
     const Type& type = type_of(object);
     Str& name = name_in(instruction);
-    if (!type.has(Type::is_class) || type.slots.set_attribute != generic_set_attribute) return set_attribute(cx, object, name, value);
+    if (!type.has(Type::is_class) || type.slots.set_attribute != generic_set_attribute)
+        return set_attribute(cx, object, name, value);
     const Value found = type.lookup(cx, name);
     const std::uint64_t key = Cache::key_for(object);
-    if (const Member* member = member_for(found, type); member != nullptr && member->index <= UINT16_MAX) fill(instruction, Op::set_member, key, 0, member->index);
+    if (const Member* member = member_for(found, type); member != nullptr && member->index <= UINT16_MAX)
+        fill(instruction, Op::set_member, key, 0, member->index);
     if (!is_harmless(found) || !type.has(Type::has_dict)) return set_attribute(cx, object, name, value);
     if (object.object().shape == dict_shape) return set_own_attribute(cx, object.object(), name, value);
     if (const Size index = own_index(object, name); index >= 0) {
@@ -165,7 +185,8 @@ Status set_attribute_and_cache(Context& cx, Instruction* instruction, Value obje
         return ok;
     }
     TRY(set_own_attribute(cx, object.object(), name, value));
-    if (const std::uint16_t shape = object.object().shape; shape != dict_shape) fill(instruction, Op::set_new_shaped, key, shape, type.shapes->shapes[shape].size - 1);
+    if (const std::uint16_t shape = object.object().shape; shape != dict_shape)
+        fill(instruction, Op::set_new_shaped, key, shape, type.shapes->shapes[shape].size - 1);
     return ok;
 }
 

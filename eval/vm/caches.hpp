@@ -8,9 +8,13 @@
 namespace skerry::py {
 
 struct Cache {
-    SKERRY_INLINE static Cache& of(compile::Instruction* instruction) { return *reinterpret_cast<Cache*>(instruction + 1); }
+    SKERRY_INLINE static Cache& of(compile::Instruction* instruction) {
+        return *reinterpret_cast<Cache*>(instruction + 1);
+    }
     SKERRY_INLINE static std::uint64_t key_for(const Object& object) { return object.type->version | object.shape; }
-    SKERRY_INLINE static std::uint64_t key_for(Value value) { return value.is_object() ? key_for(value.object()) : type_of_unboxed(value).version; }
+    SKERRY_INLINE static std::uint64_t key_for(Value value) {
+        return value.is_object() ? key_for(value.object()) : type_of_unboxed(value).version;
+    }
     [[nodiscard]] SKERRY_INLINE Value value() const { return Value::from_bits(data); }
     [[nodiscard]] SKERRY_INLINE Value& slot() const { return *reinterpret_cast<Value*>(data); }
 
@@ -20,7 +24,9 @@ struct Cache {
 static_assert(sizeof(Cache) == sizeof(compile::Instruction));
 
 // An instruction with a global keeps the index of its name in b and c. Its `word` is the version of the builtins.
-inline Str& global_name(const Frame& frame, const compile::Instruction& instruction) { return (*frame.code->names)[instruction.b | instruction.c << 16].as<Str>(); }
+inline Str& global_name(const Frame& frame, const compile::Instruction& instruction) {
+    return (*frame.code->names)[instruction.b | instruction.c << 16].as<Str>();
+}
 
 New<> load_global(Context& cx, Frame& frame, compile::Instruction* instruction);
 Status store_global(Context& cx, Frame& frame, compile::Instruction* instruction, Value value);

@@ -27,7 +27,9 @@ Status open_chunk(Context& cx, Size needed) {
     FrameChunk* chunk = std::exchange(cx.spare_chunk, nullptr);
     if (chunk == nullptr || chunk->size < needed) {
         free_chunk(chunk);
-        const Size size = larger(needed, cx.frame_chunk == nullptr ? FrameChunk::first_size : smaller(larger(cx.frame_chunk->size * 4, 4096), FrameChunk::largest_size));
+        const Size size = larger(needed, cx.frame_chunk == nullptr ? FrameChunk::first_size
+                                                                   : smaller(larger(cx.frame_chunk->size * 4, 4096),
+                                                                             FrameChunk::largest_size));
         chunk = static_cast<FrameChunk*>(cx.heap.allocate(size));
         if (chunk == nullptr) return raise_no_memory(cx);
         chunk->size = size;
@@ -88,7 +90,8 @@ void end_frame(Context& cx, Frame& frame) {
     if ((frame.marks & Frame::has_object) == 0) return release_contents(frame);
     const auto object = Ref<FrameObject>::from(Ref<>::adopt(frame.object));
     Frame* const back = frame.back;
-    object->frame = static_cast<Frame*>(std::memcpy(static_cast<void*>(object.get() + 1), &frame, frame.code->frame_size));
+    object->frame =
+        static_cast<Frame*>(std::memcpy(static_cast<void*>(object.get() + 1), &frame, frame.code->frame_size));
     object->frame->back = nullptr;
     object->frame->marks = Frame::has_object;
     object->ended = true;
@@ -98,13 +101,15 @@ void end_frame(Context& cx, Frame& frame) {
         if (before.failed()) cx.raised.reset();
         if (!before.failed()) object->back = before.take();
     }
-    clear(object->frame->registers() + frame.code->variable_count, frame.code->register_count - frame.code->variable_count);
+    clear(object->frame->registers() + frame.code->variable_count,
+          frame.code->register_count - frame.code->variable_count);
 }
 
 void visit_frame(const Frame& frame, Visitor& visit) {
     visit.trace(frame.function);
     visit.trace(frame.code);
-    for (Size index = 0; index < frame.code->register_count; ++index) visit(reinterpret_cast<Ref<>&>(frame.registers()[index]));
+    for (Size index = 0; index < frame.code->register_count; ++index)
+        visit(reinterpret_cast<Ref<>&>(frame.registers()[index]));
 }
 
 FrameObject::~FrameObject() {
@@ -120,11 +125,22 @@ void FrameObject::visit(Visitor& visit) {
 
 New<FrameObject> frame_object(Context& cx, Frame& frame) {
     if ((frame.marks & Frame::has_object) == 0) {
-        frame.object = &TRY(make_sized<FrameObject>(cx, type_for<FrameObject>, frame.code->frame_size)).leak().as<FrameObject>();
+        frame.object =
+            &TRY(make_sized<FrameObject>(cx, type_for<FrameObject>, frame.code->frame_size)).leak().as<FrameObject>();
         frame.object->frame = &frame;
         frame.marks |= Frame::has_object;
     }
     return frame.object;
+}
+
+New<FrameObject> make_ended_frame(Context& cx, Code& code, Size instruction) {
+    Frame& frame = *TRY(push_frame(cx, *TRY(make_function(cx, code, *TRY(make<Dict>(cx))))));
+    frame.back = nullptr;
+    frame.pc += instruction;
+    New<FrameObject> object = frame_object(cx, frame);
+    end_frame(cx, frame);
+    free_frame(cx, frame);
+    return object;
 }
 
 void record_traceback(Context& cx, Frame& frame) {
@@ -163,7 +179,9 @@ New<> call_with_namespace(Context& cx, Function& function, Value locals) {
     return run_frame(cx);
 }
 
-Value current_builtins(Context& cx) { return cx.frame != nullptr ? Value(cx.frame->function->builtins) : Value(cx.interpreter.builtins); }
+Value current_builtins(Context& cx) {
+    return cx.frame != nullptr ? Value(cx.frame->function->builtins) : Value(cx.interpreter.builtins);
+}
 
 Dict* current_globals(Context& cx) { return cx.frame != nullptr ? cx.frame->globals : nullptr; }
 

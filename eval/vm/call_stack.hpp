@@ -49,6 +49,8 @@ void visit_frame(const Frame& frame, Visitor& visit);
 // there first.
 New<> run_frame(Context& cx, bool throwing = false);
 
+// A frame that has ended at this instruction, with no variables: what a traceback from another interpreter shows.
+New<FrameObject> make_ended_frame(Context& cx, Code& code, Size instruction);
 // Adds the frame to the pending exception's traceback.
 void record_traceback(Context& cx, Frame& frame);
 

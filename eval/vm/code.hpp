@@ -36,7 +36,6 @@ struct Code : Object {
     Ref<Tuple> constants;  // as many as the block has. One that is code stays code, with as many free variables.
     Ref<Tuple> names;      // interned, and as many as the block has
     Ref<Tuple> variables;  // likewise
-    
 };
 
 // `holder` gives the file of any code within it, and may be null if there is none.

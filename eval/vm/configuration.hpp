@@ -17,11 +17,10 @@ std::shared_ptr<CodeCache> make_code_cache();
 
 // Mostly sys.flags.
 struct Flags {
-    int optimize = 0;       // -O
-    int bytes_warning = 0;  // -b
-    int verbose = 0;        // -v
-    bool inspect = false;   // -i
-    bool interactive = false;
+    int optimize = 0;  // -O
+
+    bool inspect = false;  // -i
+
     bool quiet = false;               // -q
     bool unbuffered = false;          // -u
     bool isolated = false;            // -I
@@ -41,8 +40,9 @@ struct Configuration {
     std::string executable;
     std::string standard_library;  // CPython's pure-Python library
     std::string own_library;       // Skerry's .py files
-    std::string stream_encoding;   // PYTHONIOENCODING, as "encoding[:errors]"; empty for UTF-8
+
     Flags flags;
+    std::int64_t switch_interval = 5'000'000;  // in nanoseconds
 
     // Make each once for a Runtime. None may be null.
     std::shared_ptr<CodeCache> code_cache;
@@ -51,9 +51,7 @@ struct Configuration {
 };
 
 // Makes `builtins`, sys.modules and an empty `__main__`. Imports nothing: `sys` is made on first use.
-Status set_up_interpreter(Context& cx, std::shared_ptr<const Configuration> configuration);
-// Acts on the options that need the library (-W, -X dev, -X faulthandler), if there are any. Call before user code.
-Status apply_startup_options(Context& cx);
+Status set_up_interpreter(Context& cx);
 
 const Configuration& configuration_of(Context& cx);
 // For an interpreter that this one starts: the same, with sys.path and sys.argv as they are now.
@@ -61,8 +59,15 @@ Result<std::shared_ptr<const Configuration>> inherit_configuration(Context& cx);
 
 // The `__main__` that set_up_interpreter made, whatever sys.modules holds now.
 Module& main_module(Context& cx);
+bool has_sys_module(Context& cx);
 // Makes `sys` if this is its first use.
 Result<Module*> sys_module(Context& cx);
+
+// What `atexit` holds: a tuple of a function, its arguments and its keywords for each.
+struct ExitFunctions {
+    Vector<Ref<Tuple>> entries;
+    bool finalizing = false;  // sys.is_finalizing()
+};
 
 // The end of an interpreter, in this order. None leaves an exception pending, but for a kill.
 // Calls threading._shutdown(), if `threading` was imported.
@@ -71,7 +76,7 @@ void wait_for_threads(Context& cx);
 void run_exit_functions(Context& cx);
 // Flushes sys.stdout and sys.stderr. False if stdout failed, which has been reported; CPython then exits with 120.
 bool flush_standard_streams(Context& cx);
-// Drops the modules and their globals while finalizers can still run, so files are closed and `__del__` is called.
+// Runs the finalizer of every object that is still alive, so files are closed and `__del__` is called.
 // Sets sys.is_finalizing(). What finalizers print is in the sinks: the Runtime calls OutputSink::flush last of all.
 void finalize_modules(Context& cx);
 

@@ -27,10 +27,14 @@ using Caller = Frame::Caller;
 constexpr Value failure = Value::from_bits(1);
 
 template <class T>
-SKERRY_INLINE Value owned(New<T>&& result) { return result.take().leak(); }
+SKERRY_INLINE Value owned(New<T>&& result) {
+    return result.take().leak();
+}
 
 // A borrowed operand as an owned value.
-SKERRY_INLINE Value claim(const Instruction* pc, Value& reg, Instruction::Flag consumed) { return pc->has(consumed) ? take(reg) : retained(reg); }
+SKERRY_INLINE Value claim(const Instruction* pc, Value& reg, Instruction::Flag consumed) {
+    return pc->has(consumed) ? take(reg) : retained(reg);
+}
 
 SKERRY_INLINE void consume(const Instruction* pc, Value& reg, Instruction::Flag consumed) {
     if (pc->has(consumed)) take(reg).release();
@@ -49,15 +53,22 @@ SKERRY_INLINE Value quick_item(Value container, Value key) {
     if (const Value* slot = list_slot(container, key)) return *slot;
     if (!key.is_small() || !container.is_object()) return {};
     const auto index = static_cast<std::uint64_t>(key.as_small());
-    if (is_exactly<Tuple>(container)) return index < static_cast<std::uint64_t>(container.as<Tuple>().size) ? Value(container.as<Tuple>()[key.as_small()]) : Value();
-    if (!is_exactly<Str>(container) || container.as<Str>().width != 1 || index >= static_cast<std::uint64_t>(container.as<Str>().length)) return {};
+    if (is_exactly<Tuple>(container))
+        return index < static_cast<std::uint64_t>(container.as<Tuple>().size)
+                   ? Value(container.as<Tuple>()[key.as_small()])
+                   : Value();
+    if (!is_exactly<Str>(container) || container.as<Str>().width != 1 ||
+        index >= static_cast<std::uint64_t>(container.as<Str>().length))
+        return {};
     return latin1_character(container.as<Str>().latin1()[index]);
 }
 
 // Whether calling it only makes a plain instance and runs a Python `__init__`.
 SKERRY_INLINE bool is_plain_class(Value callable) {
-    return callable.object().type->slots.call == call_type && callable.as<Type>().new_function == type_for<Object>.new_function &&
-           is_exactly<Function>(callable.as<Type>().init_function) && !callable.as<Type>().has(Type::is_abstract) && callable.as<Type>().native == &type_for<Object>;
+    return callable.object().type->slots.call == call_type &&
+           callable.as<Type>().new_function == type_for<Object>.new_function &&
+           is_exactly<Function>(callable.as<Type>().init_function) && !callable.as<Type>().has(Type::is_abstract) &&
+           callable.as<Type>().native == &type_for<Object>;
 }
 
 SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
@@ -131,7 +142,7 @@ entered:
 traced:
     table = cx.tracing ? tracing_table : plain_table;
     if (cx.tracing) CHECK(trace_instruction(cx));
-    goto *plain_table[static_cast<int>(pc->op)];
+    goto* plain_table[static_cast<int>(pc->op)];
 
     // Variables.
 nop:
@@ -147,7 +158,8 @@ clear:
     clear(r + pc->a, pc->c);
     NEXT();
 check_bound:
-    if (r[pc->a].empty()) [[unlikely]] CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->a)));
+    if (r[pc->a].empty()) [[unlikely]]
+        CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->a)));
     NEXT();
 load_name:
     if (!r[0].empty()) {
@@ -156,7 +168,9 @@ load_name:
     }
     if (pc->word == 0) goto load_global;
 load_builtin:
-    if (!is_exactly<Dict>(FRAME->function->builtins) || FRAME->function->builtins.as<Dict>().keys_version != pc->word) [[unlikely]] goto look_up_global;
+    if (!is_exactly<Dict>(FRAME->function->builtins) || FRAME->function->builtins.as<Dict>().keys_version != pc->word)
+        [[unlikely]]
+        goto look_up_global;
 load_global:
     if (FRAME->globals->keys_version == Cache::of(pc).key) [[likely]] {
         store(r[pc->a], retained(Cache::of(pc).slot()));
@@ -188,7 +202,8 @@ load_closure:
     for (Size index = 0; index < pc->c; ++index) r[pc->a + index] = retained((*FRAME->function->closure)[index]);
     NEXT();
 load_cell:
-    if (r[pc->b].as<Cell>().value.empty()) [[unlikely]] CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->b)));
+    if (r[pc->b].as<Cell>().value.empty()) [[unlikely]]
+        CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->b)));
     store(r[pc->a], retained(r[pc->b].as<Cell>().value));
     NEXT();
 store_cell:
@@ -197,13 +212,15 @@ store_cell:
 
     // Attributes.
 get_shaped:
-    if (HAS_CACHED_SHAPE(b)) [[likely]] FINISH_GET(shaped_values(r[pc->b].object())[pc->c]);
+    if (HAS_CACHED_SHAPE(b)) [[likely]]
+        FINISH_GET(shaped_values(r[pc->b].object())[pc->c]);
 get_attribute:
     COMPUTE(get_attribute_and_cache(cx, pc, r[pc->b]));
     CONSUME(b);
     goto loaded;
 get_member:
-    if (HAS_CACHED_SHAPE(b) && !member_of(r[pc->b].object(), pc->c).empty()) [[likely]] FINISH_GET(member_of(r[pc->b].object(), pc->c));
+    if (HAS_CACHED_SHAPE(b) && !member_of(r[pc->b].object(), pc->c).empty()) [[likely]]
+        FINISH_GET(member_of(r[pc->b].object(), pc->c));
     goto get_attribute;
 get_from_dict:
     if (HAS_CACHED_SHAPE(b)) {
@@ -213,13 +230,15 @@ get_from_dict:
     }
     goto get_attribute;
 get_from_module:
-    if (is_exactly<Module>(r[pc->b]) && r[pc->b].as<Module>().dict().keys_version == Cache::of(pc).key) FINISH_GET(Cache::of(pc).slot());
+    if (is_exactly<Module>(r[pc->b]) && r[pc->b].as<Module>().dict().keys_version == Cache::of(pc).key)
+        FINISH_GET(Cache::of(pc).slot());
     goto get_attribute;
 get_from_class:
     if (HAS_CACHED_SHAPE(b)) FINISH_GET(Cache::of(pc).value());
     goto get_attribute;
 get_of_type:
-    if (is_exactly<Type>(r[pc->b]) && r[pc->b].as<Type>().version == Cache::of(pc).key) FINISH_GET(Cache::of(pc).value());
+    if (is_exactly<Type>(r[pc->b]) && r[pc->b].as<Type>().version == Cache::of(pc).key)
+        FINISH_GET(Cache::of(pc).value());
     goto get_attribute;
 get_property:
     if (!HAS_CACHED_SHAPE(b) || !is_exactly<Function>(Cache::of(pc).value().as<Property>().getter)) goto get_attribute;
@@ -240,14 +259,15 @@ get_method_of_class:
         store(r[pc->a + 1], pc->a == pc->b ? take(r[pc->b]) : retained(r[pc->b]));
         goto loaded;
     }
-get_method: {
+get_method : {
     Value self;
     COMPUTE(get_method_and_cache(cx, pc, r[pc->b], reinterpret_cast<Ref<>&>(self)));
     store(r[pc->a + 1], self);
     goto loaded;
 }
 get_method_from_module:
-    if (!is_exactly<Module>(r[pc->b]) || r[pc->b].as<Module>().dict().keys_version != Cache::of(pc).key) goto get_method;
+    if (!is_exactly<Module>(r[pc->b]) || r[pc->b].as<Module>().dict().keys_version != Cache::of(pc).key)
+        goto get_method;
     result = retained(Cache::of(pc).slot());
     store(r[pc->a + 1], {});
     goto loaded;
@@ -265,7 +285,8 @@ set_attribute:
 set_new_shaped:
     if (HAS_CACHED_SHAPE(a)) [[likely]] {
         Object& object = r[pc->a].object();
-        if (attribute_word(object) == nullptr || pc->c >= AttributeArray::of(attribute_word(object)).capacity) goto set_attribute;
+        if (attribute_word(object) == nullptr || pc->c >= AttributeArray::of(attribute_word(object)).capacity)
+            goto set_attribute;
         static_cast<Value*>(attribute_word(object))[pc->c] = CLAIM(b);
         object.shape = static_cast<std::uint16_t>(Cache::of(pc).data);
         CONSUME(a);
@@ -306,7 +327,8 @@ set_item:
     if (Value* slot = list_slot(r[pc->a], r[pc->b])) {
         store(*slot, CLAIM(c));
     } else {
-        CHECK(is_exactly<Dict>(r[pc->a]) ? r[pc->a].as<Dict>().set(cx, r[pc->b], r[pc->c]) : set_item(cx, r[pc->a], r[pc->b], r[pc->c]));
+        CHECK(is_exactly<Dict>(r[pc->a]) ? r[pc->a].as<Dict>().set(cx, r[pc->b], r[pc->c])
+                                         : set_item(cx, r[pc->a], r[pc->b], r[pc->c]));
         CONSUME(c);
         CONSUME(b);
     }
@@ -318,9 +340,9 @@ set_item:
     ARITHMETIC(bit_or) ARITHMETIC(bit_xor) ARITHMETIC(matrix_multiply)
     COMPARISON(less, <) COMPARISON(less_equal, <=) COMPARISON(equal, ==)
     COMPARISON(not_equal, !=) COMPARISON(greater, >) COMPARISON(greater_equal, >=)
-    // clang-format on
-unary:
-    result = static_cast<UnaryOp>(pc->c) == UnaryOp::negative ? fast::multiply(r[pc->b], Value::small(-1)) : Value();
+        // clang-format on
+        unary : result = static_cast<UnaryOp>(pc->c) == UnaryOp::negative ? fast::multiply(r[pc->b], Value::small(-1))
+                                                                          : Value();
     if (result.empty()) COMPUTE(unary_op(cx, static_cast<UnaryOp>(pc->c), r[pc->b]));
     goto computed;
 compare:
@@ -451,7 +473,8 @@ call:
 call_positional:
     if (is_exactly<Function>(r[pc->b])) [[likely]] {
         Code& code = *r[pc->b].as<Function>().code;
-        if (code.direct_count == count && code.frame_size <= cx.frames_end - cx.frames_top && cx.depth < cx.interpreter.recursion_limit) [[likely]] {
+        if (code.direct_count == count && code.frame_size <= cx.frames_end - cx.frames_top &&
+            cx.depth < cx.interpreter.recursion_limit) [[likely]] {
             SAVE();
             Frame* frame = place_frame(cx, take(r[pc->b]).as<Function>(), code);
             frame->result = pc->a;
@@ -461,12 +484,13 @@ call_positional:
             for (const Size total = code.register_count; index < total; ++index) r[index] = fast::opaque_empty();
             link_frame(cx, *frame, Caller::call);
             pc = code.instructions;
-            if (cx.breaker.any() || table != plain_table) [[unlikely]] goto entered;
+            if (cx.breaker.any() || table != plain_table) [[unlikely]]
+                goto entered;
             DISPATCH();
         }
     }
     keywords = nullptr;
-call_in_general: {
+call_in_general : {
     SAVE();
     Value callable = r[pc->b];
     Value first;
@@ -476,7 +500,8 @@ call_in_general: {
         result = owned(callable.as<NativeFunction>().spec->call(cx, callable.as<NativeFunction>().self, args));
         goto called;
     }
-    if (is_exactly<NativeMethod>(callable) && args.count > 0 && type_of(arguments[0]).native == callable.as<NativeMethod>().spec->owner) {
+    if (is_exactly<NativeMethod>(callable) && args.count > 0 &&
+        type_of(arguments[0]).native == callable.as<NativeMethod>().spec->owner) {
         result = owned(callable.as<NativeMethod>().spec->call(cx, arguments[0], args.without_first()));
         goto called;
     }
@@ -507,13 +532,15 @@ enter:
     pc = callee->pc;
     goto entered;
 called:
-    if (cx.tracing) [[unlikely]] table = tracing_table;
-    if (result == failure) [[unlikely]] goto raised;
+    if (cx.tracing) [[unlikely]]
+        table = tracing_table;
+    if (result == failure) [[unlikely]]
+        goto raised;
     clear(arguments, count);
     take(r[pc->b]).release();
     store(r[pc->a], result);
     NEXT();
-call_unpacked: {
+call_unpacked : {
     SAVE();
     Value returned;
     Result<Frame*> pushed = slow::call_unpacked(cx, *pc, r, returned);
@@ -549,7 +576,7 @@ returning:
     }
     SAVE();
     if (cx.tracing && trace_return(cx, result).failed()) std::exchange(result, failure).release();
-ending: {
+ending : {
     // With `failure`, an exception is on its way out.
     Frame& frame = *FRAME;
     caller = frame.caller;
@@ -577,14 +604,16 @@ returned:
     }
     if (caller == Caller::delegate) goto delegated;
     if (caller == Caller::construct) {
-        if (!result.is_none()) CHECK(Status(raise<TypeError>(cx, "__init__() should return None, not '{}'", type_name(Ref<>::adopt(result)))));
+        if (!result.is_none())
+            CHECK(Status(
+                raise<TypeError>(cx, "__init__() should return None, not '{}'", type_name(Ref<>::adopt(result)))));
         result = take(r[pc->b]);
     }
     store(r[count], result);
     NEXT();
 
     // Generators.
-make_generator: {
+make_generator : {
     COMPUTE(make_generator(cx, *FRAME));
     Frame& frame = *FRAME;
     caller = frame.caller;
@@ -594,7 +623,7 @@ make_generator: {
     free_frame(cx, frame);
     goto returned;
 }
-resume: {
+resume : {
     // Sends `result` into the generator in b.
     SAVE();
     auto& generator = r[pc->b].as<Generator>();
@@ -602,7 +631,8 @@ resume: {
     generator.receive(result);
     r = generator.frame().registers();
     pc = generator.frame().pc;
-    if (table != plain_table) [[unlikely]] goto entered;
+    if (table != plain_table) [[unlikely]]
+        goto entered;
     DISPATCH();
 }
 yield:
@@ -627,7 +657,8 @@ passing_on:
     Generator::around(*FRAME).yielded_item = false;
     goto yielding;
 delegate:
-    if ((is_exactly<Generator>(r[pc->b]) || is_exactly<Coroutine>(r[pc->b])) && can_resume(cx, r[pc->b].as<Generator>()) &&
+    if ((is_exactly<Generator>(r[pc->b]) || is_exactly<Coroutine>(r[pc->b])) &&
+        can_resume(cx, r[pc->b].as<Generator>()) &&
         (r[pc->b + 1].is_none() || r[pc->b].as<Generator>().state == Generator::State::suspended)) {
         result = take(r[pc->b + 1]);
         caller = Caller::delegate;
@@ -663,7 +694,7 @@ reraise:
 raised:
     if (!cx.killed) record_traceback(cx, *FRAME);
     if (cx.tracing && !cx.killed) trace_exception(cx);
-unwinding: {
+unwinding : {
     const Code& code = *FRAME->code;
     const compile::Site& site = code.block->sites[pc - code.instructions];
     if (site.handler < 0 || cx.killed) {

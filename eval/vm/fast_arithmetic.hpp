@@ -13,7 +13,9 @@ SKERRY_INLINE Value opaque_empty() {
 }
 
 // The number is within 62 bits. One that does not fit comes out with another tag.
-SKERRY_INLINE Value small_if_fits(std::int64_t number) { return Value::small(number).is_small() ? Value::small(number) : Value(); }
+SKERRY_INLINE Value small_if_fits(std::int64_t number) {
+    return Value::small(number).is_small() ? Value::small(number) : Value();
+}
 
 template <class Operation>
 SKERRY_INLINE Value on_reals(Value left, Value right, Operation operation) {
@@ -31,19 +33,23 @@ SKERRY_INLINE Value on_reals(Value left, Value right, Operation operation) {
 }
 
 SKERRY_INLINE Value add(Value left, Value right) {
-    if (Value::is_small_pair(left, right)) [[likely]] return small_if_fits(left.as_small() + right.as_small());
+    if (Value::is_small_pair(left, right)) [[likely]]
+        return small_if_fits(left.as_small() + right.as_small());
     return on_reals(left, right, [](double a, double b) { return a + b; });
 }
 
 SKERRY_INLINE Value subtract(Value left, Value right) {
-    if (Value::is_small_pair(left, right)) [[likely]] return small_if_fits(left.as_small() - right.as_small());
+    if (Value::is_small_pair(left, right)) [[likely]]
+        return small_if_fits(left.as_small() - right.as_small());
     return on_reals(left, right, [](double a, double b) { return a - b; });
 }
 
 SKERRY_INLINE Value multiply(Value left, Value right) {
     if (!Value::is_small_pair(left, right)) return on_reals(left, right, [](double a, double b) { return a * b; });
     std::int64_t product = 0;
-    return !__builtin_mul_overflow(left.as_small(), right.as_small(), &product) && Value::fits_small(product) ? Value::small(product) : Value();
+    return !__builtin_mul_overflow(left.as_small(), right.as_small(), &product) && Value::fits_small(product)
+               ? Value::small(product)
+               : Value();
 }
 
 SKERRY_INLINE Value true_divide(Value left, Value right) {
@@ -62,14 +68,28 @@ SKERRY_INLINE Value remainder(Value left, Value right) {
     return Value::small(rest < 0 ? rest + right.as_small() : rest);
 }
 
-SKERRY_INLINE Value power(Value left, Value right) { return left.is_small() && right == Value::small(2) ? multiply(left, left) : Value(); }
+SKERRY_INLINE Value power(Value left, Value right) {
+    return left.is_small() && right == Value::small(2) ? multiply(left, left) : Value();
+}
 
-SKERRY_INLINE bool is_short_shift(Value left, Value right) { return Value::is_small_pair(left, right) && static_cast<std::uint64_t>(right.as_small()) < 50; }
-SKERRY_INLINE Value shift_left(Value left, Value right) { return is_short_shift(left, right) ? multiply(left, Value::small(std::int64_t{1} << right.as_small())) : Value(); }
-SKERRY_INLINE Value shift_right(Value left, Value right) { return is_short_shift(left, right) ? Value::small(left.as_small() >> right.as_small()) : Value(); }
-SKERRY_INLINE Value bit_and(Value left, Value right) { return Value::is_small_pair(left, right) ? Value::small(left.as_small() & right.as_small()) : Value(); }
-SKERRY_INLINE Value bit_or(Value left, Value right) { return Value::is_small_pair(left, right) ? Value::small(left.as_small() | right.as_small()) : Value(); }
-SKERRY_INLINE Value bit_xor(Value left, Value right) { return Value::is_small_pair(left, right) ? Value::small(left.as_small() ^ right.as_small()) : Value(); }
+SKERRY_INLINE bool is_short_shift(Value left, Value right) {
+    return Value::is_small_pair(left, right) && static_cast<std::uint64_t>(right.as_small()) < 50;
+}
+SKERRY_INLINE Value shift_left(Value left, Value right) {
+    return is_short_shift(left, right) ? multiply(left, Value::small(std::int64_t{1} << right.as_small())) : Value();
+}
+SKERRY_INLINE Value shift_right(Value left, Value right) {
+    return is_short_shift(left, right) ? Value::small(left.as_small() >> right.as_small()) : Value();
+}
+SKERRY_INLINE Value bit_and(Value left, Value right) {
+    return Value::is_small_pair(left, right) ? Value::small(left.as_small() & right.as_small()) : Value();
+}
+SKERRY_INLINE Value bit_or(Value left, Value right) {
+    return Value::is_small_pair(left, right) ? Value::small(left.as_small() | right.as_small()) : Value();
+}
+SKERRY_INLINE Value bit_xor(Value left, Value right) {
+    return Value::is_small_pair(left, right) ? Value::small(left.as_small() ^ right.as_small()) : Value();
+}
 SKERRY_INLINE Value matrix_multiply(Value /*left*/, Value /*right*/) { return {}; }
 
 }  // namespace skerry::py::fast

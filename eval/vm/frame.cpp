@@ -20,7 +20,8 @@ Status clear_frame(Context& cx, FrameObject& self) {
         self.locals.reset();
         return ok;
     }
-    if ((self.frame->marks & Frame::in_generator) == 0 || Generator::around(*self.frame).state == Generator::State::running) {
+    if ((self.frame->marks & Frame::in_generator) == 0 ||
+        Generator::around(*self.frame).state == Generator::State::running) {
         return raise<RuntimeError>(cx, "cannot clear an executing frame");
     }
     TRY(close_generator(cx, *Ref<Generator>(Generator::around(*self.frame))));
@@ -29,32 +30,44 @@ Status clear_frame(Context& cx, FrameObject& self) {
 
 Value line_or_none(int line) { return line < 0 ? none : Value::small(line); }
 
-const BuiltinType<FrameObject> frame_type{"frame", [](TypeBuilder& type) {
-    type.slots.repr = [](Context& cx, Value self) {
-        const Frame& frame = *self.as<FrameObject>().frame;
-        return format_str(cx, "<frame at 0x{:x}, file {}, line {}, code {}>", identity_of(self), Repr{frame.code->filename}, frame.line(), *frame.code->name);
-    };
-    type.method("clear()", clear_frame);
-    type.property("f_back", frame_before);
-    type.property("f_locals", [](Context& cx, FrameObject& self) { return frame_locals(cx, *self.frame); });
-    type.property("f_code", [](Context&, FrameObject& self) { return self.frame->code; });
-    type.property("f_globals", [](Context&, FrameObject& self) { return self.frame->globals; });
-    type.property("f_builtins", [](Context&, FrameObject& self) { return Value(self.frame->function->builtins); });
-    type.property("f_lasti", [](Context&, FrameObject& self) { return 2 * self.frame->instruction(); });
-    type.property("f_lineno", [](Context&, FrameObject& self) { return line_or_none(self.shown_line != 0 ? self.shown_line : self.frame->line()); },
-        [](Context& cx, FrameObject&, Value) -> Status { return raise<NotImplementedError>(cx, "jumping by setting f_lineno is not supported"); });
-    type.property("f_trace", [](Context&, FrameObject& self) { return Value(self.trace); }, [](Context&, FrameObject& self, Value tracer) {
-        self.trace = tracer.unless_none();
-        if (self.traced_instruction < 0 && self.shown_line == 0) self.traced_instruction = static_cast<std::int32_t>(self.frame->instruction());
-        return ok;
-    });
-    type.writable_field("f_trace_lines", &FrameObject::trace_lines);
-    type.writable_field("f_trace_opcodes", &FrameObject::trace_opcodes);
-}};
+const BuiltinType<FrameObject> frame_type{
+    "frame", [](TypeBuilder& type) {
+        type.slots.repr = [](Context& cx, Value self) {
+            const Frame& frame = *self.as<FrameObject>().frame;
+            return format_str(cx, "<frame at 0x{:x}, file {}, line {}, code {}>", identity_of(self),
+                              Repr{frame.code->filename}, frame.line(), *frame.code->name);
+        };
+        type.method("clear()", clear_frame);
+        type.property("f_back", frame_before);
+        type.property("f_locals", [](Context& cx, FrameObject& self) { return frame_locals(cx, *self.frame); });
+        type.property("f_code", [](Context&, FrameObject& self) { return self.frame->code; });
+        type.property("f_globals", [](Context&, FrameObject& self) { return self.frame->globals; });
+        type.property("f_builtins", [](Context&, FrameObject& self) { return Value(self.frame->function->builtins); });
+        type.property("f_lasti", [](Context&, FrameObject& self) { return 2 * self.frame->instruction(); });
+        type.property(
+            "f_lineno",
+            [](Context&, FrameObject& self) {
+                return line_or_none(self.shown_line != 0 ? self.shown_line : self.frame->line());
+            },
+            [](Context& cx, FrameObject&, Value) -> Status {
+                return raise<NotImplementedError>(cx, "jumping by setting f_lineno is not supported");
+            });
+        type.property(
+            "f_trace", [](Context&, FrameObject& self) { return Value(self.trace); },
+            [](Context&, FrameObject& self, Value tracer) {
+                self.trace = tracer.unless_none();
+                if (self.traced_instruction < 0 && self.shown_line == 0)
+                    self.traced_instruction = static_cast<std::int32_t>(self.frame->instruction());
+                return ok;
+            });
+        type.writable_field("f_trace_lines", &FrameObject::trace_lines);
+        type.writable_field("f_trace_opcodes", &FrameObject::trace_opcodes);
+    }};
 
 Status set_next(Context& cx, Traceback& self, Value next) {
     if (next.empty()) return raise<TypeError>(cx, "can't delete tb_next attribute");
-    if (!next.is_none() && !is<Traceback>(next)) return raise<TypeError>(cx, "expected traceback object, got '{}'", type_name(next));
+    if (!next.is_none() && !is<Traceback>(next))
+        return raise<TypeError>(cx, "expected traceback object, got '{}'", type_name(next));
     for (const Traceback* link = cast<Traceback>(next); link != nullptr; link = link->next.get()) {
         if (link == &self) return raise<ValueError>(cx, "traceback loop detected");
     }
@@ -62,20 +75,23 @@ Status set_next(Context& cx, Traceback& self, Value next) {
     return ok;
 }
 
-const BuiltinType<Traceback> traceback_type{"traceback", [](TypeBuilder& type) {
-    type.constructor("(tb_next, tb_frame, tb_lasti, tb_lineno)", [](Context& cx, Type&, Value next, FrameObject& frame, int instruction, int line) -> New<> {
-        Ref<Traceback> made = TRY(make<Traceback>(cx));
-        made->frame = frame;
-        made->last_instruction = instruction;
-        made->line = line;
-        TRY(set_next(cx, *made, next));
-        return made;
-    });
-    type.property("tb_next", [](Context&, Traceback& self) { return Value(self.next); }, set_next);
-    type.field("tb_frame", &Traceback::frame);
-    type.field("tb_lasti", &Traceback::last_instruction);
-    type.property("tb_lineno", [](Context&, Traceback& self) { return line_or_none(self.line); });
-}};
+const BuiltinType<Traceback> traceback_type{
+    "traceback", [](TypeBuilder& type) {
+        type.constructor("(tb_next, tb_frame, tb_lasti, tb_lineno)",
+                         [](Context& cx, Type&, Value next, FrameObject& frame, int instruction, int line) -> New<> {
+                             Ref<Traceback> made = TRY(make<Traceback>(cx));
+                             made->frame = frame;
+                             made->last_instruction = instruction;
+                             made->line = line;
+                             TRY(set_next(cx, *made, next));
+                             return made;
+                         });
+        type.property(
+            "tb_next", [](Context&, Traceback& self) { return Value(self.next); }, set_next);
+        type.field("tb_frame", &Traceback::frame);
+        type.field("tb_lasti", &Traceback::last_instruction);
+        type.property("tb_lineno", [](Context&, Traceback& self) { return line_or_none(self.line); });
+    }};
 
 }  // namespace
 
@@ -84,7 +100,8 @@ New<FrameObject> frame_before(Context& cx, FrameObject& object) {
 }
 
 New<> frame_locals(Context& cx, Frame& frame) {
-    if ((frame.code->block->flags & compile::optimized) == 0) return frame.registers()[0].empty() ? Value(frame.globals) : frame.registers()[0];
+    if ((frame.code->block->flags & compile::optimized) == 0)
+        return frame.registers()[0].empty() ? Value(frame.globals) : frame.registers()[0];
     const Ref<FrameObject> object = TRY(frame_object(cx, frame));
     if (object->locals.empty()) object->locals = TRY(make<Dict>(cx));
     const Ref<Dict> locals = object->locals;
@@ -100,17 +117,20 @@ New<> frame_locals(Context& cx, Frame& frame) {
 void write_locals_back(FrameObject& object) {
     for (Size index = 0; !object.locals.empty() && index < object.frame->code->variable_count; ++index) {
         const Value value = object.locals->get_name((*object.frame->code->variables)[index].as<Str>());
-        const bool is_ready = object.frame->code->block->variables[index].kind == VariableKind::local || object.frame->instruction() >= object.frame->code->block->body_start;
+        const bool is_ready = object.frame->code->block->variables[index].kind == VariableKind::local ||
+                              object.frame->instruction() >= object.frame->code->block->body_start;
         if (!value.empty() && is_ready) store(place_of(*object.frame, index), retained(value));
     }
 }
 
 Status find_super_arguments(Context& cx, Ref<>& type, Ref<>& instance) {
     const Frame* frame = cx.frame;
-    if (frame == nullptr || frame->code->block->positional == 0) return raise<RuntimeError>(cx, "super(): no arguments");
+    if (frame == nullptr || frame->code->block->positional == 0)
+        return raise<RuntimeError>(cx, "super(): no arguments");
     instance = place_of(*frame, 0);
     if (instance.empty()) return raise<RuntimeError>(cx, "super(): arg[0] deleted");
-    for (Size index = frame->code->variable_count - frame->code->block->free_count; index < frame->code->variable_count; ++index) {
+    for (Size index = frame->code->variable_count - frame->code->block->free_count; index < frame->code->variable_count;
+         ++index) {
         if ((*frame->code->variables)[index] != "__class__"_name) continue;
         type = place_of(*frame, index);
         if (type.empty()) return raise<RuntimeError>(cx, "super(): empty __class__ cell");

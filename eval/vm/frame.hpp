@@ -42,7 +42,7 @@ struct FrameObject : Object {
     bool trace_lines = true;
     bool trace_opcodes = false;
     std::int32_t traced_instruction = -1;  // the last that the tracer saw
-    std::int32_t shown_line = 0;  // f_lineno, unless it is zero
+    std::int32_t shown_line = 0;           // f_lineno, unless it is zero
     Ref<> trace;                           // f_trace; empty for None
     Ref<FrameObject> back;                 // once it has ended
     Ref<Dict> locals;                      // the last snapshot of a function's variables

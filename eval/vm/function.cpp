@@ -9,9 +9,12 @@ namespace {
 New<> create(Context& cx, Type& /*type*/, Code& code, Dict& globals, Str* name, Tuple* defaults, Tuple* closure) {
     const Size cells = closure != nullptr ? closure->size : 0;
     if (closure == nullptr && code.block->free_count > 0) return raise<TypeError>(cx, "arg 5 (closure) must be tuple");
-    if (cells != code.block->free_count) return raise<ValueError>(cx, "{} requires closure of length {}, not {}", *code.name, code.block->free_count, cells);
+    if (cells != code.block->free_count)
+        return raise<ValueError>(cx, "{} requires closure of length {}, not {}", *code.name, code.block->free_count,
+                                 cells);
     for (Size index = 0; index < cells; ++index) {
-        if (!is<Cell>((*closure)[index])) return raise<TypeError>(cx, "arg 5 (closure) expected cell, found {}", type_name((*closure)[index]));
+        if (!is<Cell>((*closure)[index]))
+            return raise<TypeError>(cx, "arg 5 (closure) expected cell, found {}", type_name((*closure)[index]));
     }
     Ref<Function> function = TRY(make_function(cx, code, globals));
     if (name != nullptr) function->name = name;
@@ -22,52 +25,68 @@ New<> create(Context& cx, Type& /*type*/, Code& code, Dict& globals, Str* name, 
 
 template <class T, auto field, NameLiteral attribute, bool optional>
 void define_typed(TypeBuilder& type) {
-    type.property(attribute.text, [](Context&, Function& self) { return Value(self.*field); }, [](Context& cx, Function& self, Value value) -> Status {
-        if (optional) value = value.unless_none();
-        if (!is<T>(value) && !(optional && value.empty())) {
-            return raise<TypeError>(cx, "{} must be set to a {} object", std::string_view(attribute.text), std::is_same_v<T, Str> ? "string"_name : *type_for<T>.name);
-        }
-        self.*field = cast<T>(value);
-        return ok;
-    });
-}
-
-const BuiltinType<Function> function_type{"function", [](TypeBuilder& type) {
-    type.flags(Type::weakly_referenceable | Type::binds_as_method);
-    type.instance_dict();
-    type.constructor("(code, globals, name=None, argdefs=None, closure=None)", create);
-    type.slots.call = call_function;
-    type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) { return instance.empty() ? New<>(self) : New<>(make_bound_method(cx, self, instance)); };
-    type.slots.repr = [](Context& cx, Value self) { return format_str(cx, "<function {} at 0x{:x}>", *self.as<Function>().qualified_name, identity_of(self)); };
-    define_typed<Str, &Function::name, "__name__", false>(type);
-    define_typed<Str, &Function::qualified_name, "__qualname__", false>(type);
-    define_typed<Tuple, &Function::defaults, "__defaults__", true>(type);
-    define_typed<Dict, &Function::keyword_defaults, "__kwdefaults__", true>(type);
-    type.field("__globals__", &Function::globals);
-    type.field("__builtins__", &Function::builtins);
-    type.field("__closure__", &Function::closure);
-    type.writable_field("__module__", &Function::module);
-    type.property("__doc__", function_doc, [](Context&, Function& self, Value value) {
-        self.doc = value.or_none();
-        return ok;
-    });
-    type.property("__code__", [](Context&, Function& self) { return Value(self.code); }, [](Context& cx, Function& self, Value value) -> Status {
-        if (!is<Code>(value)) return raise<TypeError>(cx, "__code__ must be set to a code object");
-        const int cells = self.code->block->free_count, wanted = value.as<Code>().block->free_count;
-        if (cells != wanted) return raise<ValueError>(cx, "{}() requires a code object with {} free vars, not {}", *self.name, cells, wanted);
-        TRY(function_doc(cx, self));
-        self.code = value.as<Code>();
-        return ok;
-    });
-    type.property("__annotations__", [](Context& cx, Function& self) -> New<> {
-            if (self.annotations.empty()) self.annotations = TRY(make<Dict>(cx));
-            return self.annotations;
-        }, [](Context& cx, Function& self, Value value) -> Status {
-            if (!value.unless_none().empty() && !is<Dict>(value)) return raise<TypeError>(cx, "__annotations__ must be set to a dict object");
-            self.annotations = value.unless_none();
+    type.property(
+        attribute.text, [](Context&, Function& self) { return Value(self.*field); },
+        [](Context& cx, Function& self, Value value) -> Status {
+            if (optional) value = value.unless_none();
+            if (!is<T>(value) && !(optional && value.empty())) {
+                return raise<TypeError>(cx, "{} must be set to a {} object", std::string_view(attribute.text),
+                                        std::is_same_v<T, Str> ? "string"_name : *type_for<T>.name);
+            }
+            self.*field = cast<T>(value);
             return ok;
         });
-}};
+}
+
+const BuiltinType<Function> function_type{
+    "function", [](TypeBuilder& type) {
+        type.flags(Type::weakly_referenceable | Type::binds_as_method);
+        type.instance_dict();
+        type.constructor("(code, globals, name=None, argdefs=None, closure=None)", create);
+        type.slots.call = call_function;
+        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) {
+            return instance.empty() ? New<>(self) : New<>(make_bound_method(cx, self, instance));
+        };
+        type.slots.repr = [](Context& cx, Value self) {
+            return format_str(cx, "<function {} at 0x{:x}>", *self.as<Function>().qualified_name, identity_of(self));
+        };
+        define_typed<Str, &Function::name, "__name__", false>(type);
+        define_typed<Str, &Function::qualified_name, "__qualname__", false>(type);
+        define_typed<Tuple, &Function::defaults, "__defaults__", true>(type);
+        define_typed<Dict, &Function::keyword_defaults, "__kwdefaults__", true>(type);
+        type.field("__globals__", &Function::globals);
+        type.field("__builtins__", &Function::builtins);
+        type.field("__closure__", &Function::closure);
+        type.writable_field("__module__", &Function::module);
+        type.property("__doc__", function_doc, [](Context&, Function& self, Value value) {
+            self.doc = value.or_none();
+            return ok;
+        });
+        type.property(
+            "__code__", [](Context&, Function& self) { return Value(self.code); },
+            [](Context& cx, Function& self, Value value) -> Status {
+                if (!is<Code>(value)) return raise<TypeError>(cx, "__code__ must be set to a code object");
+                const int cells = self.code->block->free_count, wanted = value.as<Code>().block->free_count;
+                if (cells != wanted)
+                    return raise<ValueError>(cx, "{}() requires a code object with {} free vars, not {}", *self.name,
+                                             cells, wanted);
+                TRY(function_doc(cx, self));
+                self.code = value.as<Code>();
+                return ok;
+            });
+        type.property(
+            "__annotations__",
+            [](Context& cx, Function& self) -> New<> {
+                if (self.annotations.empty()) self.annotations = TRY(make<Dict>(cx));
+                return self.annotations;
+            },
+            [](Context& cx, Function& self, Value value) -> Status {
+                if (!value.unless_none().empty() && !is<Dict>(value))
+                    return raise<TypeError>(cx, "__annotations__ must be set to a dict object");
+                self.annotations = value.unless_none();
+                return ok;
+            });
+    }};
 
 }  // namespace
 
@@ -76,7 +95,9 @@ New<Function> make_function(Context& cx, Code& code, Dict& globals) {
     function->code = code;
     function->globals = globals;
     const Value builtins = globals.get_name("__builtins__"_name);
-    function->builtins = builtins.empty() ? current_builtins(cx) : is<Module>(builtins) ? Value(builtins.as<Module>().dict()) : builtins;
+    function->builtins = builtins.empty()       ? current_builtins(cx)
+                         : is<Module>(builtins) ? Value(builtins.as<Module>().dict())
+                                                : builtins;
     function->name = code.name;
     function->qualified_name = code.qualified_name;
     function->module = globals.get_name("__name__"_name);

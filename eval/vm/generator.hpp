@@ -15,7 +15,10 @@ struct Generator : Object {
     [[nodiscard]] SKERRY_INLINE Frame& frame() { return *reinterpret_cast<Frame*>(this + 1); }
     SKERRY_INLINE static Generator& around(Frame& frame) { return reinterpret_cast<Generator*>(&frame)[-1]; }
     // What it is in `yield from` or `await` of, or empty.
-    [[nodiscard]] Value delegate() { return state == State::suspended && frame().pc->op == compile::Op::delegate ? frame().registers()[frame().pc->b] : Value(); }
+    [[nodiscard]] Value delegate() {
+        return state == State::suspended && frame().pc->op == compile::Op::delegate ? frame().registers()[frame().pc->b]
+                                                                                    : Value();
+    }
 
     // Makes its frame the innermost, with `pc` where it stopped. It is created or suspended.
     SKERRY_INLINE void enter(Context& cx, Frame::Caller caller) {

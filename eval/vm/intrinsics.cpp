@@ -21,7 +21,8 @@ Raised raise_statement(Context& cx, Values arguments) {
     const Ref<BaseException> exception = TRY(to_exception(cx, arguments[0]));
     if (arguments.size() > 1) {
         const Value cause = arguments[1];
-        if (!cause.is_none() && !is<BaseException>(cause) && !is_exception_class(cause)) return raise<TypeError>(cx, "exception causes must derive from BaseException");
+        if (!cause.is_none() && !is<BaseException>(cause) && !is_exception_class(cause))
+            return raise<TypeError>(cx, "exception causes must derive from BaseException");
         exception->cause = cause.is_none() ? Ref<BaseException>() : TRY(to_exception(cx, cause));
         exception->suppress_context = true;
     }
@@ -30,28 +31,36 @@ Raised raise_statement(Context& cx, Values arguments) {
 
 New<> awaitable(Context& cx, Value value, Value origin) {
     if (!origin.is_none() && type_of(value).slots.await == nullptr && !is_exactly<Generator>(value)) {
-        return raise<TypeError>(cx, "'async with' received an object from {} that does not implement __await__: {}", origin.as<Str>(), type_name(value));
+        return raise<TypeError>(cx, "'async with' received an object from {} that does not implement __await__: {}",
+                                origin.as<Str>(), type_name(value));
     }
-    if (is_exactly<Coroutine>(value) && !value.as<Generator>().delegate().empty()) return raise<RuntimeError>(cx, "coroutine is being awaited already");
+    if (is_exactly<Coroutine>(value) && !value.as<Generator>().delegate().empty())
+        return raise<RuntimeError>(cx, "coroutine is being awaited already");
     return awaitable_iterator(cx, value);
 }
 
 New<> async_iterate(Context& cx, Value iterable) {
     const UnarySlot start = type_of(iterable).slots.async_iterate;
-    if (start == nullptr) return raise<TypeError>(cx, "'async for' requires an object with __aiter__ method, got {}", type_name(iterable));
+    if (start == nullptr)
+        return raise<TypeError>(cx, "'async for' requires an object with __aiter__ method, got {}",
+                                type_name(iterable));
     Ref<> iterator = TRY(start(cx, iterable));
     if (type_of(iterator).slots.async_next != nullptr) return iterator;
-    return raise<TypeError>(cx, "'async for' received an object from __aiter__ that does not implement __anext__: {}", type_name(iterator));
+    return raise<TypeError>(cx, "'async for' received an object from __aiter__ that does not implement __anext__: {}",
+                            type_name(iterator));
 }
 
 New<> async_next(Context& cx, Value iterator) {
     const UnarySlot next = type_of(iterator).slots.async_next;
-    if (next == nullptr) return raise<TypeError>(cx, "'async for' requires an iterator with __anext__ method, got {}", type_name(iterator));
+    if (next == nullptr)
+        return raise<TypeError>(cx, "'async for' requires an iterator with __anext__ method, got {}",
+                                type_name(iterator));
     const Ref<> step = TRY(next(cx, iterator));
     New<> result = awaitable_iterator(cx, step);
     if (!result.failed()) return result;
     const Ref<> cause = take_error(cx);
-    static_cast<void>(raise<TypeError>(cx, "'async for' received an invalid object from __anext__: {}", type_name(step)));
+    static_cast<void>(
+        raise<TypeError>(cx, "'async for' received an invalid object from __anext__: {}", type_name(step)));
     return caused_by(cx, cause);
 }
 
@@ -59,14 +68,17 @@ New<> async_next(Context& cx, Value iterator) {
 
 New<> intrinsic(Context& cx, Intrinsic which, Frame& frame, Values arguments) {
     const Value first = arguments.empty() ? Value() : arguments[0];
-    const Value locals = (frame.code->block->flags & compile::optimized) != 0 ? Value() : frame.registers()[0].empty() ? Value(frame.globals) : frame.registers()[0];
+    const Value locals = (frame.code->block->flags & compile::optimized) != 0 ? Value()
+                         : frame.registers()[0].empty()                       ? Value(frame.globals)
+                                                                              : frame.registers()[0];
     switch (which) {
         case Intrinsic::build_class: {
             New<> builder = get_item(cx, frame.function->builtins, "__build_class__"_name);
             if (builder.failed() && catch_error<KeyError>(cx)) return raise<NameError>(cx, "__build_class__ not found");
             return builder;
         }
-        case Intrinsic::import_name: return import_name(cx, frame.function->builtins, *frame.globals, locals, first, arguments[1], arguments[2]);
+        case Intrinsic::import_name:
+            return import_name(cx, frame.function->builtins, *frame.globals, locals, first, arguments[1], arguments[2]);
         case Intrinsic::import_from: return import_from(cx, first, *TRY(attribute_name(cx, arguments[1])));
         case Intrinsic::import_star: return none_after(import_star(cx, first, locals));
         case Intrinsic::print_expression: {
@@ -76,7 +88,9 @@ New<> intrinsic(Context& cx, Intrinsic which, Frame& frame, Values arguments) {
             return none;
         }
         case Intrinsic::set_up_annotations:
-            return TRY(load_from_namespace(cx, frame, "__annotations__"_name)).empty() ? none_after(set_item(cx, locals, "__annotations__"_name, TRY(make<Dict>(cx)))) : New<>(none);
+            return TRY(load_from_namespace(cx, frame, "__annotations__"_name)).empty()
+                       ? none_after(set_item(cx, locals, "__annotations__"_name, TRY(make<Dict>(cx))))
+                       : New<>(none);
         case Intrinsic::load_class_variable: {
             Ref<> value = TRY(load_from_namespace(cx, frame, *TRY(attribute_name(cx, first))));
             if (value.empty()) value = arguments[1].as<Cell>().value;
@@ -93,7 +107,8 @@ New<> intrinsic(Context& cx, Intrinsic which, Frame& frame, Values arguments) {
             first.as<Cell>().value.reset();
             return none;
         }
-        case Intrinsic::delete_attribute: return none_after(set_attribute(cx, first, *TRY(attribute_name(cx, arguments[1])), {}));
+        case Intrinsic::delete_attribute:
+            return none_after(set_attribute(cx, first, *TRY(attribute_name(cx, arguments[1])), {}));
         case Intrinsic::delete_item: return none_after(set_item(cx, first, arguments[1], {}));
         case Intrinsic::make_slice: return make_slice(cx, first, arguments[1], arguments[2]);
         case Intrinsic::make_set: {
@@ -103,17 +118,23 @@ New<> intrinsic(Context& cx, Intrinsic which, Frame& frame, Values arguments) {
         }
         case Intrinsic::to_tuple: return to_tuple(cx, first);
         case Intrinsic::list_extend:
-            if (!is_iterable(arguments[1])) return raise<TypeError>(cx, "Value after * must be an iterable, not {}", type_name(arguments[1]));
+            if (!is_iterable(arguments[1]))
+                return raise<TypeError>(cx, "Value after * must be an iterable, not {}", type_name(arguments[1]));
             TRY(first.as<List>().extend(cx, arguments[1]));
             return first;
         case Intrinsic::set_update: TRY(first.as<Set>().update(cx, arguments[1])); return first;
         case Intrinsic::dict_update:
             if (!merge_mapping(cx, first.as<Dict>(), arguments[1]).failed()) return first;
-            return catch_error<AttributeError>(cx) ? raise<TypeError>(cx, "'{}' object is not a mapping", type_name(arguments[1])) : Raised{};
-        case Intrinsic::merge_keywords: TRY(merge_keywords(cx, first.as<Dict>(), arguments[1], arguments[2])); return first;
+            return catch_error<AttributeError>(cx)
+                       ? raise<TypeError>(cx, "'{}' object is not a mapping", type_name(arguments[1]))
+                       : Raised{};
+        case Intrinsic::merge_keywords:
+            TRY(merge_keywords(cx, first.as<Dict>(), arguments[1], arguments[2]));
+            return first;
         case Intrinsic::raise: return raise_statement(cx, arguments);
         case Intrinsic::fail_assertion: return raise_with(cx, type_for<AssertionError>, first);
-        case Intrinsic::exit_arguments: return tuple_of(cx, type_of(first), first, first.as<BaseException>().traceback.or_none());
+        case Intrinsic::exit_arguments:
+            return tuple_of(cx, type_of(first), first, first.as<BaseException>().traceback.or_none());
         case Intrinsic::split_group: {
             Ref<> match, rest;
             TRY(split_for_except_star(cx, first, arguments[1], match, rest));

@@ -2,42 +2,34 @@
 // write comes out whole, why writes ordered by a channel keep their order, and why output outlives a killed writer.
 #pragma once
 
-#include <cstddef>
 #include <mutex>
 #include <string>
 #include <string_view>
+
+#include "eval/object/result.hpp"
 
 namespace skerry::py {
 
 class OutputSink {
 public:
-    // Takes a host's output in place of a descriptor. Calls come one at a time, under the writer's GIL.
-    class Receiver {
-    public:
-        virtual ~Receiver() = default;
-        virtual void receive(std::string_view bytes) = 0;
-    };
+    enum class Buffering : std::uint8_t { full, lines, off };
 
-    // A receiver must outlive the sink. With one nothing is buffered, and the descriptor is only what `fileno` reports.
-    explicit OutputSink(int descriptor, Receiver* receiver = nullptr) : descriptor_(descriptor), receiver_(receiver) {}
+    OutputSink(int own_descriptor, Buffering own_buffering) : descriptor(own_descriptor), buffering(own_buffering) {}
 
-    [[nodiscard]] int descriptor() const { return descriptor_; }
-    [[nodiscard]] bool has_receiver() const { return receiver_ != nullptr; }
-
-    // Never waits. Returns whether enough is now buffered that the caller should drain it.
-    bool append(std::string_view bytes);
-    // Writes as much as the descriptor takes without waiting. Returns 0 once the buffer is empty, EAGAIN if the caller
-    // should wait for the descriptor and try again, or the errno of a failure, which drops what was buffered.
-    int drain();
-    // Drains it all, blocking the calling thread if need be. Returns 0 or an errno.
+    // These release the GIL to write, and raise OSError.
+    Status write(Context& cx, std::string_view bytes);
+    Status flush(Context& cx);
+    // Gives 0, or the errno of a failure, which drops what was buffered.
     int flush();
+    int write_now(std::string_view bytes);
+
+    const int descriptor;
+    const Buffering buffering;
 
 private:
-    const int descriptor_;
-    Receiver* const receiver_;
-    std::mutex mutex_;  // guards the rest, and is never held across a wait
+    std::mutex writing_;  // held while bytes go out, so that they keep their order. Taken before `buffering_`.
+    std::mutex buffering_;
     std::string buffer_;
-    std::size_t written_ = 0;  // how much of the buffer is already out
 };
 
 }  // namespace skerry::py

@@ -5,15 +5,18 @@
 
 namespace skerry::py {
 
-// What the top level does with the pending exception: sets sys.last_value and its kin if asked, hands it to
-// sys.excepthook, and clears it. The caller deals with SystemExit and with a kill first. Fails, with the exception
-// pending, only if the hook itself raises SystemExit or is killed.
-Status report_uncaught(Context& cx, bool remember = true);
+// What the top level does with the pending exception: sets sys.last_value and its kin, hands it to sys.excepthook, and
+// clears it. For SystemExit, does what that asks. Gives the exit status.
+int report_uncaught(Context& cx);
 
 // The text that the default sys.excepthook prints: tracebacks, causes, groups and notes, with a final newline.
 New<Str> format_exception(Context& cx, Value exception);
+// Only the entries of a traceback, under their heading. Empty text for None.
+New<Str> format_traceback(Context& cx, Value traceback);
+// "Did you mean": the nearest name to the one that a NameError or AttributeError missed, or empty.
+New<Str> suggest_name(Context& cx, BaseException& error);
 
-// Writes that text to `file`, which has a `write` method, and flushes it.
-Status print_exception(Context& cx, Value exception, Value file);
+// Writes to sys.stderr, after flushing sys.stdout. Does nothing if that is None.
+Status write_to_stderr(Context& cx, Str& text);
 
 }  // namespace skerry::py

@@ -5,7 +5,8 @@
 
 namespace skerry::py {
 
-// csp.Cancelled
+// csp.Cancelled and csp.Deadlock.
+struct Deadlock;
 struct Cancelled;
 
 // May switch threads or tasks, collect, and raise.

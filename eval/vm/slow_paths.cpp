@@ -11,13 +11,16 @@ New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value
         TRY(append_to_str(cx, reinterpret_cast<Ref<Str>&>(left), right.as<Str>()));
         return left;
     }
-    if (is_exact_int(left) && is_exact_int(right) && op != BinaryOp::matrix_multiply) return type_for<Int>.slots.binary[op](cx, left, right);
+    if (is_exact_int(left) && is_exact_int(right) && op != BinaryOp::matrix_multiply)
+        return type_for<Int>.slots.binary[op](cx, left, right);
     return instruction.has(Instruction::variant) ? in_place_op(cx, op, left, right) : binary_op(cx, op, left, right);
 }
 
 New<> get_slice(Context& cx, Value container, const Value* bounds) {
-    if (is_exactly<Str>(container)) return slice_str(cx, container.as<Str>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
-    if (is_exactly<List>(container)) return slice_list(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
+    if (is_exactly<Str>(container))
+        return slice_str(cx, container.as<Str>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
+    if (is_exactly<List>(container))
+        return slice_list(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
     return get_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])));
 }
 
@@ -44,7 +47,9 @@ Status unpack(Context& cx, const Instruction& instruction, Value* r) {
         TRY(items.append(cx, rest->items.end() - after, after));
         TRY(rest->items.resize(cx, rest->size() - after));
     }
-    if (items.size() < count) return raise<ValueError>(cx, "not enough values to unpack (expected {}{}, got {})", starred ? "at least " : "", starred ? count - 1 : count, found);
+    if (items.size() < count)
+        return raise<ValueError>(cx, "not enough values to unpack (expected {}{}, got {})", starred ? "at least " : "",
+                                 starred ? count - 1 : count, found);
     for (Size index = 0; index < count; ++index) std::swap<Value>(r[instruction.a + index], items[index]);
     return ok;
 }
@@ -58,15 +63,20 @@ New<> build_dict(Context& cx, Values items) {
 
 New<> format(Context& cx, const Instruction& instruction, const Value* r) {
     Ref<> value = r[instruction.b];
-    if (instruction.word != 0) value = TRY(instruction.word == 'r' ? to_repr(cx, value) : instruction.word == 's' ? to_str(cx, value) : to_ascii(cx, value));
-    if (instruction.has(Instruction::variant) && !is<Str>(r[instruction.c])) return raise<TypeError>(cx, "Format specifier must be a string");
+    if (instruction.word != 0)
+        value = TRY(instruction.word == 'r'   ? to_repr(cx, value)
+                    : instruction.word == 's' ? to_str(cx, value)
+                                              : to_ascii(cx, value));
+    if (instruction.has(Instruction::variant) && !is<Str>(r[instruction.c]))
+        return raise<TypeError>(cx, "Format specifier must be a string");
     return format_value(cx, value, instruction.has(Instruction::variant) ? r[instruction.c].as<Str>() : ""_name);
 }
 
 New<> make_function(Context& cx, const Instruction& instruction, Frame& frame) {
     Ref<Function> function = TRY(py::make_function(cx, Value::from_bits(instruction.word).as<Code>(), *frame.globals));
     Value* part = frame.registers() + instruction.b;
-    Ref<>* const fields[] = {&function->defaults, &function->keyword_defaults, &function->annotations, &function->closure};
+    Ref<>* const fields[] = {&function->defaults, &function->keyword_defaults, &function->annotations,
+                             &function->closure};
     for (int index = 0; index < 4; ++index) {
         if ((instruction.c >> index & 1) != 0) *fields[index] = Ref<>::adopt(take(*part++));
     }
@@ -79,8 +89,11 @@ Status prepare_with(Context& cx, const Instruction& instruction, Value* r) {
     Ref<> enter = TRY(find_special(cx, manager, is_async ? "__aenter__"_name : "__enter__"_name));
     Ref<> exit = enter.empty() ? enter : TRY(find_special(cx, manager, is_async ? "__aexit__"_name : "__exit__"_name));
     if (exit.empty()) {
-        return raise<TypeError>(cx, "'{}' object does not support the {}context manager protocol{}", type_name(manager), is_async ? "asynchronous " : "",
-                                enter.empty() ? "" : is_async ? " (missed __aexit__ method)" : " (missed __exit__ method)");
+        return raise<TypeError>(cx, "'{}' object does not support the {}context manager protocol{}", type_name(manager),
+                                is_async ? "asynchronous " : "",
+                                enter.empty() ? ""
+                                : is_async    ? " (missed __aexit__ method)"
+                                              : " (missed __exit__ method)");
     }
     store(r[instruction.a], exit.leak());
     store(r[instruction.a + 1], enter.leak());
@@ -90,9 +103,16 @@ Status prepare_with(Context& cx, const Instruction& instruction, Value* r) {
 Raised raise_unbound(Context& cx, const Frame& frame, Size variable) {
     const Str& name = (*frame.code->variables)[variable].as<Str>();
     if (frame.code->block->variables[variable].kind == compile::Variable::Kind::free) {
-        return raise_name_error(cx, type_for<NameError>, *TRY(format_str(cx, "cannot access free variable '{}' where it is not associated with a value in enclosing scope", name)), name);
+        return raise_name_error(
+            cx, type_for<NameError>,
+            *TRY(format_str(
+                cx, "cannot access free variable '{}' where it is not associated with a value in enclosing scope",
+                name)),
+            name);
     }
-    return raise_name_error(cx, type_for<UnboundLocalError>, *TRY(format_str(cx, "cannot access local variable '{}' where it is not associated with a value", name)), {});
+    return raise_name_error(
+        cx, type_for<UnboundLocalError>,
+        *TRY(format_str(cx, "cannot access local variable '{}' where it is not associated with a value", name)), {});
 }
 
 New<Str> describe_callable(Context& cx, Value callable) {
@@ -105,21 +125,27 @@ New<Str> describe_callable(Context& cx, Value callable) {
 
 Status merge_keywords(Context& cx, Dict& keywords, Value mapping, Value callable) {
     if (!is<Dict>(mapping) && TRY(find_attribute(cx, mapping, "keys"_name)).empty()) {
-        return raise<TypeError>(cx, "{} argument after ** must be a mapping, not {}", *TRY(describe_callable(cx, callable)), type_name(mapping));
+        return raise<TypeError>(cx, "{} argument after ** must be a mapping, not {}",
+                                *TRY(describe_callable(cx, callable)), type_name(mapping));
     }
     Ref<> duplicate;
     TRY(merge_mapping(cx, keywords, mapping, &duplicate));
-    return duplicate.empty() ? ok : raise<TypeError>(cx, "{} got multiple values for keyword argument '{}'", *TRY(describe_callable(cx, callable)), StrOf{duplicate});
+    return duplicate.empty() ? ok
+                             : raise<TypeError>(cx, "{} got multiple values for keyword argument '{}'",
+                                                *TRY(describe_callable(cx, callable)), StrOf{duplicate});
 }
 
 Result<Frame*> call_unpacked(Context& cx, const Instruction& instruction, Value* r, Value& result) {
-    const Value callable = r[instruction.b], spread = r[instruction.b + 1], mapping = instruction.has(Instruction::variant) ? r[instruction.b + 2] : Value();
+    const Value callable = r[instruction.b], spread = r[instruction.b + 1],
+                mapping = instruction.has(Instruction::variant) ? r[instruction.b + 2] : Value();
     Ref<Dict> keywords = is_exactly<Dict>(mapping) ? &mapping.as<Dict>() : nullptr;
     if (!mapping.empty() && keywords.empty()) {
         keywords = TRY(make<Dict>(cx));
         TRY(merge_keywords(cx, *keywords, mapping, callable));
     }
-    if (!is_iterable(spread)) return raise<TypeError>(cx, "{} argument after * must be an iterable, not {}", *TRY(describe_callable(cx, callable)), type_name(spread));
+    if (!is_iterable(spread))
+        return raise<TypeError>(cx, "{} argument after * must be an iterable, not {}",
+                                *TRY(describe_callable(cx, callable)), type_name(spread));
     const Ref<Tuple> positional = TRY(to_tuple(cx, spread));
     const BoundMethod* method = is_exactly<BoundMethod>(callable) ? &callable.as<BoundMethod>() : nullptr;
     const Value function = method != nullptr ? Value(method->function) : callable;

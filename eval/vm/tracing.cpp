@@ -23,15 +23,20 @@ New<> notify(Context& cx, Ref<>& setting, Ref<> tracer, FrameObject& frame, Str&
 Status report(Context& cx, Str& event, Value argument, bool also_profile) {
     auto& tracers = cx.state<Tracers>();
     const Ref<FrameObject> frame = TRY(frame_object(cx, *cx.frame));
-    if (const Value tracer = &event == &"call"_name ? tracers.trace : frame->trace; !tracer.empty() && !tracers.trace.empty()) {
+    if (const Value tracer = &event == &"call"_name ? tracers.trace : frame->trace;
+        !tracer.empty() && !tracers.trace.empty()) {
         const Ref<> next = TRY(notify(cx, tracers.trace, tracer, *frame, event, argument));
         if (!next.is_none()) frame->trace = next;
     }
-    if (also_profile && !tracers.profile.empty()) TRY(notify(cx, tracers.profile, tracers.profile, *frame, event, argument));
+    if (also_profile && !tracers.profile.empty())
+        TRY(notify(cx, tracers.profile, tracers.profile, *frame, event, argument));
     return ok;
 }
 
-bool is_visible(const Frame& frame) { return (frame.marks & Frame::in_generator) != 0 || (frame.code->block->flags & (compile::generator | compile::coroutine | compile::async_generator)) == 0; }
+bool is_visible(const Frame& frame) {
+    return (frame.marks & Frame::in_generator) != 0 ||
+           (frame.code->block->flags & (compile::generator | compile::coroutine | compile::async_generator)) == 0;
+}
 
 }  // namespace
 
@@ -44,7 +49,9 @@ Status trace_entry(Context& cx) {
     Frame& frame = *cx.frame;
     if (!is_visible(frame)) return ok;
     // Until the event is over, the frame shows the line of its `def`, or of the `yield` that it resumes from.
-    TRY(frame_object(cx, frame))->shown_line = frame.instruction() <= frame.code->block->body_start ? frame.code->first_line : frame.code->line_of(frame.instruction() - 1);
+    TRY(frame_object(cx, frame))->shown_line = frame.instruction() <= frame.code->block->body_start
+                                                   ? frame.code->first_line
+                                                   : frame.code->line_of(frame.instruction() - 1);
     const Status status = report(cx, "call"_name, none, true);
     frame.object->shown_line = 0;
     return status;
@@ -53,14 +60,20 @@ Status trace_entry(Context& cx) {
 Status trace_instruction(Context& cx) {
     Frame& frame = *cx.frame;
     const auto index = static_cast<std::int32_t>(frame.instruction());
-    if ((frame.marks & Frame::has_object) == 0 || frame.object->trace.empty() || index < frame.code->block->body_start) return ok;
+    if ((frame.marks & Frame::has_object) == 0 || frame.object->trace.empty() || index < frame.code->block->body_start)
+        return ok;
     // The jump into a `for` and the one back from the end of a `while` are no lines of their own.
-    if (frame.pc->op == compile::Op::loop || (frame.pc->op == compile::Op::jump && frame.pc[frame.pc->branch.offset].op == compile::Op::for_next && frame.line() == frame.code->line_of(index + frame.pc->branch.offset))) return ok;
+    if (frame.pc->op == compile::Op::loop ||
+        (frame.pc->op == compile::Op::jump && frame.pc[frame.pc->branch.offset].op == compile::Op::for_next &&
+         frame.line() == frame.code->line_of(index + frame.pc->branch.offset)))
+        return ok;
     if (frame.line() < 0) return ok;
     const std::int32_t previous = std::exchange(frame.object->traced_instruction, index);
     const bool came_back = index < previous && frame.code->block->instructions[previous].op != compile::Op::for_next;
     const bool repeats = frame.pc->op == compile::Op::for_next && previous >= index + frame.pc->branch.offset;
-    if (frame.object->trace_lines && (previous < 0 || came_back || repeats || frame.code->line_of(previous) != frame.line())) TRY(report(cx, "line"_name, none, false));
+    if (frame.object->trace_lines &&
+        (previous < 0 || came_back || repeats || frame.code->line_of(previous) != frame.line()))
+        TRY(report(cx, "line"_name, none, false));
     return frame.object->trace_opcodes ? report(cx, "opcode"_name, none, false) : ok;
 }
 
@@ -69,7 +82,8 @@ Status trace_return(Context& cx, Value result) { return report(cx, "return"_name
 void trace_exception(Context& cx) {
     Ref<BaseException> error = take_error(cx);
     New<Tuple> details = tuple_of(cx, error->type, error, error->traceback.or_none());
-    if (!details.failed() && !report(cx, "exception"_name, details.take(), false).failed()) cx.raised = std::move(error);
+    if (!details.failed() && !report(cx, "exception"_name, details.take(), false).failed())
+        cx.raised = std::move(error);
 }
 
 void trace_unwind(Context& cx) {

@@ -55,7 +55,8 @@ Result<Type*> choose_base(Context& cx, const Tuple& bases) {
     for (const Value candidate : bases.values()) {
         Type* base = cast<Type>(candidate);
         if (base == nullptr) return raise<TypeError>(cx, "bases must be types");
-        if (!base->has(Type::subclassable)) return raise<TypeError>(cx, "type '{}' is not an acceptable base type", *base);
+        if (!base->has(Type::subclassable))
+            return raise<TypeError>(cx, "type '{}' is not an acceptable base type", *base);
         if (best != nullptr && solid_base(*best).is_subtype_of(solid_base(*base))) continue;
         if (best != nullptr && !solid_base(*base).is_subtype_of(solid_base(*best))) {
             return raise<TypeError>(cx, "multiple bases have instance lay-out conflict");
@@ -67,13 +68,15 @@ Result<Type*> choose_base(Context& cx, const Tuple& bases) {
 
 Status compute_mro(Context& cx, Type& type) {
     const bool custom = type.type != &type_for<Type>;
-    const Ref<> order = TRY(custom ? call_found(cx, type.type->lookup(cx, "mro"_name), type) : New<>(linearize(cx, type)));
+    const Ref<> order =
+        TRY(custom ? call_found(cx, type.type->lookup(cx, "mro"_name), type) : New<>(linearize(cx, type)));
     const Ref<Tuple> mro = TRY(to_tuple(cx, order));
     if (mro->size == 0) return raise<TypeError>(cx, "type MRO must not be empty");
     for (const Value entry : custom ? mro->values() : Values()) {
         if (!is<Type>(entry)) return raise<TypeError>(cx, "mro() returned a non-class ('{}')", type_name(entry));
         for (const Type* layout = &type; layout != &solid_base(entry.as<Type>()); layout = layout->base) {
-            if (layout->base == nullptr) return raise<TypeError>(cx, "mro() returned base with unsuitable layout ('{}')", entry.as<Type>());
+            if (layout->base == nullptr)
+                return raise<TypeError>(cx, "mro() returned base with unsuitable layout ('{}')", entry.as<Type>());
         }
     }
     replace_owned(type.mro, *mro);
@@ -96,7 +99,8 @@ New<Str> mangled(Context& cx, const Str& class_name, Str& name) {
     const auto dunder_at = [&](Size index) { return name[index] == '_' && name[index + 1] == '_'; };
     Size start = 0;
     while (start < class_name.length && class_name[start] == '_') ++start;
-    if (name.length < 2 || !dunder_at(0) || dunder_at(name.length - 2) || start == class_name.length) return intern(cx, name);
+    if (name.length < 2 || !dunder_at(0) || dunder_at(name.length - 2) || start == class_name.length)
+        return intern(cx, name);
     StrBuilder text(cx);
     TRY(text.append('_'));
     TRY(text.append(class_name, start, class_name.length));
@@ -106,7 +110,8 @@ New<Str> mangled(Context& cx, const Str& class_name, Str& name) {
 
 Status add_members(Context& cx, Type& type, Value declared) {
     const Ref<List> names = TRY(make<List>(cx));
-    for (const Ref<Tuple> listed = TRY(is<Str>(declared) ? tuple_of(cx, declared) : to_tuple(cx, declared)); const Value item : listed->values()) {
+    for (const Ref<Tuple> listed = TRY(is<Str>(declared) ? tuple_of(cx, declared) : to_tuple(cx, declared));
+         const Value item : listed->values()) {
         if (type.has(Type::variable_size) && !(is<Str>(item) && item.as<Str>().equals("__dict__"))) {
             return raise<TypeError>(cx, "nonempty __slots__ not supported for subtype of '{}'", *type.base);
         }
@@ -114,16 +119,19 @@ Status add_members(Context& cx, Type& type, Value declared) {
         if (name == nullptr) return raise<TypeError>(cx, "__slots__ items must be strings, not '{}'", type_name(item));
         if (!is_identifier(*name)) return raise<TypeError>(cx, "__slots__ must be identifiers");
         if (name->equals("__dict__")) {
-            if (type.has(Type::has_dict) || type.family == Family::type) return raise<TypeError>(cx, "__dict__ slot disallowed: we already got one");
+            if (type.has(Type::has_dict) || type.family == Family::type)
+                return raise<TypeError>(cx, "__dict__ slot disallowed: we already got one");
             type.flags |= Type::has_dict;
         } else if (name->equals("__weakref__")) {
             if (type.has(Type::weakly_referenceable)) {
-                return raise<TypeError>(cx, "__weakref__ slot disallowed: either we already got one, or __itemsize__ != 0");
+                return raise<TypeError>(cx,
+                                        "__weakref__ slot disallowed: either we already got one, or __itemsize__ != 0");
             }
             type.flags |= Type::weakly_referenceable;
         } else {
             const Ref<Str> member = TRY(mangled(cx, *type.name, *name));
-            if (!type.dict->get_name(*member).empty() && !member->equals("__qualname__") && !member->equals("__classcell__")) {
+            if (!type.dict->get_name(*member).empty() && !member->equals("__qualname__") &&
+                !member->equals("__classcell__")) {
                 return raise<ValueError>(cx, "{} in __slots__ conflicts with class variable", Repr{member});
             }
             TRY(names->append(cx, member));
@@ -158,18 +166,25 @@ Status lay_out(Context& cx, Type& type, Value declared_members) {
         type.flags |= Type::has_dict | (type.has(Type::variable_size) ? 0U : Type::weakly_referenceable);
     }
     for (const Value other : type.bases->values()) {
-        if (type.family != Family::type) type.flags |= other.as<Type>().flags & (Type::has_dict | Type::weakly_referenceable);
+        if (type.family != Family::type)
+            type.flags |= other.as<Type>().flags & (Type::has_dict | Type::weakly_referenceable);
     }
     type.prefix_size = prefix_size_of(type);
     if (type.has(Type::has_dict) && !base.has(Type::has_dict)) {
-        TRY(add_class_property(cx, type, "__dict__"_name,
+        TRY(add_class_property(
+            cx, type, "__dict__"_name,
             [](Context& context, const NativeProperty&, Value self) { return get_instance_dict(context, self); },
-            [](Context& context, const NativeProperty&, Value self, Value value) { return set_instance_dict(context, self, value); }));
+            [](Context& context, const NativeProperty&, Value self, Value value) {
+                return set_instance_dict(context, self, value);
+            }));
     }
     if (!type.has(Type::weakly_referenceable) || base.has(Type::weakly_referenceable)) return ok;
-    return add_class_property(cx, type, "__weakref__"_name, [](Context& context, const NativeProperty&, Value self) -> New<> {
-        return Value(first_weak_reference(context, self)).or_none();
-    }, nullptr);
+    return add_class_property(
+        cx, type, "__weakref__"_name,
+        [](Context& context, const NativeProperty&, Value self) -> New<> {
+            return Value(first_weak_reference(context, self)).or_none();
+        },
+        nullptr);
 }
 
 template <class Wrapper>
@@ -182,7 +197,8 @@ Status wrap_implicitly(Context& cx, Dict& dict, Str& name) {
 Status complete_namespace(Context& cx, Type& type) {
     Dict& dict = *type.dict;
     if (const Dict* globals = current_globals(cx); globals != nullptr && dict.get_name("__module__"_name).empty()) {
-        if (const Value module = globals->get_name("__name__"_name); !module.empty()) TRY(dict.set(cx, "__module__"_name, module));
+        if (const Value module = globals->get_name("__name__"_name); !module.empty())
+            TRY(dict.set(cx, "__module__"_name, module));
     }
     const Ref<> qualified_name = TRY(dict.remove(cx, "__qualname__"_name));
     if (!qualified_name.empty() && !is<Str>(qualified_name)) {
@@ -190,13 +206,15 @@ Status complete_namespace(Context& cx, Type& type) {
     }
     if (!qualified_name.empty()) type.class_data->qualified_name = qualified_name.as<Str>();
     const Ref<> cell = TRY(dict.remove(cx, "__classcell__"_name));
-    if (!cell.empty() && !is<Cell>(cell)) return raise<TypeError>(cx, "__classcell__ must be a nonlocal cell, not {}", Repr{type_of(cell)});
+    if (!cell.empty() && !is<Cell>(cell))
+        return raise<TypeError>(cx, "__classcell__ must be a nonlocal cell, not {}", Repr{type_of(cell)});
     TRY(wrap_implicitly<StaticMethod>(cx, dict, "__new__"_name));
     TRY(wrap_implicitly<ClassMethod>(cx, dict, "__init_subclass__"_name));
     TRY(wrap_implicitly<ClassMethod>(cx, dict, "__class_getitem__"_name));
     TRY(lay_out(cx, type, Ref<>(dict.get_name("__slots__"_name))));
     if (dict.get_name("__doc__"_name).empty()) TRY(dict.set(cx, "__doc__"_name, none));
-    if (!dict.get_name("__eq__"_name).empty() && dict.get_name("__hash__"_name).empty()) TRY(dict.set(cx, "__hash__"_name, none));
+    if (!dict.get_name("__eq__"_name).empty() && dict.get_name("__hash__"_name).empty())
+        TRY(dict.set(cx, "__hash__"_name, none));
     if (!cell.empty()) cell.as<Cell>().value = type;
     return ok;
 }
@@ -207,7 +225,8 @@ Status announce(Context& cx, Type& type, Dict* keywords) {
         const Ref<> hook = TRY(find_special(cx, entry->value, "__set_name__"_name));
         if (hook.empty() || !call(cx, hook, type, entry->key).failed()) continue;
         const Ref<> cause = take_error(cx);
-        static_cast<void>(raise<RuntimeError>(cx, "Error calling __set_name__ on '{}' instance {} in '{}'", type_name(entry->value), Repr{entry->key}, type));
+        static_cast<void>(raise<RuntimeError>(cx, "Error calling __set_name__ on '{}' instance {} in '{}'",
+                                              type_name(entry->value), Repr{entry->key}, type));
         return caused_by(cx, cause);
     }
     const Value hook = lookup_after(type, type, "__init_subclass__"_name);
@@ -245,7 +264,8 @@ New<List> linearize(Context& cx, Type& type) {
     TRY(order->append(cx, type));
     Vector<Values> lists;
     for (const Value base : type.bases->values()) {
-        if (base.as<Type>().mro->size == 0) return raise<TypeError>(cx, "Cannot extend an incomplete type '{}'", base.as<Type>());
+        if (base.as<Type>().mro->size == 0)
+            return raise<TypeError>(cx, "Cannot extend an incomplete type '{}'", base.as<Type>());
         for (const Values earlier : lists) {
             if (earlier[0] == base) return raise<TypeError>(cx, "duplicate base class {}", *base.as<Type>().name);
         }
@@ -276,7 +296,8 @@ New<List> linearize(Context& cx, Type& type) {
         if (!list.empty()) TRY(stuck->set(cx, list[0].as<Type>().name, none));
     }
     if (stuck->size == 0) return order;
-    return raise<TypeError>(cx, "Cannot create a consistent method resolution\norder (MRO) for bases {}", *TRY(join_strs(cx, ", "_name, stuck)));
+    return raise<TypeError>(cx, "Cannot create a consistent method resolution\norder (MRO) for bases {}",
+                            *TRY(join_strs(cx, ", "_name, stuck)));
 }
 
 Result<Type*> choose_metaclass(Context& cx, Type& metaclass, const Tuple& bases) {
@@ -285,7 +306,9 @@ Result<Type*> choose_metaclass(Context& cx, Type& metaclass, const Tuple& bases)
         Type& candidate = type_of(base);
         if (winner->is_subtype_of(candidate)) continue;
         if (!candidate.is_subtype_of(*winner)) {
-            return raise<TypeError>(cx, "metaclass conflict: the metaclass of a derived class must be a (non-strict) subclass of the metaclasses of all its bases");
+            return raise<TypeError>(cx,
+                                    "metaclass conflict: the metaclass of a derived class must be a (non-strict) "
+                                    "subclass of the metaclasses of all its bases");
         }
         winner = &candidate;
     }
@@ -293,6 +316,12 @@ Result<Type*> choose_metaclass(Context& cx, Type& metaclass, const Tuple& bases)
 }
 
 New<> create_class(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& contents, Dict* keywords) {
+    Ref<> made = TRY(create_class_quietly(cx, metaclass, name, bases, contents));
+    TRY(announce(cx, made.as<Type>(), keywords));
+    return made;
+}
+
+New<> create_class_quietly(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& contents) {
     if (TRY(Utf8::of(cx, name)).view().find('\0') != std::string_view::npos) {
         return raise<ValueError>(cx, "type name must not contain null characters");
     }
@@ -304,7 +333,8 @@ New<> create_class(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& 
 
     Ref<Class> made = TRY(make_as<Class>(cx, metaclass));
     Type& type = *made;
-    constexpr std::uint32_t inherited = Type::has_dict | Type::weakly_referenceable | Type::matches_self | Type::variable_size;
+    constexpr std::uint32_t inherited =
+        Type::has_dict | Type::weakly_referenceable | Type::matches_self | Type::variable_size;
     type.flags = (base.flags & inherited) | Type::subclassable | Type::is_class;
     type.version = cx.interpreter.next_version();
     type.family = base.family;
@@ -338,7 +368,7 @@ New<> create_class(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& 
     } else {
         derive_slots(cx, type, nullptr);
     }
-    TRY(announce(cx, type, keywords));
+
     return made;
 }
 
@@ -361,7 +391,8 @@ bool same_layout(const Type& left, const Type& right) {
 
 Status assign_bases(Context& cx, Type& type, Tuple& bases) {
     for (const Value base : bases.values()) {
-        if (!is<Type>(base)) return raise<TypeError>(cx, "{}.__bases__ must be tuple of classes, not '{}'", type, type_name(base));
+        if (!is<Type>(base))
+            return raise<TypeError>(cx, "{}.__bases__ must be tuple of classes, not '{}'", type, type_name(base));
         bool cycle = base.as<Type>().is_subtype_of(type);
         for (const Type* link = &base.as<Type>(); link != nullptr; link = link->base) cycle = cycle || link == &type;
         if (cycle) return raise<TypeError>(cx, "a __bases__ item causes an inheritance cycle");

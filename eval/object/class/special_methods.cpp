@@ -19,7 +19,8 @@ New<> try_special(Context& cx, Value self, Str& name, const Arguments&... argume
     if (found.empty()) return found;
     const Value values[] = {self, Value(arguments)...};
     const Args args{values, 1 + sizeof...(Arguments)};
-    return type_of(found).has(Type::binds_as_method) ? call_with(cx, found, args) : call_found(cx, found, self, args.without_first());
+    return type_of(found).has(Type::binds_as_method) ? call_with(cx, found, args)
+                                                     : call_found(cx, found, self, args.without_first());
 }
 
 template <class... Arguments>
@@ -36,17 +37,22 @@ New<> call_operator(Context& cx, Value self, Str& name, Value other) {
 }
 
 template <NameLiteral name>
-New<> class_unary(Context& cx, Value self) { return call_special(cx, self, operator""_name<name>()); }
+New<> class_unary(Context& cx, Value self) {
+    return call_special(cx, self, operator""_name<name>());
+}
 
 template <NameLiteral name>
-New<> class_in_place(Context& cx, Value self, Value other) { return call_operator(cx, self, operator""_name<name>(), other); }
+New<> class_in_place(Context& cx, Value self, Value other) {
+    return call_operator(cx, self, operator""_name<name>(), other);
+}
 
 New<> apply_binary(Context& cx, Value left, Value right, BinaryOp op, BinarySlot own, Str& name, Str& reflected) {
     const Type& left_type = type_of(left);
     const Type& right_type = type_of(right);
     bool try_right = &left_type != &right_type && right_type.slots.binary[op] == own;
     if (left_type.slots.binary[op] == own) {
-        if (try_right && right_type.inherits_from(left_type) && right_type.lookup(cx, reflected) != left_type.lookup(cx, reflected)) {
+        if (try_right && right_type.inherits_from(left_type) &&
+            right_type.lookup(cx, reflected) != left_type.lookup(cx, reflected)) {
             Ref<> answer = TRY(call_operator(cx, right, reflected, left));
             if (answer != not_implemented) return answer;
             try_right = false;
@@ -59,7 +65,8 @@ New<> apply_binary(Context& cx, Value left, Value right, BinaryOp op, BinarySlot
 
 template <BinaryOp op, NameLiteral name, NameLiteral reflected>
 New<> class_binary(Context& cx, Value left, Value right) {
-    return apply_binary(cx, left, right, op, class_binary<op, name, reflected>, operator""_name<name>(), operator""_name<reflected>());
+    return apply_binary(cx, left, right, op,
+                        class_binary<op, name, reflected>, operator""_name<name>(), operator""_name<reflected>());
 }
 
 New<> class_modular_power(Context& cx, Value base, Value exponent, Value modulus) {
@@ -70,7 +77,8 @@ New<> class_modular_power(Context& cx, Value base, Value exponent, Value modulus
 template <NameLiteral name>
 New<Str> class_text(Context& cx, Value self) {
     Ref<> text = TRY(call_special(cx, self, operator""_name<name>()));
-    if (!is<Str>(text)) return raise<TypeError>(cx, "{} returned non-string (type {})", operator""_name<name>(), type_name(text));
+    if (!is<Str>(text))
+        return raise<TypeError>(cx, "{} returned non-string (type {})", operator""_name<name>(), type_name(text));
     return Ref<Str>::from(std::move(text));
 }
 
@@ -82,7 +90,8 @@ New<> class_call(Context& cx, Value self, const Args& args) {
 
 New<> class_get_attribute(Context& cx, Value self, Str& name) {
     New<> value = call_special(cx, self, "__getattribute__"_name, name);
-    if (!value.failed() || type_of(self).lookup(cx, "__getattr__"_name).empty() || !catch_error<AttributeError>(cx)) return value;
+    if (!value.failed() || type_of(self).lookup(cx, "__getattr__"_name).empty() || !catch_error<AttributeError>(cx))
+        return value;
     return call_getattr_hook(cx, self, name);
 }
 
@@ -106,7 +115,8 @@ Status class_set_item(Context& cx, Value self, Value key, Value value) {
 New<> class_descriptor_get(Context& cx, Value self, Value instance, Value owner) {
     const RecursionGuard guard(cx);
     TRY(guard.check());
-    return call(cx, Ref<>(type_of(self).lookup(cx, "__get__"_name).or_none()), self, instance.or_none(), owner.or_none());
+    return call(cx, Ref<>(type_of(self).lookup(cx, "__get__"_name).or_none()), self, instance.or_none(),
+                owner.or_none());
 }
 
 Result<std::int64_t> class_hash(Context& cx, Value self) {
@@ -117,7 +127,8 @@ Result<std::int64_t> class_hash(Context& cx, Value self) {
 }
 
 New<> class_compare(Context& cx, Value self, Value other, CompareOp op) {
-    Str* const names[] = {&"__lt__"_name, &"__le__"_name, &"__eq__"_name, &"__ne__"_name, &"__gt__"_name, &"__ge__"_name};
+    Str* const names[] = {&"__lt__"_name, &"__le__"_name, &"__eq__"_name,
+                          &"__ne__"_name, &"__gt__"_name, &"__ge__"_name};
     return call_operator(cx, self, *names[static_cast<int>(op)], other);
 }
 
@@ -136,12 +147,14 @@ Result<Size> class_length(Context& cx, Value self) {
 New<> class_get_item(Context& cx, Value self, Value key) { return call_special(cx, self, "__getitem__"_name, key); }
 
 Result<bool> class_contains(Context& cx, Value self, Value item) {
-    if (type_of(self).lookup(cx, "__contains__"_name).is_none()) return raise<TypeError>(cx, "'{}' object is not a container", type_name(self));
+    if (type_of(self).lookup(cx, "__contains__"_name).is_none())
+        return raise<TypeError>(cx, "'{}' object is not a container", type_name(self));
     return is_true(cx, TRY(call_special(cx, self, "__contains__"_name, item)));
 }
 
 New<> class_iterate(Context& cx, Value self) {
-    if (type_of(self).lookup(cx, "__iter__"_name).is_none()) return raise<TypeError>(cx, "'{}' object is not iterable", type_name(self));
+    if (type_of(self).lookup(cx, "__iter__"_name).is_none())
+        return raise<TypeError>(cx, "'{}' object is not iterable", type_name(self));
     return call_special(cx, self, "__iter__"_name);
 }
 
@@ -154,13 +167,20 @@ Status class_finalize(Context& cx, Value self) {
 // From methods to slots. `spec.function` is the slot.
 
 template <class Slot>
-Slot slot_in(const NativeSpec& spec) { return reinterpret_cast<Slot>(spec.function); }
+Slot slot_in(const NativeSpec& spec) {
+    return reinterpret_cast<Slot>(spec.function);
+}
 
 Status expect(Context& cx, const NativeSpec& spec, const Args& args, Size least, Size most) {
-    if (args.keywords != nullptr && args.keywords->size > 0) return raise<TypeError>(cx, "wrapper {}() takes no keyword arguments", *spec.name);
+    if (args.keywords != nullptr && args.keywords->size > 0)
+        return raise<TypeError>(cx, "wrapper {}() takes no keyword arguments", *spec.name);
     if (args.count >= least && args.count <= most) return ok;
     const Size bound = args.count < least ? least : most;
-    return raise<TypeError>(cx, "expected {}{} argument{}, got {}", least == most ? "" : args.count < least ? "at least " : "at most ", bound, bound == 1 ? "" : "s", args.count);
+    return raise<TypeError>(cx, "expected {}{} argument{}, got {}",
+                            least == most        ? ""
+                            : args.count < least ? "at least "
+                                                 : "at most ",
+                            bound, bound == 1 ? "" : "s", args.count);
 }
 
 template <class Returned>
@@ -208,7 +228,9 @@ New<> wrap_next(Context& cx, const NativeSpec& spec, Value self, const Args& arg
     return item;
 }
 
-New<> wrap_call(Context& cx, const NativeSpec& spec, Value self, const Args& args) { return slot_in<decltype(Slots::call)>(spec)(cx, self, args); }
+New<> wrap_call(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
+    return slot_in<decltype(Slots::call)>(spec)(cx, self, args);
+}
 
 New<> wrap_get_attribute(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, 1, 1));
@@ -220,14 +242,17 @@ New<> wrap_set_attribute(Context& cx, const NativeSpec& spec, Value self, const 
     TRY(expect(cx, spec, args, count, count));
     const auto slot = slot_in<decltype(Slots::set_attribute)>(spec);
     // `object.__setattr__` must not get round the checks of a built-in base, such as those that keep `int` immutable.
-    if (type_of(self).native->slots.set_attribute != slot) return raise<TypeError>(cx, "can't apply this {} to {} object", *spec.name, type_name(self));
-    return to_python(cx, slot(cx, self, *TRY(attribute_name(cx, args.values[0])), count == 2 ? args.values[1] : Value()));
+    if (type_of(self).native->slots.set_attribute != slot)
+        return raise<TypeError>(cx, "can't apply this {} to {} object", *spec.name, type_name(self));
+    return to_python(cx,
+                     slot(cx, self, *TRY(attribute_name(cx, args.values[0])), count == 2 ? args.values[1] : Value()));
 }
 
 template <int count>
 New<> wrap_store(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, count, count));
-    return to_python(cx, slot_in<decltype(Slots::set_item)>(spec)(cx, self, args.values[0], count == 2 ? args.values[1] : Value()));
+    return to_python(
+        cx, slot_in<decltype(Slots::set_item)>(spec)(cx, self, args.values[0], count == 2 ? args.values[1] : Value()));
 }
 
 New<> wrap_descriptor_get(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
@@ -247,10 +272,14 @@ struct Row {
     Str* name;
 };
 
-ErasedFunction& slot_at(Slots& slots, std::size_t offset) { return *reinterpret_cast<ErasedFunction*>(reinterpret_cast<char*>(&slots) + offset); }
+ErasedFunction& slot_at(Slots& slots, std::size_t offset) {
+    return *reinterpret_cast<ErasedFunction*>(reinterpret_cast<char*>(&slots) + offset);
+}
 
 template <class Function>
-ErasedFunction erased(Function* function) { return reinterpret_cast<ErasedFunction>(function); }
+ErasedFunction erased(Function* function) {
+    return reinterpret_cast<ErasedFunction>(function);
+}
 
 // clang-format off
 #define ROW(offset, function, name, parameters, wrapper) {offset, function, name parameters, wrapper, &name ""_name}
@@ -352,7 +381,8 @@ void add_slot_wrappers(TypeBuilder& type) {
 
 void inherit_slots(Type& type, const Type& base) {
     for (std::size_t offset = 0; offset < sizeof(Slots); offset += sizeof(ErasedFunction)) {
-        if (slot_at(type.slots, offset) == nullptr) slot_at(type.slots, offset) = slot_at(const_cast<Slots&>(base.slots), offset);
+        if (slot_at(type.slots, offset) == nullptr)
+            slot_at(type.slots, offset) = slot_at(const_cast<Slots&>(base.slots), offset);
     }
 }
 

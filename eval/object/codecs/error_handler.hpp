@@ -9,7 +9,8 @@ namespace skerry::py {
 // Serves one run of a codec, with one exception object for all its errors.
 class CodecErrors {
 public:
-    CodecErrors(Context& cx, std::string_view encoding, std::string_view errors) : cx_(cx), encoding_(encoding), errors_(errors) {}
+    CodecErrors(Context& cx, std::string_view encoding, std::string_view errors)
+        : cx_(cx), encoding_(encoding), errors_(errors) {}
 
     // Appends the replacement for the bytes from `start` to `end`, and gives the position at which to go on.
     Result<Size> on_decode(std::string_view bytes, Size start, Size end, std::string_view reason, StrBuilder& output);
@@ -30,7 +31,8 @@ private:
 
 // Encodes character by character. `Result<bool> put(char32_t, Vector<char>&)` says whether it could.
 template <class Put>
-New<Bytes> encode_each(Context& cx, Str& text, std::string_view encoding, std::string_view errors, std::string_view reason, Put put) {
+New<Bytes> encode_each(Context& cx, Str& text, std::string_view encoding, std::string_view errors,
+                       std::string_view reason, Put put) {
     Vector<char> output;
     TRY(output.reserve(cx, text.length + 8));
     CodecErrors handler(cx, encoding, errors);

@@ -29,7 +29,9 @@ int compare_magnitudes(const IntView& left, const IntView& right) {
 
 New<> add_signed(Context& cx, Value left_value, Value right_value, bool subtract) {
     const IntView left(left_value), right(right_value);
-    if (Wide a = 0, b = 0, sum = 0; to_wide(left, a) && to_wide(right, b) && !__builtin_add_overflow(a, subtract ? -b : b, &sum)) return make_wide_int(cx, sum);
+    if (Wide a = 0, b = 0, sum = 0;
+        to_wide(left, a) && to_wide(right, b) && !__builtin_add_overflow(a, subtract ? -b : b, &sum))
+        return make_wide_int(cx, sum);
     const bool right_negative = right.negative != subtract;
     const bool left_larger = compare_magnitudes(left, right) >= 0;
     const IntView &big = left_larger ? left : right, &little = left_larger ? right : left;
@@ -64,7 +66,8 @@ New<> bitwise(Context& cx, Value left_value, Value right_value, Operation operat
     const bool negative = operation(left.negative ? 1 : 0, right.negative ? 1 : 0) != 0;
     Ref<BoxedInt> result = TRY(allocate_int(cx, size + 1));
     Complement first(left.negative), second(right.negative), back(negative);
-    for (Size index = 0; index <= size; ++index) result->limbs()[index] = back.next(operation(first.next(left.limb(index)), second.next(right.limb(index))));
+    for (Size index = 0; index <= size; ++index)
+        result->limbs()[index] = back.next(operation(first.next(left.limb(index)), second.next(right.limb(index))));
     return finish_int(cx, std::move(result), size + 1, negative);
 }
 
@@ -75,13 +78,15 @@ Result<Size> shift_count(Context& cx, Value count) {
 }
 
 New<> modular_inverse(Context& cx, Value value, Value modulus) {
-    Ref<> a = TRY(int_remainder(cx, value, modulus)), b = modulus, factor = Value::small(1), next_factor = Value::small(0);
+    Ref<> a = TRY(int_remainder(cx, value, modulus)), b = modulus, factor = Value::small(1),
+          next_factor = Value::small(0);
     while (int_sign(b) != 0) {
         TRY(check_interrupts(cx));
         Ref<> quotient, remainder;
         TRY(int_divmod(cx, a, b, &quotient, &remainder));
         a = std::exchange(b, remainder);
-        factor = std::exchange(next_factor, TRY(int_subtract(cx, factor, TRY(int_multiply(cx, quotient, next_factor)))));
+        factor =
+            std::exchange(next_factor, TRY(int_subtract(cx, factor, TRY(int_multiply(cx, quotient, next_factor)))));
     }
     if (a != Value::small(1)) return raise<ValueError>(cx, "base is not invertible for the given modulus");
     return factor;
@@ -107,7 +112,8 @@ New<> raise_to(Context& cx, Value base, const IntView& exponent, Value modulus) 
 Status prepare_for_gmp(Context& cx, Size limbs) {
     if (limbs < 64) return ok;
     constexpr std::ptrdiff_t stack_needed = 144 << 10;
-    if (static_cast<char*>(__builtin_frame_address(0)) - stack_needed < cx.stack_limit) return RecursionGuard::raise_too_deep(cx, " in arithmetic");
+    if (static_cast<char*>(__builtin_frame_address(0)) - stack_needed < cx.stack_limit)
+        return RecursionGuard::raise_too_deep(cx, " in arithmetic");
     if (limbs < 1 << 16) return ok;
     // GMP aborts if it cannot get its scratch space, so see first that as much can be had.
     Vector<Limb> scratch;
@@ -123,7 +129,8 @@ New<> finish_int(Context& /*cx*/, Ref<BoxedInt> boxed, Size size, bool negative)
     const Limb* limbs = boxed->limbs();
     while (size > 0 && limbs[size - 1] == 0) --size;
     if (size == 0) return Value::small(0);
-    if (size == 1 && limbs[0] <= static_cast<Limb>(Value::largest_small) + (negative ? 1 : 0)) return Value::small(static_cast<Size>(negative ? -limbs[0] : limbs[0]));
+    if (size == 1 && limbs[0] <= static_cast<Limb>(Value::largest_small) + (negative ? 1 : 0))
+        return Value::small(static_cast<Size>(negative ? -limbs[0] : limbs[0]));
     boxed->signed_size = negative ? -size : size;
     return boxed;
 }
@@ -135,7 +142,8 @@ New<> int_from_limbs(Context& cx, const Limb* limbs, Size size, bool negative) {
 }
 
 New<> make_wide_int(Context& cx, Wide number) {
-    if (number >= Value::smallest_small && number <= Value::largest_small) return Value::small(static_cast<Size>(number));
+    if (number >= Value::smallest_small && number <= Value::largest_small)
+        return Value::small(static_cast<Size>(number));
     const UnsignedWide magnitude = number < 0 ? -static_cast<UnsignedWide>(number) : number;
     Ref<BoxedInt> boxed = TRY(make_sized<BoxedInt>(cx, type_for<Int>, 2 * sizeof(Limb)));
     boxed->limbs()[0] = static_cast<Limb>(magnitude);
@@ -155,14 +163,18 @@ New<> copy_int_as(Context& cx, Type& type, Value value) {
 }
 
 New<> int_add(Context& cx, Value left, Value right) {
-    return Value::is_small_pair(left, right) ? make_int(cx, left.as_small() + right.as_small()) : add_signed(cx, left, right, false);
+    return Value::is_small_pair(left, right) ? make_int(cx, left.as_small() + right.as_small())
+                                             : add_signed(cx, left, right, false);
 }
 New<> int_subtract(Context& cx, Value left, Value right) {
-    return Value::is_small_pair(left, right) ? make_int(cx, left.as_small() - right.as_small()) : add_signed(cx, left, right, true);
+    return Value::is_small_pair(left, right) ? make_int(cx, left.as_small() - right.as_small())
+                                             : add_signed(cx, left, right, true);
 }
 New<> int_negate(Context& cx, Value value) { return int_subtract(cx, Value::small(0), value); }
 New<> int_invert(Context& cx, Value value) { return int_subtract(cx, Value::small(-1), value); }
-New<> int_absolute(Context& cx, Value value) { return int_sign(value) < 0 ? int_negate(cx, value) : copy_int_as(cx, type_for<Int>, value); }
+New<> int_absolute(Context& cx, Value value) {
+    return int_sign(value) < 0 ? int_negate(cx, value) : copy_int_as(cx, type_for<Int>, value);
+}
 
 New<> int_multiply(Context& cx, Value left_value, Value right_value) {
     const IntView left(left_value), right(right_value);
@@ -187,13 +199,16 @@ New<> int_multiply(Context& cx, Value left_value, Value right_value) {
 
 Status int_divmod(Context& cx, Value left_value, Value right_value, Ref<>* quotient, Ref<>* remainder) {
     const IntView left(left_value), right(right_value);
-    if (right.size == 0) return raise<ZeroDivisionError>(cx, quotient != nullptr ? "integer division or modulo by zero" : "integer modulo by zero");
+    if (right.size == 0)
+        return raise<ZeroDivisionError>(
+            cx, quotient != nullptr ? "integer division or modulo by zero" : "integer modulo by zero");
     const bool signs_differ = left.negative != right.negative;
     if (Wide a = 0, b = 0; to_wide(left, a) && to_wide(right, b)) {
         Wide whole = a / b;
         if (signs_differ && whole * b != a) --whole;
         if (quotient != nullptr) *quotient = TRY(make_wide_int(cx, whole));
-        if (remainder != nullptr) *remainder = TRY(make_wide_int(cx, static_cast<Wide>(a - static_cast<UnsignedWide>(whole) * b)));
+        if (remainder != nullptr)
+            *remainder = TRY(make_wide_int(cx, static_cast<Wide>(a - static_cast<UnsignedWide>(whole) * b)));
         return ok;
     }
     Ref<> whole = Value::small(0);
@@ -228,7 +243,8 @@ New<> int_remainder(Context& cx, Value left, Value right) {
 
 New<> int_true_divide(Context& cx, Value left, Value right) {
     if (int_sign(right) == 0) return raise<ZeroDivisionError>(cx, "division by zero");
-    if (Value::is_small_pair(left, right)) return Value::real(static_cast<double>(left.as_small()) / static_cast<double>(right.as_small()));
+    if (Value::is_small_pair(left, right))
+        return Value::real(static_cast<double>(left.as_small()) / static_cast<double>(right.as_small()));
     const double sign = (int_sign(left) < 0) != (int_sign(right) < 0) ? -1 : 1;
     const Size difference = int_bit_length(left) - int_bit_length(right);
     if (int_sign(left) == 0 || difference < -1080) return Value::real(sign * 0);
@@ -248,7 +264,8 @@ New<> int_true_divide(Context& cx, Value left, Value right) {
 }
 
 New<> int_power(Context& cx, Value base, Value exponent) {
-    if (int_sign(exponent) < 0) return type_for<Float>.slots.binary[BinaryOp::power](cx, Value::real(TRY(int_to_double(cx, base))), exponent);
+    if (int_sign(exponent) < 0)
+        return type_for<Float>.slots.binary[BinaryOp::power](cx, Value::real(TRY(int_to_double(cx, base))), exponent);
     if (const Size bits = int_bit_length(base); bits > 1 && int_bit_length(exponent) > 16) {
         // Refuse at once what could not be held, in place of squaring for minutes first.
         if (int_bit_length(exponent) + int_bit_length(Value::small(bits)) > 60) return raise_no_memory(cx);
@@ -260,7 +277,8 @@ New<> int_power(Context& cx, Value base, Value exponent) {
 New<> int_modular_power(Context& cx, Value base, Value exponent, Value modulus) {
     if (int_sign(modulus) == 0) return raise<ValueError>(cx, "pow() 3rd argument cannot be 0");
     const Ref<> magnitude = TRY(int_absolute(cx, modulus));
-    const Ref<> reduced = TRY(int_sign(exponent) < 0 ? modular_inverse(cx, base, magnitude) : int_remainder(cx, base, magnitude));
+    const Ref<> reduced =
+        TRY(int_sign(exponent) < 0 ? modular_inverse(cx, base, magnitude) : int_remainder(cx, base, magnitude));
     return raise_to(cx, reduced, IntView(exponent), modulus);
 }
 
@@ -268,13 +286,15 @@ New<> int_shift_left(Context& cx, Value value, Value count) {
     const Size bits = TRY(shift_count(cx, count));
     const IntView view(value);
     if (view.size == 0) return Value::small(0);
-    if (Wide number = 0; bits < 127 - view.bit_length() && to_wide(view, number)) return make_wide_int(cx, number << bits);
+    if (Wide number = 0; bits < 127 - view.bit_length() && to_wide(view, number))
+        return make_wide_int(cx, number << bits);
     const Size whole = bits / limb_bits;
     Ref<BoxedInt> result = TRY(allocate_int(cx, whole + view.size + 1));
     Limb* limbs = result->limbs();
     std::memset(limbs, 0, whole * sizeof(Limb));
     std::memcpy(limbs + whole, view.limbs, view.size * sizeof(Limb));
-    limbs[whole + view.size] = bits % limb_bits == 0 ? 0 : mpn_lshift(limbs + whole, view.limbs, view.size, bits % limb_bits);
+    limbs[whole + view.size] =
+        bits % limb_bits == 0 ? 0 : mpn_lshift(limbs + whole, view.limbs, view.size, bits % limb_bits);
     return finish_int(cx, std::move(result), whole + view.size + 1, view.negative);
 }
 
@@ -291,9 +311,15 @@ New<> int_shift_right(Context& cx, Value value, Value count) {
     return finish_int(cx, std::move(result), size, false);
 }
 
-New<> int_and(Context& cx, Value left, Value right) { return bitwise(cx, left, right, [](auto a, auto b) { return a & b; }); }
-New<> int_or(Context& cx, Value left, Value right) { return bitwise(cx, left, right, [](auto a, auto b) { return a | b; }); }
-New<> int_xor(Context& cx, Value left, Value right) { return bitwise(cx, left, right, [](auto a, auto b) { return a ^ b; }); }
+New<> int_and(Context& cx, Value left, Value right) {
+    return bitwise(cx, left, right, [](auto a, auto b) { return a & b; });
+}
+New<> int_or(Context& cx, Value left, Value right) {
+    return bitwise(cx, left, right, [](auto a, auto b) { return a | b; });
+}
+New<> int_xor(Context& cx, Value left, Value right) {
+    return bitwise(cx, left, right, [](auto a, auto b) { return a ^ b; });
+}
 
 New<> int_gcd(Context& cx, Value left_value, Value right_value) {
     if (Value::is_small_pair(left_value, right_value)) {
@@ -301,7 +327,8 @@ New<> int_gcd(Context& cx, Value left_value, Value right_value) {
         while (b != 0) a = std::exchange(b, a % b);
         return make_int(cx, a);
     }
-    if (int_sign(left_value) == 0 || int_sign(right_value) == 0) return int_absolute(cx, int_sign(left_value) == 0 ? right_value : left_value);
+    if (int_sign(left_value) == 0 || int_sign(right_value) == 0)
+        return int_absolute(cx, int_sign(left_value) == 0 ? right_value : left_value);
     // mpn_gcd wants odd operands, the longer first, and destroys them.
     Vector<Limb> odd[2];
     Size twos = INT64_MAX;
@@ -313,7 +340,8 @@ New<> int_gcd(Context& cx, Value left_value, Value right_value) {
         TRY(odd[side].append(cx, view.limbs, view.size));
         twos = smaller(twos, zeros);
     }
-    if (odd[0].size() < odd[1].size() || (odd[0].size() == odd[1].size() && odd[0].back() < odd[1].back())) odd[0].swap(odd[1]);
+    if (odd[0].size() < odd[1].size() || (odd[0].size() == odd[1].size() && odd[0].back() < odd[1].back()))
+        odd[0].swap(odd[1]);
     TRY(prepare_for_gmp(cx, odd[0].size()));
     Ref<BoxedInt> result = TRY(allocate_int(cx, odd[1].size()));
     const Size size = mpn_gcd(result->limbs(), odd[0].data(), odd[0].size(), odd[1].data(), odd[1].size());
@@ -344,7 +372,8 @@ Size int_bit_length(Value value) { return IntView(value).bit_length(); }
 
 std::int64_t hash_int(Value value) {
     const IntView view(value);
-    const auto residue = static_cast<std::int64_t>(view.size <= 1 ? view.limb(0) % hash_modulus : mpn_mod_1(view.limbs, view.size, hash_modulus));
+    const auto residue = static_cast<std::int64_t>(view.size <= 1 ? view.limb(0) % hash_modulus
+                                                                  : mpn_mod_1(view.limbs, view.size, hash_modulus));
     return valid_hash(view.negative ? -residue : residue);
 }
 

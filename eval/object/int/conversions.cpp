@@ -16,7 +16,10 @@ New<> checked_conversion(Context& cx, UnarySlot slot, Value value, const char* m
     Ref<> result = TRY(slot(cx, value));
     if (is_exact_int(result)) return result;
     if (!is_int(result)) return raise<TypeError>(cx, "{} returned non-int (type {})", method, type_name(result));
-    TRY(warn<DeprecationWarning>(cx, "{} returned non-int (type {}).  The ability to return an instance of a strict subclass of int is deprecated, and may be removed in a future version of Python.", method, type_name(result)));
+    TRY(warn<DeprecationWarning>(cx,
+                                 "{} returned non-int (type {}).  The ability to return an instance of a strict "
+                                 "subclass of int is deprecated, and may be removed in a future version of Python.",
+                                 method, type_name(result)));
     return copy_int_as(cx, type_for<Int>, result);
 }
 
@@ -67,7 +70,8 @@ Result<std::int64_t> to_int64_slowly(Context& cx, Value value) {
 Result<std::uint64_t> to_uint64(Context& cx, Value value) {
     const Ref<> number = TRY(to_index(cx, value));
     if (int_sign(number) < 0) return raise<OverflowError>(cx, "can't convert negative value to unsigned int");
-    if (int_bit_length(number) > 64) return raise<OverflowError>(cx, "Python int too large to convert to C unsigned long");
+    if (int_bit_length(number) > 64)
+        return raise<OverflowError>(cx, "Python int too large to convert to C unsigned long");
     return int_low_bits(number);
 }
 
@@ -88,11 +92,13 @@ New<> to_int(Context& cx, Value value) {
     if (const Ref<> truncate = TRY(find_special(cx, value, "__trunc__"_name)); !truncate.empty()) {
         TRY(warn<DeprecationWarning>(cx, "The delegation of int() to __trunc__ is deprecated."));
         const Ref<> whole = TRY(call(cx, truncate));
-        if (!has_index(whole)) return raise<TypeError>(cx, "__trunc__ returned non-Integral (type {})", type_name(whole));
+        if (!has_index(whole))
+            return raise<TypeError>(cx, "__trunc__ returned non-Integral (type {})", type_name(whole));
         return to_index(cx, whole);
     }
     if (is<Str>(value) || has_buffer(value)) return int_from_text(cx, value, 10);
-    return raise<TypeError>(cx, "int() argument must be a string, a bytes-like object or a real number, not '{}'", type_name(value));
+    return raise<TypeError>(cx, "int() argument must be a string, a bytes-like object or a real number, not '{}'",
+                            type_name(value));
 }
 
 New<Str> numeral_in_ascii(Context& cx, Value text) {
@@ -101,7 +107,9 @@ New<Str> numeral_in_ascii(Context& cx, Value text) {
         const Buffer bytes = TRY(Buffer::of(cx, text));
         source = TRY(make_str(cx, bytes.data(), bytes.size(), 1));
     }
-    const auto is_blank = [&](Size index) { return is<Str>(text) ? unicode::is_space((*source)[index]) : unicode::is_ascii_space((*source)[index]); };
+    const auto is_blank = [&](Size index) {
+        return is<Str>(text) ? unicode::is_space((*source)[index]) : unicode::is_ascii_space((*source)[index]);
+    };
     Size start = 0, stop = source->length;
     while (start < stop && is_blank(start)) ++start;
     while (start < stop && is_blank(stop - 1)) --stop;
@@ -118,8 +126,10 @@ New<Str> numeral_in_ascii(Context& cx, Value text) {
 New<> int_from_text(Context& cx, Value text, int base) {
     Ref<> number = TRY(parse_int(cx, TRY(numeral_in_ascii(cx, text))->latin1(), base));
     if (!number.empty()) return number;
-    const Ref<Str> shown = TRY(to_repr(cx, is<Str>(text) ? Ref<>(text) : Ref<>(TRY(make_bytes(cx, TRY(Buffer::of(cx, text)).view())))));
-    return raise<ValueError>(cx, "invalid literal for int() with base {}: {}", base, *TRY(substring(cx, *shown, 0, smaller(shown->length, 200))));
+    const Ref<Str> shown =
+        TRY(to_repr(cx, is<Str>(text) ? Ref<>(text) : Ref<>(TRY(make_bytes(cx, TRY(Buffer::of(cx, text)).view())))));
+    return raise<ValueError>(cx, "invalid literal for int() with base {}: {}", base,
+                             *TRY(substring(cx, *shown, 0, smaller(shown->length, 200))));
 }
 
 New<> parse_int(Context& cx, std::string_view text, int base) {
@@ -135,9 +145,13 @@ New<> parse_int(Context& cx, std::string_view text, int base) {
         ++count;
     }
     if (count <= (base <= 10 ? 18 : 12)) return make_int(cx, static_cast<Size>(negative ? -low : low));
-    const int limit = count > IntDigitLimit::lowest && (base & (base - 1)) != 0 ? cx.interpreter.state<IntDigitLimit>().digits : 0;
+    const int limit =
+        count > IntDigitLimit::lowest && (base & (base - 1)) != 0 ? cx.interpreter.state<IntDigitLimit>().digits : 0;
     if (limit != 0 && count > limit) {
-        return raise<ValueError>(cx, "Exceeds the limit ({} digits) for integer string conversion: value has {} digits; use sys.set_int_max_str_digits() to increase the limit", limit, count);
+        return raise<ValueError>(cx,
+                                 "Exceeds the limit ({} digits) for integer string conversion: value has {} digits; "
+                                 "use sys.set_int_max_str_digits() to increase the limit",
+                                 limit, count);
     }
     Vector<unsigned char> digits;
     TRY(digits.reserve(cx, count));
@@ -160,7 +174,12 @@ New<Str> int_to_str(Context& cx, Value value, int base) {
         return make_str(cx, start, end - start, 1);
     }
     const int limit = base == 10 && view.size > 30 ? cx.interpreter.state<IntDigitLimit>().digits : 0;
-    const auto refuse = [&] { return raise<ValueError>(cx, "Exceeds the limit ({} digits) for integer string conversion; use sys.set_int_max_str_digits() to increase the limit", limit); };
+    const auto refuse = [&] {
+        return raise<ValueError>(cx,
+                                 "Exceeds the limit ({} digits) for integer string conversion; use "
+                                 "sys.set_int_max_str_digits() to increase the limit",
+                                 limit);
+    };
     if (limit != 0 && view.bit_length() / 4 > limit) return refuse();
     TRY(prepare_for_gmp(cx, view.size));
     Vector<Limb> copy;  // mpn_get_str destroys its input
@@ -193,9 +212,11 @@ Status int_to_bytes(Context& cx, Value value, void* bytes, Size size, bool littl
     if (negative && !is_signed) return raise<OverflowError>(cx, "can't convert negative int to unsigned");
     const Ref<> flipped = negative ? TRY(int_invert(cx, value)) : Ref<>(value);
     const IntView view(flipped);
-    if (view.size > 0 && (view.bit_length() + (is_signed ? 8 : 7)) / 8 > size) return raise<OverflowError>(cx, "int too big to convert");
+    if (view.size > 0 && (view.bit_length() + (is_signed ? 8 : 7)) / 8 > size)
+        return raise<OverflowError>(cx, "int too big to convert");
     for (Size index = 0; index < size; ++index) {
-        static_cast<unsigned char*>(bytes)[little_endian ? index : size - 1 - index] = view.limb(index / 8) >> index % 8 * 8 ^ (negative ? 0xff : 0);
+        static_cast<unsigned char*>(bytes)[little_endian ? index : size - 1 - index] =
+            view.limb(index / 8) >> index % 8 * 8 ^ (negative ? 0xff : 0);
     }
     return ok;
 }
@@ -206,7 +227,8 @@ double int_to_fraction(Value value, Size& exponent) {
     const Size dropped = larger(view.bit_length() - limb_bits, 0);
     const Size first = dropped / limb_bits, offset = dropped % limb_bits;
     Limb top = view.limb(first) >> offset;
-    if (offset != 0) top |= view.limb(first + 1) << (limb_bits - offset) | (view.limb(first) << (limb_bits - offset) != 0 ? 1 : 0);
+    if (offset != 0)
+        top |= view.limb(first + 1) << (limb_bits - offset) | (view.limb(first) << (limb_bits - offset) != 0 ? 1 : 0);
     for (Size index = 0; index < first; ++index) top |= view.limbs[index] != 0 ? 1 : 0;
     int top_exponent = 0;
     const double fraction = std::frexp(static_cast<double>(top), &top_exponent);

@@ -17,7 +17,8 @@ Char* copy_run(Run<Char> source, Char* target) {
 inline void fill_repeated(char* target, Size size, const void* unit, Size unit_size) {
     if (size == 0) return;
     __builtin_memmove(target, unit, unit_size);
-    for (Size filled = unit_size; filled < size; filled *= 2) __builtin_memcpy(target + filled, target, smaller(filled, size - filled));
+    for (Size filled = unit_size; filled < size; filled *= 2)
+        __builtin_memcpy(target + filled, target, smaller(filled, size - filled));
 }
 
 template <class Char, class IsSpace, class Emit>

@@ -58,7 +58,8 @@ Result<Markup> next_markup(Context& cx, const Str& text, Size& position, Size en
         markup.literal.stop = position++;
         return markup;
     }
-    if (brace == '}' || position == end) return raise<ValueError>(cx, "Single '{}' encountered in format string", latin1_character(brace));
+    if (brace == '}' || position == end)
+        return raise<ValueError>(cx, "Single '{}' encountered in format string", latin1_character(brace));
     TRY(parse_field(cx, text, position, end, markup));
     return markup;
 }
@@ -85,7 +86,8 @@ Stretch take_name(const Str& text, Stretch& rest) {
 New<> take_step(Context& cx, Str& text, Stretch& rest, bool& is_attribute) {
     const char32_t opener = text[rest.start++];
     is_attribute = opener == '.';
-    if (!is_attribute && opener != '[') return raise<ValueError>(cx, "Only '.' or '[' may follow ']' in format field specifier");
+    if (!is_attribute && opener != '[')
+        return raise<ValueError>(cx, "Only '.' or '[' may follow ']' in format field specifier");
     Stretch key{rest.start, rest.start};
     if (is_attribute) {
         key = take_name(text, rest);
@@ -100,7 +102,8 @@ New<> take_step(Context& cx, Str& text, Stretch& rest, bool& is_attribute) {
 
 class Formatter {
 public:
-    Formatter(Context& cx, Str& text, const Values* positional, Value named) : cx_(cx), text_(text), positional_(positional), named_(named) {}
+    Formatter(Context& cx, Str& text, const Values* positional, Value named)
+        : cx_(cx), text_(text), positional_(positional), named_(named) {}
 
     New<Str> expand(Stretch stretch, int depth) {
         if (depth > 1) return raise<ValueError>(cx_, "Max string recursion exceeded");
@@ -111,8 +114,11 @@ public:
             if (!markup.has_field) continue;
             const Ref<> value = TRY(convert(TRY(look_up(markup.name)), markup.conversion));
             bool nested = false;
-            for (Size index = markup.specification.start; index < markup.specification.stop; ++index) nested = nested || text_[index] == '{';
-            const Ref<Str> specification = TRY(nested ? expand(markup.specification, depth + 1) : substring(cx_, text_, markup.specification.start, markup.specification.stop));
+            for (Size index = markup.specification.start; index < markup.specification.stop; ++index)
+                nested = nested || text_[index] == '{';
+            const Ref<Str> specification =
+                TRY(nested ? expand(markup.specification, depth + 1)
+                           : substring(cx_, text_, markup.specification.start, markup.specification.stop));
             TRY(result.append(*TRY(format_value(cx_, value, *specification))));
         }
         return result.finish();
@@ -122,12 +128,15 @@ private:
     New<> first_of(Value key) {
         const bool automatic = key == ""_name;
         if (!automatic && is<Str>(key)) return named_.empty() ? raise_key_error(cx_, key) : get_item(cx_, named_, key);
-        if (automatic && numbered_by_hand_) return raise<ValueError>(cx_, "cannot switch from manual field specification to automatic field numbering");
-        if (!automatic && next_number_ > 0) return raise<ValueError>(cx_, "cannot switch from automatic field numbering to manual field specification");
+        if (automatic && numbered_by_hand_)
+            return raise<ValueError>(cx_, "cannot switch from manual field specification to automatic field numbering");
+        if (!automatic && next_number_ > 0)
+            return raise<ValueError>(cx_, "cannot switch from automatic field numbering to manual field specification");
         numbered_by_hand_ = !automatic;
         const Size index = automatic ? next_number_++ : TRY(to_int64(cx_, key));
         if (positional_ == nullptr) return raise<ValueError>(cx_, "Format string contains positional fields");
-        if (index >= positional_->size()) return raise<IndexError>(cx_, "Replacement index {} out of range for positional args tuple", index);
+        if (index >= positional_->size())
+            return raise<IndexError>(cx_, "Replacement index {} out of range for positional args tuple", index);
         return (*positional_)[index];
     }
 
@@ -144,7 +153,8 @@ private:
         if (conversion == 0) return value;
         if (conversion == 'r' || conversion == 's') return conversion == 'r' ? to_repr(cx_, value) : to_str(cx_, value);
         if (conversion == 'a') return to_ascii(cx_, value);
-        if (conversion > 32 && conversion < 127) return raise<ValueError>(cx_, "Unknown conversion specifier {}", latin1_character(conversion));
+        if (conversion > 32 && conversion < 127)
+            return raise<ValueError>(cx_, "Unknown conversion specifier {}", latin1_character(conversion));
         return raise<ValueError>(cx_, "Unknown conversion specifier \\x{:x}", conversion + 0);
     }
 
@@ -157,32 +167,41 @@ private:
 };
 
 const BuiltinMethods<Str> format_methods{[](TypeBuilder& type) {
-    type.method("format(*args, **kwargs)", [](Context& cx, Str& self, Values positional, Keywords named) { return Formatter(cx, self, &positional, named.dict).expand({0, self.length}, 0); });
-    type.method("format_map(mapping, /)", [](Context& cx, Str& self, Value mapping) { return Formatter(cx, self, nullptr, mapping).expand({0, self.length}, 0); });
+    type.method("format(*args, **kwargs)", [](Context& cx, Str& self, Values positional, Keywords named) {
+        return Formatter(cx, self, &positional, named.dict).expand({0, self.length}, 0);
+    });
+    type.method("format_map(mapping, /)", [](Context& cx, Str& self, Value mapping) {
+        return Formatter(cx, self, nullptr, mapping).expand({0, self.length}, 0);
+    });
 }};
 
-const BuiltinModule string_module{"_string", [](ModuleBuilder& module) {
-    module.function("formatter_parser(text, /)", [](Context& cx, Str& text) -> New<> {
-        const Ref<List> parts = TRY(make<List>(cx));
-        for (Size position = 0; position < text.length;) {
-            const Markup markup = TRY(next_markup(cx, text, position, text.length));
-            const auto part = [&](Stretch stretch, bool present) { return present ? New<>(substring(cx, text, stretch.start, stretch.stop)) : New<>(none); };
-            TRY(parts->append(cx, TRY(pack(cx, part(markup.literal, true), part(markup.name, markup.has_field), part(markup.specification, markup.has_field),
-                                           markup.conversion != 0 ? New<>(make_character(cx, markup.conversion)) : New<>(none)))));
-        }
-        return iterate(cx, parts);
-    });
-    module.function("formatter_field_name_split(text, /)", [](Context& cx, Str& text) -> New<> {
-        Stretch rest{0, text.length};
-        const Ref<> first = TRY(key_in(cx, text, take_name(text, rest)));
-        const Ref<List> steps = TRY(make<List>(cx));
-        for (bool is_attribute = false; rest.start < rest.stop;) {
-            const Ref<> key = TRY(take_step(cx, text, rest, is_attribute));
-            TRY(steps->append(cx, TRY(pack(cx, is_attribute, key))));
-        }
-        return pack(cx, first, iterate(cx, steps));
-    });
-}};
+const BuiltinModule string_module{
+    "_string", [](ModuleBuilder& module) {
+        module.function("formatter_parser(text, /)", [](Context& cx, Str& text) -> New<> {
+            const Ref<List> parts = TRY(make<List>(cx));
+            for (Size position = 0; position < text.length;) {
+                const Markup markup = TRY(next_markup(cx, text, position, text.length));
+                const auto part = [&](Stretch stretch, bool present) {
+                    return present ? New<>(substring(cx, text, stretch.start, stretch.stop)) : New<>(none);
+                };
+                TRY(parts->append(cx, TRY(pack(cx, part(markup.literal, true), part(markup.name, markup.has_field),
+                                               part(markup.specification, markup.has_field),
+                                               markup.conversion != 0 ? New<>(make_character(cx, markup.conversion))
+                                                                      : New<>(none)))));
+            }
+            return iterate(cx, parts);
+        });
+        module.function("formatter_field_name_split(text, /)", [](Context& cx, Str& text) -> New<> {
+            Stretch rest{0, text.length};
+            const Ref<> first = TRY(key_in(cx, text, take_name(text, rest)));
+            const Ref<List> steps = TRY(make<List>(cx));
+            for (bool is_attribute = false; rest.start < rest.stop;) {
+                const Ref<> key = TRY(take_step(cx, text, rest, is_attribute));
+                TRY(steps->append(cx, TRY(pack(cx, is_attribute, key))));
+            }
+            return pack(cx, first, iterate(cx, steps));
+        });
+    }};
 
 }  // namespace
 }  // namespace skerry::py

@@ -21,11 +21,14 @@ template <class Kind>
 struct Methods {
     using Self = typename Kind::Self;
 
-    static Size length(const Self& self) { return Kind::with_run(self, [](auto text) { return text.size; }); }
+    static Size length(const Self& self) {
+        return Kind::with_run(self, [](auto text) { return text.size; });
+    }
 
     static Result<Size> bound(Context& cx, Value given, Size fallback) {
         if (given.is_none()) return fallback;
-        if (!has_index(given)) return raise<TypeError>(cx, "slice indices must be integers or None or have an __index__ method");
+        if (!has_index(given))
+            return raise<TypeError>(cx, "slice indices must be integers or None or have an __index__ method");
         return to_clamped_size(cx, given);
     }
 
@@ -52,7 +55,9 @@ struct Methods {
         const auto operand = TRY(Kind::operand(cx, affix));
         return Kind::with_runs(cx, self, operand, [&](auto text, auto other) -> Result<bool> {
             const Window window = Window::fit(from, to, text.size);
-            return window.stop - other.size >= window.start && std::memcmp(text.data + (at_end ? window.stop - other.size : window.start), other.data, other.size * sizeof(other[0])) == 0;
+            return window.stop - other.size >= window.start &&
+                   std::memcmp(text.data + (at_end ? window.stop - other.size : window.start), other.data,
+                               other.size * sizeof(other[0])) == 0;
         });
     }
 
@@ -62,10 +67,12 @@ struct Methods {
         const char* name = at_end ? "endswith" : "startswith";
         if (!is<Tuple>(affixes)) {
             if (Kind::accepts(affixes)) return has_affix<at_end>(cx, self, affixes, from, to);
-            return raise<TypeError>(cx, "{} first arg must be {} or a tuple of {}, not {}", name, Kind::name, Kind::name, type_name(affixes));
+            return raise<TypeError>(cx, "{} first arg must be {} or a tuple of {}, not {}", name, Kind::name,
+                                    Kind::name, type_name(affixes));
         }
         for (const Value affix : affixes.as<Tuple>().values()) {
-            if (is<Str>(self) && !is<Str>(affix)) return raise<TypeError>(cx, "tuple for {} must only contain str, not {}", name, type_name(affix));
+            if (is<Str>(self) && !is<Str>(affix))
+                return raise<TypeError>(cx, "tuple for {} must only contain str, not {}", name, type_name(affix));
             if (TRY(has_affix<at_end>(cx, self, affix, from, to))) return true;
         }
         return false;
@@ -79,7 +86,8 @@ struct Methods {
     }
 
     static auto collector(Context& cx, Self& self, List& pieces) {
-        return [&](Size start, Size stop) -> Status { return pieces.append(cx, TRY(Kind::part(cx, self, start, stop))); };
+        return
+            [&](Size start, Size stop) -> Status { return pieces.append(cx, TRY(Kind::part(cx, self, start, stop))); };
     }
 
     template <bool backward>
@@ -88,10 +96,12 @@ struct Methods {
         const auto emit = collector(cx, self, *pieces);
         if (separator.is_none()) {
             TRY(Kind::with_run(self, [&](auto text) {
-                return backward ? split_words_backward(text, most, Kind::is_space, emit) : split_words(text, most, Kind::is_space, emit);
+                return backward ? split_words_backward(text, most, Kind::is_space, emit)
+                                : split_words(text, most, Kind::is_space, emit);
             }));
         } else {
-            if (is<Str>(self) && !is<Str>(separator)) return raise<TypeError>(cx, "must be str or None, not {}", type_name(separator));
+            if (is<Str>(self) && !is<Str>(separator))
+                return raise<TypeError>(cx, "must be str or None, not {}", type_name(separator));
             const auto operand = TRY(Kind::operand(cx, separator));
             if (Kind::size_of(operand) == 0) return raise<ValueError>(cx, "empty separator");
             TRY(Kind::with_runs(cx, self, operand, [&](auto text, auto other) {
@@ -104,7 +114,9 @@ struct Methods {
 
     static New<List> lines(Context& cx, Self& self, Size keep_ends) {
         Ref<List> pieces = TRY(make<List>(cx));
-        TRY(Kind::with_run(self, [&](auto text) { return split_lines(text, keep_ends != 0, Kind::is_line_break, collector(cx, self, *pieces)); }));
+        TRY(Kind::with_run(self, [&](auto text) {
+            return split_lines(text, keep_ends != 0, Kind::is_line_break, collector(cx, self, *pieces));
+        }));
         return pieces;
     }
 
@@ -112,10 +124,13 @@ struct Methods {
     static New<Tuple> partition(Context& cx, Self& self, Value separator) {
         const auto operand = TRY(Kind::operand(cx, separator));
         if (Kind::size_of(operand) == 0) return raise<ValueError>(cx, "empty separator");
-        const Size found = TRY(Kind::with_runs(cx, self, operand, [](auto text, auto other) -> Result<Size> { return backward ? find_last(text, other) : find(text, other); }));
+        const Size found = TRY(Kind::with_runs(cx, self, operand, [](auto text, auto other) -> Result<Size> {
+            return backward ? find_last(text, other) : find(text, other);
+        }));
         const Size start = found >= 0 ? found : backward ? 0 : length(self);
         const Size stop = found >= 0 ? found + Kind::size_of(operand) : start;
-        return pack(cx, Kind::part(cx, self, 0, start), Kind::part(cx, self, start, stop), Kind::part(cx, self, stop, length(self)));
+        return pack(cx, Kind::part(cx, self, 0, start), Kind::part(cx, self, start, stop),
+                    Kind::part(cx, self, stop, length(self)));
     }
 
     template <Side side>
@@ -124,7 +139,11 @@ struct Methods {
         if (characters.is_none()) {
             kept = Kind::with_run(self, [](auto text) { return strip(text, side, Kind::is_space); });
         } else {
-            if (is<Str>(self) && !is<Str>(characters)) return raise<TypeError>(cx, "{}strip arg must be None or str", side == Side::both ? "" : side == Side::left ? "l" : "r");
+            if (is<Str>(self) && !is<Str>(characters))
+                return raise<TypeError>(cx, "{}strip arg must be None or str",
+                                        side == Side::both   ? ""
+                                        : side == Side::left ? "l"
+                                                             : "r");
             const auto operand = TRY(Kind::operand(cx, characters));
             kept = TRY(Kind::with_runs(cx, self, operand, [](auto text, auto set) -> Result<Window> {
                 return strip(text, side, [&](auto character) { return find(set, {&character, 1}) >= 0; });
@@ -154,7 +173,8 @@ struct Methods {
     }
 
     static New<> fill_with_zeros(Context& cx, Self& self, Size width) {
-        const bool has_sign = Kind::with_run(self, [](auto text) { return text.size > 0 && (text[0] == '+' || text[0] == '-'); });
+        const bool has_sign =
+            Kind::with_run(self, [](auto text) { return text.size > 0 && (text[0] == '+' || text[0] == '-'); });
         if (width <= length(self)) return Kind::part(cx, self, 0, length(self));
         return Kind::padded(cx, self, has_sign ? 1 : 0, width - length(self), 0, '0');
     }

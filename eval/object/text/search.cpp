@@ -56,10 +56,12 @@ Size find(Run<Char> haystack, Run<Char> needle) {
     if (needle.size > haystack.size) return -1;
     if (needle.size == 0) return 0;
     if constexpr (sizeof(Char) == 1) {
-        const void* found = needle.size == 1 ? std::memchr(haystack.data, needle[0], haystack.size) : memmem(haystack.data, haystack.size, needle.data, needle.size);
+        const void* found = needle.size == 1 ? std::memchr(haystack.data, needle[0], haystack.size)
+                                             : memmem(haystack.data, haystack.size, needle.data, needle.size);
         return found == nullptr ? -1 : static_cast<const Char*>(found) - haystack.data;
     }
-    return two_way([&](Size index) { return haystack[index]; }, haystack.size, [&](Size index) { return needle[index]; }, needle.size);
+    return two_way([&](Size index) { return haystack[index]; }, haystack.size,
+                   [&](Size index) { return needle[index]; }, needle.size);
 }
 
 template <class Char>
@@ -75,12 +77,13 @@ template <class Char>
 Size count(Run<Char> haystack, Run<Char> needle, Size most) {
     if (needle.size == 0) return smaller(haystack.size + 1, most);
     Size total = 0;
-    for (Size found = 0; total < most && (found = find(haystack, needle)) >= 0; ++total) haystack = haystack.after(found + needle.size);
+    for (Size found = 0; total < most && (found = find(haystack, needle)) >= 0; ++total)
+        haystack = haystack.after(found + needle.size);
     return total;
 }
 
-#define INSTANTIATE(Char) \
-    template Size find(Run<Char>, Run<Char>); \
+#define INSTANTIATE(Char)                          \
+    template Size find(Run<Char>, Run<Char>);      \
     template Size find_last(Run<Char>, Run<Char>); \
     template Size count(Run<Char>, Run<Char>, Size);
 INSTANTIATE(std::uint8_t)

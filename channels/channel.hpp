@@ -1,0 +1,85 @@
+// Channels, and the choice among operations on them.
+#pragma once
+
+#include <span>
+
+#include "channels/message.hpp"
+#include "interp/futex.hpp"
+#include "interp/task.hpp"
+
+namespace skerry::channels {
+
+class Channel;
+
+// An operation that timed out or was interrupted has had no effect.
+enum class Outcome : std::uint8_t { done, closed, timed_out, interrupted, no_memory };
+
+// One operation of a select. While that waits, it is also the entry in the channel's queue.
+struct Case {
+    Channel* channel = nullptr;  // null for one that is never ready
+    bool sends = false;
+    Message message;  // what is to be sent, or what was received
+
+    interp::Task* task = nullptr;
+    int index = 0;
+    interp::Links<Case> links = {};
+};
+
+struct Selected {
+    Outcome outcome;
+    int index = 0;  // of the case that is done or closed
+};
+
+// Performs exactly one case. Among those that are ready it takes the first if `random` is null, and otherwise any with
+// equal chance, advancing that state.
+Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* random);
+
+class Channel {
+public:
+    static constexpr std::size_t unbounded = SIZE_MAX >> 2;
+
+    // One that is not ordered keeps only each sender's own order, and needs a capacity.
+    explicit Channel(std::size_t capacity = 0, bool ordered = true);
+    ~Channel();
+
+    // The message is moved only if the outcome is `done`.
+    Outcome send(Message& message, const interp::Wait& wait);
+    Outcome receive(Message& message, const interp::Wait& wait);
+    // These never wait, and need no task. They give timed_out if they would have to.
+    Outcome try_send(Message& message) { return try_once(true, message); }
+    Outcome try_receive(Message& message) { return try_once(false, message); }
+    void close();
+
+    [[nodiscard]] std::size_t capacity() const { return capacity_; }
+    [[nodiscard]] std::size_t size();
+    [[nodiscard]] bool closed();
+
+    std::string name;  // set before the channel is shared
+
+private:
+    friend class Selection;
+    struct Pool;
+    using Queue = interp::LinkedList<Case>;
+
+    Outcome try_once(bool sends, Message& message);
+    Outcome perform(bool sends, Message& message, const interp::Wait& wait);
+    // These need the lock, and add to `woken` the cases whose tasks are to be woken once it is released.
+    Outcome attempt(bool sends, Message& message, Queue& woken);
+    Outcome attempt_send(Message& message, Queue& woken);
+    Outcome attempt_receive(Message& message, Queue& woken);
+    void release_all(int verdict, Queue& woken);
+    bool push(Message& message);
+
+    const std::size_t capacity_;
+    const std::unique_ptr<Pool> pool_;  // holds the messages, in place of the ring, if they are not ordered
+    interp::SpinLock lock_;             // guards the rest. No task is woken, and no message destroyed, under it.
+    bool closed_ = false;
+    std::unique_ptr<Message[]> ring_;
+    std::size_t ring_size_ = 0;  // zero or a power of two
+    std::size_t head_ = 0;
+    std::size_t count_ = 0;
+    Queue senders_;
+    Queue receivers_;
+};
+
+}  // namespace skerry::channels

@@ -1,0 +1,36 @@
+// What travels on a channel. A message owns its data and points into no heap, so it outlives its sender.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace skerry::channels {
+
+// Encoded data. The bytes hold no address: they refer by index to the attachments, which cross without a copy.
+struct Parcel {
+    // What one sender has in flight, for its memory limit.
+    using Account = std::atomic<std::size_t>;
+
+    Parcel() = default;
+    Parcel(const Parcel&) = delete;
+    Parcel& operator=(const Parcel&) = delete;
+    ~Parcel() {
+        if (account != nullptr) account->fetch_sub(charged, std::memory_order_relaxed);
+    }
+
+    std::string bytes;
+    std::vector<std::shared_ptr<void>> attachments;
+    std::size_t shared_size = 0;  // the bytes of the buffers among them
+    std::shared_ptr<Account> account;
+    std::size_t charged = 0;
+};
+
+struct Message {
+    std::uint64_t scalar = 0;  // the whole message, if there is no parcel
+    std::unique_ptr<Parcel> parcel;
+};
+
+}  // namespace skerry::channels

@@ -1,0 +1,241 @@
+// Finding, loading and running modules.
+#include "eval/vm/import.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <map>
+#include <mutex>
+
+#include "eval/object/binding/publication.hpp"
+#include "eval/object/codecs.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+#include "eval/vm/configuration.hpp"
+#include "eval/vm/evaluate.hpp"
+#include "eval/vm/source.hpp"
+
+namespace skerry::py {
+
+class CodeCache {
+public:
+    compile::SharedCode find(const std::string& path, std::string_view source) {
+        const std::lock_guard lock(mutex_);
+        const auto found = entries_.find(path);
+        return found != entries_.end() && found->second.first == source ? found->second.second : nullptr;
+    }
+    void add(const std::string& path, std::string_view source, const compile::SharedCode& code) {
+        const std::lock_guard lock(mutex_);
+        entries_[path] = {std::string(source), code};
+    }
+
+private:
+    std::mutex mutex_;
+    std::map<std::string, std::pair<std::string, compile::SharedCode>> entries_;
+};
+
+std::shared_ptr<CodeCache> make_code_cache() { return std::make_shared<CodeCache>(); }
+
+namespace {
+
+constexpr std::string_view adapted_modules[] = {"importlib", "threading"};
+
+struct Importing {
+    std::map<std::string, Context*> loaders;      // who is running each module's top level
+    std::map<Context*, std::string> waiting_for;  // to find circular waits
+    interp::WaitQueue finished;
+    Ref<> bridge;  // `_skerry.adapt_importlib`, once it has attached importlib
+};
+
+// Waits while another task is importing the module, unless that task is in turn waiting for this one.
+Status wait_for_import(Context& cx, const std::string& name) {
+    auto& state = cx.interpreter.state<Importing>();
+    while (true) {
+        auto loader = state.loaders.find(name);
+        if (loader == state.loaders.end()) return ok;
+        while (loader != state.loaders.end() && loader->second != &cx && state.waiting_for.contains(loader->second))
+            loader = state.loaders.find(state.waiting_for[loader->second]);
+        if (loader != state.loaders.end() && loader->second == &cx) return ok;
+        state.waiting_for[&cx] = name;
+        Result<bool> woken = wait_in(cx, state.finished, interp::never);
+        state.waiting_for.erase(&cx);
+        TRY(woken);
+    }
+}
+
+struct Location {
+    std::string file;                  // empty for a namespace package
+    std::vector<std::string> folders;  // of a package
+    bool needs_importlib = false;      // it is in no folder, but an archive lies on the path
+};
+
+mode_t kind_of_file(const std::string& path) {
+    struct stat status {};
+    return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+Location locate(const std::vector<std::string>& path, const std::string& leaf) {
+    Location found;
+    if (leaf.empty() || leaf.find_first_of(std::string_view("/\0", 2)) != std::string::npos) return found;
+    for (const std::string& entry : path) {
+        char current[PATH_MAX];
+        const bool is_here = entry.empty() || entry == ".";
+        const std::string folder = is_here && getcwd(current, sizeof current) != nullptr ? current : entry;
+        const std::string base = folder + (folder.ends_with('/') ? "" : "/") + leaf;
+        const bool is_folder = kind_of_file(base) == S_IFDIR;
+        found.needs_importlib = found.needs_importlib || (!is_folder && errno == ENOTDIR);
+        if (is_folder && kind_of_file(base + "/__init__.py") == S_IFREG) return {base + "/__init__.py", {base}};
+        if (kind_of_file(base + ".py") == S_IFREG) return {base + ".py", {}};
+        if (is_folder) found.folders.push_back(base);
+    }
+    return found;
+}
+
+Result<std::vector<std::string>> search_path(Context& cx, Value package_path) {
+    if (package_path.empty() && !has_sys_module(cx)) return configuration_of(cx).path;
+    std::vector<std::string> folders;
+    TRY(for_each(cx,
+                 package_path.empty() ? Ref<>(TRY(find_sys_attribute(cx, "path"_name)).or_none()) : Ref<>(package_path),
+                 [&](const Ref<>& entry) -> Status {
+                     if (is<Str>(entry)) folders.emplace_back(TRY(encode_file_name(cx, entry.as<Str>()))->view());
+                     return ok;
+                 }));
+    return folders;
+}
+
+Raised raise_not_found(Context& cx, Str& name, std::string_view detail) {
+    return raise_import_error(cx, type_for<ModuleNotFoundError>,
+                              *TRY(format_str(cx, "No module named {}{}", Repr{name}, detail)), name, {});
+}
+
+Status describe_for_importlib(Context& cx, Value module) {
+    if (const Value bridge = cx.interpreter.state<Importing>().bridge; !bridge.empty())
+        TRY(call_method(cx, bridge, "describe"_name, module));
+    return ok;
+}
+
+Status run_module(Context& cx, Module& module, Str& name, const Location& location) {
+    Dict& globals = module.dict();
+    if (!location.folders.empty()) {
+        const Ref<List> folders = TRY(make<List>(cx));
+        for (const std::string& folder : location.folders) TRY(folders->append(cx, TRY(decode_file_name(cx, folder))));
+        TRY(globals.set(cx, "__path__"_name, folders));
+    }
+    TRY(globals.set(cx, "__package__"_name,
+                    location.folders.empty() ? TRY(call_method(cx, name, "rpartition"_name, "."_name)).as<Tuple>()[0]
+                                             : Ref<>(name)));
+    if (location.file.empty()) return describe_for_importlib(cx, module);
+    const Ref<Str> file = TRY(decode_file_name(cx, location.file));
+    TRY(globals.set(cx, "__file__"_name, file));
+    TRY(describe_for_importlib(cx, module));
+    TRY(globals.set(cx, "__builtins__"_name, cx.interpreter.builtins));
+    const Ref<Bytes> source = TRY(read_file(cx, *file));
+    if (source.empty()) return raise_os_error(cx, errno, file);
+    const Ref<Code> code = TRY(compile_file(cx, source->view(), *file));
+    TRY(evaluate(cx, *code, globals, globals));
+    for (const std::string_view adapted : adapted_modules) {
+        if (!code->in_library || !name.equals(adapted)) continue;
+        const Ref<> adapter =
+            TRY(import_module(cx, "_skerry.adapt_" + std::string(adapted.substr(adapted.rfind('.') + 1))));
+        TRY(call_method(cx, adapter, "adapt"_name, module));
+        if (adapted == "importlib") cx.interpreter.state<Importing>().bridge = adapter;
+    }
+    return ok;
+}
+
+New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) {
+    Dict& modules = *cx.interpreter.modules;
+    const Value bridge = cx.interpreter.state<Importing>().bridge;
+    if (!bridge.empty() && TRY(is_true(cx, TRY(call_method(cx, bridge, "is_customized"_name)))))
+        return call_method(cx, bridge, "load"_name, name);
+    if (is_builtin_module(name)) {
+        Ref<Module> module =
+            name.equals("sys") ? Ref<Module>(TRY(sys_module(cx))) : TRY(instantiate_builtin_module(cx, name));
+        TRY(modules.set(cx, name, module));
+        TRY(describe_for_importlib(cx, module));
+        return module;
+    }
+    const Location location = locate(TRY(search_path(cx, package_path)), leaf);
+    if (location.needs_importlib && !name.equals("_frozen_importlib") && !name.equals("_frozen_importlib_external")) {
+        TRY(import_module(cx, "importlib"));
+        return call(cx, TRY(import_attribute(cx, "_skerry.adapt_importlib", "load")), name);
+    }
+    if (location.file.empty() && location.folders.empty()) {
+        const std::string& library = configuration_of(cx).standard_library;
+        const bool lost = package_path.empty() && kind_of_file(library + "/os.py") != S_IFREG;
+        return raise_not_found(cx, name,
+                               lost ? "; the standard library is not in " + library +
+                                          ". Install Python 3.11's, or name its folder in SKERRY_STDLIB"
+                                    : "");
+    }
+    const Ref<Module> module = TRY(make_module(cx, name));
+    TRY(modules.set(cx, name, module));
+    module->being_imported = true;
+    const Status status = run_module(cx, *module, name, location);
+    module->being_imported = false;
+    if (status.failed()) {
+        const ErrorAside aside(cx);
+        static_cast<void>(modules.remove(cx, name));
+        return Raised{};
+    }
+    const Value replacement = loaded_module(cx, name);
+    return replacement.empty() ? raise_key_error(cx, name) : New<>(replacement);
+}
+
+}  // namespace
+
+Value loaded_module(Context& cx, const Str& name) { return cx.interpreter.modules->get_name(name); }
+
+New<Code> compile_file(Context& cx, std::string_view source, Str& path) {
+    const Configuration& configuration = configuration_of(cx);
+    const std::string name = lossless_utf8(path), key = std::to_string(configuration.flags.optimize) + name;
+    compile::SharedCode block = configuration.code_cache->find(key, source);
+    if (block == nullptr) {
+        block = TRY(compile_source(cx, source, true, path))->block;
+        configuration.code_cache->add(key, source, block);
+    }
+    Ref<Code> code = TRY(make_code(cx, std::move(block), path));
+    code->in_library =
+        name.starts_with(configuration.standard_library + "/") || name.starts_with(configuration.own_library + "/");
+    return code;
+}
+
+New<> import_module(Context& cx, Str& name) {
+    auto& state = cx.interpreter.state<Importing>();
+    if (const Value known = loaded_module(cx, name); state.loaders.empty() && !known.or_none().is_none()) return known;
+    const RecursionGuard guard(cx);
+    TRY(guard.check());
+    const CancelShield shield(cx);
+    const std::string text = lossless_utf8(name);
+    const std::size_t dot = text.rfind('.');
+    Ref<> parent, package_path;
+    if (dot != std::string::npos && loaded_module(cx, name).empty())
+        parent = TRY(import_module(cx, std::string_view(text).substr(0, dot)));
+    TRY(wait_for_import(cx, text));
+    if (const Value known = loaded_module(cx, name); !known.empty()) {
+        if (!known.is_none()) return known;
+        return raise_import_error(cx, type_for<ModuleNotFoundError>,
+                                  *TRY(format_str(cx, "import of {} halted; None in sys.modules", name)), name, {});
+    }
+    if (!parent.empty() && (package_path = TRY(find_attribute(cx, parent, "__path__"_name))).empty())
+        return raise_not_found(cx, name, "; '" + text.substr(0, dot) + "' is not a package");
+
+    const bool is_outermost = state.loaders.emplace(text, &cx).second;
+    New<> loaded = load(cx, name, text.substr(dot + 1), package_path);
+    if (is_outermost) state.loaders.erase(text);
+    state.finished.wake_all();
+    Ref<> module = TRY(loaded);
+    if (!parent.empty())
+        TRY(set_attribute(cx, parent, *TRY(intern(cx, std::string_view(text).substr(dot + 1))), module));
+    return module;
+}
+
+New<> import_module(Context& cx, std::string_view name) { return import_module(cx, *TRY(intern(cx, name))); }
+
+New<> import_attribute(Context& cx, std::string_view module, std::string_view name) {
+    return get_attribute(cx, TRY(import_module(cx, module)), *TRY(intern(cx, name)));
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,196 @@
+#include "eval/vm/tasks.hpp"
+
+#include "eval/object/codecs.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+#include "eval/vm/frame.hpp"
+#include "interp/machine.hpp"
+
+namespace skerry::py {
+namespace {
+
+using Kind = PythonTask::Kind;
+
+// What a task counts for against the memory limit.
+constexpr std::size_t task_cost = 8192;
+constexpr interp::Duration grace_after_cancel = interp::second;
+// A thread that has not stopped by then is stuck in a native call, and is left behind.
+constexpr interp::Duration grace_after_kill = interp::second / 4;
+
+struct TaskNumbers {
+    std::uint64_t last = 0;
+};
+
+void tear_down(Context& cx) {
+    Interpreter& interpreter = cx.interpreter;
+    interpreter.python_stopped = true;
+    cx.attachments.clear();
+    clear_all_objects(cx);
+    interpreter.attachments.clear();
+    interpreter.collector.callbacks.reset();
+    for (Ref<>* root :
+         std::initializer_list<Ref<>*>{&interpreter.builtins, &interpreter.modules, &interpreter.spare_error})
+        root->reset();
+}
+
+// Interrupts the other tasks that `concerned` picks, and waits for them to end.
+template <class Pick>
+void stop_tasks(Context& cx, Pick concerned, std::uint32_t how, interp::Instant deadline) {
+    Isolate& isolate = Isolate::of(cx);
+    const auto count = [&](bool interrupts) {
+        Size found = 0;
+        isolate.for_each_task([&](interp::Task& task) {
+            auto& other = static_cast<PythonTask&>(task);
+            if (&task == cx.task || other.ended || !concerned(other)) return;
+            ++found;
+            if (interrupts) task.interrupt(how);
+        });
+        return found;
+    };
+    // Counting takes a walk, so it is done again only when as many have ended as were found.
+    for (Size left = isolate.live_tasks > 1 ? count(true) : 0; left > 0; left = count(how == interp::interrupt::kill)) {
+        for (const std::uint64_t goal = isolate.ended_tasks + left; isolate.ended_tasks < goal;) {
+            const int outcome = isolate.task_ended.wait({*cx.task, deadline, 0});
+            cx.interpreter.current = &cx;
+            if (outcome != 0) return;
+        }
+    }
+}
+
+std::vector<std::shared_ptr<PythonTask>> living_children(Context& cx) {
+    std::vector<std::shared_ptr<PythonTask>> alive;
+    for (const std::weak_ptr<PythonTask>& child : Isolate::of(cx).children) {
+        if (std::shared_ptr<PythonTask> held = child.lock()) alive.push_back(std::move(held));
+    }
+    return alive;
+}
+
+template <class Pick>
+void stop_all(Context& cx, Pick concerned, std::uint32_t how, interp::Duration patience) {
+    const interp::Instant deadline = interp::now() + patience;
+    const std::vector<std::shared_ptr<PythonTask>> children = living_children(cx);
+    for (const std::shared_ptr<PythonTask>& child : children)
+        how == interp::interrupt::kill ? child->kill_interpreter() : child->interrupt(how);
+    stop_tasks(cx, concerned, how, deadline);
+    for (const std::shared_ptr<PythonTask>& child : children) child->wait_until_ended({*cx.task, deadline, 0});
+    cx.interpreter.current = &cx;
+}
+
+void describe_interpreter(Isolate& isolate, std::string& text) {
+    text += "\ninterpreter " + std::to_string(isolate.id) + ":";
+    isolate.for_each_task([&](interp::Task& entry) {
+        const auto& task = static_cast<PythonTask&>(entry);
+        if (task.ended) return;
+        text += std::string("\n  ") + (task.kind == Kind::thread ? "thread" : "task") + " '" + task.name + "'";
+        const Frame* frame = task.context != nullptr ? task.context->frame : nullptr;
+        while (frame != nullptr && frame->code->in_library && frame->back != nullptr) frame = frame->back;
+        if (frame != nullptr)
+            text += " at " + lossless_utf8(*frame->code->filename) + ", line " + std::to_string(frame->line()) + ",";
+        text += task.activity != nullptr ? " waits " + task.activity->describe()
+                : task.is_waiting()      ? " waits for a lock, a timer or I/O"
+                                         : " is running";
+    });
+    for (const auto& [owner, failure] : isolate.unjoined_failures)
+        text += "\n  " + failure + ", and nobody has joined it";
+}
+
+}  // namespace
+
+void PythonTask::run(const void* stack_limit) {
+    Isolate& home = *home_;
+    {
+        Context cx(home.python, worker().breaker, stack_limit);
+        cx.task = this;
+        context = home.python.current = &cx;
+        work(cx, kind == Kind::main ? set_up_interpreter(cx) : ok);
+        cx.raised.reset();
+        cx.attachments.clear();
+        if (kind != Kind::main) home.heap.refund(task_cost);
+        if (--home.live_tasks == 0) tear_down(cx);
+    }
+    context = home.python.current = nullptr;
+    ended = true;
+    ++home.ended_tasks;
+    home.task_ended.wake_all();
+    finished();
+}
+
+void PythonTask::kill_interpreter() const {
+    if (const std::shared_ptr<Isolate> alive = isolate.lock()) alive->kill();
+}
+
+Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
+    Isolate& isolate = Isolate::of(cx);
+    if (!cx.heap.charge(task_cost)) return raise_no_memory(cx);
+    task->home_ = &isolate;
+    task->identity = PythonTask::first_identity(isolate) + ++cx.interpreter.state<TaskNumbers>().last;
+    if (task->kind == Kind::thread ? isolate.machine.start_thread(isolate.shared_from_this(), task)
+                                   : cx.task->worker().start(task)) {
+        ++isolate.live_tasks;
+        return ok;
+    }
+    cx.heap.refund(task_cost);
+    return task->kind == Kind::thread ? raise<RuntimeError>(cx, "can't start new thread") : raise_no_memory(cx);
+}
+
+bool start_interpreter(const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main) {
+    main->kind = Kind::main;
+    if (main->isolate.expired()) main->isolate = isolate;  // a time limit may already be reading it
+    main->home_ = isolate.get();
+    main->identity = PythonTask::first_identity(*isolate);
+    isolate->main_task = main;
+    isolate->live_tasks = 1;
+    isolate->machine.register_interpreter(*isolate);
+    return isolate->machine.start_thread(isolate, main);
+}
+
+Status start_child(Context& cx, const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main) {
+    std::vector<std::weak_ptr<PythonTask>>& children = Isolate::of(cx).children;
+    if (children.size() == children.capacity()) {
+        std::erase_if(children, [](const std::weak_ptr<PythonTask>& child) { return child.expired(); });
+        children.reserve(2 * children.size() + 8);
+    }
+    children.push_back(main);
+    return start_interpreter(isolate, main) ? ok : raise<RuntimeError>(cx, "can't start new thread");
+}
+
+bool end_program(Context& cx) {
+    const auto is_task = [](const PythonTask& task) { return task.kind == Kind::task; };
+    const auto is_any = [](const PythonTask&) { return true; };
+    const CancelShield shield(cx);
+    if (!cx.killed) wait_for_threads(cx);
+    if (!cx.killed) stop_all(cx, is_task, interp::interrupt::cancel, grace_after_cancel);
+    stop_all(cx, is_task, interp::interrupt::kill, grace_after_kill);
+    if (!cx.killed) run_exit_functions(cx);
+    const bool flushed = cx.killed || flush_standard_streams(cx);
+    stop_all(cx, is_any, interp::interrupt::kill, grace_after_kill);
+    if (!cx.killed) finalize_modules(cx);
+    cx.raised.reset();
+    return flushed;
+}
+
+New<Str> describe_tasks(Context& cx, std::string_view headline) {
+    std::string text(headline);
+    {
+        const WithoutGil released(cx);
+        interp::ThreadState visitor;
+        for (const std::shared_ptr<interp::Interpreter>& each : cx.interpreter.core->machine.interpreters()) {
+            each->gil.take(visitor);
+            if (static_cast<Isolate&>(*each).live_tasks > 0) describe_interpreter(static_cast<Isolate&>(*each), text);
+            each->gil.drop(visitor);
+        }
+    }
+    return make_str(cx, text);
+}
+
+bool any_task_waits_in_csp(interp::Machine& machine) {
+    bool found = false;
+    for (const std::shared_ptr<interp::Interpreter>& each : machine.interpreters()) {
+        each->for_each_task([&](interp::Task& task) {
+            found = found || static_cast<PythonTask&>(task).in_csp_call.load(std::memory_order_relaxed);
+        });
+    }
+    return found;
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,96 @@
+// Starting tasks, threads and interpreters that run Python code, and ending an interpreter.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "eval/vm/configuration.hpp"
+#include "interp/interpreter.hpp"
+
+namespace skerry::py {
+
+// An interpreter with its Python objects. They are torn down by the last of its tasks to end.
+class Isolate : public interp::Interpreter {
+public:
+    Isolate(interp::Machine& own_machine, std::shared_ptr<const Configuration> own_configuration)
+        : interp::Interpreter(own_machine), configuration(std::move(own_configuration)) {
+        python.core = this;
+    }
+    static Isolate& of(Context& cx) { return static_cast<Isolate&>(*cx.interpreter.core); }
+
+    py::Interpreter python{heap};
+    const std::shared_ptr<const Configuration> configuration;
+
+    std::weak_ptr<class PythonTask> main_task;
+
+    // The GIL guards the rest.
+    Size live_tasks = 0;
+    std::uint64_t ended_tasks = 0;
+    std::map<const void*, std::string> unjoined_failures;  // for describe_tasks
+    interp::WaitQueue task_ended;
+    std::vector<std::weak_ptr<PythonTask>> children;  // the main tasks of the interpreters that it has started
+};
+
+class PythonTask : public interp::Task {
+public:
+    enum class Kind : std::uint8_t { main, thread, task };
+
+    static PythonTask& of(Context& cx) { return static_cast<PythonTask&>(*cx.task); }
+    void run(const void* stack_limit) final;
+
+    // For a main task, from any thread: waits until its interpreter has ended, or the deadline.
+    virtual bool wait_until_ended(const interp::Wait& /*wait*/) { return true; }
+    // Kills its interpreter, if that is still there.
+    void kill_interpreter() const;
+
+    std::string name;
+    Kind kind = Kind::task;
+    std::weak_ptr<Isolate> isolate;  // of a main task
+    std::uint64_t identity = 0;      // _thread.get_ident()
+
+    // These need its interpreter's GIL.
+    bool ended = false;
+    Context* context = nullptr;  // while it runs
+    // Describes the `csp` call that it is blocked in, if it is.
+    class Activity {
+    public:
+        [[nodiscard]] virtual std::string describe() const = 0;
+
+    protected:
+        ~Activity() = default;
+    };
+    const Activity* activity = nullptr;
+    std::atomic<bool> in_csp_call = false;
+
+protected:
+    // It must drop every Ref that the task holds, and leave no exception pending. For a main task, `set_up` says
+    // whether the interpreter could be made ready; if not, the reason is pending.
+    virtual void work(Context& cx, Status set_up) = 0;
+    // Runs after all Python code, and for the last task after its interpreter's objects are gone.
+    virtual void finished() {}
+
+private:
+    static std::uint64_t first_identity(const Isolate& home) { return (home.id + 1) << 32; }
+
+    Isolate* home_ = nullptr;
+    friend Status start_task(Context&, const std::shared_ptr<PythonTask>&);
+    friend bool start_interpreter(const std::shared_ptr<Isolate>&, const std::shared_ptr<PythonTask>&);
+};
+
+// Starts a task or a thread of this interpreter, as its `kind` says.
+Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task);
+// False if the system has no more threads.
+bool start_interpreter(const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main);
+// The same from another interpreter, which will stop this one when it ends itself.
+Status start_child(Context& cx, const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main);
+
+// What a main task does after its own code: waits for threads, stops tasks and children, runs `atexit`, and finalizes.
+// False if standard output could not be written.
+bool end_program(Context& cx);
+
+// Every task of every interpreter, where it is, and what it waits for.
+New<Str> describe_tasks(Context& cx, std::string_view headline);
+// Whether some task is blocked in a `csp` call. From any thread.
+bool any_task_waits_in_csp(interp::Machine& machine);
+
+}  // namespace skerry::py

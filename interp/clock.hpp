@@ -1,0 +1,27 @@
+// Monotonic time, in nanoseconds.
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+namespace skerry::interp {
+
+using Instant = std::int64_t;
+using Duration = std::int64_t;
+
+inline constexpr Duration microsecond = 1000;
+inline constexpr Duration millisecond = 1000 * microsecond;
+inline constexpr Duration second = 1000 * millisecond;
+// As deadlines.
+inline constexpr Instant at_once = 0;
+inline constexpr Instant never = INT64_MAX;
+
+inline Instant now() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * second + time.tv_nsec;
+}
+
+inline timespec to_timespec(Duration time) { return {time / second, time % second}; }
+
+}  // namespace skerry::interp

@@ -1,0 +1,49 @@
+// Sleeping on a word, and a lock for very short sections.
+#pragma once
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "interp/clock.hpp"
+
+namespace skerry::interp {
+
+using Futex = std::atomic<std::uint32_t>;
+
+// Returns at once unless the word is `expected`, and may return early.
+inline void futex_wait(Futex& word, std::uint32_t expected, Instant deadline = never) {
+    const timespec until = to_timespec(deadline);
+    syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == never ? nullptr : &until, nullptr,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+// Safe in a signal handler.
+inline void futex_wake(Futex& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT32_MAX); }
+
+inline void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+}
+
+// A holder must not block or park.
+class SpinLock {
+public:
+    void lock() {
+        for (int tries = 0; held_.exchange(true, std::memory_order_acquire);) {
+            while (held_.load(std::memory_order_relaxed)) ++tries < 100 ? relax() : void(sched_yield());
+        }
+    }
+    void unlock() { held_.store(false, std::memory_order_release); }
+
+private:
+    std::atomic<bool> held_ = false;
+};
+
+}  // namespace skerry::interp

@@ -1,0 +1,108 @@
+// The classic protocol:
+//
+// 1. Take. A thread that finds the GIL held joins a queue. The first in it sleeps for up to one interval.
+// 2. Request. If a whole interval passes with no switch, it sets the drop request in the holder's eval breaker. A
+// holder
+//    that lets go and takes the GIL straight back makes no switch, and so does not restart that interval.
+// 3. The holder sees the request at its next safe point.
+// 4. Drop. It clears `locked` and the request, and wakes the first waiter.
+// 5. Forced switch. If the request was set, that waiter becomes the heir, and nobody else may take the GIL first. Still
+//    hot on its core, the holder would otherwise win it straight back. A waiter never leaves the queue, so the heir
+//    comes.
+// 6. Hand-off. A thread that takes the GIL and did not hold it last adds one to the switch number.
+//
+// Under the responsive policy, a thread that last let go of its own accord goes ahead of those that were forced to, and
+// makes its request at once. Holding the GIL runs up a debt, which passing time pays off at the same rate. A thread
+// that owes an interval loses the privilege, so it cannot take more than half the time that way.
+#include "interp/gil.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace skerry::interp {
+namespace {
+
+const GilClock real_clock{};
+
+}  // namespace
+
+void GilClock::sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, Instant deadline) const {
+    if (deadline == never) return thread.turn.wait(lock);
+    thread.turn.wait_until(lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)));
+}
+
+Gil::Gil(const GilClock* clock) : clock_(clock != nullptr ? *clock : real_clock) {}
+
+void Gil::take(ThreadState& thread) {
+    std::unique_lock lock(mutex_);
+    if (locked_ || heir_ != nullptr) wait_for_turn(thread, lock);
+    locked_ = true;
+    if (policy == Policy::responsive) settle_debt(thread, false);
+    if (last_holder_ == &thread) return;
+    last_holder_ = &thread;
+    ++counters_.switch_number;
+    if (waiters_.empty()) return;
+    switched_at_ = clock_.read();
+    waiters_.first()->turn.notify_one();
+}
+
+void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
+    thread.waiting_since = clock_.read();
+    if (policy == Policy::responsive) settle_debt(thread, false);
+    thread.urgent = policy == Policy::responsive && !thread.was_forced && thread.debt < interval();
+    ThreadState* place = thread.urgent ? waiters_.first() : nullptr;
+    while (place != nullptr && (place->urgent || place == heir_)) place = waiters_.after(*place);
+    waiters_.insert(thread, place);
+    has_waiters_.store(true, std::memory_order_relaxed);
+    while (locked_ || waiters_.first() != &thread) {
+        Instant deadline = never;
+        if (locked_ && waiters_.first() == &thread) {
+            const Instant due = thread.urgent && !last_holder_->urgent
+                                    ? at_once
+                                    : std::max(thread.waiting_since, switched_at_) + interval();
+            if (clock_.read() >= due) {
+                last_holder_->breaker.set(Request::drop_gil);
+            } else {
+                deadline = due;
+            }
+        }
+        clock_.sleep(thread, lock, deadline);
+    }
+    heir_ = nullptr;
+    waiters_.remove(thread);
+    has_waiters_.store(!waiters_.empty(), std::memory_order_relaxed);
+    counters_.waited += clock_.read() - thread.waiting_since;
+}
+
+void Gil::drop(ThreadState& thread) {
+    const std::lock_guard lock(mutex_);
+    locked_ = false;
+    thread.was_forced = thread.breaker.take(Request::drop_gil);
+    if (policy == Policy::responsive) settle_debt(thread, true);
+    ThreadState* next = waiters_.first();
+    if (next == nullptr) return;
+    counters_.forced_switches += thread.was_forced ? 1 : 0;
+    // Threads that pass the GIL among themselves keep restarting the interval, so a long wait also makes an heir.
+    if (thread.was_forced || clock_.read() - next->waiting_since >= interval()) heir_ = next;
+    next->turn.notify_one();
+}
+
+void Gil::settle_debt(ThreadState& thread, bool was_holding) {
+    const Instant time = clock_.read();
+    const Duration passed = time - std::exchange(thread.debt_time, time);
+    thread.debt = std::max<Duration>(thread.debt + (was_holding ? passed : -passed), 0);
+    thread.debt = std::min(thread.debt, 4 * interval());
+}
+
+void Gil::set_interval(Duration interval) {
+    const std::lock_guard lock(mutex_);
+    interval_.store(std::max(interval, microsecond), std::memory_order_relaxed);
+    if (!waiters_.empty()) waiters_.first()->turn.notify_one();
+}
+
+Gil::Counters Gil::counters() {
+    const std::lock_guard lock(mutex_);
+    return counters_;
+}
+
+}  // namespace skerry::interp

@@ -1,0 +1,73 @@
+// One interpreter's global lock. gil.cpp explains the protocol.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
+#include "interp/clock.hpp"
+#include "interp/eval_breaker.hpp"
+#include "interp/linked_list.hpp"
+
+namespace skerry::interp {
+
+// What the GIL knows of a thread.
+struct ThreadState {
+    EvalBreaker breaker;
+
+    // Guarded by the GIL's mutex.
+    Links<ThreadState> links;
+    std::condition_variable turn;
+    Instant waiting_since = 0;
+    bool was_forced = false;  // to drop the GIL, when it last did
+    bool urgent = false;
+    Duration debt = 0;  // for the responsive policy: see gil.cpp
+    Instant debt_time = 0;
+};
+
+// The time that the GIL goes by. Tests supply their own.
+class GilClock {
+public:
+    virtual ~GilClock() = default;
+    [[nodiscard]] virtual Instant read() const { return now(); }
+    virtual void sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, Instant deadline) const;
+};
+
+class Gil {
+public:
+    enum class Policy : std::uint8_t { classic, responsive };
+    struct Counters {
+        std::uint64_t switch_number = 0;
+        std::uint64_t forced_switches = 0;
+        Duration waited = 0;
+    };
+
+    explicit Gil(const GilClock* clock = nullptr);
+
+    void take(ThreadState& thread);
+    void drop(ThreadState& thread);
+
+    [[nodiscard]] bool has_waiters() const { return has_waiters_.load(std::memory_order_relaxed); }
+    [[nodiscard]] Duration interval() const { return interval_.load(std::memory_order_relaxed); }
+    void set_interval(Duration interval);
+    [[nodiscard]] Counters counters();
+
+    Policy policy = Policy::classic;  // set before any thread runs
+
+private:
+    void wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock);
+    void settle_debt(ThreadState& thread, bool was_holding);
+
+    const GilClock& clock_;
+    std::atomic<Duration> interval_ = 5 * millisecond;
+    std::atomic<bool> has_waiters_ = false;
+    std::mutex mutex_;  // guards the rest
+    bool locked_ = false;
+    ThreadState* last_holder_ = nullptr;
+    ThreadState* heir_ = nullptr;  // the only thread that may take it next
+    Instant switched_at_ = 0;
+    LinkedList<ThreadState> waiters_;
+    Counters counters_;
+};
+
+}  // namespace skerry::interp

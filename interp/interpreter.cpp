@@ -1,0 +1,34 @@
+#include "interp/interpreter.hpp"
+
+#include "interp/machine.hpp"
+
+namespace skerry::interp {
+
+Interpreter::Interpreter(Machine& own_machine)
+    : machine(own_machine), id(machine.next_interpreter_id()), heap(machine.pages) {}
+
+Interpreter::~Interpreter() { machine.unregister(*this); }
+
+void Interpreter::for_each_task(const std::function<void(Task&)>& action) {
+    const std::lock_guard lock(mutex_);
+    for (Task* task = tasks_.first(); task != nullptr; task = tasks_.after(*task)) action(*task);
+}
+
+void Interpreter::kill() {
+    const std::lock_guard lock(mutex_);
+    killed_ = true;
+    for (Task* task = tasks_.first(); task != nullptr; task = tasks_.after(*task)) task->interrupt(interrupt::kill);
+}
+
+void Interpreter::add_task(Task& task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.insert(task);
+    if (killed_) task.interrupt(interrupt::kill);
+}
+
+void Interpreter::remove_task(Task& task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.remove(task);
+}
+
+}  // namespace skerry::interp

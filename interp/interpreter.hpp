@@ -1,0 +1,39 @@
+// An interpreter, as far as it is known without Python: a heap, a GIL, and the tasks that share them.
+#pragma once
+
+#include <functional>
+
+#include "interp/gil.hpp"
+#include "interp/heap.hpp"
+#include "interp/task.hpp"
+
+namespace skerry::interp {
+
+class Machine;
+
+class Interpreter : public std::enable_shared_from_this<Interpreter> {
+public:
+    explicit Interpreter(Machine& own_machine);
+    virtual ~Interpreter();
+
+    // Any thread may call these. The action must not start or end a task.
+    void for_each_task(const std::function<void(Task&)>& action);
+    // Interrupts all its tasks with a kill, and any that start later.
+    void kill();
+
+    void add_task(Task& task);
+    void remove_task(Task& task);
+
+    Machine& machine;
+    const std::uint64_t id;
+    Heap heap;
+    Gil gil;
+    Links<Interpreter> links;
+
+private:
+    std::mutex mutex_;  // guards the rest
+    LinkedList<Task, &Task::in_interpreter> tasks_;
+    bool killed_ = false;
+};
+
+}  // namespace skerry::interp

@@ -1,0 +1,93 @@
+#include "interp/machine.hpp"
+
+namespace skerry::interp {
+namespace {
+
+constexpr std::size_t most_idle_threads = 64;
+
+int usable_cores() {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : static_cast<int>(std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+Machine::Machine() : cores_(usable_cores()) {}
+
+Machine::~Machine() {
+    std::unique_lock lock(mutex_);
+    job_finished_.wait(lock, [&] { return employed_.load() == 0; });
+    for (Worker* worker : idle_) worker->assign(nullptr, nullptr);
+}
+
+bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
+    std::unique_lock lock(mutex_);
+    if (workers_.empty() && !monitor.start()) return false;
+    std::vector<Worker*>& source = idle_.empty() ? threadless_ : idle_;
+    if (source.empty()) source.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
+    Worker& worker = *source.back();
+    source.pop_back();
+    ++employed_;
+    lock.unlock();
+    if (worker.assign(std::move(interpreter), std::move(task))) return true;
+    lock.lock();
+    --employed_;
+    threadless_.push_back(&worker);
+    return false;
+}
+
+bool Machine::finish_job(Worker& worker) {
+    const std::lock_guard lock(mutex_);
+    worker.has_thread_ = idle_.size() < most_idle_threads;
+    (worker.has_thread_ ? idle_ : threadless_).push_back(&worker);
+    if (--employed_ == 0) job_finished_.notify_all();
+    announce_stall();
+    return worker.has_thread_;
+}
+
+void Machine::note_sleep(bool stalled) {
+    ++asleep_;
+    if (!stalled) return;
+    ++stalled_;
+    announce_stall();
+}
+
+void Machine::note_waking(bool stalled) {
+    --asleep_;
+    if (!stalled) return;
+    ++wakings_;
+    --stalled_;
+}
+
+void Machine::announce_stall() {
+    if (is_stalled() && stall_wanted_.load() && stall_wanted_.exchange(false)) monitor.nudge();
+}
+
+bool Machine::watch_for_stall() {
+    stall_wanted_.store(true);
+    const bool stalled = is_stalled();
+    if (stalled) stall_wanted_.store(false);
+    return stalled;
+}
+
+void Machine::register_interpreter(Interpreter& interpreter) {
+    const std::lock_guard lock(mutex_);
+    interpreters_.insert(interpreter);
+}
+
+void Machine::unregister(Interpreter& interpreter) {
+    const std::lock_guard lock(mutex_);
+    interpreters_.remove(interpreter);
+}
+
+std::vector<std::shared_ptr<Interpreter>> Machine::interpreters() {
+    std::vector<std::shared_ptr<Interpreter>> all;
+    const std::lock_guard lock(mutex_);
+    for (Interpreter* entry = interpreters_.first(); entry != nullptr; entry = interpreters_.after(*entry)) {
+        if (std::shared_ptr<Interpreter> alive = entry->weak_from_this().lock()) all.push_back(std::move(alive));
+    }
+    return all;
+}
+
+}  // namespace skerry::interp

@@ -1,0 +1,72 @@
+// All that the interpreters of one Runtime share: memory pools, threads and the monitor. Running Python code, and
+// passing messages between threads that are awake, write to none of it.
+#pragma once
+
+#include "interp/monitor.hpp"
+#include "interp/page_pool.hpp"
+#include "interp/stack_pool.hpp"
+
+namespace skerry::interp {
+
+class Machine {
+public:
+    Machine();
+    // Waits for every task to end.
+    ~Machine();
+
+    // Runs the task on a thread of its own. False if the system has no more threads.
+    [[nodiscard]] bool start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
+
+    std::uint64_t next_interpreter_id() { return next_id_.fetch_add(1); }
+    void register_interpreter(Interpreter& interpreter);
+    void unregister(Interpreter& interpreter);
+    // Those that are registered, oldest first.
+    std::vector<std::shared_ptr<Interpreter>> interpreters();
+
+    [[nodiscard]] int cores() const { return cores_; }
+
+    PagePool pages;
+    StackPool stacks;
+
+private:
+    friend class Worker;
+    friend class Monitor;
+
+    [[nodiscard]] int awake() const {
+        return employed_.load(std::memory_order_relaxed) - asleep_.load(std::memory_order_relaxed);
+    }
+    [[nodiscard]] bool has_spare_core() const { return awake() < cores_; }
+    // For a worker that is itself awake: whether another might soon wake its task, and none needs its core.
+    [[nodiscard]] bool may_spin() const {
+        return employed_.load(std::memory_order_relaxed) > 1 && awake() <= cores_ && cores_ > 1;
+    }
+    // Whether the worker should keep its thread for another job.
+    bool finish_job(Worker& worker);
+    void note_sleep(bool stalled);
+    void note_waking(bool stalled);
+    [[nodiscard]] bool is_stalled() const { return stalled_.load() > 0 && stalled_.load() == employed_.load(); }
+    void announce_stall();
+    // For the monitor. After a false answer, or report_next_stall, it is nudged when a stall next begins.
+    bool watch_for_stall();
+    void report_next_stall() { stall_wanted_.store(true); }
+    [[nodiscard]] std::uint64_t wakings() const { return wakings_.load(); }
+
+    int cores_;
+    std::atomic<std::uint64_t> next_id_ = 0;
+    alignas(64) std::atomic<int> employed_ = 0;  // workers with a job
+    std::atomic<int> asleep_ = 0;
+    std::atomic<int> stalled_ = 0;  // asleep until another thread acts
+    std::atomic<std::uint64_t> wakings_ = 0;
+    std::atomic<bool> stall_wanted_ = true;
+    alignas(64) std::mutex mutex_;  // guards the rest
+    std::condition_variable job_finished_;
+    LinkedList<Interpreter> interpreters_;
+    std::vector<std::unique_ptr<Worker>> workers_;
+    std::vector<Worker*> idle_;
+    std::vector<Worker*> threadless_;
+
+public:
+    Monitor monitor{*this};  // last, so that it stops first
+};
+
+}  // namespace skerry::interp

@@ -1,0 +1,30 @@
+// The stacks of fibers, cut from slabs so that a million of them need few mappings. They have no guard pages: native
+// code checks its depth.
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+namespace skerry::interp {
+
+class StackPool {
+public:
+    static constexpr std::size_t stack_size = std::size_t{512} << 10;
+
+    StackPool() = default;
+    StackPool(const StackPool&) = delete;
+    StackPool& operator=(const StackPool&) = delete;
+    ~StackPool();
+
+    // The lowest address of a stack, or null.
+    char* take();
+    void give_back(char* stack);
+
+private:
+    std::mutex mutex_;  // guards the rest
+    std::vector<char*> slabs_;
+    std::vector<char*> free_;
+};
+
+}  // namespace skerry::interp

@@ -1,0 +1,60 @@
+#include "interp/task.hpp"
+
+#include "interp/worker.hpp"
+
+namespace skerry::interp {
+
+// An interrupt sets its bit and then looks at the state; this opens the state and then looks at the bits. All four are
+// sequentially consistent, so at least one of the two sees the other.
+void Task::begin_wait(std::uint32_t accepted) {
+    wakeup_.store(Wakeup::awaited, std::memory_order_relaxed);
+    state_.store(open | static_cast<int>(accepted));
+    if ((pending() & accepted) != 0) end_wait(interrupted);
+}
+
+void Task::interrupt(std::uint32_t kind) {
+    pending_.fetch_or(kind);
+    if (Worker* own = worker_.load()) own->breaker.set(Request::interrupt);
+    int state = state_.load();
+    if (state >= open && (state & kind) != 0 && state_.compare_exchange_strong(state, interrupted)) wake();
+}
+
+bool Task::claim(int outcome) {
+    int state = state_.load(std::memory_order_relaxed);
+    return state >= open && state_.compare_exchange_strong(state, outcome, std::memory_order_acq_rel);
+}
+
+// A task that has not yet suspended sees the exchange and goes on, and may be gone before this returns.
+void Task::wake() {
+    if (wakeup_.exchange(Wakeup::delivered, std::memory_order_acq_rel) == Wakeup::suspended) worker().make_ready(*this);
+}
+
+int Task::park(Instant deadline) {
+    worker().park(*this, deadline);
+    return state_.load(std::memory_order_relaxed);
+}
+
+int sleep(const Wait& wait) {
+    wait.task.begin_wait(wait.accepted);
+    return wait.task.park(wait.deadline);
+}
+
+int WaitQueue::wait(const Wait& wait) {
+    if (wait.expired()) return timed_out;
+    Waiter waiter{wait.task, {}};
+    waiters_.insert(waiter);
+    const int outcome = sleep(wait);
+    waiters_.remove(waiter);
+    return outcome;
+}
+
+bool WaitQueue::wake_one() {
+    while (const Waiter* waiter = waiters_.take_first()) {
+        if (!waiter->task.claim(0)) continue;
+        waiter->task.wake();
+        return true;
+    }
+    return false;
+}
+
+}  // namespace skerry::interp

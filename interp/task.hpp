@@ -1,0 +1,106 @@
+// A task, and the one way to block.
+//
+// To wait, a task calls begin_wait, makes itself known to whoever will end the wait, and parks. Whoever wins `claim`
+// decides the outcome, and must then call `wake` exactly once. Timeouts and interrupts compete the same way, so a wait
+// has one outcome, and a task cannot leave it while the winner is still handing something over.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "interp/clock.hpp"
+#include "interp/linked_list.hpp"
+
+namespace skerry::interp {
+
+class Worker;
+
+namespace interrupt {
+inline constexpr std::uint32_t signal = 1;
+inline constexpr std::uint32_t cancel = 2;
+inline constexpr std::uint32_t kill = 4;
+inline constexpr std::uint32_t deadlock = 8;
+inline constexpr std::uint32_t any = 15;
+}  // namespace interrupt
+
+// The outcomes of a wait that nobody ended. Others are the claimant's own, from zero up to 2^29.
+inline constexpr int timed_out = -1;
+inline constexpr int interrupted = -2;
+
+class Task {
+public:
+    Task() = default;
+    Task(const Task&) = delete;
+    Task& operator=(const Task&) = delete;
+    virtual ~Task() = default;
+
+    // Runs with the GIL held. Native code must keep its stack pointer above `stack_limit`.
+    virtual void run(const void* stack_limit) = 0;
+
+    // For the task itself. `accepted` are the interrupts that end the wait.
+    void begin_wait(std::uint32_t accepted);
+    int park(Instant deadline);
+    [[nodiscard]] Worker& worker() const { return *worker_.load(std::memory_order_relaxed); }
+    // Clears an interrupt, and says whether it was pending.
+    bool take_interrupt(std::uint32_t kind) {
+        return (pending() & kind) != 0 && (pending_.fetch_and(~kind) & kind) != 0;
+    }
+
+    // For any thread.
+    [[nodiscard]] bool claim(int outcome);
+    void wake();
+    void end_wait(int outcome) {
+        if (claim(outcome)) wake();
+    }
+    void interrupt(std::uint32_t kind);
+    [[nodiscard]] std::uint32_t pending() const { return pending_.load(); }
+    [[nodiscard]] bool is_waiting() const { return state_.load() >= open; }
+
+    Links<Task> in_interpreter;
+
+private:
+    friend class Worker;
+    static constexpr int open = 1 << 30;  // with the accepted interrupts
+    enum class Wakeup : std::uint8_t { awaited, suspended, delivered };
+
+    std::atomic<int> state_ = 0;  // open, or else the outcome
+    std::atomic<Wakeup> wakeup_ = Wakeup::awaited;
+    std::atomic<std::uint32_t> pending_ = 0;
+    std::atomic<Worker*> worker_ = nullptr;
+    Links<Task> in_ready_queue_;
+    void* fiber_ = nullptr;
+};
+
+// The terms of a wait.
+struct Wait {
+    Task& task;
+    Instant deadline = never;
+    std::uint32_t accepted = interrupt::any;
+
+    [[nodiscard]] bool expired() const { return deadline != never && (deadline == at_once || deadline <= now()); }
+};
+
+// Gives timed_out or interrupted.
+int sleep(const Wait& wait);
+
+// Tasks that wait for something of their own interpreter's, in the order they came. The GIL guards it.
+class WaitQueue {
+public:
+    // Zero if it was woken.
+    int wait(const Wait& wait);
+    // False if nobody was waiting.
+    bool wake_one();
+    void wake_all() {
+        while (wake_one()) {
+        }
+    }
+
+private:
+    struct Waiter {
+        Task& task;
+        Links<Waiter> links;
+    };
+    LinkedList<Waiter> waiters_;
+};
+
+}  // namespace skerry::interp

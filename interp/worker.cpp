@@ -1,0 +1,291 @@
+// Boost.Fiber switches the stacks; the queue of ready tasks is ours. A task that finds nothing ready idles on its own
+// stack, so Boost's dispatcher runs only to free the stacks of finished fibers, and never sleeps.
+#include "interp/worker.hpp"
+
+#include <concurrentqueue/concurrentqueue.h>
+
+#include <boost/fiber/algo/algorithm.hpp>
+#include <boost/fiber/fiber.hpp>
+#include <boost/fiber/operations.hpp>
+
+#include "interp/machine.hpp"
+
+namespace skerry::interp {
+namespace {
+
+using Fiber = boost::fibers::context;
+
+constexpr std::size_t thread_stack_size = std::size_t{16} << 20;
+// What native code may use between two checks of its depth, and for a thread also its thread-local storage.
+constexpr std::size_t fiber_margin = std::size_t{48} << 10;
+constexpr std::size_t thread_margin = std::size_t{1} << 20;
+// Longer than the kernel takes to wake a thread, so that two that answer each other come to spin, not to sleep in turn.
+constexpr Duration longest_spin = 100 * microsecond;
+constexpr std::size_t most_spare_stacks = 256;
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local const Worker* own_worker = nullptr;
+
+template <class Done>
+void spin_until(Done done) {
+    for (Instant give_up = 0;;) {
+        for (int round = 0; round < 64; ++round) {
+            if (done()) return;
+            relax();
+        }
+        if (give_up == 0) give_up = now() + longest_spin;
+        if (now() >= give_up) return;
+    }
+}
+
+}  // namespace
+
+struct Worker::Inbox {
+    moodycamel::ConcurrentQueue<Task*> woken{0};
+};
+
+class Worker::Algorithm : public boost::fibers::algo::algorithm {
+public:
+    explicit Algorithm(Worker* own) : worker(own) { worker->algorithm_ = this; }
+
+    void awakened(Fiber* fiber) noexcept override {
+        if (fiber->is_context(boost::fibers::type::dispatcher_context)) {
+            dispatcher_ = fiber;
+        } else if (worker != nullptr && worker->starting_ != nullptr) {
+            std::exchange(worker->starting_, nullptr)->fiber_ = fiber;
+        }
+    }
+    Fiber* pick_next() noexcept override {
+        if (worker == nullptr) return std::exchange(dispatcher_, nullptr);
+        if (worker->unreleased_fibers_ < 16 || dispatcher_ == nullptr)
+            return static_cast<Fiber*>(worker->take_ready().fiber_);
+        worker->unreleased_fibers_ = 0;
+        return std::exchange(dispatcher_, nullptr);
+    }
+    [[nodiscard]] bool has_ready_fibers() const noexcept override {
+        return worker != nullptr && !worker->ready_.empty();
+    }
+    void suspend_until(const std::chrono::steady_clock::time_point& /*time*/) noexcept override {}
+    void notify() noexcept override {}
+
+    Worker* worker;  // null once the thread is ending
+
+private:
+    Fiber* dispatcher_ = nullptr;
+};
+
+// Hands Boost a stack that has already been found.
+class Worker::StackSource {
+public:
+    StackSource(Worker& worker, char* stack) : worker_(&worker), stack_(stack) {}
+
+    [[nodiscard]] boost::context::stack_context allocate() const {
+        boost::context::stack_context context;
+        context.size = StackPool::stack_size;
+        context.sp = stack_ + StackPool::stack_size;
+        return context;
+    }
+    void deallocate(boost::context::stack_context& /*context*/) const {
+        if (own_worker == worker_ && worker_->spare_stacks_.size() < most_spare_stacks) {
+            worker_->spare_stacks_.push_back(stack_);
+        } else {
+            worker_->machine_.stacks.give_back(stack_);
+        }
+    }
+
+private:
+    Worker* worker_;
+    char* stack_;
+};
+
+Worker::Worker(Machine& machine) : machine_(machine), inbox_(std::make_unique<Inbox>()) {}
+
+Worker::~Worker() {
+    if (joinable_) pthread_join(thread_, nullptr);
+}
+
+bool Worker::assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
+    if (!has_thread_) {
+        if (std::exchange(joinable_, false)) pthread_join(thread_, nullptr);
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, thread_stack_size);
+        joinable_ = has_thread_ = pthread_create(
+                                      &thread_, &attributes,
+                                      [](void* self) -> void* {
+                                          static_cast<Worker*>(self)->serve();
+                                          return nullptr;
+                                      },
+                                      this) == 0;
+        pthread_attr_destroy(&attributes);
+        if (!has_thread_) return false;
+    }
+    if (task != nullptr) {
+        task->worker_ = this;
+        interpreter->add_task(*task);
+    }
+    interpreter_ = std::move(interpreter);
+    first_task_ = std::move(task);
+    assigned_.store(1);
+    futex_wake(assigned_);
+    return true;
+}
+
+void Worker::serve() {
+    own_worker = this;
+    const char* const stack_limit = static_cast<char*>(__builtin_frame_address(0)) - thread_stack_size + thread_margin;
+    while (true) {
+        if (machine_.has_spare_core()) spin_until([&] { return assigned_.load(std::memory_order_relaxed) != 0; });
+        while (assigned_.exchange(0) == 0) futex_wait(assigned_, 0);
+        if (first_task_ == nullptr) break;
+        run_job(stack_limit);
+        if (!machine_.finish_job(*this)) break;
+    }
+    // The next thread of this worker starts only after joining this one.
+    own_worker = nullptr;
+    if (algorithm_ != nullptr) std::exchange(algorithm_, nullptr)->worker = nullptr;
+    for (char* stack : std::exchange(spare_stacks_, {})) machine_.stacks.give_back(stack);
+}
+
+void Worker::run_job(const void* stack_limit) {
+    Task& task = *first_task_;
+    running_ = &task;
+    task_count_ = 1;
+    was_forced = false;
+    interpreter_->gil.take(*this);
+    run_task(task, stack_limit);
+    for (draining_ = true; task_count_ > 0;) sleep({task, never, 0});
+    draining_ = false;
+    interpreter_->gil.drop(*this);
+    if (std::exchange(is_ticked_, false)) machine_.monitor.stop_ticking(*this);
+    poller.close();
+    interpreter_.reset();
+    first_task_.reset();
+}
+
+void Worker::run_task(Task& task, const void* stack_limit) {
+    if (task.pending() != 0) breaker.set(Request::interrupt);
+    task.run(stack_limit);
+    interpreter_->remove_task(task);
+    if (--task_count_ == 0 && draining_) first_task_->end_wait(0);
+}
+
+bool Worker::start(std::shared_ptr<Task> task) {
+    char* stack = spare_stacks_.empty() ? machine_.stacks.take() : spare_stacks_.back();
+    if (stack == nullptr) return false;
+    if (!spare_stacks_.empty()) spare_stacks_.pop_back();
+    if (algorithm_ == nullptr) boost::fibers::use_scheduling_algorithm<Algorithm>(this);
+    if (running_ == first_task_.get()) running_->fiber_ = Fiber::active();
+    if (!std::exchange(is_ticked_, true)) machine_.monitor.start_ticking(*this);
+    task->worker_ = this;
+    interpreter_->add_task(*task);
+    ++task_count_;
+    ready_.insert(*task);
+    starting_ = task.get();
+    boost::fibers::fiber(std::allocator_arg, StackSource(*this, stack), [this, stack, own = std::move(task)]() mutable {
+        run_task(*own, stack + fiber_margin);
+        own.reset();
+        idle_until_ready();
+        ++unreleased_fibers_;
+    }).detach();
+    return true;
+}
+
+void Worker::park(Task& task, Instant deadline) {
+    if (ready_.empty()) spin(task, deadline);
+    Task::Wakeup expected = Task::Wakeup::awaited;
+    if (task.wakeup_.load(std::memory_order_acquire) != expected ||
+        !task.wakeup_.compare_exchange_strong(expected, Task::Wakeup::suspended, std::memory_order_acq_rel))
+        return;
+    if (deadline != never) timers_.emplace(deadline, &task);
+    switch_from(task);
+    if (deadline != never) timers_.erase({deadline, &task});
+}
+
+// Keeps the GIL, unless another thread wants it.
+void Worker::spin(const Task& task, Instant deadline) const {
+    if (!machine_.may_spin() || (deadline != never && deadline - now() < longest_spin) || poller.is_watching()) return;
+    spin_until([&] {
+        return task.wakeup_.load(std::memory_order_relaxed) == Task::Wakeup::delivered ||
+               inbox_count_.load(std::memory_order_relaxed) != 0 || interpreter_->gil.has_waiters();
+    });
+}
+
+void Worker::switch_from(Task& task) {
+    idle_until_ready();
+    if (ready_.first() == &task) {
+        take_ready();
+    } else {
+        Fiber::active()->suspend();
+    }
+}
+
+Task& Worker::take_ready() {
+    running_ = ready_.take_first();
+    slice_start_ = 0;
+    if (running_->pending() != 0) breaker.set(Request::interrupt);
+    return *running_;
+}
+
+void Worker::yield() {
+    collect_wakeups();
+    if (ready_.empty()) return;
+    ready_.insert(*running_);
+    switch_from(*running_);
+}
+
+void Worker::on_tick() {
+    fire_timers();
+    if (poller.is_watching()) poller.poll(at_once);
+    if (slice_start_ == 0) slice_start_ = now() - Monitor::tick / 2;
+    if (now() - slice_start_ >= interpreter_->gil.interval()) yield();
+}
+
+// The waker adds to the count and then looks at `sleep_`; the sleeper sets that and then looks at the count.
+void Worker::make_ready(Task& task) {
+    if (own_worker == this) return ready_.insert(task);
+    while (!inbox_->woken.enqueue(&task)) sched_yield();
+    inbox_count_.fetch_add(1);
+    const std::uint32_t state = sleep_.load() == awake ? awake : sleep_.exchange(awake);
+    if (state == on_futex) futex_wake(sleep_);
+    if (state == in_poller) poller.ring();
+}
+
+void Worker::collect_wakeups() {
+    if (inbox_count_.load(std::memory_order_relaxed) == 0) return;
+    // A failed try does not prove the queue empty, but the count says how many are coming.
+    for (std::uint32_t left = inbox_count_.exchange(0); left > 0;) {
+        if (Task* task = nullptr; inbox_->woken.try_dequeue(task)) {
+            ready_.insert(*task);
+            --left;
+        }
+    }
+}
+
+void Worker::fire_timers() {
+    for (const Instant time = timers_.empty() ? 0 : now(); !timers_.empty() && timers_.begin()->first <= time;) {
+        timers_.extract(timers_.begin()).value().second->end_wait(timed_out);
+    }
+}
+
+void Worker::idle_until_ready() {
+    collect_wakeups();
+    if (!ready_.empty()) return;
+    const GilReleased released(*this);
+    do {
+        sleep_until(timers_.empty() ? never : timers_.begin()->first);
+        fire_timers();
+        collect_wakeups();
+    } while (ready_.empty());
+}
+
+void Worker::sleep_until(Instant deadline) {
+    const bool watching = poller.is_watching(), stalled = deadline == never && !watching;
+    machine_.note_sleep(stalled);
+    sleep_.store(watching ? in_poller : on_futex);
+    if (inbox_count_.load() == 0) watching ? poller.poll(deadline) : futex_wait(sleep_, on_futex, deadline);
+    sleep_.store(awake);
+    machine_.note_waking(stalled);
+    if (is_ticked_) machine_.monitor.resume_ticking();
+}
+
+}  // namespace skerry::interp

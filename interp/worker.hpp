@@ -1,0 +1,98 @@
+// An OS thread of the machine's, and the scheduler of the tasks on it. It serves one interpreter at a time, and holds
+// that GIL while any of its tasks runs. Its first task uses the thread's own stack, and the others are fibers.
+//
+// A Worker lives as long as its machine, even after its thread has ended, so waking one is always safe.
+#pragma once
+
+#include <pthread.h>
+
+#include <set>
+
+#include "interp/futex.hpp"
+#include "interp/interpreter.hpp"
+#include "interp/poller.hpp"
+
+namespace skerry::interp {
+
+class Worker : public ThreadState {
+public:
+    explicit Worker(Machine& machine);
+    ~Worker();
+
+    // These are for the task that is running.
+    [[nodiscard]] Interpreter& interpreter() const { return *interpreter_; }
+    [[nodiscard]] bool is_running(const Task& task) const { return running_ == &task; }
+    [[nodiscard]] bool has_other_tasks() const { return task_count_ > 1; }
+    // Adds a task to this thread. False if there is no memory for its stack.
+    [[nodiscard]] bool start(std::shared_ptr<Task> task);
+    // Lets the tasks that are ready run first.
+    void yield();
+    // Answers Request::tick: wakes what is due, and yields if the task has had its slice.
+    void on_tick();
+
+    Poller poller;
+    Links<Worker> ticked;  // in the monitor's list
+
+private:
+    friend class Task;
+    friend class Machine;
+    friend class Monitor;
+    class Algorithm;
+    class StackSource;
+    struct Inbox;
+    enum Sleep : std::uint32_t { awake, on_futex, in_poller };
+
+    // For the machine: gives an idle worker its next job, or ends its thread if there is no task.
+    bool assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
+    void serve();
+    void run_job(const void* stack_limit);
+    void run_task(Task& task, const void* stack_limit);
+
+    void park(Task& task, Instant deadline);
+    void spin(const Task& task, Instant deadline) const;
+    void switch_from(Task& task);
+    Task& take_ready();
+    void make_ready(Task& task);
+    void collect_wakeups();
+    void fire_timers();
+    void idle_until_ready();
+    void sleep_until(Instant deadline);
+
+    Machine& machine_;
+    std::unique_ptr<Inbox> inbox_;
+    alignas(64) std::atomic<std::uint32_t> inbox_count_ = 0;
+    Futex sleep_ = awake;
+    Futex assigned_ = 0;
+
+    // Only its own thread touches the rest while it has a job.
+    alignas(64) std::shared_ptr<Interpreter> interpreter_;
+    std::shared_ptr<Task> first_task_;
+    Task* running_ = nullptr;
+    Task* starting_ = nullptr;
+    LinkedList<Task, &Task::in_ready_queue_> ready_;
+    std::set<std::pair<Instant, Task*>> timers_;
+    std::size_t task_count_ = 0;
+    bool draining_ = false;    // the first task has ended, and waits for the others
+    Instant slice_start_ = 0;  // zero until a tick finds the running task
+    bool is_ticked_ = false;
+    Algorithm* algorithm_ = nullptr;
+    std::vector<char*> spare_stacks_;
+    int unreleased_fibers_ = 0;
+    pthread_t thread_{};
+    bool has_thread_ = false;
+    bool joinable_ = false;
+};
+
+// Releases the GIL while it lives, for native work that touches no object. The thread's other tasks wait meanwhile.
+class GilReleased {
+public:
+    explicit GilReleased(Worker& worker) : worker_(worker) { worker_.interpreter().gil.drop(worker_); }
+    GilReleased(const GilReleased&) = delete;
+    GilReleased& operator=(const GilReleased&) = delete;
+    ~GilReleased() { worker_.interpreter().gil.take(worker_); }
+
+private:
+    Worker& worker_;
+};
+
+}  // namespace skerry::interp

@@ -1,0 +1,28 @@
+// Values to messages and back: the receiver gets a copy, taken at the call.
+#pragma once
+
+#include "channels/channel.hpp"
+#include "eval/object/errors.hpp"
+
+namespace skerry::py {
+
+struct NotShareableError;
+struct ReceiveError;
+
+struct ChannelObject : Object {
+    std::shared_ptr<channels::Channel> channel;
+};
+New<> wrap_channel(Context& cx, std::shared_ptr<channels::Channel> channel);
+
+enum class Audience : std::uint8_t {
+    any,              // a class may go as the definition that was encoded for an earlier message
+    new_interpreter,  // everything is encoded as it is now
+};
+
+// `root` starts the path in a NotShareableError, as in "message['rows'][3].lock".
+Result<channels::Message> encode_message(Context& cx, Value value, std::string_view root,
+                                         Audience audience = Audience::any);
+// Raises ReceiveError from whatever goes wrong.
+New<> decode_message(Context& cx, const channels::Message& message);
+
+}  // namespace skerry::py

@@ -1,0 +1,183 @@
+// io.BytesIO and io.StringIO.
+#include "eval/object/byte_array.hpp"
+#include "eval/object/memory_view.hpp"
+#include "modules/io/streams.hpp"
+
+namespace skerry::py {
+namespace {
+
+// Both keep their contents in a bytearray, in which a character takes four bytes.
+struct Memory : Stream {
+    Ref<ByteArray> contents;  // empty once closed
+    Size position = 0;        // in items
+    Ref<Str> newline;         // of a StringIO; empty for None
+    Newlines newlines;
+};
+struct BytesMemory;
+struct TextMemory;
+
+Size item_size(const Memory& self) { return is<TextMemory>(self) ? 4 : 1; }
+
+Result<Size> length_of_open(Context& cx, const Memory& self) {
+    if (self.contents.empty()) return raise_closed(cx);
+    return self.contents->size / item_size(self);
+}
+
+New<> items_between(Context& cx, const Memory& self, Size start, Size stop) {
+    const char* first = self.contents->data + start * item_size(self);
+    return item_size(self) == 1 ? New<>(make_bytes(cx, {first, first + stop - start}))
+                                : New<>(make_str(cx, first, stop - start, 4));
+}
+
+Size line_end(const Memory& self, Size stop) {
+    if (item_size(self) == 1)
+        return smaller(
+            static_cast<Size>(self.contents->view().substr(0, stop).find('\n', self.position) & (INT64_MAX >> 1)) + 1,
+            stop);
+    StrFields view{};
+    view.data = self.contents->data;
+    view.length = stop;
+    view.width = 4;
+    const Size found = find_line_end(static_cast<const Str&>(view), self.position, self.newline.get());
+    return found < 0 ? stop : smaller(found, stop);
+}
+
+template <bool one_line>
+New<> read(Context& cx, Memory& self, Optional<Size> size) {
+    const Size length = TRY(length_of_open(cx, self));
+    if (self.position >= length) return items_between(cx, self, 0, 0);
+    Size stop = size.value_or(-1) < 0 ? length : self.position + smaller(size.value, length - self.position);
+    if (one_line) stop = line_end(self, stop);
+    return items_between(cx, self, std::exchange(self.position, stop), stop);
+}
+
+// Gives the place for `count` items at the position, which moves past them.
+Result<char*> make_room(Context& cx, Memory& self, Size count) {
+    const Size length = TRY(length_of_open(cx, self)), unit = item_size(self);
+    ByteArray& contents = *self.contents;
+    if (contents.exports > 0) return raise<BufferError>(cx, "Existing exports of data: object cannot be re-sized");
+    if (self.position > INT64_MAX / 8) return raise<OverflowError>(cx, "new buffer size too large");
+    if (count > 0 && self.position + count > length) {
+        TRY(contents.resize(cx, (self.position + count + 1) * unit));  // a zero item may be read past the end
+        std::memset(contents.data + length * unit, 0, contents.size - length * unit);
+        contents.size -= unit;
+    }
+    return contents.data + (count > 0 ? std::exchange(self.position, self.position + count) * unit : 0);
+}
+
+Result<Size> write_bytes(Context& cx, Memory& self, const Buffer& bytes) {
+    return static_cast<Size>(bytes.view().copy(TRY(make_room(cx, self, bytes.size())), bytes.size()));
+}
+
+Result<Size> write_text(Context& cx, Memory& self, Value given) {
+    if (!is<Str>(given)) return raise<TypeError>(cx, "string argument expected, got '{}'", type_name(given));
+    Ref<> text = given;
+    if (self.newline.empty() || self.newline->length == 0) {
+        text = TRY(self.newlines.process(cx, given.as<Str>(), self.newline.empty(), true));
+    } else if (!self.newline->equals("\n")) {
+        text = TRY(call(cx, type_for<Str>.lookup(cx, "replace"_name), given, "\n"_name, self.newline));
+    }
+    copy_characters(TRY(make_room(cx, self, text.as<Str>().length)), 4, text.as<Str>().data, text.as<Str>().width,
+                    text.as<Str>().length);
+    return given.as<Str>().length;
+}
+
+Result<Size> seek(Context& cx, Memory& self, Size offset, int whence) {
+    const Size length = TRY(length_of_open(cx, self));
+    if (whence < 0 || whence > 2) return raise<ValueError>(cx, "invalid whence ({}, should be 0, 1 or 2)", whence);
+    if (whence == 0 && offset < 0) return raise<ValueError>(cx, "negative seek value {}", offset);
+    if (whence != 0 && offset != 0 && item_size(self) != 1)
+        return raise<OSError>(cx, "Can't do nonzero cur-relative seeks");
+    if (__builtin_add_overflow(offset, whence == 0 ? 0 : whence == 1 ? self.position : length, &offset))
+        return raise<OverflowError>(cx, "new position too large");
+    return self.position = larger(offset, 0);
+}
+
+New<> value_of(Context& cx, Memory& self) { return items_between(cx, self, 0, TRY(length_of_open(cx, self))); }
+
+void define_memory(TypeBuilder& type) {
+    type.flags(Type::subclassable);
+    type.constructor("(*args, **kwargs)", [](Context& cx, Type& kind, const Args&) -> New<> {
+        Ref<Memory> made = TRY(make_as<Memory>(cx, kind));
+        made->contents = TRY(make<ByteArray>(cx));
+        return made;
+    });
+    type.method("read(size=-1, /)", read<false>);
+    type.method("readline(size=-1, /)", read<true>);
+    type.method("seek(pos, whence=0, /)", seek);
+    type.method("getvalue()", value_of);
+    type.method("tell()", [](Context& cx, Memory& self) { return seek(cx, self, 0, 1); });
+    type.method("flush()", [](Context& cx, Memory& self) {
+        return self.contents.empty() && item_size(self) == 1 ? raise_closed(cx) : ok;
+    });
+    type.method("close()", [](Context&, Memory& self) { self.contents.reset(); });
+    type.property("closed", [](Context&, Memory& self) { return self.contents.empty(); });
+    for (const char* name : {"readable()", "writable()", "seekable()"})
+        type.method(name, [](Context& cx, Memory& self) -> Result<bool> { return TRY(length_of_open(cx, self)) >= 0; });
+    type.method("truncate(size=None, /)", [](Context& cx, Memory& self, Optional<Size> given) -> Result<Size> {
+        const Size length = TRY(length_of_open(cx, self)), size = given.value_or(self.position);
+        if (size < 0) return raise<ValueError>(cx, "negative size value {}", size);
+        if (size < length) TRY(self.contents->resize(cx, (size + 1) * item_size(self)));
+        if (size < length)
+            std::memset(self.contents->data + (self.contents->size -= item_size(self)), 0, item_size(self));
+        return size;
+    });
+    type.method("__reduce__()", [](Context& cx, Memory& self) -> New<> {
+        return pack(cx, self.type, empty_tuple(),
+                    pack(cx, value_of(cx, self), self.newline, self.position, copy_own_attributes(cx, self)));
+    });
+    type.method("__setstate__(state, /)", [](Context& cx, Memory& self, Tuple& state) -> Status {
+        if (state.size != 4) return raise<TypeError>(cx, "{}.__setstate__ argument should be 4-tuple", type_name(self));
+        TRY(check_newline_argument(cx, cast<Str>(state[1])));
+        self.newline = "\n"_name;
+        TRY(item_size(self) == 1 ? write_bytes(cx, self, TRY(Buffer::of(cx, state[0])))
+                                 : write_text(cx, self, state[0]));
+        self.newline = cast<Str>(state[1]);
+        TRY(seek(cx, self, TRY(to_int64(cx, state[2])), 0));
+        return TRY(instance_dict(cx, self))->update(cx, state[3]);
+    });
+}
+
+Status start_afresh(Context& cx, Memory& self) {
+    self.contents = TRY(make<ByteArray>(cx));
+    self.position = 0;
+    return ok;
+}
+
+const BuiltinType<BytesMemory, Memory> bytes_type{
+    "_io.BytesIO", type_for<BufferedStream>, [](TypeBuilder& type) {
+        define_memory(type);
+        type.method("__init__(initial_bytes=None)", [](Context& cx, Memory& self, Value initial) -> Status {
+            TRY(start_afresh(cx, self));
+            if (!initial.is_none()) TRY(write_bytes(cx, self, TRY(Buffer::of(cx, initial))));
+            self.position = 0;
+            return ok;
+        });
+        type.method("write(b, /)", write_bytes);
+        type.method("read1(size=-1, /)", read<false>);
+        type.method("getbuffer()", [](Context& cx, Memory& self) {
+            return self.contents.empty() ? raise_closed(cx) : make_memory_view(cx, self.contents);
+        });
+    }};
+
+const BuiltinType<TextMemory, Memory> text_type{
+    "_io.StringIO", type_for<TextStream>, [](TypeBuilder& type) {
+        define_memory(type);
+        type.method("__init__(initial_value='', newline='\\n')",
+                    [](Context& cx, Memory& self, Str* initial, Str* newline) -> Status {
+                        TRY(check_newline_argument(cx, newline));
+                        TRY(start_afresh(cx, self));
+                        self.newline = newline;
+                        if (initial != nullptr) TRY(write_text(cx, self, initial));
+                        self.position = 0;
+                        return ok;
+                    });
+        type.method("write(s, /)", write_text);
+        type.property("newlines", [](Context& cx, Memory& self) { return self.newlines.seen_so_far(cx); });
+        type.constant("line_buffering", false);
+    }};
+
+const BuiltinModule io_module{"_io", [](ModuleBuilder& module) { module.add_types<BytesMemory, TextMemory>(); }};
+
+}  // namespace
+}  // namespace skerry::py

@@ -1,0 +1,53 @@
+// File names and descriptors as arguments, and system calls that may be interrupted.
+#pragma once
+
+#include <cerrno>
+
+#include "eval/object/binding.hpp"
+#include "eval/object/bytes.hpp"
+#include "eval/object/upcalls.hpp"
+
+namespace skerry::py {
+
+// os.fspath
+New<> file_system_path(Context& cx, Value path);
+New<Str> path_as_str(Context& cx, Value path);
+// ValueError if it holds a zero byte.
+New<Bytes> path_as_bytes(Context& cx, Value path);
+
+// As a parameter type: a str, bytes or path-like object, or a descriptor.
+struct Path {
+    [[nodiscard]] const char* c_str() const { return bytes.empty() ? "" : bytes->data; }
+
+    Value given;       // for messages
+    Ref<Bytes> bytes;  // empty for a descriptor
+    int descriptor = -1;
+    bool wants_bytes = false;
+};
+template <>
+struct Parameter<const Path&> : HeldParameter<Path> {
+    Status load(const Argument& argument);
+
+    Ref<> plain;  // what `given` borrows
+};
+
+// From an int, or an object with `fileno`.
+Result<int> descriptor_of(Context& cx, Value file);
+
+// Calls `attempt()` until it is not interrupted by a signal, and raises OSError if it gives a negative number.
+template <class Attempt>
+Result<Size> system_call(Context& cx, Attempt attempt, Value filename = {}, Value second_filename = {}) {
+    while (true) {
+        const Size result = attempt();
+        if (result >= 0) return result;
+        if (errno != EINTR) return raise_os_error(cx, errno, filename, second_filename);
+        TRY(check_interrupts(cx));
+    }
+}
+
+// As read(2) and write(2), but a pipe, terminal or socket parks only the task. They give -1 where a descriptor that is
+// set not to block would.
+Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular = false);
+Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular = false);
+
+}  // namespace skerry::py

@@ -1,0 +1,245 @@
+// `_thread`. To Python code a task is a cheap thread, so all of this is for each task.
+#include <unistd.h>
+
+#include "eval/object/prelude.hpp"
+#include "eval/object/weak_reference.hpp"
+#include "eval/vm/blocking.hpp"
+#include "eval/vm/tasks.hpp"
+
+namespace skerry::py {
+namespace {
+
+constexpr double longest_timeout = 9223372036;
+
+struct Lock : Object {
+    TaskLock lock;
+};
+
+struct ReentrantLock : Lock {
+    std::uint64_t owner = 0;
+    Size depth = 0;
+};
+
+struct Threads {
+    Size count = 0;
+    Size stack_size = 0;
+};
+
+std::uint64_t own_identity(Context& cx) { return PythonTask::of(cx).identity; }
+
+Result<bool> acquire(Context& cx, Lock& self, bool blocking, double timeout) {
+    if (timeout == -1) return self.lock.acquire(cx, blocking ? interp::never : interp::at_once);
+    if (!blocking) return raise<ValueError>(cx, "can't specify a timeout for a non-blocking call");
+    if (timeout < 0) return raise<ValueError>(cx, "timeout value must be positive");
+    if (timeout > longest_timeout) return raise<OverflowError>(cx, "timeout value is too large");
+    return self.lock.acquire(cx, TRY(deadline_after(cx, TRY(make_float(cx, timeout)))));
+}
+
+Status release(Context& cx, Lock& self) {
+    if (!self.lock.held()) return raise<RuntimeError>(cx, "release unlocked lock");
+    self.lock.release();
+    return ok;
+}
+
+const BuiltinType<Lock> lock_type{
+    "_thread.lock", [](TypeBuilder& type) {
+        type.flags(Type::weakly_referenceable);
+        for (const char* name : {"acquire(blocking=True, timeout=-1)", "acquire_lock(blocking=True, timeout=-1)"})
+            type.method(name, acquire);
+        for (const char* name : {"release()", "release_lock()"}) type.method(name, release);
+        for (const char* name : {"locked()", "locked_lock()"})
+            type.method(name, [](Context&, Lock& self) { return self.lock.held(); });
+        type.method("__enter__()", [](Context& cx, Lock& self) { return self.lock.acquire(cx); });
+        type.method("__exit__(*args)", [](Context& cx, Lock& self, Values) { return release(cx, self); });
+        type.method("_at_fork_reinit()",
+                    [](Context& cx, Lock& self) { return self.lock.held() ? release(cx, self) : ok; });
+        type.slots.repr = [](Context& cx, Value self) {
+            return format_str(cx, "<{}locked _thread.lock object at 0x{:x}>", self.as<Lock>().lock.held() ? "" : "un",
+                              identity_of(self));
+        };
+    }};
+
+bool is_owned(Context& cx, ReentrantLock& self) { return self.depth > 0 && self.owner == own_identity(cx); }
+
+Result<bool> enter(Context& cx, ReentrantLock& self, bool blocking, double timeout) {
+    if (!is_owned(cx, self) && !TRY(acquire(cx, self, blocking, timeout))) return false;
+    self.owner = own_identity(cx);
+    ++self.depth;
+    return true;
+}
+
+Status leave(Context& cx, ReentrantLock& self) {
+    if (!is_owned(cx, self)) return raise<RuntimeError>(cx, "cannot release un-acquired lock");
+    if (--self.depth == 0) self.lock.release();
+    return ok;
+}
+
+const BuiltinType<ReentrantLock> reentrant_type{
+    "_thread.RLock", [](TypeBuilder& type) {
+        type.flags(Type::weakly_referenceable | Type::subclassable);
+        type.blank_constructor<ReentrantLock>();
+        for (const char* name : {"acquire(blocking=True, timeout=-1)", "__enter__(blocking=True, timeout=-1)"})
+            type.method(name, enter);
+        type.method("release()", leave);
+        type.method("__exit__(*args)", [](Context& cx, ReentrantLock& self, Values) { return leave(cx, self); });
+        type.method("_is_owned()", is_owned);
+        type.method("_release_save()", [](Context& cx, ReentrantLock& self) -> New<> {
+            if (self.depth == 0) return raise<RuntimeError>(cx, "cannot release un-acquired lock");
+            self.lock.release();
+            return pack(cx, std::exchange(self.depth, 0), self.owner);
+        });
+        // A condition must get its lock back whatever happens, or its `with` would release one that it does not hold.
+        type.method("_acquire_restore(state, /)", [](Context& cx, ReentrantLock& self, Tuple& state) -> Status {
+            if (state.size != 2) return raise<TypeError>(cx, "the state must be a pair");
+            const Size depth = TRY(to_int64(cx, state[0]));
+            const std::uint64_t owner = TRY(to_uint64(cx, state[1]));
+            const CancelShield shield(cx);
+            TRY(self.lock.acquire(cx));
+            self.depth = depth;
+            self.owner = owner;
+            return ok;
+        });
+        type.slots.repr = [](Context& cx, Value value) {
+            const auto& self = value.as<ReentrantLock>();
+            return format_str(cx, "<{}locked {} object owner={} count={} at 0x{:x}>", self.depth > 0 ? "" : "un",
+                              type_name(self), self.depth > 0 ? self.owner : 0, self.depth, identity_of(self));
+        };
+    }};
+
+// Its instance dict is swapped for the current task's at each access.
+struct Local : Object {
+    void visit(Visitor& visit) { visit(dicts, arguments, keywords); }
+
+    Ref<Dict> dicts;  // by task
+    Ref<Tuple> arguments;
+    Ref<Dict> keywords;
+};
+
+// What a task must undo as it ends.
+struct Belongings {
+    ~Belongings() {
+        for (const Ref<WeakReference>& reference : locals) {
+            if (const Ref<> local = reference->get(); !local.empty() && !local.as<Local>().dicts.empty())
+                forget(local.as<Local>());
+        }
+        if (!sentinel.empty() && sentinel->lock.held()) sentinel->lock.release();
+    }
+    void forget(Local& local) const {
+        const Value own = Value::small(static_cast<Size>(identity));
+        Context& cx = *interpreter_of(local).current;
+        New<> dict = local.dicts->remove(cx, own);
+        if (const Ref<> removed = dict.take(); is<Dict>(removed) && attribute_word(local) == &removed.object())
+            release_attributes(local);
+    }
+
+    std::uint64_t identity = 0;
+    Vector<Ref<WeakReference>> locals;
+    Ref<Lock> sentinel;
+};
+
+Status switch_dict(Context& cx, Local& self, bool initializes) {
+    const Value identity = Value::small(static_cast<Size>(own_identity(cx)));
+    if (const Ref<> known = TRY(self.dicts->get(cx, identity)); !known.empty()) {
+        replace_instance_dict(self, known.as<Dict>());
+        return ok;
+    }
+    const Ref<Dict> fresh = TRY(make<Dict>(cx));
+    auto& belongings = cx.state<Belongings>();
+    belongings.identity = own_identity(cx);
+    while (!belongings.locals.empty() && belongings.locals.back()->get().empty()) belongings.locals.pop();
+    TRY(belongings.locals.push(cx, TRY(make_weak_reference(cx, self))));
+    TRY(self.dicts->set(cx, identity, fresh));
+    if (initializes && self.type->init_function != type_for<Object>.init_function &&
+        call_unpacked(cx, TRY(bind_found(cx, self.type->init_function, self, *self.type)), self.arguments->values(),
+                      self.keywords.get())
+            .failed()) {
+        const ErrorAside aside(cx);
+        belongings.forget(self);
+        return Raised{};
+    }
+    replace_instance_dict(self, *fresh);
+    return ok;
+}
+
+const BuiltinType<Local> local_type{
+    "_thread._local", [](TypeBuilder& type) {
+        type.flags(Type::weakly_referenceable | Type::subclassable | Type::has_dict);
+        type.property("__dict__", get_instance_dict);
+        type.constructor("(*args, **kwargs)",
+                         [](Context& cx, Type& kind, Values arguments, Keywords keywords) -> New<> {
+                             if (kind.init_function == type_for<Object>.init_function &&
+                                 (!arguments.empty() || keywords.dict != nullptr))
+                                 return raise<TypeError>(cx, "Initialization arguments are not supported");
+                             Ref<Local> made = TRY(make_as<Local>(cx, kind));
+                             made->dicts = TRY(make<Dict>(cx));
+                             made->arguments = TRY(tuple_from(cx, arguments));
+                             made->keywords = keywords.dict;
+                             TRY(switch_dict(cx, *made, false));
+                             return made;
+                         });
+        type.slots.get_attribute = [](Context& cx, Value self, Str& name) -> New<> {
+            TRY(switch_dict(cx, self.as<Local>(), true));
+            return generic_get_attribute(cx, self, name);
+        };
+        type.slots.set_attribute = [](Context& cx, Value self, Str& name, Value value) -> Status {
+            TRY(switch_dict(cx, self.as<Local>(), true));
+            return generic_set_attribute(cx, self, name, value);
+        };
+    }};
+
+class ThreadJob final : public PythonTask {
+public:
+    Ref<Tuple> call;  // the function, its arguments and its keywords
+
+private:
+    void work(Context& cx, Status /*set_up*/) override {
+        const Ref<Tuple> parts = std::move(call);
+        ++cx.interpreter.state<Threads>().count;
+        if (call_unpacked(cx, (*parts)[0], (*parts)[1].as<Tuple>().values(), cast<Dict>((*parts)[2])).failed() &&
+            !catch_error<SystemExit>(cx)) {
+            report_unraisable(cx, (*parts)[0], "Exception ignored in thread started by");
+        }
+        --cx.interpreter.state<Threads>().count;
+    }
+};
+
+Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments, Value keywords) {
+    if (!is_callable(function)) return raise<TypeError>(cx, "first arg must be callable");
+    if (!is<Tuple>(arguments)) return raise<TypeError>(cx, "2nd arg must be a tuple");
+    if (!keywords.empty() && !is<Dict>(keywords)) return raise<TypeError>(cx, "optional 3rd arg must be a dictionary");
+    const auto job = std::make_shared<ThreadJob>();
+    job->kind = PythonTask::Kind::thread;
+    job->call = TRY(tuple_of(cx, function, arguments, keywords.or_none()));
+    TRY(start_task(cx, job));
+    job->name = std::to_string(job->identity);
+    return job->identity;
+}
+
+const BuiltinModule thread_module{
+    "_thread", [](ModuleBuilder& module) {
+        module.add_types<ReentrantLock, Local>();
+        module.constant("LockType", Value(type_for<Lock>));
+        module.constant("error", Value(type_for<RuntimeError>));
+        module.constant("TIMEOUT_MAX", longest_timeout);
+        module.function("start_new_thread(function, args, kwargs=<absent>, /)", start_thread);
+        module.function("allocate_lock()", make<Lock>);
+        module.function("exit()", [](Context& cx) { return raise_with(cx, type_for<SystemExit>); });
+        module.alias("start_new", "start_new_thread");
+        module.alias("allocate", "allocate_lock");
+        module.function("get_ident()", own_identity);
+        module.function("get_native_id()", [](Context&) { return gettid(); });
+        module.function("_count()", [](Context& cx) { return cx.interpreter.state<Threads>().count; });
+        module.function("_set_sentinel()",
+                        [](Context& cx) -> New<> { return cx.state<Belongings>().sentinel = TRY(make<Lock>(cx)); });
+        // For the adapter of `threading`.
+        module.function("_main_ident()", [](Context& cx) { return own_identity(cx) >> 32 << 32; });
+        module.function("_is_task()", [](Context& cx) { return PythonTask::of(cx).kind == PythonTask::Kind::task; });
+        // Every thread has the same large stack, so the request is only remembered.
+        module.function("stack_size(size=0, /)", [](Context& cx, Size size) -> Result<Size> {
+            if (size < 0 || (size > 0 && size < 32768)) return raise<ValueError>(cx, "size not valid: {} bytes", size);
+            return std::exchange(cx.interpreter.state<Threads>().stack_size, size);
+        });
+    }};
+
+}  // namespace
+}  // namespace skerry::py
