@@ -200,8 +200,8 @@ const BuiltinModule sys_definition{
         });
         module.function("setswitchinterval(interval, /)", [](Context& cx, double seconds) -> Status {
             if (!(seconds > 0)) return raise<ValueError>(cx, "switch interval must be strictly positive");
-            cx.interpreter.core->gil.set_interval(
-                static_cast<interp::Duration>(__builtin_fmin(seconds, 1e6) * 1e6 + 0.5) * interp::microsecond);
+            cx.interpreter.core->gil.set_interval(__builtin_llround(__builtin_fmin(seconds, 1e6) * 1e6) *
+                                                  interp::microsecond);
             return ok;
         });
         module.function("get_int_max_str_digits()",

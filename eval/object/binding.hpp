@@ -35,6 +35,8 @@ public:
         add(name, to_python(cx, value));
     }
     void add(std::string_view name, New<> value);
+    // The names are separated by ", ". See SKERRY_CONSTANTS.
+    void constants(std::string_view names, std::initializer_list<Size> values);
     // A second name for what was added before.
     void alias(std::string_view name, std::string_view original);
     void doc(std::string_view text) { constant("__doc__", text); }
@@ -234,3 +236,6 @@ struct BuiltinModule {
 };
 
 }  // namespace skerry::py
+
+// Adds integer constants of C's under their own names.
+#define SKERRY_CONSTANTS(builder, ...) (builder).constants(#__VA_ARGS__, {__VA_ARGS__})

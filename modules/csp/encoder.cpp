@@ -397,11 +397,9 @@ private:
             if ((is<Member>(item) && item.as<Member>().owner == type) ||
                 (is<NativeProperty>(item) && item.as<NativeProperty>().owner == type) || !is<Str>(each->key))
                 continue;
-            // An abstract class's caches start afresh.
-            const bool is_cache = each->key.as<Str>().latin1().starts_with("_abc_") && item.is_object();
+
             const bool shapes_it = each->key == "__slots__"_name || each->key == "__module__"_name;
-            TRY((shapes_it ? skeleton : contents)
-                    ->set(cx_, Ref<>(each->key), is_cache ? TRY(call(cx_, type_of(item))) : Ref<>(item)));
+            TRY((shapes_it ? skeleton : contents)->set(cx_, Ref<>(each->key), item));
         }
         TRY(depend_on(type, none, Value::small(static_cast<Size>(type.version >> 16))));
         TRY(start(whole_class, type, true));

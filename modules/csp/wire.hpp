@@ -49,7 +49,8 @@ enum Tag : std::uint8_t {
 struct Identity {
     std::uint64_t interpreter;
     std::uint64_t serial;
-    auto operator<=>(const Identity&) const = default;
+    auto operator<=>(const Identity&) const =
+        default;  // NOLINT(modernize-use-nullptr): it misreads the comparison with zero
 };
 
 // A class, encoded once for any number of messages.

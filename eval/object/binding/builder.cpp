@@ -55,6 +55,14 @@ void NamespaceBuilder::add(std::string_view name, New<> value) {
     mistake_ = name;
 }
 
+void NamespaceBuilder::constants(std::string_view names, std::initializer_list<Size> values) {
+    for (const Size value : values) {
+        const std::string_view name = names.substr(0, names.find(','));
+        constant(name, value);
+        names.remove_prefix(smaller(static_cast<Size>(name.size()) + 2, static_cast<Size>(names.size())));
+    }
+}
+
 void NamespaceBuilder::alias(std::string_view name, std::string_view original) {
     Result<Str*> key = publish_name(cx, original);
     const Value value = key.failed() ? Value() : dict_.get_name(*key.take());
