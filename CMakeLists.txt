@@ -46,8 +46,8 @@ skerry_layer(eval ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
 skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
 skerry_layer(runtime ${EDIT_LIBRARY})
 
-target_precompile_headers(skerry_eval PRIVATE eval/object/prelude.hpp)
-target_precompile_headers(skerry_modules PRIVATE eval/object/prelude.hpp)
+target_precompile_headers(skerry_eval PRIVATE [["eval/object/prelude.hpp"]])
+target_precompile_headers(skerry_modules PRIVATE [["eval/object/prelude.hpp"]])
 file(GLOB_RECURSE plain_sources eval/syntax/*.cpp eval/compile/*.cpp)
 set_source_files_properties(${plain_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 

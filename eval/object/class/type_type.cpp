@@ -75,6 +75,10 @@ Status store(Context& cx, Type& type, Str& name, Value value) {
 
 Status set_type_attribute(Context& cx, Value self, Str& name, Value value) {
     auto& type = self.as<Type>();
+    // The library labels a few types that are classes in CPython with the module that they already have here.
+    if (!type.has(Type::is_class) && name.equals("__module__") && is_exactly<Str>(value) &&
+        TRY(same_or_equal(cx, TRY(get_attribute(cx, self, name)), value)))
+        return ok;
     TRY(check_mutable(cx, type, name));
     if (const Ref<> found = type.type->lookup(cx, name); !found.empty()) {
         if (const auto set = type_of(found).slots.descriptor_set) return set(cx, found, self, value);
