@@ -40,6 +40,8 @@ public:
     // A second name for what was added before.
     void alias(std::string_view name, std::string_view original);
     void doc(std::string_view text) { constant("__doc__", text); }
+    // While on, the functions, methods and constructors that are added raise PermissionError in a sandbox.
+    void guarded(bool on) { guarded_ = on; }
     // Null after a mistake, which has been noted.
     NativeSpec* make_spec(std::string_view declaration, const Bound& bound);
 
@@ -55,6 +57,7 @@ protected:
     Type* owner_;
     Str* module_;
     std::string_view& mistake_;
+    bool guarded_ = false;
 };
 
 class TypeBuilder : public NamespaceBuilder {

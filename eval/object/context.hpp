@@ -45,6 +45,7 @@ public:
     Ref<Dict> modules;  // sys.modules
     Ref<> spare_error;  // a MemoryError for when not even that can be allocated
     int recursion_limit = 1000;
+    bool sandboxed = false;       // see vm/sandbox.hpp
     bool python_stopped = false;  // once set, no finalizer, callback or other Python code runs
     Attachments attachments;
 

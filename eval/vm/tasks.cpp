@@ -4,6 +4,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
 #include "eval/vm/frame.hpp"
+#include "eval/vm/sandbox.hpp"
 #include "interp/machine.hpp"
 
 namespace skerry::py {
@@ -121,6 +122,7 @@ void PythonTask::kill_interpreter() const {
 
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
     Isolate& isolate = Isolate::of(cx);
+    if (task->kind == Kind::thread) TRY(require_access(cx, "a new thread"));
     if (!cx.heap.charge(task_cost)) return raise_no_memory(cx);
     task->home_ = &isolate;
     task->identity = PythonTask::first_identity(isolate) + ++cx.interpreter.state<TaskNumbers>().last;
@@ -145,6 +147,7 @@ bool start_interpreter(const std::shared_ptr<Isolate>& isolate, const std::share
 }
 
 Status start_child(Context& cx, const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main) {
+    TRY(require_access(cx, "a new interpreter"));
     std::vector<std::weak_ptr<PythonTask>>& children = Isolate::of(cx).children;
     if (children.size() == children.capacity()) {
         std::erase_if(children, [](const std::weak_ptr<PythonTask>& child) { return child.expired(); });

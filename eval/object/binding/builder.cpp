@@ -25,7 +25,17 @@ New<> call_constructor(Context& cx, const NativeSpec& spec, Value /*self*/, cons
     return constructor->call(cx, *type, args.without_first());
 }
 
+New<> call_guarded(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
+    if (!cx.interpreter.sandboxed) return spec.guarded_entry(cx, spec, self, args);
+    const bool is_constructor = spec.owner != nullptr && spec.name->equals("__new__");
+    return raise_forbidden(cx, (is_constructor ? spec.owner->name : spec.name)->latin1());
+}
+
 }  // namespace
+
+Raised raise_forbidden(Context& cx, std::string_view what) {
+    return raise<PermissionError>(cx, "{} is not allowed in a sandbox", what);
+}
 
 const NativeSpec* constructor_spec(Value function) {
     if (!is_exactly<NativeFunction>(function)) return nullptr;
@@ -77,6 +87,7 @@ NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Boun
     if (open != std::string_view::npos && !name.failed() && block != nullptr) {
         auto* spec = new (block) NativeSpec;
         spec->entry = bound.entry;
+        if (guarded_ && bound.entry != call_constructor) spec->guarded_entry = std::exchange(spec->entry, call_guarded);
         spec->function = bound.function;
         spec->owner = owner_;
         spec->name = name.take();

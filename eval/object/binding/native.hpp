@@ -34,6 +34,7 @@ struct NativeSpec {
     New<> call(Context& cx, Value self, const Args& args) const { return entry(cx, *this, self, args); }
 
     NativeEntry entry = nullptr;
+    NativeEntry guarded_entry = nullptr;  // what `entry` goes on to, if that only checks for a sandbox
     ErasedFunction function = nullptr;
     Type* owner = nullptr;  // null for a module's function
     Signature signature;
@@ -79,6 +80,8 @@ struct NativeProperty : Object {
 };
 
 New<> bind_native(Context& cx, const NativeSpec& spec, Value self);
+// PermissionError, for what a sandbox takes away.
+Raised raise_forbidden(Context& cx, std::string_view what);
 
 // The spec behind a built-in type's `__new__`, or null if `function` is anything else. Calling the spec directly, with
 // the type as self, skips the check that the type is a subtype with the right layout.
