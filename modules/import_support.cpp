@@ -1,4 +1,4 @@
-// What the library's `importlib` needs from below: `_imp`, `_warnings` and `marshal`.
+// What the library's `importlib` needs from below: `_imp` and `_warnings`.
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
@@ -42,6 +42,7 @@ const BuiltinModule imp_module{
         // There are no frozen modules and no extensions.
         module.function("is_frozen(name, /)", [](Context&, Str&) { return false; });
         module.function("find_frozen(name, /, *, withdata=False)", [](Context&, Str&, bool) {});
+        module.function("_override_frozen_modules_for_tests(override, /)", [](Context&, int) {});
         module.function("extension_suffixes()", make<List>);
         module.constant("check_hash_based_pycs", "default");
     }};
@@ -53,15 +54,6 @@ const BuiltinModule warnings_module{
                             return warn_with(cx, category != nullptr ? *category : type_for<UserWarning>, message,
                                              level, source);
                         });
-    }};
-
-const BuiltinModule marshal_module{
-    "marshal", [](ModuleBuilder& module) {
-        for (const char* name : {"dump(*args)", "dumps(*args)", "load(*args)", "loads(*args)"}) {
-            module.function(name, [](Context& cx, Values) {
-                return raise<NotImplementedError>(cx, "marshal is not supported; use pickle");
-            });
-        }
     }};
 
 }  // namespace

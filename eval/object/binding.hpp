@@ -42,6 +42,8 @@ public:
     void doc(std::string_view text) { constant("__doc__", text); }
     // While on, the functions, methods and constructors that are added raise PermissionError in a sandbox.
     void guarded(bool on) { guarded_ = on; }
+    // A copy that lasts, for a declaration that was put together at run time.
+    std::string_view keep(std::string_view text);
     // Null after a mistake, which has been noted.
     NativeSpec* make_spec(std::string_view declaration, const Bound& bound);
 
@@ -219,6 +221,14 @@ struct BuiltinType : TypeDefinition {
     // The second base adds nothing to the layout.
     BuiltinType(std::string_view dotted_name, Type& first_base, Type& other_base, Define definer)
         : TypeDefinition(type_for<Tag>, dotted_name, Layout::of<Struct>(), &first_base, &other_base, definer) {}
+};
+
+// An exception class with no fields or methods of its own.
+template <class Tag>
+struct BuiltinError : BuiltinType<Tag, BaseException> {
+    explicit BuiltinError(std::string_view dotted_name, Type& first_base = type_for<Exception>)
+        : BuiltinType<Tag, BaseException>(dotted_name, first_base,
+                                          [](TypeBuilder& built) { built.flags(Type::subclassable); }) {}
 };
 
 // More of a type's methods, from another file.

@@ -274,4 +274,21 @@ Result<bool> is_subclass(Context& cx, Value derived, Value classes) {
     return check_classes(cx, derived, classes, "__subclasscheck__"_name, is_subclass, is_plainly_subclass);
 }
 
+New<Str> represent_call(Context& cx, const Str& name, Values arguments, const Dict* keywords) {
+    StrBuilder text(cx);
+    TRY(text.append(name));
+    TRY(text.append('('));
+    std::string_view separator;
+    for (const Value argument : arguments) {
+        TRY(text.append(std::exchange(separator, ", ")));
+        TRY(text.append_repr(argument));
+    }
+    for (Size position = 0; const Dict::Entry* entry = keywords != nullptr ? keywords->next(position) : nullptr;) {
+        const Ref<> key = entry->key, value = entry->value;
+        TRY(text.append(*TRY(format_str(cx, "{}{}={}", std::exchange(separator, ", "), StrOf{key}, Repr{value}))));
+    }
+    TRY(text.append(')'));
+    return text.finish();
+}
+
 }  // namespace skerry::py

@@ -78,6 +78,9 @@ New<Str> to_str(Context& cx, Value value);
 New<Str> to_ascii(Context& cx, Value value);
 New<Str> format_value(Context& cx, Value value, Str& specification);
 
+// "name(a, b, key=c)". `keywords` may be null.
+New<Str> represent_call(Context& cx, const Str& name, Values arguments, const Dict* keywords);
+
 // Lets a container's repr notice that it contains itself.
 class ReprGuard {
 public:

@@ -206,9 +206,8 @@ private:
         heading_ = "";
         const Size count = error.exceptions->size, level = depth_;
         for (Size index = 0; index < smaller(count, most_members + 1); ++index) {
-            text_.append(2 * level, ' ') += std::string(index == 0 ? "+-" : "  ") + "+---------------- " +
-                                            (index < most_members ? std::to_string(index + 1) : "...") +
-                                            " ----------------\n";
+            text_.append(2 * level, ' ').append(index == 0 ? "+-" : "  ").append("+---------------- ");
+            text_.append(index < most_members ? std::to_string(index + 1) : "...").append(" ----------------\n");
             depth_ = level + 1;
             if (index < most_members) TRY(chain((*error.exceptions)[index]));
             if (index == most_members)

@@ -36,10 +36,8 @@ Status answer_interrupts(Context& cx, Place place) {
     return status;
 }
 
-const BuiltinType<Cancelled, BaseException> cancelled_type{"csp.Cancelled", type_for<BaseException>,
-                                                           [](TypeBuilder& type) { type.flags(Type::subclassable); }};
-const BuiltinType<Deadlock, BaseException> deadlock_type{"csp.Deadlock", type_for<RuntimeError>,
-                                                         [](TypeBuilder& type) { type.flags(Type::subclassable); }};
+const BuiltinError<Cancelled> cancelled_type{"csp.Cancelled", type_for<BaseException>};
+const BuiltinError<Deadlock> deadlock_type{"csp.Deadlock", type_for<RuntimeError>};
 
 }  // namespace
 

@@ -171,8 +171,7 @@ New<> after(Context& cx, double seconds) {
     return wrap_channel(cx, {timer, &timer->channel});
 }
 
-const BuiltinType<ChannelClosed, BaseException> closed_error_type{
-    "csp.ChannelClosed", type_for<Exception>, [](TypeBuilder& type) { type.flags(Type::subclassable); }};
+const BuiltinError<ChannelClosed> closed_error_type{"csp.ChannelClosed", type_for<Exception>};
 
 const BuiltinType<ClosedMarker, Object> marker_type{"csp._Closed", [](TypeBuilder& type) {
                                                         type.slots.repr = [](Context&, Value) -> New<Str> {

@@ -371,8 +371,7 @@ private:
     Vector<Ref<>> numbered_;
 };
 
-const BuiltinType<ReceiveError, BaseException> error_type{"csp.ReceiveError", type_for<RuntimeError>,
-                                                          [](TypeBuilder& type) { type.flags(Type::subclassable); }};
+const BuiltinError<ReceiveError> error_type{"csp.ReceiveError", type_for<RuntimeError>};
 
 }  // namespace
 

@@ -572,8 +572,7 @@ Status charge(Context& cx, channels::Parcel& parcel) {
     return raise_no_memory(cx);
 }
 
-const BuiltinType<NotShareableError, BaseException> error_type{
-    "csp.NotShareableError", type_for<TypeError>, [](TypeBuilder& type) { type.flags(Type::subclassable); }};
+const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_for<TypeError>};
 
 }  // namespace
 

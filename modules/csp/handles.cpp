@@ -254,8 +254,7 @@ New<> statistics(Context& cx) {
                          pack(cx, "peak_memory_bytes", cx.heap.peak()))));
 }
 
-const BuiltinType<Stopped, BaseException> stopped_type{"csp.Stopped", type_for<RuntimeError>,
-                                                       [](TypeBuilder& type) { type.flags(Type::subclassable); }};
+const BuiltinError<Stopped> stopped_type{"csp.Stopped", type_for<RuntimeError>};
 
 const BuiltinModule csp_module{
     "csp", [](ModuleBuilder& module) {

@@ -49,8 +49,8 @@ enum Tag : std::uint8_t {
 struct Identity {
     std::uint64_t interpreter;
     std::uint64_t serial;
-    auto operator<=>(const Identity&) const =
-        default;  // NOLINT(modernize-use-nullptr): it misreads the comparison with zero
+    // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the comparison with zero
+    auto operator<=>(const Identity&) const = default;
 };
 
 // A class, encoded once for any number of messages.

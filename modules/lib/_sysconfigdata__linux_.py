@@ -1,2 +1,7 @@
 """What `sysconfig` reads about the build."""
-build_time_vars: dict[str, object] = {"Py_DEBUG": 0, "SIZEOF_VOID_P": 8, "WITH_DOC_STRINGS": 0, "TZPATH": "/usr/share/zoneinfo"}
+build_time_vars: dict[str, object] = {
+    "Py_DEBUG": 0,
+    "SIZEOF_VOID_P": 8,
+    "TZPATH": "/usr/share/zoneinfo",
+    "WITH_DOC_STRINGS": 0,
+}

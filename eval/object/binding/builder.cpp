@@ -79,6 +79,12 @@ void NamespaceBuilder::alias(std::string_view name, std::string_view original) {
     add(name, value.empty() ? New<>(Raised{}) : New<>(value));
 }
 
+std::string_view NamespaceBuilder::keep(std::string_view text) {
+    auto* copy = static_cast<char*>(cx.heap.allocate(text.size()));
+    if (copy == nullptr) return mistake_ = "out of memory";
+    return {copy, text.copy(copy, text.size())};
+}
+
 NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Bound& bound) {
     const std::size_t open = declaration.find('(');
     const std::size_t line_end = declaration.find('\n');

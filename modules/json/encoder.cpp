@@ -1,0 +1,196 @@
+// `_json`: writing. The library uses this only where there is no indentation.
+#include <charconv>
+
+#include "eval/object/binding/native.hpp"
+#include "eval/object/float_text.hpp"
+#include "eval/object/prelude.hpp"
+
+namespace skerry::py {
+namespace {
+
+Status append_unit(StrBuilder& output, char32_t unit) {
+    char escape[] = "\\u0000";
+    for (int index = 5; index > 1; --index, unit >>= 4) escape[index] = "0123456789abcdef"[unit & 15];
+    return output.append_latin1(escape);
+}
+
+Status append_quoted(StrBuilder& output, const Str& text, bool ascii_only) {
+    TRY(output.append('"'));
+    TRY(text.with_characters([&](const auto* characters) -> Status {
+        Size plain = 0;
+        for (Size index = 0; index < text.length; ++index) {
+            const char32_t c = characters[index];
+            if (c >= ' ' && c != '"' && c != '\\' && (c < 0x7f || !ascii_only)) continue;
+            TRY(output.append(text, std::exchange(plain, index + 1), index));
+            if (const std::size_t found = std::u32string_view(U"\"\\\b\f\n\r\t").find(c);
+                found != std::string_view::npos) {
+                TRY(output.append('\\'));
+                TRY(output.append("\"\\bfnrt"[found]));
+                continue;
+            }
+            if (c > 0xffff) TRY(append_unit(output, 0xd800 | (c - 0x10000) >> 10));
+            TRY(append_unit(output, c > 0xffff ? 0xdc00 | (c & 0x3ff) : c));
+        }
+        return output.append(text, plain, text.length);
+    }));
+    return output.append('"');
+}
+
+template <bool ascii_only>
+New<Str> quote(Context& cx, Str& text) {
+    StrBuilder output(cx);
+    TRY(append_quoted(output, text, ascii_only));
+    return output.finish();
+}
+
+struct Encoder : Object {
+    void visit(Visitor& visit) { visit(markers, fallback, quote_function); }
+
+    Ref<Dict> markers;  // empty if cycles are not looked for
+    Ref<> fallback;
+    Ref<> quote_function;
+    Ref<Str> key_separator, item_separator;
+    bool sorts_keys = false, skips_keys = false, allows_nan = false;
+};
+
+class Writer {
+public:
+    Writer(Context& cx, const Encoder& options) : output(cx), cx_(cx), options_(options) {
+        if (is_exactly<NativeFunction>(options.quote_function))
+            quoting_ = options.quote_function.as<NativeFunction>().spec->function;
+    }
+
+    Status write(Value value) {
+        if (is<Str>(value)) return write_string(value.as<Str>());
+        if (is_scalar(value)) return write_scalar(output, value);
+        const RecursionGuard depth(cx_);
+        TRY(depth.check(" while encoding a JSON object"));
+        TRY(check_interrupts(cx_));
+        const Value identity = Value::small(static_cast<Size>(identity_of(value)));
+        Dict* markers = options_.markers.get();
+        if (markers != nullptr) {
+            if (!TRY(markers->get(cx_, identity)).empty()) return raise<ValueError>(cx_, "Circular reference detected");
+            TRY(markers->set(cx_, identity, value));
+        }
+        TRY(is<List>(value) || is<Tuple>(value) ? write_array(value)
+            : is<Dict>(value)                   ? write_object(value.as<Dict>())
+                                                : write(TRY(call(cx_, options_.fallback, value))));
+        if (markers != nullptr) TRY(markers->remove(cx_, identity));
+        return ok;
+    }
+
+    StrBuilder output;
+
+private:
+    static bool is_scalar(Value value) { return value.is_none() || is_int(value) || is_float(value); }
+
+    Status write_scalar(StrBuilder& target, Value value) {
+        if (value.is_none()) return target.append_latin1("null");
+        if (value.is_bool()) return target.append_latin1(value == true_value ? "true" : "false");
+        if (char digits[24]; value.is_small())
+            return target.append_latin1({digits, std::to_chars(digits, digits + sizeof digits, value.as_small()).ptr});
+        if (is_int(value)) return target.append(*TRY(int_to_str(cx_, value)));
+        const double number = float_value(value);
+        if (__builtin_isfinite(number) != 0) return target.append(*TRY(float_repr(cx_, number)));
+        if (!options_.allows_nan) return raise<ValueError>(cx_, "Out of range float values are not JSON compliant");
+        return target.append_latin1(number > 0 ? "Infinity" : number < 0 ? "-Infinity" : "NaN");
+    }
+
+    Status write_string(Str& text) {
+        if (quoting_ == reinterpret_cast<ErasedFunction>(quote<true>)) return append_quoted(output, text, true);
+        if (quoting_ == reinterpret_cast<ErasedFunction>(quote<false>)) return append_quoted(output, text, false);
+        const Ref<> quoted = TRY(call(cx_, options_.quote_function, text));
+        if (!is<Str>(quoted)) return raise<TypeError>(cx_, "encoder() must return a string, not {}", type_name(quoted));
+        return output.append(quoted.as<Str>());
+    }
+
+    Status write_array(Value items) {
+        TRY(output.append('['));
+        bool first = true;
+        TRY(for_each(cx_, items, [&](const Ref<>& item) -> Status {
+            if (!std::exchange(first, false)) TRY(output.append(*options_.item_separator));
+            return write(item);
+        }));
+        return output.append(']');
+    }
+
+    Status write_member(const Ref<>& key, const Ref<>& value, bool& first) {
+        if (!is<Str>(key) && !is_scalar(key)) {
+            if (options_.skips_keys) return ok;
+            return raise<TypeError>(cx_, "keys must be str, int, float, bool or None, not {}", *type_of(key).name);
+        }
+        if (!std::exchange(first, false)) TRY(output.append(*options_.item_separator));
+        if (is<Str>(key)) {
+            TRY(write_string(key.as<Str>()));
+        } else {
+            StrBuilder text(cx_);
+            TRY(write_scalar(text, key));
+            TRY(write_string(*TRY(text.finish())));
+        }
+        TRY(output.append(*options_.key_separator));
+        return write(value);
+    }
+
+    Status write_object(Dict& members) {
+        TRY(output.append('{'));
+        bool first = true;
+        if (is_exactly<Dict>(members) && !options_.sorts_keys) {
+            for (Size position = 0; const Dict::Entry* entry = members.next(position);)
+                TRY(write_member(entry->key, entry->value, first));
+            return output.append('}');
+        }
+        const Ref<List> pairs = TRY(to_list(cx_, TRY(call_method(cx_, members, "items"_name))));
+        if (options_.sorts_keys) TRY(pairs->sort(cx_));
+        for (const Value pair : pairs->items) {
+            if (!is<Tuple>(pair) || pair.as<Tuple>().size != 2)
+                return raise<ValueError>(cx_, "items must return 2-tuples");
+            TRY(write_member(pair.as<Tuple>()[0], pair.as<Tuple>()[1], first));
+        }
+        return output.append('}');
+    }
+
+    Context& cx_;
+    const Encoder& options_;
+    ErasedFunction quoting_ = nullptr;  // the C++ function behind quote_function, if there is one
+};
+
+New<> make_encoder(Context& cx, Type& type, Value markers, Value fallback, Value quote_function, Value /*indent*/,
+                   Str& key_separator, Str& item_separator, bool sorts_keys, bool skips_keys, bool allows_nan) {
+    if (!markers.is_none() && !is<Dict>(markers))
+        return raise<TypeError>(cx, "make_encoder() argument 1 must be dict or None, not {}", type_name(markers));
+    Ref<Encoder> made = TRY(make_as<Encoder>(cx, type));
+    made->markers = cast<Dict>(markers);
+    made->fallback = fallback;
+    made->quote_function = quote_function;
+    made->key_separator = key_separator;
+    made->item_separator = item_separator;
+    made->sorts_keys = sorts_keys;
+    made->skips_keys = skips_keys;
+    made->allows_nan = allows_nan;
+    return made;
+}
+
+void define_encoder(TypeBuilder& type) {
+    type.constructor(
+        "(markers, default, encoder, indent, key_separator, item_separator, sort_keys, skipkeys, allow_nan)",
+        make_encoder);
+    type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> {
+        if (args.count != 2 || args.keywords != nullptr || !has_index(args.values[1]))
+            return raise<TypeError>(cx, "_iterencode() takes an object and an indentation level");
+        Writer writer(cx, self.as<Encoder>());
+        TRY(writer.write(args.values[0]));
+        return pack(cx, writer.output.finish());
+    };
+}
+
+void define_module(ModuleBuilder& module) {
+    module.constant("make_encoder", Value(type_for<Encoder>));
+    module.function("encode_basestring(s, /)", quote<false>);
+    module.function("encode_basestring_ascii(s, /)", quote<true>);
+}
+
+const BuiltinType<Encoder> encoder_type{"_json.Encoder", define_encoder};
+const BuiltinModule json_module{"_json", define_module};
+
+}  // namespace
+}  // namespace skerry::py

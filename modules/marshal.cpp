@@ -1,0 +1,223 @@
+// `marshal`, in CPython's format, for data. Code objects are refused: Skerry's bytecode is not checked as it runs, so
+// it never comes from a file.
+#include "eval/object/codecs.hpp"
+#include "eval/object/complex.hpp"
+#include "eval/object/float_text.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/object/set.hpp"
+
+namespace skerry::py {
+namespace {
+
+constexpr int deepest = 2000, digit_bits = 15, reference_flag = 0x80;
+constexpr std::string_view constant_codes = "NFT.S";
+
+Value constant_for(std::size_t index) {
+    const Value constants[] = {none, false_value, true_value, ellipsis, type_for<StopIteration>};
+    return constants[index];
+}
+
+class Writer {
+public:
+    Writer(Context& cx, Dict* seen) : cx_(cx), seen_(seen) {}
+
+    Status write(Value value, int depth) {
+        if (depth > deepest || cx_.stack_is_low()) return raise<ValueError>(cx_, "object too deeply nested to marshal");
+        for (std::size_t index = 0; index < constant_codes.size(); ++index) {
+            if (value == constant_for(index)) return output.push(cx_, constant_codes[index]);
+        }
+        if (value.is_small() && std::in_range<std::int32_t>(value.as_small())) return put('i', value.as_small());
+        if (is_exact_int(value)) return write_long(value);
+        if (is_exact_float(value)) return put_raw('g', float_value(value));
+        if (is_exactly<Complex>(value)) return put_raw('y', value.as<Complex>().value);
+        int flag = 0;
+        if (seen_ != nullptr && value.is_object() && value.object().count != 1) {
+            const Value key = Value::small(static_cast<Size>(identity_of(value)));
+            if (const Ref<> index = TRY(seen_->get(cx_, key)); !index.empty()) return put('r', index.as_small());
+            TRY(seen_->set(cx_, key, Value::small(seen_->size)));
+            flag = reference_flag;
+        }
+        if (is_exactly<Str>(value))
+            return put_sized('u' | flag, TRY(Utf8::with_surrogates(cx_, value.as<Str>())).view());
+        if (has_buffer(value)) return put_sized('s' | flag, TRY(Buffer::of(cx_, value)).view());
+        if (is_exactly<Dict>(value)) {
+            TRY(output.push(cx_, static_cast<char>('{' | flag)));
+            for (Size position = 0; const Dict::Entry* entry = value.as<Dict>().next(position);) {
+                for (const Value part : {entry->key, entry->value}) TRY(write(part, depth + 1));
+            }
+            return output.push(cx_, '0');
+        }
+        const int code = is_exactly<Tuple>(value)       ? '('
+                         : is_exactly<List>(value)      ? '['
+                         : is_exactly<Set>(value)       ? '<'
+                         : is_exactly<FrozenSet>(value) ? '>'
+                                                        : 0;
+        if (code == 0) return raise<ValueError>(cx_, "unmarshallable object");
+        TRY(put(code | flag, TRY(length_of(cx_, value))));
+        return for_each(cx_, value, [&](const Ref<>& item) { return write(item, depth + 1); });
+    }
+
+    Vector<char> output;
+
+private:
+    template <class Contents>
+    Status put_raw(int code, Contents contents) {
+        TRY(output.push(cx_, static_cast<char>(code)));
+        return output.append(cx_, reinterpret_cast<const char*>(&contents), sizeof contents);
+    }
+    Status put(int code, Size number) {
+        if (!std::in_range<std::int32_t>(number)) return raise<ValueError>(cx_, "unmarshallable object");
+        return put_raw(code, static_cast<std::int32_t>(number));
+    }
+    Status put_sized(int code, std::string_view bytes) {
+        TRY(put(code, static_cast<Size>(bytes.size())));
+        return output.append(cx_, bytes.data(), static_cast<Size>(bytes.size()));
+    }
+    Status write_long(Value value) {
+        const Size digits = (int_bit_length(value) + digit_bits - 1) / digit_bits;
+        const Ref<Bytes> bytes = TRY(allocate_bytes(cx_, digits * 2 + 4));
+        TRY(int_to_bytes(cx_, TRY(unary_op(cx_, UnaryOp::absolute, value)), bytes->data, bytes->size, true, false));
+        TRY(put('l', digits * int_sign(value)));
+        for (Size bit = 0; bit < digits * digit_bits; bit += digit_bits) {
+            std::uint32_t window = 0;
+            std::memcpy(&window, bytes->data + bit / 8, sizeof window);
+            window = window >> bit % 8 & 0x7fff;
+            TRY(output.append(cx_, reinterpret_cast<const char*>(&window), 2));
+        }
+        return ok;
+    }
+
+    Context& cx_;
+    Dict* seen_;  // null for the versions that have no references
+};
+
+class Reader {
+public:
+    Reader(Context& cx, Value file, std::string_view contents) : cx_(cx), file_(file), rest_(contents) {}
+
+    New<> read_object(int depth) {
+        Ref<> value = TRY(read(depth));
+        return value.empty() ? raise<TypeError>(cx_, "NULL object in marshal data") : New<>(std::move(value));
+    }
+
+private:
+    Result<std::string_view> take(Size size) {
+        if (size < 0) return malformed("size out of range");
+        if (!file_.empty()) {
+            held_ = TRY(Buffer::of(cx_, TRY(call_method(cx_, file_, "read"_name, Value::small(size)))));
+            rest_ = held_.view();
+        }
+        if (size > static_cast<Size>(rest_.size())) return raise<EOFError>(cx_, "marshal data too short");
+        return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+    }
+    template <class Number>
+    Result<Number> take() {
+        Number number{};
+        std::memcpy(&number, TRY(take(sizeof number)).data(), sizeof number);
+        return number;
+    }
+    Raised malformed(const char* what) { return raise<ValueError>(cx_, "bad marshal data ({})", what); }
+
+    // Empty for the end of a dict.
+    New<> read(int depth) {
+        if (depth > deepest || cx_.stack_is_low()) return raise<ValueError>(cx_, "recursion limit exceeded");
+        const int tagged = TRY(take<std::uint8_t>());
+        const Size place = (tagged & reference_flag) != 0 ? seen_.size() : -1;
+        if (place >= 0) TRY(seen_.push(cx_, {}));
+        Ref<> value = TRY(read_contents(static_cast<char>(tagged & ~reference_flag), place, depth + 1));
+        if (place >= 0) seen_[place] = value;
+        return value;
+    }
+
+    New<> read_contents(char code, Size place, int depth) {
+        if (const std::size_t index = constant_codes.find(code); index != std::string_view::npos)
+            return constant_for(index);
+        switch (code) {
+            case '0': return Value();
+            case 'i': return Value::small(TRY(take<std::int32_t>()));
+            case 'l': return read_long(TRY(take<std::int32_t>()));
+            case 'g': return make_float(cx_, TRY(take<double>()));
+            case 'f': return float_from_text(cx_, TRY(make_bytes(cx_, TRY(take(TRY(take<std::uint8_t>()))))));
+            case 'y': return make_complex(cx_, TRY(take<ComplexNumber>()));
+            case 's': return make_bytes(cx_, TRY(take(TRY(take<std::int32_t>()))));
+            case 'u':
+            case 't':
+            case 'a':
+            case 'A': return make_str(cx_, TRY(take(TRY(take<std::int32_t>()))));
+            case 'z':
+            case 'Z': return make_str(cx_, TRY(take(TRY(take<std::uint8_t>()))));
+            case ')': return to_tuple(cx_, TRY(read_items(TRY(take<std::uint8_t>()), -1, depth)));
+            case '(': return to_tuple(cx_, TRY(read_items(TRY(take<std::int32_t>()), -1, depth)));
+            case '[': return read_items(TRY(take<std::int32_t>()), place, depth);
+            case '<': return to_set(cx_, TRY(read_items(TRY(take<std::int32_t>()), -1, depth)));
+            case '>': return to_frozen_set(cx_, TRY(read_items(TRY(take<std::int32_t>()), -1, depth)));
+            case '{': return read_dict(place, depth);
+            case 'r': {
+                const Size index = TRY(take<std::uint32_t>());
+                return index < seen_.size() && !seen_[index].empty() ? New<>(seen_[index])
+                                                                     : malformed("invalid reference");
+            }
+            case 'c': return malformed("Skerry does not load code objects");
+            default: return malformed("unknown type code");
+        }
+    }
+
+    New<> read_items(Size count, Size place, int depth) {
+        if (count < 0) return malformed("size out of range");
+        Ref<List> items = TRY(make<List>(cx_));
+        if (place >= 0) seen_[place] = items;
+        while (count-- > 0) TRY(items->append(cx_, TRY(read_object(depth))));
+        return items;
+    }
+    New<> read_dict(Size place, int depth) {
+        Ref<Dict> items = TRY(make<Dict>(cx_));
+        if (place >= 0) seen_[place] = items;
+        for (Ref<> key = TRY(read(depth)); !key.empty(); key = TRY(read(depth)))
+            TRY(items->set(cx_, key, TRY(read_object(depth))));
+        return items;
+    }
+    New<> read_long(Size signed_count) {
+        const std::string_view digits = TRY(take(2 * larger(signed_count, -signed_count)));
+        Vector<char> bytes;
+        TRY(bytes.resize(cx_, static_cast<Size>(digits.size()) + 4));
+        for (std::size_t index = 0; index < digits.size(); index += 2) {
+            const unsigned digit = (digits[index] & 0xff) | (digits[index + 1] & 0xff) << 8;
+            if (digit >> digit_bits != 0) return malformed("digit out of range in long");
+            if (digit == 0 && index + 2 == digits.size()) return malformed("unnormalized long data");
+            const auto bit = static_cast<Size>(index / 2 * digit_bits);
+            for (int byte = 0; byte < 3; ++byte)
+                bytes[bit / 8 + byte] |= static_cast<char>(digit << bit % 8 >> 8 * byte);
+        }
+        const Ref<> magnitude = TRY(int_from_bytes(cx_, {bytes.begin(), bytes.end()}, true, false));
+        return unary_op(cx_, signed_count < 0 ? UnaryOp::negative : UnaryOp::positive, magnitude);
+    }
+
+    Context& cx_;
+    Value file_;
+    Buffer held_;
+    std::string_view rest_;
+    Vector<Ref<>> seen_;
+};
+
+New<> to_marshalled(Context& cx, Value value, int version) {
+    const Ref<Dict> seen = TRY(make<Dict>(cx));
+    Writer writer(cx, version >= 3 ? seen.get() : nullptr);
+    TRY(writer.write(value, 1));
+    return make_bytes(cx, {writer.output.begin(), writer.output.end()});
+}
+
+void define_module(ModuleBuilder& module) {
+    module.constant("version", 4);
+    module.function("dumps(value, version=4, /)", to_marshalled);
+    module.function("dump(value, file, version=4, /)", [](Context& cx, Value value, Value file, int version) -> New<> {
+        return call_method(cx, file, "write"_name, TRY(to_marshalled(cx, value, version)));
+    });
+    module.function("loads(bytes, /)",
+                    [](Context& cx, const Buffer& bytes) { return Reader(cx, {}, bytes.view()).read_object(1); });
+    module.function("load(file, /)", [](Context& cx, Value file) { return Reader(cx, file, {}).read_object(1); });
+}
+
+const BuiltinModule marshal_module{"marshal", define_module};
+
+}  // namespace
+}  // namespace skerry::py

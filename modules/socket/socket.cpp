@@ -1,0 +1,366 @@
+// `_socket.socket`. No call blocks in the kernel: it is tried without waiting, and then the task parks in the poller.
+// The descriptor keeps the mode that the program asked for, since it may be handed to a child process.
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+#include "interp/worker.hpp"
+#include "modules/paths.hpp"
+#include "modules/socket/addresses.hpp"
+
+namespace skerry::py {
+namespace {
+
+constexpr double no_timeout = -1;
+
+struct Waiter {
+    interp::Task& task;
+    interp::Links<Waiter> links;
+};
+
+struct Socket : Object {
+    ~Socket() { close(); }
+    // A closed descriptor leaves the poller silently, so those who wait for it are told here.
+    int close() {
+        while (Waiter* waiter = waiters.take_first()) waiter->task.end_wait(0);
+        return descriptor < 0 ? 0 : ::close(std::exchange(descriptor, -1));
+    }
+    [[nodiscard]] interp::Instant deadline() const {
+        return timeout < 0 ? interp::never : interp::now() + static_cast<interp::Duration>(timeout * interp::second);
+    }
+
+    int descriptor = -1;
+    int family = 0;
+    int kind = 0;
+    int protocol = 0;
+    double timeout = no_timeout;
+    interp::LinkedList<Waiter> waiters;
+};
+
+struct Defaults {
+    double timeout = no_timeout;
+};
+
+Status check(Context& cx, long result) { return result >= 0 ? ok : raise_os_error(cx, errno); }
+
+int set_nonblocking(int descriptor, bool on) {
+    int flag = on ? 1 : 0;
+    return ioctl(descriptor, FIONBIO, &flag);
+}
+
+// False at the deadline.
+Result<bool> wait_for(Context& cx, Socket& self, short events, interp::Instant deadline) {
+    const int outcome = TRY(block(cx, deadline, interp::interrupted, [&](const interp::Wait& wait) {
+        if (self.descriptor < 0) return 0;
+        const pollfd wanted{self.descriptor, events, 0};
+        Waiter waiter{wait.task, {}};
+        self.waiters.insert(waiter);
+        const int ending = wait.task.worker().poller.wait(wait, {&wanted, 1});
+        self.waiters.remove(waiter);
+        return ending;
+    }));
+    if (outcome > 0) return raise_os_error(cx, outcome);
+    return outcome == 0;
+}
+
+// Repeats `attempt()` for as long as it would block and the socket's timeout and these flags allow.
+template <class Attempt>
+Result<Size> perform(Context& cx, Socket& self, short events, int flags, interp::Instant deadline, Attempt attempt) {
+    while (true) {
+        const Size result = attempt();
+        if (result >= 0) return result;
+        if (errno != EAGAIN || self.timeout == 0 || (flags & MSG_DONTWAIT) != 0) return raise_os_error(cx, errno);
+        if (!TRY(wait_for(cx, self, events, deadline))) return raise<TimeoutError>(cx, "timed out");
+    }
+}
+
+Result<double> parse_timeout(Context& cx, Value seconds) {
+    if (seconds.is_none()) return no_timeout;
+    const double timeout = TRY(to_double(cx, seconds));
+    if (!(timeout >= 0)) return raise<ValueError>(cx, "Timeout value out of range");
+    if (timeout > 4e9) return raise<OverflowError>(cx, "timeout doesn't fit into C timeval");
+    return timeout;
+}
+
+New<> timeout_to_python(Context& cx, double timeout) { return timeout < 0 ? New<>(none) : make_float(cx, timeout); }
+
+Status set_timeout(Context& cx, Socket& self, double timeout) {
+    self.timeout = timeout;
+    return check(cx, set_nonblocking(self.descriptor, timeout >= 0));
+}
+
+Status adopt(Context& cx, Socket& self, int descriptor, int family, int kind, int protocol) {
+    self.close();
+    self.descriptor = descriptor;
+    self.family = family;
+    self.kind = kind & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    self.protocol = protocol;
+    const double timeout = (kind & SOCK_NONBLOCK) != 0 ? 0 : cx.interpreter.state<Defaults>().timeout;
+    return timeout < 0 ? ok : set_timeout(cx, self, timeout);
+}
+
+Result<int> get_number_option(Context& cx, int descriptor, int level, int option) {
+    int number = 0;
+    socklen_t size = sizeof number;
+    TRY(check(cx, getsockopt(descriptor, level, option, &number, &size)));
+    return number;
+}
+
+Status initialize(Context& cx, Socket& self, int family, int kind, int protocol, Optional<int> given) {
+    if (given.given) {
+        if (given.value < 0) return raise<ValueError>(cx, "negative file descriptor");
+        if (family == -1) family = TRY(get_number_option(cx, given.value, SOL_SOCKET, SO_DOMAIN));
+        if (const int actual = TRY(get_number_option(cx, given.value, SOL_SOCKET, SO_TYPE)); kind == -1) kind = actual;
+        if (protocol == -1) protocol = TRY(get_number_option(cx, given.value, SOL_SOCKET, SO_PROTOCOL));
+        return adopt(cx, self, given.value, family, kind, protocol);
+    }
+    if (family == -1) family = AF_INET;
+    if (kind == -1) kind = SOCK_STREAM;
+    if (protocol == -1) protocol = 0;
+    const int descriptor = socket(family, kind | SOCK_CLOEXEC, protocol);
+    return descriptor < 0 ? raise_os_error(cx, errno) : adopt(cx, self, descriptor, family, kind, protocol);
+}
+
+// accept(2) has no flag for not waiting, and another interpreter may take the connection that woke this one.
+New<> accept_connection(Context& cx, Socket& self) {
+    if (self.timeout < 0) TRY(check(cx, set_nonblocking(self.descriptor, true)));
+    SocketAddress peer;
+    const Size descriptor = TRY(perform(cx, self, POLLIN, 0, self.deadline(), [&] {
+        return accept4(self.descriptor, peer.generic(), &peer.size, SOCK_CLOEXEC);
+    }));
+    return pack(cx, descriptor, address_to_python(cx, peer));
+}
+
+// Gives an errno, which is EAGAIN at the deadline, or zero.
+Result<int> try_connect(Context& cx, Socket& self, Value given, const char* caller) {
+    SocketAddress peer = TRY(parse_address(cx, self.family, given, caller));
+    const interp::Instant deadline = self.deadline();
+    while (true) {
+        if (self.timeout < 0) set_nonblocking(self.descriptor, true);
+        const int error = connect(self.descriptor, peer.generic(), peer.size) == 0 ? 0 : errno;
+        if (self.timeout < 0) set_nonblocking(self.descriptor, false);
+        if (self.timeout == 0) return error;
+        if (error == EINPROGRESS) break;
+        if (error != EAGAIN || self.family != AF_UNIX || interp::now() >= deadline) return error;
+        TRY(sleep_until(cx, interp::now() + interp::millisecond));  // a full local backlog signals nothing as it drains
+    }
+    for (pollfd state{self.descriptor, POLLOUT, 0}; self.descriptor >= 0 && poll(&state, 1, 0) <= 0;) {
+        if (!TRY(wait_for(cx, self, POLLOUT, deadline))) return EAGAIN;
+    }
+    return get_number_option(cx, self.descriptor, SOL_SOCKET, SO_ERROR);
+}
+
+Status connect_to(Context& cx, Socket& self, Value address) {
+    const int error = TRY(try_connect(cx, self, address, "connect"));
+    if (error == EAGAIN && self.timeout > 0) return raise<TimeoutError>(cx, "timed out");
+    return error == 0 ? ok : raise_os_error(cx, error);
+}
+
+Result<Size> receive(Context& cx, Socket& self, char* target, Size size, int flags, SocketAddress* peer = nullptr) {
+    const interp::Instant deadline = self.deadline();
+    const bool fills =
+        (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && self.kind == SOCK_STREAM && self.timeout < 0;
+    if (size == 0 && peer == nullptr) return 0;
+    for (Size total = 0;;) {
+        const Size count = TRY(perform(cx, self, (flags & MSG_OOB) != 0 ? POLLPRI : POLLIN, flags, deadline, [&] {
+            return recvfrom(self.descriptor, target + total, size - total, flags | MSG_DONTWAIT,
+                            peer != nullptr ? peer->generic() : nullptr, peer != nullptr ? &peer->size : nullptr);
+        }));
+        total += count;
+        if (!fills || count == 0 || total >= size) return total;
+    }
+}
+
+New<> receive_bytes(Context& cx, Socket& self, Size size, int flags, SocketAddress* peer) {
+    if (size < 0) return raise<ValueError>(cx, "negative buffersize in recv");
+    Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
+    const Size count = TRY(receive(cx, self, bytes->data, size, flags, peer));
+    return truncate_bytes(cx, std::move(bytes), smaller(count, size));
+}
+
+Result<Size> receive_into(Context& cx, Socket& self, const Buffer& target, Size size, int flags, SocketAddress* peer) {
+    if (size < 0) return raise<ValueError>(cx, "negative buffersize in recv_into");
+    if (size > target.size()) return raise<ValueError>(cx, "buffer too small for requested bytes");
+    return receive(cx, self, target.data(), size == 0 ? target.size() : size, flags, peer);
+}
+
+// As in the kernel, a blocking socket takes everything before it returns.
+Result<Size> transmit(Context& cx, Socket& self, const Buffer& bytes, int flags, bool whole,
+                      SocketAddress* peer = nullptr) {
+    const interp::Instant deadline = self.deadline();
+    whole = whole || (self.timeout < 0 && (flags & MSG_DONTWAIT) == 0);
+    Size total = 0;
+    do {
+        total += TRY(perform(cx, self, POLLOUT, flags, deadline, [&] {
+            return sendto(self.descriptor, bytes.data() + total, bytes.size() - total,
+                          flags | MSG_DONTWAIT | MSG_NOSIGNAL, peer != nullptr ? peer->generic() : nullptr,
+                          peer != nullptr ? peer->size : 0);
+        }));
+    } while (whole && total < bytes.size());
+    return total;
+}
+
+Result<Size> send_to(Context& cx, Socket& self, const Buffer& bytes, Value second, Value third) {
+    const int flags = third.empty() ? 0 : static_cast<int>(TRY(to_int64(cx, second)));
+    SocketAddress peer = TRY(parse_address(cx, self.family, third.empty() ? second : third, "sendto"));
+    return transmit(cx, self, bytes, flags, false, &peer);
+}
+
+Status set_option(Context& cx, Socket& self, int level, int option, Value value, Optional<socklen_t> size) {
+    if (value.is_none() && size.given)
+        return check(cx, setsockopt(self.descriptor, level, option, nullptr, size.value));
+    if (has_index(value)) {
+        const auto number = static_cast<int>(TRY(to_int64(cx, value)));
+        return check(cx, setsockopt(self.descriptor, level, option, &number, sizeof number));
+    }
+    const Buffer bytes = TRY(Buffer::of(cx, value));
+    return check(cx, setsockopt(self.descriptor, level, option, bytes.data(), bytes.size()));
+}
+
+New<> get_option(Context& cx, Socket& self, int level, int option, socklen_t size) {
+    if (size == 0) return make_int(cx, TRY(get_number_option(cx, self.descriptor, level, option)));
+    char bytes[1024];
+    if (size > sizeof bytes) return raise<OSError>(cx, "getsockopt buflen out of range");
+    TRY(check(cx, getsockopt(self.descriptor, level, option, bytes, &size)));
+    return make_bytes(cx, {bytes, size});
+}
+
+template <auto query>
+New<> get_address(Context& cx, Socket& self) {
+    SocketAddress address;
+    TRY(check(cx, query(self.descriptor, address.generic(), &address.size)));
+    return address_to_python(cx, address);
+}
+
+Status warn_if_open(Context& cx, Socket& self) {
+    if (self.descriptor < 0) return ok;
+    Status warned = [&]() -> Status {
+        return warn_with(cx, type_for<ResourceWarning>, *TRY(format_str(cx, "unclosed {}", Repr{self})), 1, self);
+    }();
+    self.close();
+    return warned;
+}
+
+void define_transfers(TypeBuilder& type) {
+    type.method("recv(buffersize, flags=0, /)", [](Context& cx, Socket& self, Size size, int flags) {
+        return receive_bytes(cx, self, size, flags, nullptr);
+    });
+    type.method("recvfrom(buffersize, flags=0, /)", [](Context& cx, Socket& self, Size size, int flags) -> New<> {
+        SocketAddress peer;
+        const Ref<> bytes = TRY(receive_bytes(cx, self, size, flags, &peer));
+        return pack(cx, bytes, address_to_python(cx, peer));
+    });
+    type.method("recv_into(buffer, nbytes=0, flags=0)",
+                [](Context& cx, Socket& self, const WritableBuffer& target, Size size, int flags) {
+                    return receive_into(cx, self, target, size, flags, nullptr);
+                });
+    type.method("recvfrom_into(buffer, nbytes=0, flags=0)",
+                [](Context& cx, Socket& self, const WritableBuffer& target, Size size, int flags) -> New<> {
+                    SocketAddress peer;
+                    const Size count = TRY(receive_into(cx, self, target, size, flags, &peer));
+                    return pack(cx, count, address_to_python(cx, peer));
+                });
+    type.method("send(data, flags=0, /)", [](Context& cx, Socket& self, const Buffer& bytes, int flags) {
+        return transmit(cx, self, bytes, flags, false);
+    });
+    type.method("sendall(data, flags=0, /)", [](Context& cx, Socket& self, const Buffer& bytes, int flags) -> Status {
+        return TRY(transmit(cx, self, bytes, flags, true)), ok;
+    });
+    type.method("sendto(data, flags_or_address, address=<absent>, /)", send_to);
+}
+
+void define_socket(TypeBuilder& type) {
+    type.flags(Type::subclassable);
+    type.blank_constructor<Socket>();
+    type.field("family", &Socket::family);
+    type.field("type", &Socket::kind);
+    type.field("proto", &Socket::protocol);
+    define_transfers(type);
+    type.method("_accept()", accept_connection);
+    type.method("bind(address, /)", [](Context& cx, Socket& self, Value given) -> Status {
+        SocketAddress address = TRY(parse_address(cx, self.family, given, "bind"));
+        return check(cx, bind(self.descriptor, address.generic(), address.size));
+    });
+    type.method("listen(backlog=128, /)", [](Context& cx, Socket& self, int backlog) {
+        return check(cx, listen(self.descriptor, backlog < 0 ? 0 : backlog));
+    });
+    type.method("connect(address, /)", connect_to);
+    type.method("connect_ex(address, /)",
+                [](Context& cx, Socket& self, Value address) { return try_connect(cx, self, address, "connect_ex"); });
+    type.method("shutdown(how, /)",
+                [](Context& cx, Socket& self, int how) { return check(cx, shutdown(self.descriptor, how)); });
+    type.method("close()", [](Context& cx, Socket& self) {
+        return self.close() == 0 || errno == ECONNRESET ? ok : raise_os_error(cx, errno);
+    });
+    type.method("detach()", [](Context&, Socket& self) { return std::exchange(self.descriptor, -1); });
+    type.method("fileno()", [](Context&, Socket& self) { return self.descriptor; });
+    type.method("getsockname()", get_address<getsockname>);
+    type.method("getpeername()", get_address<getpeername>);
+    type.method("setsockopt(level, option, value, optlen=<absent>, /)", set_option);
+    type.method("getsockopt(level, option, buffersize=0, /)", get_option);
+    type.method("settimeout(timeout, /)", [](Context& cx, Socket& self, Value seconds) -> Status {
+        return set_timeout(cx, self, TRY(parse_timeout(cx, seconds)));
+    });
+    type.method("setblocking(flag, /)",
+                [](Context& cx, Socket& self, bool blocks) { return set_timeout(cx, self, blocks ? no_timeout : 0); });
+    type.method("getblocking()", [](Context&, Socket& self) { return self.timeout != 0; });
+    const auto get_timeout = [](Context& cx, Socket& self) { return timeout_to_python(cx, self.timeout); };
+    type.method("gettimeout()", get_timeout);
+    type.property("timeout", get_timeout);
+    type.slots.finalize = slot<warn_if_open>;
+    type.slots.repr = [](Context& cx, Value value) {
+        const auto& self = value.as<Socket>();
+        return format_str(cx, "<socket object, fd={}, family={}, type={}, proto={}>", self.descriptor, self.family,
+                          self.kind, self.protocol);
+    };
+    type.guarded(true);
+    type.method("__init__(family=-1, type=-1, proto=-1, fileno=None)", initialize);
+}
+
+New<> make_pair(Context& cx, int family, int kind, int protocol) {
+    const Ref<Socket> ends[] = {TRY(make<Socket>(cx)), TRY(make<Socket>(cx))};
+    int descriptors[2];
+    TRY(check(cx, socketpair(family, kind | SOCK_CLOEXEC, protocol, descriptors)));
+    for (const int end : {0, 1}) TRY(adopt(cx, *ends[end], descriptors[end], family, kind, protocol));
+    return pack(cx, ends[0], ends[1]);
+}
+
+void define_module(ModuleBuilder& module) {
+    module.add_type<Socket>();
+    module.alias("SocketType", "socket");
+    module.constant("error", Value(type_for<OSError>));
+    module.constant("timeout", Value(type_for<TimeoutError>));
+    module.constant("has_ipv6", true);
+    SKERRY_CONSTANTS(module, AF_UNSPEC, AF_INET, AF_INET6, AF_UNIX, SOCK_STREAM, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPACKET,
+                     SOCK_CLOEXEC, SOCK_NONBLOCK, SOL_SOCKET, SOL_IP, SOL_TCP, SOMAXCONN, SO_ACCEPTCONN, SO_BROADCAST,
+                     SO_DEBUG, SO_DOMAIN, SO_DONTROUTE, SO_ERROR, SO_KEEPALIVE, SO_LINGER, SO_OOBINLINE, SO_PEERCRED,
+                     SO_PROTOCOL, SO_RCVBUF, SO_RCVLOWAT, SO_RCVTIMEO, SO_REUSEADDR, SO_REUSEPORT, SO_SNDBUF,
+                     SO_SNDLOWAT, SO_SNDTIMEO, SO_TYPE, MSG_OOB, MSG_PEEK, MSG_DONTROUTE, MSG_DONTWAIT, MSG_EOR,
+                     MSG_TRUNC, MSG_CTRUNC, MSG_WAITALL, MSG_NOSIGNAL, MSG_MORE, SHUT_RD, SHUT_WR, SHUT_RDWR,
+                     IPPROTO_IP, IPPROTO_ICMP, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_IPV6, IPPROTO_ICMPV6, IPPROTO_RAW,
+                     IPPROTO_SCTP, IP_TOS, IP_TTL, IP_MULTICAST_IF, IP_MULTICAST_TTL, IP_MULTICAST_LOOP,
+                     IP_ADD_MEMBERSHIP, IP_DROP_MEMBERSHIP, IPV6_V6ONLY, IPV6_JOIN_GROUP, IPV6_LEAVE_GROUP,
+                     IPV6_MULTICAST_HOPS, IPV6_UNICAST_HOPS, TCP_NODELAY, TCP_MAXSEG, TCP_CORK, TCP_KEEPIDLE,
+                     TCP_KEEPINTVL, TCP_KEEPCNT, TCP_QUICKACK, TCP_FASTOPEN, TCP_INFO, TCP_USER_TIMEOUT);
+    module.function("getdefaulttimeout()",
+                    [](Context& cx) { return timeout_to_python(cx, cx.interpreter.state<Defaults>().timeout); });
+    module.function("setdefaulttimeout(timeout, /)", [](Context& cx, Value seconds) -> Status {
+        cx.interpreter.state<Defaults>().timeout = TRY(parse_timeout(cx, seconds));
+        return ok;
+    });
+    module.guarded(true);
+    module.function("socketpair(family=1, type=1, proto=0, /)", make_pair);
+    module.function("close(fd, /)", [](Context& cx, int descriptor) { return check(cx, close(descriptor)); });
+    module.function("dup(fd, /)", [](Context& cx, int descriptor) {
+        return system_call(cx, [&] { return fcntl(descriptor, F_DUPFD_CLOEXEC, 0); });
+    });
+}
+
+const BuiltinType<Socket> socket_type{"_socket.socket", define_socket};
+const BuiltinModule socket_module{"_socket", define_module};
+
+}  // namespace
+}  // namespace skerry::py

@@ -1,0 +1,220 @@
+// `zlib`. The library runs without the GIL, so each stream has a lock, and its output grows between calls.
+#include <zlib.h>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+
+namespace skerry::py {
+namespace {
+
+struct ZlibError;
+constexpr Size largest_step = Size{1} << 20;  // a kill or Ctrl-C is noticed between steps
+constexpr int DEFLATED = Z_DEFLATED, DEF_MEM_LEVEL = 8, DEF_BUF_SIZE = 16384;
+
+struct Stream : Object {
+    ~Stream() { end(); }
+    void end() {
+        if (std::exchange(active, false)) inflates ? inflateEnd(&state) : deflateEnd(&state);
+    }
+
+    z_stream state{};
+    TaskLock lock;
+    bool inflates = false;
+    bool active = false;
+    bool at_end = false;
+    Ref<Bytes> dictionary, unused, unconsumed;
+};
+struct Compressor;
+struct Decompressor;
+
+class Exclusive {
+public:
+    explicit Exclusive(Stream& stream) : stream_(stream) {}
+    ~Exclusive() { stream_.lock.release(); }
+
+private:
+    Stream& stream_;
+};
+
+Raised fail(Context& cx, const Stream& self, int code, const char* doing) {
+    if (code == Z_MEM_ERROR) return raise_no_memory(cx);
+    const char* reason = self.state.msg != nullptr ? self.state.msg
+                         : code == Z_BUF_ERROR     ? "incomplete or truncated stream"
+                         : code == Z_STREAM_ERROR  ? "inconsistent stream state"
+                         : code == Z_DATA_ERROR    ? "invalid input data"
+                                                   : zError(code);
+    return raise<ZlibError>(cx, "Error {} while {}: {}", code, doing, reason);
+}
+
+Status set_dictionary(Context& cx, Stream& self) {
+    const int code = (self.inflates ? inflateSetDictionary : deflateSetDictionary)(
+        &self.state, reinterpret_cast<Bytef*>(self.dictionary->data), static_cast<uInt>(self.dictionary->size));
+    return code == Z_OK ? ok : fail(cx, self, code, "setting zdict");
+}
+
+// Feeds `input`, and leaves in it what was not taken. The output stops at `most` bytes.
+New<Bytes> pump(Context& cx, Stream& self, std::string_view& input, int flush, Size most = INT64_MAX) {
+    Vector<char> output;
+    z_stream& state = self.state;
+    do {
+        TRY(check_interrupts(cx));
+        TRY(output.make_room(cx, smaller(DEF_BUF_SIZE, most - output.size())));
+        const Size offered = smaller(static_cast<Size>(input.size()), largest_step);
+        const Size room = smaller(smaller(output.capacity(), most) - output.size(), largest_step);
+        state.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
+        state.avail_in = offered;
+        state.next_out = reinterpret_cast<Bytef*>(output.end());
+        state.avail_out = room;
+        const int mode = offered == static_cast<Size>(input.size()) ? flush : Z_NO_FLUSH;
+        const int code = (WithoutGil(cx), (self.inflates ? inflate : deflate)(&state, mode));
+        input.remove_prefix(offered - state.avail_in);
+        output.set_size(output.size() + room - state.avail_out);
+        self.at_end = code == Z_STREAM_END;
+        if (code == Z_NEED_DICT && !self.dictionary.empty()) {
+            TRY(set_dictionary(cx, self));
+        } else if (code != Z_OK && code != Z_BUF_ERROR && !self.at_end) {
+            return fail(cx, self, code, self.inflates ? "decompressing data" : "compressing data");
+        }
+    } while (!self.at_end && output.size() < most && (!input.empty() || state.avail_out == 0));
+    return make_bytes(cx, {output.begin(), output.end()});
+}
+
+New<Stream> make_stream(Context& cx, bool inflates, Value dictionary) {
+    if (!dictionary.empty() && !has_buffer(dictionary))
+        return raise<TypeError>(cx, "zdict argument must support the buffer protocol");
+    Ref<Stream> made = TRY(make_as<Stream>(cx, inflates ? type_for<Decompressor> : type_for<Compressor>));
+    made->inflates = inflates;
+    made->unused = made->unconsumed = TRY(make_bytes(cx, {}));
+    if (!dictionary.empty()) made->dictionary = TRY(to_bytes(cx, dictionary));
+    return made;
+}
+
+Status check_started(Context& cx, Stream& self, int code) {
+    self.active = code == Z_OK;
+    if (code == Z_STREAM_ERROR) return raise<ValueError>(cx, "Invalid initialization option");
+    return self.active ? ok : fail(cx, self, code, "creating a stream");
+}
+
+New<Stream> make_compressor(Context& cx, int level, int method, int window, int memory, int strategy,
+                            Value dictionary) {
+    Ref<Stream> made = TRY(make_stream(cx, false, dictionary));
+    TRY(check_started(cx, *made, deflateInit2(&made->state, level, method, window, memory, strategy)));
+    if (!dictionary.empty()) TRY(set_dictionary(cx, *made));
+    return made;
+}
+
+New<Stream> make_decompressor(Context& cx, int window, Value dictionary) {
+    Ref<Stream> made = TRY(make_stream(cx, true, dictionary));
+    TRY(check_started(cx, *made, inflateInit2(&made->state, window)));
+    if (!dictionary.empty() && window < 0) TRY(set_dictionary(cx, *made));
+    return made;
+}
+
+New<> compress_whole(Context& cx, const Buffer& data, int level, int window) {
+    New<Stream> stream = make_compressor(cx, level, DEFLATED, window, DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY, {});
+    if (stream.failed() && catch_error<ValueError>(cx)) return raise<ZlibError>(cx, "Bad compression level");
+    std::string_view input = data.view();
+    return pump(cx, *TRY(stream), input, Z_FINISH);
+}
+
+New<> decompress_whole(Context& cx, const Buffer& data, int window, Size size_hint) {
+    if (size_hint < 0) return raise<ValueError>(cx, "bufsize must be non-negative");
+    const Ref<Stream> stream = TRY(make_decompressor(cx, window, {}));
+    std::string_view input = data.view();
+    Ref<> output = TRY(pump(cx, *stream, input, Z_SYNC_FLUSH));
+    return stream->at_end ? New<>(std::move(output)) : fail(cx, *stream, Z_BUF_ERROR, "decompressing data");
+}
+
+New<> compress_part(Context& cx, Stream& self, std::string_view input, int flush) {
+    TRY(self.lock.acquire(cx));
+    const Exclusive held(self);
+    Ref<> output = TRY(pump(cx, self, input, flush));
+    if (self.at_end) self.end();
+    return output;
+}
+
+New<> decompress_part(Context& cx, Stream& self, std::string_view input, Size most) {
+    if (most < 0) return raise<ValueError>(cx, "max_length must be non-negative");
+    TRY(self.lock.acquire(cx));
+    const Exclusive held(self);
+    Ref<> output =
+        TRY(self.at_end ? make_bytes(cx, {}) : pump(cx, self, input, Z_SYNC_FLUSH, most == 0 ? INT64_MAX : most));
+    const Ref<Bytes> rest = TRY(make_bytes(cx, input));
+    if (self.at_end) self.unused = Ref<Bytes>::from(TRY(binary_op(cx, BinaryOp::add, self.unused, rest)));
+    self.unconsumed = self.at_end ? TRY(make_bytes(cx, {})) : rest;
+    return output;
+}
+
+New<> copy_stream(Context& cx, Stream& self) {
+    TRY(self.lock.acquire(cx));
+    const Exclusive held(self);
+    if (!self.active) return raise<ValueError>(cx, "Inconsistent stream state");
+    Ref<Stream> made = TRY(make_stream(cx, self.inflates, self.dictionary));
+    TRY(check_started(cx, *made, (self.inflates ? inflateCopy : deflateCopy)(&made->state, &self.state)));
+    made->at_end = self.at_end;
+    made->unused = self.unused;
+    made->unconsumed = self.unconsumed;
+    return made;
+}
+
+void define_copies(TypeBuilder& type) {
+    for (const char* name : {"copy()", "__copy__()"}) type.method(name, copy_stream);
+    type.method("__deepcopy__(memo, /)", [](Context& cx, Stream& self, Value) { return copy_stream(cx, self); });
+}
+
+void define_compressor(TypeBuilder& type) {
+    define_copies(type);
+    type.method("compress(data, /)", [](Context& cx, Stream& self, const Buffer& data) {
+        return compress_part(cx, self, data.view(), Z_NO_FLUSH);
+    });
+    type.method("flush(mode=4, /)",
+                [](Context& cx, Stream& self, int mode) { return compress_part(cx, self, {}, mode); });
+}
+
+void define_decompressor(TypeBuilder& type) {
+    define_copies(type);
+    type.field("eof", &Stream::at_end);
+    type.field("unused_data", &Stream::unused);
+    type.field("unconsumed_tail", &Stream::unconsumed);
+    type.method("decompress(data, /, max_length=0)", [](Context& cx, Stream& self, const Buffer& data, Size most) {
+        return decompress_part(cx, self, data.view(), most);
+    });
+    type.method("flush(length=16384, /)", [](Context& cx, Stream& self, Size size_hint) -> New<> {
+        if (size_hint <= 0) return raise<ValueError>(cx, "length must be greater than zero");
+        Ref<> output = TRY(decompress_part(cx, self, Ref<Bytes>(self.unconsumed)->view(), 0));
+        if (self.at_end && !self.lock.held()) self.end();
+        return output;
+    });
+}
+
+template <auto update>
+Result<std::uint32_t> checksum(Context& cx, const Buffer& data, Value start) {
+    const Ref<> low_bits = TRY(binary_op(cx, BinaryOp::bit_and, TRY(to_index(cx, start)), Value::small(0xffffffff)));
+    const auto run = [&] { return update(low_bits.as_small(), reinterpret_cast<Bytef*>(data.data()), data.size()); };
+    return static_cast<std::uint32_t>(data.size() > DEF_BUF_SIZE ? (WithoutGil(cx), run()) : run());
+}
+
+void define_module(ModuleBuilder& module) {
+    module.add_type<ZlibError>();
+    SKERRY_CONSTANTS(module, MAX_WBITS, DEFLATED, DEF_MEM_LEVEL, DEF_BUF_SIZE, Z_NO_COMPRESSION, Z_BEST_SPEED,
+                     Z_BEST_COMPRESSION, Z_DEFAULT_COMPRESSION, Z_FILTERED, Z_HUFFMAN_ONLY, Z_RLE, Z_FIXED,
+                     Z_DEFAULT_STRATEGY, Z_NO_FLUSH, Z_PARTIAL_FLUSH, Z_SYNC_FLUSH, Z_FULL_FLUSH, Z_FINISH, Z_BLOCK,
+                     Z_TREES);
+    module.constant("ZLIB_VERSION", ZLIB_VERSION);
+    module.constant("ZLIB_RUNTIME_VERSION", zlibVersion());
+    module.function("adler32(data, value=1, /)", checksum<adler32_z>);
+    module.function("crc32(data, value=0, /)", checksum<crc32_z>);
+    module.function("compress(data, /, level=-1, wbits=15)", compress_whole);
+    module.function("decompress(data, /, wbits=15, bufsize=16384)", decompress_whole);
+    module.function("compressobj(level=-1, method=8, wbits=15, memLevel=8, strategy=0, zdict=<absent>)",
+                    make_compressor);
+    module.function("decompressobj(wbits=15, zdict=<absent>)", make_decompressor);
+}
+
+const BuiltinError<ZlibError> error_type{"zlib.error"};
+const BuiltinType<Compressor, Stream> compressor_type{"zlib.Compress", define_compressor};
+const BuiltinType<Decompressor, Stream> decompressor_type{"zlib.Decompress", define_decompressor};
+const BuiltinModule zlib_module{"zlib", define_module};
+
+}  // namespace
+}  // namespace skerry::py
