@@ -1,4 +1,7 @@
-"""The prime sieve as a chain of tasks: each prime found adds a task that drops its multiples. usage: sieve.py [COUNT]"""
+"""The prime sieve as a chain of tasks: each prime found adds a task that drops its multiples.
+
+usage: sieve.py [COUNT]
+"""
 import sys
 
 import csp

@@ -2,6 +2,7 @@
 // passing messages between threads that are awake, write to none of it.
 #pragma once
 
+#include "interp/directory.hpp"
 #include "interp/monitor.hpp"
 #include "interp/page_pool.hpp"
 #include "interp/stack_pool.hpp"
@@ -27,6 +28,7 @@ public:
 
     PagePool pages;
     StackPool stacks;
+    Directory directory;
 
 private:
     friend class Worker;

@@ -22,7 +22,18 @@ endfunction()
 # python/: what any Python 3.11 does, so the expectations are checked on the reference too.
 script_tests(python "" $<TARGET_FILE:skerry>)
 script_tests(python "@reference" "${REFERENCE_PYTHON}")
+# python314/: likewise for Python 3.14, which is checked where there is one.
+script_tests(python314 "" $<TARGET_FILE:skerry>)
+find_program(PYTHON_314 python3.14 HINTS "${PROJECT_BINARY_DIR}/peers/cpython3.14/bin")
+if(PYTHON_314)
+    script_tests(python314 "@reference" "${PYTHON_314}")
+endif()
 # skerry/: what only Skerry does.
 script_tests(skerry "" $<TARGET_FILE:skerry>)
 # process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
 script_tests(process "" "${REFERENCE_PYTHON}")
+
+# conformance/: CPython's own tests. A case that is not listed as failing must pass.
+add_test(NAME conformance COMMAND "${REFERENCE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py"
+    --skerry $<TARGET_FILE:skerry> --cache "${PROJECT_BINARY_DIR}/conformance")
+set_tests_properties(conformance PROPERTIES TIMEOUT 1800 RUN_SERIAL ON)

@@ -44,7 +44,7 @@ void stop_tasks(Context& cx, Pick concerned, std::uint32_t how, interp::Instant 
             auto& other = static_cast<PythonTask&>(task);
             if (&task == cx.task || other.ended || !concerned(other)) return;
             ++found;
-            if (interrupts) task.interrupt(how);
+            if (interrupts) how == interp::interrupt::cancel ? other.cancel() : other.interrupt(how);
         });
         return found;
     };
@@ -71,7 +71,7 @@ void stop_all(Context& cx, Pick concerned, std::uint32_t how, interp::Duration p
     const interp::Instant deadline = interp::now() + patience;
     const std::vector<std::shared_ptr<PythonTask>> children = living_children(cx);
     for (const std::shared_ptr<PythonTask>& child : children)
-        how == interp::interrupt::kill ? child->kill_interpreter() : child->interrupt(how);
+        how == interp::interrupt::kill ? child->kill_interpreter() : child->cancel();
     stop_tasks(cx, concerned, how, deadline);
     for (const std::shared_ptr<PythonTask>& child : children) child->wait_until_ended({*cx.task, deadline, 0});
     cx.interpreter.current = &cx;

@@ -31,7 +31,7 @@ public:
     std::vector<std::weak_ptr<PythonTask>> children;  // the main tasks of the interpreters that it has started
 };
 
-class PythonTask : public interp::Task {
+class PythonTask : public interp::Task, public std::enable_shared_from_this<PythonTask> {
 public:
     enum class Kind : std::uint8_t { main, thread, task };
 
@@ -42,11 +42,17 @@ public:
     virtual bool wait_until_ended(const interp::Wait& /*wait*/) { return true; }
     // Kills its interpreter, if that is still there.
     void kill_interpreter() const;
+    void cancel() {
+        ++cancels;
+        interrupt(interp::interrupt::cancel);
+    }
+    [[nodiscard]] std::uint64_t identity_of_interpreter() const { return (identity >> 32) - 1; }
 
     std::string name;
     Kind kind = Kind::task;
-    std::weak_ptr<Isolate> isolate;  // of a main task
-    std::uint64_t identity = 0;      // _thread.get_ident()
+    std::weak_ptr<Isolate> isolate;          // of a main task
+    std::uint64_t identity = 0;              // _thread.get_ident()
+    std::atomic<std::uint32_t> cancels = 0;  // lets a group tell its own cancel from another's
 
     // These need its interpreter's GIL.
     bool ended = false;

@@ -394,8 +394,8 @@ private:
         TRY(skeleton->set(cx_, "__qualname__"_name, qualified_name_of(type)));
         for (Size position = 0; const Dict::Entry* each = type.dict->next(position);) {
             const Value item = each->value;
-            if ((is<Member>(item) && item.as<Member>().owner == type) ||
-                (is<NativeProperty>(item) && item.as<NativeProperty>().owner == type) || !is<Str>(each->key))
+            if ((is<Member>(item) && item.as<Member>().owner == type) || is<NativeProperty>(item) ||
+                !is<Str>(each->key))
                 continue;
 
             const bool shapes_it = each->key == "__slots__"_name || each->key == "__module__"_name;

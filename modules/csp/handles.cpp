@@ -6,7 +6,7 @@
 #include "eval/vm/function.hpp"
 #include "eval/vm/report.hpp"
 #include "interp/machine.hpp"
-#include "modules/csp/waiting.hpp"
+#include "modules/csp/job.hpp"
 
 namespace skerry::py {
 namespace {
@@ -14,33 +14,6 @@ namespace {
 using channels::Outcome;
 
 struct Stopped;
-
-class Job : public PythonTask {
-public:
-    enum class Ending : std::uint8_t { returned, raised, cancelled, killed, out_of_time };
-
-    channels::Channel completion;  // closed once it has finished; nothing is ever sent
-    Ending ending = Ending::killed;
-
-protected:
-    // Sorts out how the function ended. Gives its result or its exception.
-    Ref<> settle(Context& cx, New<> result) {
-        ending = !result.failed()             ? Ending::returned
-                 : cx.killed                  ? Ending::killed
-                 : catch_error<Cancelled>(cx) ? Ending::cancelled
-                                              : Ending::raised;
-        return ending == Ending::returned ? result.take() : ending == Ending::raised ? Ref<>(take_error(cx)) : Ref<>();
-    }
-};
-
-struct Handle : Object {
-    void visit(Visitor& visit) { visit(result, traceback); }
-
-    std::shared_ptr<Job> job;
-    Ref<> result;     // or the exception; for an interpreter, once it has been decoded
-    Ref<> traceback;  // the exception's, before any `join` added to it
-    bool joined = false;
-};
 
 std::string failure_heading(const Job& job) {
     return std::string(job.kind == PythonTask::Kind::main ? "interpreter '" : "task '") + job.name + "'";
@@ -60,7 +33,6 @@ private:
             Isolate::of(cx).unjoined_failures[this] =
                 failure_heading(*this) + " failed with " + lossless_utf8(type_name(own->result));
     }
-    void finished() override { completion.close(); }
 };
 
 class InterpreterJob final : public Job {
@@ -120,7 +92,7 @@ private:
 
     void finished() override {
         note(has_finished);
-        completion.close();
+        Job::finished();
     }
 
     std::atomic<int> events_ = 0;
@@ -130,7 +102,22 @@ InterpreterJob* interpreter_job(const Handle& handle) {
     return handle.job->kind == PythonTask::Kind::main ? static_cast<InterpreterJob*>(handle.job.get()) : nullptr;
 }
 
-New<> join(Context& cx, Handle& self, Value timeout) {
+}  // namespace
+
+Ref<> Job::settle(Context& cx, New<> result) {
+    ending = !result.failed()             ? Ending::returned
+             : cx.killed                  ? Ending::killed
+             : catch_error<Cancelled>(cx) ? Ending::cancelled
+                                          : Ending::raised;
+    return ending == Ending::returned ? result.take() : ending == Ending::raised ? Ref<>(take_error(cx)) : Ref<>();
+}
+
+void Job::finished() {
+    if (watcher != nullptr) std::exchange(watcher, nullptr)->note_end(*this);
+    completion.close();
+}
+
+New<> join_handle(Context& cx, Handle& self, Value timeout) {
     Job& job = *self.job;
     if (&job == cx.task) return raise<RuntimeError>(cx, "a task cannot join itself");
     const interp::Instant deadline = TRY(deadline_after(cx, timeout));
@@ -159,6 +146,8 @@ New<> join(Context& cx, Handle& self, Value timeout) {
     return error->context.empty() ? raise_object(cx, error) : restore_error(cx, error);
 }
 
+namespace {
+
 Status report_if_unjoined(Context& cx, Value value) {
     auto& self = value.as<Handle>();
     if (std::exchange(self.joined, true)) return ok;
@@ -181,10 +170,9 @@ const BuiltinType<Handle> handle_type{
             return format_str(cx, "<csp.Handle of {}, {}>", std::string_view(describe_handle(self)),
                               completion_of(self)->closed() ? "done" : "running");
         };
-        type.method("join(timeout=None)\nWaits for the result, or raises the exception.", join);
+        type.method("join(timeout=None)\nWaits for the result, or raises the exception.", join_handle);
         type.method("done()", [](Context&, Handle& self) { return self.job->completion.closed(); });
-        type.method("cancel()\nRaises csp.Cancelled there, once.",
-                    [](Context&, Handle& self) { self.job->interrupt(interp::interrupt::cancel); });
+        type.method("cancel()\nRaises csp.Cancelled there, once.", [](Context&, Handle& self) { self.job->cancel(); });
         type.method("kill()\nEnds an interpreter with no Python handler run.", [](Context& cx, Handle& self) -> Status {
             if (interpreter_job(self) == nullptr)
                 return raise<TypeError>(cx, "only an interpreter can be killed; cancel a task");
@@ -206,8 +194,11 @@ New<Handle> make_handle(Context& cx, const std::shared_ptr<Job>& job, Values cal
     return handle;
 }
 
-New<> go(Context& cx, Values call, Str* name) {
+}  // namespace
+
+New<Handle> start_task_job(Context& cx, Values call, Str* name, std::shared_ptr<JobWatcher> watcher) {
     const auto job = std::make_shared<TaskJob>();
+    job->watcher = std::move(watcher);
     Ref<Handle> handle = TRY(make_handle(cx, job, call, name));
     job->call = TRY(tuple_from(cx, call));
     TRY(start_task(cx, job));
@@ -215,13 +206,16 @@ New<> go(Context& cx, Values call, Str* name) {
     return handle;
 }
 
-New<> spawn(Context& cx, Values call, Str* name, Optional<Size> memory_limit, Value time_limit, Str* policy) {
+New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& options,
+                                  std::shared_ptr<JobWatcher> watcher) {
+    const auto& [name, memory_limit, time_limit, policy] = options;
     if (memory_limit.value_or(1) <= 0) return raise<ValueError>(cx, "memory_limit must be a positive number of bytes");
     if (policy != nullptr && !policy->equals("classic") && !policy->equals("responsive"))
         return raise<ValueError>(cx, "gil must be 'classic' or 'responsive', not {}", Repr{policy});
     const interp::Instant deadline = TRY(deadline_after(cx, time_limit));
     Isolate& parent = Isolate::of(cx);
     const auto job = std::make_shared<InterpreterJob>();
+    job->watcher = std::move(watcher);
     Ref<Handle> handle = TRY(make_handle(cx, job, call, name));
     job->message = TRY(encode_message(cx, TRY(tuple_from(cx, call)), "(function, *args)", Audience::new_interpreter));
     job->configuration = TRY(inherit_configuration(cx));
@@ -243,6 +237,8 @@ New<> spawn(Context& cx, Values call, Str* name, Optional<Size> memory_limit, Va
     return handle;
 }
 
+namespace {
+
 New<> statistics(Context& cx) {
     Isolate& isolate = Isolate::of(cx);
     const interp::Gil::Counters counters = isolate.gil.counters();
@@ -259,11 +255,14 @@ const BuiltinError<Stopped> stopped_type{"csp.Stopped", type_for<RuntimeError>};
 const BuiltinModule csp_module{
     "csp", [](ModuleBuilder& module) {
         module.add_types<Handle, Stopped, Cancelled, Deadlock>();
-        module.function("go(*args, name=None)\nRuns args[0](*args[1:]) as a task of this interpreter.", go);
+        module.function("go(*args, name=None)\nRuns args[0](*args[1:]) as a task of this interpreter.",
+                        [](Context& cx, Values call, Str* name) { return start_task_job(cx, call, name, nullptr); });
         module.function(
             "spawn(*args, name=None, memory_limit=None, time_limit=None, gil=None)\nRuns args[0](*args[1:]) in a new "
             "interpreter.",
-            spawn);
+            [](Context& cx, Values call, Str* name, Optional<Size> memory, Value time, Str* policy) {
+                return start_interpreter_job(cx, call, {name, memory, time, policy}, nullptr);
+            });
         module.function("dump()\nEvery task, where it is, and what it waits for.",
                         [](Context& cx) { return describe_tasks(cx, "tasks"); });
         module.function("stats()\nThis interpreter's counters.", statistics);

@@ -1,6 +1,7 @@
 // What the blocking calls of `csp` share.
 #pragma once
 
+#include "eval/object/binding/convert.hpp"
 #include "eval/vm/blocking.hpp"
 #include "eval/vm/tasks.hpp"
 #include "modules/csp/transfer.hpp"

@@ -1,7 +1,8 @@
 """Tasks, parallel interpreters, and the channels between them."""
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Literal, TypeVar
 
+_S = TypeVar("_S")
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
 
@@ -60,7 +61,17 @@ class Handle(Generic[_T_co]):
     def name(self) -> str: ...
 
 
+class Group:
+    def __enter__(self) -> Group: ...
+    def __exit__(self, *details: object) -> None: ...
+    def go(self, fn: Callable[..., _T], /, *args: Any, name: str | None = None) -> Handle[_T]: ...
+
+    def spawn(self, fn: Callable[..., _T], /, *args: Any, name: str | None = None, memory_limit: int | None = None,
+              time_limit: float | None = None, gil: Literal["classic", "responsive"] | None = None) -> Handle[_T]: ...
+
+
 def go(fn: Callable[..., _T], /, *args: Any, name: str | None = None) -> Handle[_T]: ...
+def pmap(fn: Callable[[_S], _T], iterable: Iterable[_S], *, workers: int | None = None) -> Iterator[_T]: ...
 
 
 def spawn(fn: Callable[..., _T], /, *args: Any, name: str | None = None, memory_limit: int | None = None,

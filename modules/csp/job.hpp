@@ -1,0 +1,55 @@
+// A task or interpreter that `csp` has started, and the handle through which Python sees it.
+#pragma once
+
+#include "modules/csp/waiting.hpp"
+
+namespace skerry::py {
+
+class Job;
+
+// Told of a job's end, on that job's thread, before anyone can join it.
+class JobWatcher {
+public:
+    virtual ~JobWatcher() = default;
+    virtual void note_end(const Job& job) = 0;
+};
+
+class Job : public PythonTask {
+public:
+    enum class Ending : std::uint8_t { returned, raised, cancelled, killed, out_of_time };
+
+    [[nodiscard]] bool has_failed() const { return ending != Ending::returned && ending != Ending::cancelled; }
+
+    channels::Channel completion;  // closed once it has finished; nothing is ever sent
+    Ending ending = Ending::killed;
+    std::shared_ptr<JobWatcher> watcher;
+
+protected:
+    // Sorts out how the function ended. Gives its result or its exception.
+    Ref<> settle(Context& cx, New<> result);
+    void finished() override;
+};
+
+struct Handle : Object {
+    void visit(Visitor& visit) { visit(result, traceback); }
+
+    std::shared_ptr<Job> job;
+    Ref<> result;     // or the exception; for an interpreter, once it has been decoded
+    Ref<> traceback;  // the exception's, before any `join` added to it
+    bool joined = false;
+};
+
+struct SpawnOptions {
+    Str* name;
+    Optional<Size> memory_limit;
+    Value time_limit;
+    Str* policy;
+};
+
+// `call` is the function, then its arguments. The watcher may be null.
+New<Handle> start_task_job(Context& cx, Values call, Str* name, std::shared_ptr<JobWatcher> watcher);
+New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& options,
+                                  std::shared_ptr<JobWatcher> watcher);
+New<> join_handle(Context& cx, Handle& self, Value timeout);
+
+}  // namespace skerry::py

@@ -1,0 +1,280 @@
+"""Python 3.14's interface to multiple interpreters, as a layer over `csp`."""
+import _thread
+import queue
+import threading
+from types import CodeType, FunctionType, SimpleNamespace
+from weakref import WeakValueDictionary
+
+import _pools
+import csp
+from _skerry import interpreter_server
+from csp import NotShareableError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+__all__ = ["ExecutionFailed", "Interpreter", "InterpreterError", "InterpreterNotFoundError", "NotShareableError",
+           "Queue", "QueueEmpty", "QueueFull", "create", "create_queue", "get_current", "get_main", "is_shareable",
+           "list_all"]
+
+
+class InterpreterError(Exception):
+    """An operation on an interpreter failed."""
+
+
+class InterpreterNotFoundError(InterpreterError):
+    """The interpreter has been closed, or never was."""
+
+
+class ExecutionFailed(InterpreterError):
+    """Code in another interpreter raised an exception, which `excinfo` describes."""
+
+    def __init__(self, excinfo: SimpleNamespace) -> None:
+        super().__init__(excinfo.formatted)
+        self.excinfo = excinfo
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}\n\nUncaught in the interpreter:\n\n{self.excinfo.errdisplay}"
+
+
+class QueueError(RuntimeError):
+    """An operation on a queue failed."""
+
+
+class QueueNotFoundError(QueueError):
+    """No queue has that id."""
+
+
+class QueueEmpty(QueueError, queue.Empty):
+    """There was nothing to get in time."""
+
+
+class QueueFull(QueueError, queue.Full):
+    """There was no room in time."""
+
+
+_known: "WeakValueDictionary[tuple[type, int], Any]" = WeakValueDictionary()
+_known_lock = _thread.RLock()
+
+
+def _only(kind: type, number: int, *ends: "csp.Channel[Any] | None") -> "Any":
+    """Each interpreter has one object for each queue and interpreter."""
+    with _known_lock:
+        found = _known.get((kind, number))
+        if found is None:
+            found = _known[kind, number] = object.__new__(kind)
+            found._id, found._ends = number, ends
+        return found
+
+
+class Queue:
+    """A queue between interpreters."""
+
+    _id: int
+    _ends: "tuple[csp.Channel[Any]]"
+
+    def __new__(cls, id: int, /) -> "Any":
+        channel = _pools.look_up(f"queue {id}")
+        if channel is None:
+            raise QueueNotFoundError(f"queue {id} not found")
+        return _only(cls, id, channel)
+
+    def __reduce__(self) -> "tuple[Any, ...]":
+        return _only, (type(self), self._id, *self._ends)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._id})"
+
+    @property
+    def id(self) -> int:
+        return self._id
+
+    @property
+    def maxsize(self) -> int:
+        return self._ends[0].capacity or 0
+
+    def qsize(self) -> int:
+        return len(self._ends[0])
+
+    def empty(self) -> bool:
+        return self.qsize() == 0
+
+    def full(self) -> bool:
+        return self.qsize() == self._ends[0].capacity
+
+    def put(self, obj: object, block: bool = True, timeout: "float | None" = None, *,
+            unbounditems: object = None) -> None:
+        """Items outlive their sender, so `unbounditems` has nothing to decide."""
+        try:
+            return self._ends[0].send(obj, timeout if block else 0)
+        except TimeoutError:
+            pass
+        raise QueueFull(f"queue {self._id} is full")
+
+    def put_nowait(self, obj: object, *, unbounditems: object = None) -> None:
+        self.put(obj, False)
+
+    def get(self, block: bool = True, timeout: "float | None" = None) -> "Any":
+        try:
+            return self._ends[0].recv(timeout if block else 0)
+        except TimeoutError:
+            pass
+        raise QueueEmpty(f"queue {self._id} is empty")
+
+    def get_nowait(self) -> "Any":
+        return self.get(False)
+
+
+def create_queue(maxsize: int = 0, *, unbounditems: object = None) -> Queue:
+    number = _pools.next_number()
+    channel: csp.Channel[Any] = csp.Channel(maxsize if maxsize > 0 else None, name=f"queue {number}")
+    made: Queue = _only(Queue, number, _pools.publish(f"queue {number}", channel))
+    return made
+
+
+# An interpreter's channels: its requests, a token that is there while it is idle, and one that closes as it ends.
+_ENDS = "requests", "idle", "ended"
+
+
+class Interpreter:
+    """An interpreter of this process. One from `create` ends when it is closed, or when nothing refers to it."""
+
+    _id: int
+    _ends: "tuple[Any, ...]"
+
+    def __new__(cls, id: int, /) -> "Any":
+        ends = [_pools.look_up(f"{end} {id}") for end in _ENDS]
+        if ends[0] is not None and not ends[0].closed:
+            return _only(cls, id, *ends)
+        if id not in (0, _pools.current_id()):
+            raise InterpreterNotFoundError(f"unrecognized interpreter ID {id}")
+        return _only(cls, id)
+
+    def __reduce__(self) -> "tuple[Any, ...]":
+        return _only, (type(self), self._id, *self._ends)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._id})"
+
+    @property
+    def id(self) -> int:
+        return self._id
+
+    @property
+    def whence(self) -> str:
+        return "_interpreters module" if self._ends else "runtime init" if self._id == 0 else "unknown"
+
+    def is_running(self) -> bool:
+        if self._ends and self._ends[0].closed:
+            raise InterpreterNotFoundError(f"unrecognized interpreter ID {self._id}")
+        return not self._ends or len(self._ends[1]) == 0
+
+    def _claim(self, purpose: str, busy: str) -> None:
+        if not self._ends:
+            raise InterpreterError(f"cannot {purpose} unrecognized interpreter {self._id}")
+        try:
+            self.is_running()
+            return self._ends[1].recv(0)  # type: ignore[no-any-return]
+        except TimeoutError:
+            pass
+        raise InterpreterError(busy)
+
+    def close(self) -> None:
+        if self._ends and self._id == _pools.current_id():
+            raise InterpreterError("cannot destroy the current interpreter")
+        self._claim("destroy", "interpreter running")
+        self._ends[0].close()
+        csp.select(self._ends[2])
+
+    def _run(self, function: "Callable[..., Any]", args: "tuple[Any, ...]", kwargs: "dict[str, Any]",
+             keeps_type: bool = False) -> "Any":
+        box: csp.Channel[Any] = csp.Channel(1)
+        box.send((function, args, kwargs))
+        abandoned: csp.Channel[None] = csp.Channel()
+        replies: csp.Channel[Any] = csp.Channel(1, name=f"replies of interpreter {self._id}")
+        self._claim("exec code for", "interpreter already running")
+        with abandoned:
+            self._ends[0].send((box, abandoned, replies))
+            reply = csp.select(replies, self._ends[2], priority=True)[1]
+        if reply is csp.CLOSED:
+            raise InterpreterError(f"interpreter {self._id} ended while it was running")
+        outcome, failure = reply
+        if failure is None:
+            return outcome.recv()
+        if not failure:
+            raise outcome.recv()
+        error = outcome.recv() if keeps_type else None
+        if error is None:
+            raise _failure(*failure)
+        raise error from _failure(*failure)
+
+    def prepare_main(self, ns: "dict[str, Any] | None" = None, /, **kwargs: object) -> None:
+        self._run(interpreter_server.bind, (dict(ns or {}, **kwargs),), {})
+
+    def exec(self, code: "str | bytes | CodeType | FunctionType", /) -> None:
+        """Runs source, a code object or a function's body in the interpreter's `__main__`."""
+        script = code.__code__ if isinstance(code, FunctionType) else code
+        if isinstance(script, (str, bytes)):
+            script = compile(script, "<script>", "exec", dont_inherit=True)
+        if not isinstance(script, CodeType):
+            raise TypeError(f"unsupported script {code!r}")
+        if script.co_argcount or script.co_kwonlyargcount or script.co_flags & 12:
+            raise ValueError("code with args not supported")
+        if script.co_freevars:
+            raise ValueError("closures not supported; use call()")
+        self._run(interpreter_server.execute, (script,), {})
+
+    def call(self, fn: "Any", /, *args: object, **kwargs: object) -> "Any":
+        if not callable(fn):
+            raise TypeError(f"expected a callable, got {fn!r}")
+        return self._run(fn, args, kwargs)
+
+    def call_in_thread(self, fn: "Any", /, *args: object, **kwargs: object) -> threading.Thread:
+        thread = threading.Thread(target=self.call, args=(fn, *args), kwargs=kwargs)
+        thread.start()
+        return thread
+
+
+def _failure(name: str, qualified_name: str, module: str, message: str, display: str) -> ExecutionFailed:
+    shown = qualified_name if module in ("builtins", "__main__") else f"{module}.{qualified_name}"
+    return ExecutionFailed(SimpleNamespace(
+        type=SimpleNamespace(__name__=name, __qualname__=qualified_name, __module__=module), msg=message,
+        formatted=f"{shown}: {message}", errdisplay=display))
+
+
+def create() -> Interpreter:
+    requests: csp.Channel[Any] = csp.Channel(1)
+    idle: csp.Channel[None] = csp.Channel(1)
+    idle.send(None)
+    handle = csp.spawn(interpreter_server.serve, requests, idle, name="server")
+    number = _pools.id_of(handle)
+    ends = [_pools.publish(f"{end} {number}", channel, closes=end == "requests")
+            for end, channel in zip(_ENDS, [requests, idle, _pools.completion(handle)])]
+    made: Interpreter = _only(Interpreter, number, *ends)
+    return made
+
+
+def list_all() -> list[Interpreter]:
+    numbers = {int(name.split()[1]) for name in _pools.published() if name.startswith("requests ")}
+    found = []
+    for number in sorted(numbers | {0, _pools.current_id()}):
+        try:
+            found.append(Interpreter(number))
+        except InterpreterNotFoundError:
+            pass
+    return found
+
+
+def get_current() -> Interpreter:
+    return Interpreter(_pools.current_id())
+
+
+def get_main() -> Interpreter:
+    return Interpreter(0)
+
+
+def is_shareable(obj: object) -> bool:
+    """Python 3.14's answer, which goes by the type. Skerry accepts much more than this admits to."""
+    return obj is None or type(obj) in (bool, int, float, str, bytes, tuple, Queue)
