@@ -24,7 +24,7 @@ find_path(CONCURRENTQUEUE_INCLUDE concurrentqueue/concurrentqueue.h REQUIRED)
 find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
 find_library(GMP_LIBRARY gmp REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
-find_library(EDIT_LIBRARY edit REQUIRED)
+find_path(EDIT_INCLUDE histedit.h REQUIRED)
 
 add_library(skerry_options INTERFACE)
 target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}")
@@ -44,7 +44,7 @@ skerry_layer(interp Threads::Threads Boost::fiber Boost::context ${MIMALLOC_LIBR
 skerry_layer(channels)
 skerry_layer(eval ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
 skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
-skerry_layer(runtime ${EDIT_LIBRARY})
+skerry_layer(runtime)
 
 target_precompile_headers(skerry_eval PRIVATE [["eval/object/prelude.hpp"]])
 target_precompile_headers(skerry_modules PRIVATE [["eval/object/prelude.hpp"]])

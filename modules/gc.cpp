@@ -101,9 +101,25 @@ const BuiltinModule gc_module{
             }
             return all;
         });
+        enum : std::uint8_t {
+            DEBUG_STATS = 1,
+            DEBUG_COLLECTABLE = 2,
+            DEBUG_UNCOLLECTABLE = 4,
+            DEBUG_SAVEALL = 32,
+            DEBUG_LEAK = 38
+        };
+        SKERRY_CONSTANTS(module, DEBUG_STATS, DEBUG_COLLECTABLE, DEBUG_UNCOLLECTABLE, DEBUG_SAVEALL, DEBUG_LEAK);
         module.function("get_debug()", [](Context&) { return 0; });
         module.function("set_debug(flags, /)", [](Context& cx, int bits) {
             return bits == 0 ? ok : raise<NotImplementedError>(cx, "the collector has no debugging flags");
+        });
+        module.function("freeze()", freeze_objects);
+        module.function("unfreeze()", unfreeze_objects);
+        module.function("get_freeze_count()", [](Context& cx) {
+            Size count = 0;
+            const CollectorLink& frozen = cx.interpreter.collector.frozen;
+            for (const CollectorLink* link = frozen.next; link != &frozen; link = link->next) ++count;
+            return count;
         });
         module.function("get_objects(generation=None)", all_objects);
         module.function("get_referents(*objs)", referents);

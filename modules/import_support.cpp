@@ -47,14 +47,5 @@ const BuiltinModule imp_module{
         module.constant("check_hash_based_pycs", "default");
     }};
 
-const BuiltinModule warnings_module{
-    "_warnings", [](ModuleBuilder& module) {
-        module.function("warn(message, category=None, stacklevel=1, source=None)",
-                        [](Context& cx, Str& message, Type* category, Size level, Value source) {
-                            return warn_with(cx, category != nullptr ? *category : type_for<UserWarning>, message,
-                                             level, source);
-                        });
-    }};
-
 }  // namespace
 }  // namespace skerry::py

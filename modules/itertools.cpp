@@ -336,6 +336,7 @@ New<> GroupBy::next(Context& cx) {
 }
 
 // The copies walk one chain of links, each of which is a list that is empty or holds an item and the next link.
+// While its item is being fetched, it holds None alone.
 struct Tee : Object {
     void visit(Visitor& visit) { visit(source, link); }
     Status start(Context& cx, Value iterable) {
@@ -347,11 +348,14 @@ struct Tee : Object {
     New<> next(Context& cx) {
         const Ref<List> here = link;
         if (here->size() == 0) {
-            Ref<> item = TRY(next_item(cx, source));
+            TRY(here->append(cx, none));
+            New<> fetched = next_item(cx, source);
+            here->items.clear();
+            const Ref<> item = TRY(fetched);
             if (item.empty()) return item;
-            if (here->size() > 0) return raise<RuntimeError>(cx, "cannot re-enter the tee iterator");
             TRY(here->extend(cx, TRY(tuple_of(cx, item, TRY(make<List>(cx))))));
         }
+        if (here->size() == 1) return raise<RuntimeError>(cx, "cannot re-enter the tee iterator");
         link = here->items[1].as<List>();
         return here->items[0];
     }

@@ -122,8 +122,9 @@ const BuiltinModule signal_module{
                                            {"ITIMER_VIRTUAL", ITIMER_VIRTUAL},
                                            {"ITIMER_PROF", ITIMER_PROF}})
             module.constant(name, number);
-        module.function("signal(signalnum, handler, /)", set_handler);
         module.function("getsignal(signalnum, /)", get_handler);
+        module.guarded(true);
+        module.function("signal(signalnum, handler, /)", set_handler);
         module.function("default_int_handler(signalnum, frame, /)",
                         [](Context& cx, Value, Value) { return raise_with(cx, type_for<KeyboardInterrupt>); });
         module.function("raise_signal(signalnum, /)", [](Context& cx, int number) -> Status {

@@ -85,6 +85,7 @@ Status initialize(Context& cx, Module& module) {
 New<> find_lazily(Context& cx, Str& name) {
     if (name.equals("meta_path") || name.equals("path_hooks") || name.equals("path_importer_cache"))
         TRY(import_module(cx, "importlib"));
+    if (name.equals("stdlib_module_names")) return import_attribute(cx, "_skerry.module_names", "NAMES");
     Ref<> value = TRY(find_sys_attribute(cx, name));
     return value.empty() ? raise<AttributeError>(cx, "module 'sys' has no attribute '{}'", name) : New<>(value);
 }
@@ -113,13 +114,23 @@ Status set_generator_hooks(Context& cx, Value first_iteration, Value finalizer) 
     return ok;
 }
 
-New<> current_frames(Context& cx) {
+New<Tuple> describe_exception(Context& cx, Value exception) {
+    const BaseException* error = cast<BaseException>(exception);
+    return error == nullptr ? tuple_of(cx, none, none, none)
+                            : tuple_of(cx, error->type, error, error->traceback.or_none());
+}
+
+// What each task is running, or the exception that it is handling.
+template <bool exceptions>
+New<> of_each_task(Context& cx) {
     std::vector<PythonTask*> tasks;
     Isolate::of(cx).for_each_task([&](interp::Task& task) { tasks.push_back(&static_cast<PythonTask&>(task)); });
     Ref<Dict> frames = TRY(make<Dict>(cx));
     for (const PythonTask* task : tasks) {
         if (task->context != nullptr && task->context->frame != nullptr)
-            TRY(frames->set(cx, TRY(make_int(cx, task->identity)), TRY(frame_object(cx, *task->context->frame))));
+            TRY(frames->set(cx, TRY(make_int(cx, task->identity)),
+                            TRY(exceptions ? New<>(describe_exception(cx, handled_exception(*task->context)))
+                                           : New<>(frame_object(cx, *task->context->frame)))));
     }
     return frames;
 }
@@ -166,25 +177,30 @@ const BuiltinModule sys_definition{
         module.function("displayhook(object, /)", display);
         module.alias("__displayhook__", "displayhook");
         module.function("breakpointhook(*args, **kws)", [](Context& cx, const Args& args) -> New<> {
-            return call_with(cx, TRY(import_attribute(cx, "pdb", "set_trace")), args);
+            const Ref<> hook = TRY(call(cx, TRY(import_attribute(cx, "_skerry.breakpoint", "find_hook"))));
+            return hook.is_none() ? New<>(none) : call_with(cx, hook, args);
         });
         module.alias("__breakpointhook__", "breakpointhook");
         module.function("exit(status=None, /)", [](Context& cx, Value status) {
-            return raise_with(cx, type_for<SystemExit>, status.unless_none());
+            const bool is_wrapped = is_exactly<Tuple>(status) && status.as<Tuple>().size == 1;
+            return raise_with(cx, type_for<SystemExit>, is_wrapped ? status.as<Tuple>()[0] : status.unless_none());
         });
         module.function("exception()", [](Context& cx) { return handled_exception(cx); });
-        module.function("exc_info()", [](Context& cx) {
-            const BaseException* error = cast<BaseException>(handled_exception(cx));
-            return error == nullptr ? tuple_of(cx, none, none, none)
-                                    : tuple_of(cx, error->type, error, error->traceback.or_none());
-        });
+        module.function("exc_info()", [](Context& cx) { return describe_exception(cx, handled_exception(cx)); });
         module.function("_getframe(depth=0, /)", [](Context& cx, int depth) -> New<> {
             Frame* frame = cx.frame;
             for (; frame != nullptr && depth > 0; --depth) frame = frame->back;
             return frame == nullptr ? raise<ValueError>(cx, "call stack is not deep enough")
                                     : New<>(frame_object(cx, *frame));
         });
-        module.function("_current_frames()", current_frames);
+        module.function("_current_frames()", of_each_task<false>);
+        module.function("_current_exceptions()", of_each_task<true>);
+        module.function("get_coroutine_origin_tracking_depth()", [](Context& cx) { return cx.origin_depth; });
+        module.function("set_coroutine_origin_tracking_depth(depth)", [](Context& cx, int depth) -> Status {
+            if (depth < 0) return raise<ValueError>(cx, "depth must be >= 0");
+            cx.origin_depth = depth;
+            return ok;
+        });
         module.function("getrecursionlimit()", [](Context& cx) { return cx.interpreter.recursion_limit; });
         module.function("setrecursionlimit(limit, /)", [](Context& cx, int limit) -> Status {
             if (limit < 1) return raise<ValueError>(cx, "recursion limit must be greater or equal than 1");

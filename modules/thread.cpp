@@ -13,6 +13,7 @@ constexpr double longest_timeout = 9223372036;
 
 struct Lock : Object {
     TaskLock lock;
+    bool locked = false;  // false also while it is on its way to a waiter, as on CPython
 };
 
 struct ReentrantLock : Lock {
@@ -27,16 +28,20 @@ struct Threads {
 
 std::uint64_t own_identity(Context& cx) { return PythonTask::of(cx).identity; }
 
+Result<bool> acquire_by(Context& cx, Lock& self, interp::Instant deadline) {
+    return TRY(self.lock.acquire(cx, deadline)) && (self.locked = true);
+}
+
 Result<bool> acquire(Context& cx, Lock& self, bool blocking, double timeout) {
-    if (timeout == -1) return self.lock.acquire(cx, blocking ? interp::never : interp::at_once);
+    if (timeout == -1) return acquire_by(cx, self, blocking ? interp::never : interp::at_once);
     if (!blocking) return raise<ValueError>(cx, "can't specify a timeout for a non-blocking call");
     if (timeout < 0) return raise<ValueError>(cx, "timeout value must be positive");
     if (timeout > longest_timeout) return raise<OverflowError>(cx, "timeout value is too large");
-    return self.lock.acquire(cx, TRY(deadline_after(cx, TRY(make_float(cx, timeout)))));
+    return acquire_by(cx, self, TRY(deadline_after(cx, TRY(make_float(cx, timeout)))));
 }
 
 Status release(Context& cx, Lock& self) {
-    if (!self.lock.held()) return raise<RuntimeError>(cx, "release unlocked lock");
+    if (!std::exchange(self.locked, false)) return raise<RuntimeError>(cx, "release unlocked lock");
     self.lock.release();
     return ok;
 }
@@ -48,13 +53,12 @@ const BuiltinType<Lock> lock_type{
             type.method(name, acquire);
         for (const char* name : {"release()", "release_lock()"}) type.method(name, release);
         for (const char* name : {"locked()", "locked_lock()"})
-            type.method(name, [](Context&, Lock& self) { return self.lock.held(); });
-        type.method("__enter__()", [](Context& cx, Lock& self) { return self.lock.acquire(cx); });
+            type.method(name, [](Context&, Lock& self) { return self.locked; });
+        type.method("__enter__()", [](Context& cx, Lock& self) { return acquire_by(cx, self, interp::never); });
         type.method("__exit__(*args)", [](Context& cx, Lock& self, Values) { return release(cx, self); });
-        type.method("_at_fork_reinit()",
-                    [](Context& cx, Lock& self) { return self.lock.held() ? release(cx, self) : ok; });
+        type.method("_at_fork_reinit()", [](Context& cx, Lock& self) { return self.locked ? release(cx, self) : ok; });
         type.slots.repr = [](Context& cx, Value self) {
-            return format_str(cx, "<{}locked _thread.lock object at 0x{:x}>", self.as<Lock>().lock.held() ? "" : "un",
+            return format_str(cx, "<{}locked _thread.lock object at 0x{:x}>", self.as<Lock>().locked ? "" : "un",
                               identity_of(self));
         };
     }};
@@ -122,7 +126,7 @@ struct Belongings {
             if (const Ref<> local = reference->get(); !local.empty() && !local.as<Local>().dicts.empty())
                 forget(local.as<Local>());
         }
-        if (!sentinel.empty() && sentinel->lock.held()) sentinel->lock.release();
+        if (!sentinel.empty() && std::exchange(sentinel->locked, false)) sentinel->lock.release();
     }
     void forget(Local& local) const {
         const Value own = Value::small(static_cast<Size>(identity));

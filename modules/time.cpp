@@ -80,7 +80,7 @@ Result<tm> from_tuple(Context& cx, Value given, bool checked) {
     int fields[9];
     for (int index = 0; index < 9; ++index) {
         const Size number = TRY(to_int64(cx, given.as<Tuple>()[index]));
-        if (number <= INT32_MIN + 1900 || number >= INT32_MAX)
+        if (number < INT32_MIN + 1900 || number > INT32_MAX - (index == 0 ? 0 : 1))
             return raise<OverflowError>(cx, "{} out of range", ranges[index].name);
         if (checked && (number < ranges[index].low || number > ranges[index].high))
             return raise<ValueError>(cx, "{} out of range", ranges[index].name);
@@ -149,10 +149,8 @@ const BuiltinModule time_module{
         module.on_import(read_zone);
         module.add_type<StructTime>();
         module.constant("_STRUCT_TM_ITEMS", 11);
-        module.constant("CLOCK_REALTIME", CLOCK_REALTIME);
-        module.constant("CLOCK_MONOTONIC", CLOCK_MONOTONIC);
-        module.constant("CLOCK_PROCESS_CPUTIME_ID", CLOCK_PROCESS_CPUTIME_ID);
-        module.constant("CLOCK_THREAD_CPUTIME_ID", CLOCK_THREAD_CPUTIME_ID);
+        SKERRY_CONSTANTS(module, CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME,
+                         CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID);
         add_clock<CLOCK_REALTIME>(module, "time()", "time_ns()");
         add_clock<CLOCK_MONOTONIC>(module, "monotonic()", "monotonic_ns()");
         add_clock<CLOCK_MONOTONIC>(module, "perf_counter()", "perf_counter_ns()");
@@ -160,6 +158,11 @@ const BuiltinModule time_module{
         add_clock<CLOCK_THREAD_CPUTIME_ID>(module, "thread_time()", "thread_time_ns()");
         module.function("clock_gettime(clk_id, /)", read_seconds);
         module.function("clock_gettime_ns(clk_id, /)", read_nanoseconds);
+        module.function("clock_getres(clk_id, /)", [](Context& cx, int clock) -> Result<double> {
+            timespec step{};
+            TRY(system_call(cx, [&] { return clock_getres(clock, &step); }));
+            return static_cast<double>(step.tv_sec) + static_cast<double>(step.tv_nsec) / interp::second;
+        });
         module.function("get_clock_info(name, /)", clock_information);
         module.function("sleep(seconds, /)", sleep);
         module.function("gmtime(seconds=None, /)", as_struct<gmtime_r>);

@@ -110,6 +110,8 @@ private:
                                    "name " + quote(name) + " is assigned to before " + word + " declaration");
             if (symbol.declaration.line == 0) symbol.declaration = node.span;
             symbol.uses |= use;
+            // The top level then uses the globals for it too, even where it runs with locals of its own.
+            if (use == Symbol::declared_global) note(name, use, scopes_.top_);
         }
     }
 

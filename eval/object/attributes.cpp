@@ -140,8 +140,13 @@ void replace_instance_dict(Object& object, Dict& dict) {
     }
 }
 
+// A metaclass may inherit this property from a plain class, though its instances keep their dicts elsewhere.
+New<> get_instance_dict(Context& cx, Value self) {
+    return is<Type>(self) ? make_mapping_proxy(cx, self.as<Type>().dict) : New<>(instance_dict(cx, self.object()));
+}
+
 Status set_instance_dict(Context& cx, Value self, Value value) {
-    if (is<Module>(self)) return raise<AttributeError>(cx, "readonly attribute");
+    if (is<Module>(self) || is<Type>(self)) return raise<AttributeError>(cx, "readonly attribute");
     if (value.empty() && !type_of(self).has(Type::is_class)) return raise<TypeError>(cx, "cannot delete __dict__");
     const Ref<> dict = value.empty() ? Ref<>(TRY(make<Dict>(cx))) : Ref<>(value);
     if (!is<Dict>(dict))

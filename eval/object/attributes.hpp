@@ -55,7 +55,7 @@ Result<bool> delete_own_attribute(Context& cx, Object& object, Str& name);
 New<Dict> instance_dict(Context& cx, Object& object);
 void replace_instance_dict(Object& object, Dict& dict);
 // `__dict__` as a property.
-inline New<> get_instance_dict(Context& cx, Value self) { return instance_dict(cx, self.object()); }
+New<> get_instance_dict(Context& cx, Value self);
 Status set_instance_dict(Context& cx, Value self, Value value);
 // A new dict with the same contents, which leaves the instance its shape.
 New<Dict> copy_own_attributes(Context& cx, Object& object);

@@ -82,7 +82,9 @@ public:
     }
     // function(cx, T& self, ...), or `Value self`. `__init__` is an ordinary method.
     void method(std::string_view declaration, auto function) {
-        add_method(type_for<NativeMethod>, declaration, bind_method(+function));
+        // `types` takes the type of all slot wrappers from `object.__init__`.
+        add_method(declaration.starts_with("__init__(") ? type_for<SlotWrapper> : type_for<NativeMethod>, declaration,
+                   bind_method(+function));
     }
     // function(cx, Type& type, ...)
     void class_method(std::string_view declaration, auto function) {

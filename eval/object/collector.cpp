@@ -191,7 +191,18 @@ void collect_if_due(Context& cx) {
     collect(cx, is_due(2) && collector.oldest_growth > collector.oldest_size / 2 ? 2 : is_due(1) ? 1 : 0);
 }
 
+void freeze_objects(Context& cx) {
+    for (Collector::Generation& generation : cx.interpreter.collector.generations)
+        splice(cx.interpreter.collector.frozen, generation.objects);
+}
+
+void unfreeze_objects(Context& cx) {
+    splice(cx.interpreter.collector.generations[Collector::generation_count - 1].objects,
+           cx.interpreter.collector.frozen);
+}
+
 void clear_all_objects(Context& cx) {
+    unfreeze_objects(cx);
     LinkList done;
     for (Collector::Generation& generation : cx.interpreter.collector.generations)
         drain(generation.objects, done, break_references);

@@ -82,7 +82,8 @@ public:
     }
 
     Generation generations[generation_count];
-    Size oldest_size = 0;  // after the last full collection
+    CollectorLink frozen{&frozen, &frozen};  // never collected
+    Size oldest_size = 0;                    // after the last full collection
     Size oldest_growth = 0;
     Ref<List> callbacks;  // gc.callbacks, once `gc` is imported
     bool enabled = true;
@@ -93,6 +94,9 @@ public:
 Size collect(Context& cx, int generation = Collector::generation_count - 1);
 // Answers Request::collect: collects the generations that are over their thresholds.
 void collect_if_due(Context& cx);
+// gc.freeze and gc.unfreeze.
+void freeze_objects(Context& cx);
+void unfreeze_objects(Context& cx);
 // Breaks the references of every tracked object, reachable or not. For an interpreter whose Python code has stopped.
 void clear_all_objects(Context& cx);
 

@@ -148,6 +148,7 @@ const BuiltinType<Member> member_type{
         };
         type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
             Ref<>& held = *TRY(member_in(cx, self.as<Member>(), instance));
+            if (self.as<Member>().index < 0) return raise<AttributeError>(cx, "readonly attribute");
             if (value.empty() && held.empty()) return raise_with(cx, type_for<AttributeError>, self.as<Member>().name);
             held = value;
             return ok;

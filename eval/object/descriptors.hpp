@@ -41,7 +41,7 @@ struct Member : Object {
 
     Ref<Type> owner;
     Ref<Str> name;
-    Size index = 0;
+    Size index = 0;  // negative for a field of a built-in struct, which is read-only
 };
 
 struct Super : Object {

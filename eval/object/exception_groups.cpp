@@ -176,7 +176,7 @@ New<> combine_for_except_star(Context& cx, Value original, const List& raised) {
     TRY(split_by(cx, original, is_listed, raised_again, kept, nullptr));
     if (fresh->size() == 0) return kept;
     if (!kept.is_none()) TRY(fresh->append(cx, kept));
-    if (fresh->size() == 1) return fresh->items[0];
+
     return call(cx, type_for<BaseExceptionGroup>, ""_name, fresh);
 }
 

@@ -38,7 +38,9 @@ bool is_harmless(Value found) {
 }
 
 const Member* member_for(Value found, const Type& type) {
-    return is_exactly<Member>(found) && type.is_subtype_of(*found.as<Member>().owner) ? &found.as<Member>() : nullptr;
+    return is_exactly<Member>(found) && found.as<Member>().index >= 0 && type.is_subtype_of(*found.as<Member>().owner)
+               ? &found.as<Member>()
+               : nullptr;
 }
 
 // The index of an attribute among the values of a shaped instance, or in its dict; -1 if it has none such.

@@ -116,6 +116,7 @@ bool flush_standard_streams(Context& cx) {
 // Nothing is taken apart first, so every finalizer finds its globals whole.
 void finalize_modules(Context& cx) {
     cx.interpreter.state<ExitFunctions>().finalizing = true;
+    unfreeze_objects(cx);
     Vector<Ref<Object>> pending;
     for (int generation = Collector::generation_count; generation-- > 0;) {
         CollectorLink& objects = cx.interpreter.collector.generations[generation].objects;

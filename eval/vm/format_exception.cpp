@@ -153,7 +153,8 @@ private:
         const Size length = characters_in(shown),
                    offset = error.offset.is_small() ? error.offset.as_small() - 1 - static_cast<Size>(first) : -1;
         const bool runs_on = error.end_line.is_small() && error.end_line.as_small() > error.line.as_small();
-        const Size end = runs_on ? length
+        const Size end = !is_exactly<SyntaxError>(error) ? 0
+                         : runs_on                       ? length
                          : error.end_offset.is_small()
                              ? smaller(error.end_offset.as_small() - 1 - static_cast<Size>(first), length)
                              : 0;

@@ -1,5 +1,6 @@
 #include "eval/vm/function.hpp"
 
+#include "eval/object/descriptors.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/evaluate.hpp"
 
@@ -38,6 +39,16 @@ void define_typed(TypeBuilder& type) {
         });
 }
 
+// `types` takes the type of the members of `__slots__` from this one.
+New<> describe_globals(Context& cx) {
+    Ref<Member> member = TRY(make<Member>(cx));
+    member->owner = type_for<Function>;
+    member->name = "__globals__"_name;
+    const auto offset = __builtin_bit_cast(std::ptrdiff_t, &Function::globals);
+    member->index = -2 - (offset + Size{sizeof(CollectorLink)}) / Size{sizeof(Value)};
+    return member;
+}
+
 const BuiltinType<Function> function_type{
     "function", [](TypeBuilder& type) {
         type.flags(Type::weakly_referenceable | Type::binds_as_method);
@@ -54,7 +65,7 @@ const BuiltinType<Function> function_type{
         define_typed<Str, &Function::qualified_name, "__qualname__", false>(type);
         define_typed<Tuple, &Function::defaults, "__defaults__", true>(type);
         define_typed<Dict, &Function::keyword_defaults, "__kwdefaults__", true>(type);
-        type.field("__globals__", &Function::globals);
+        type.add("__globals__", describe_globals(type.cx));
         type.field("__builtins__", &Function::builtins);
         type.field("__closure__", &Function::closure);
         type.writable_field("__module__", &Function::module);

@@ -95,15 +95,24 @@ void define_protocol(TypeBuilder& type) {
 
 Status finalize(Context& cx, Value self) {
     auto& generator = self.as<Generator>();
-    if (generator.state == State::created && is_exactly<Coroutine>(self))
-        return warn<RuntimeWarning>(cx, "coroutine '{}' was never awaited", *generator.qualified_name);
+    if (generator.state == State::created && is_exactly<Coroutine>(self)) {
+        TRY(call(cx, TRY(import_attribute(cx, "warnings", "_warn_unawaited_coroutine")), self));
+        return ok;
+    }
     if (generator.state != State::suspended) return ok;
-    if (generator.finalizer.empty() || generator.closed) {
+    if (generator.finalizer.empty() || generator.closed || is_exactly<Coroutine>(self)) {
         const bool has_clean_up = generator.frame().site().handler >= 0 || !generator.delegate().empty();
         return has_clean_up ? close_generator(cx, generator) : ok;
     }
     TRY(call(cx, generator.finalizer, self));
     return ok;
+}
+
+New<> describe_origin(Context& cx, const Frame* frame) {
+    const Ref<List> places = TRY(make<List>(cx));
+    for (; frame != nullptr && places->size() < cx.origin_depth; frame = frame->back)
+        TRY(places->append(cx, TRY(pack(cx, frame->code->filename, frame->line(), frame->code->name))));
+    return to_tuple(cx, places);
 }
 
 template <Ref<Str> Generator::*field>
@@ -124,7 +133,7 @@ const BuiltinType<Generator> generator_type{"generator", [](TypeBuilder& type) {
 const BuiltinType<Coroutine, Generator> coroutine_type{"coroutine", [](TypeBuilder& type) {
                                                            define_generator_basics(type, "cr");
                                                            define_protocol(type);
-                                                           type.constant("cr_origin", none);
+                                                           type.field("cr_origin", &Generator::finalizer);
                                                            type.slots.await = [](Context& cx, Value self) -> New<> {
                                                                Ref<CoroutineWrapper> wrapper =
                                                                    TRY(make<CoroutineWrapper>(cx));
@@ -181,7 +190,11 @@ New<> make_generator(Context& cx, Frame& frame) {
     Type& type = (flags & compile::coroutine) != 0         ? type_for<Coroutine>
                  : (flags & compile::async_generator) != 0 ? type_for<AsyncGenerator>
                                                            : type_for<Generator>;
+    Ref<> origin;
+    if (cx.origin_depth > 0 && &type == &type_for<Coroutine>) [[unlikely]]
+        origin = TRY(describe_origin(cx, frame.back));
     Ref<Generator> generator = TRY(make_sized<Generator>(cx, type, frame.code->frame_size));
+    generator->finalizer = std::move(origin);
     generator->code = frame.code;
     generator->name = frame.function->name;
     generator->qualified_name = frame.function->qualified_name;

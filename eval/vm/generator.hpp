@@ -44,7 +44,7 @@ struct Generator : Object {
     Ref<Code> code;
     Ref<Str> name;
     Ref<Str> qualified_name;
-    Ref<> finalizer;  // of an asynchronous generator, from sys.set_asyncgen_hooks
+    Ref<> finalizer;  // of an asynchronous generator, from sys.set_asyncgen_hooks; for a coroutine, `cr_origin`
     State state = State::created;
     // Only for an asynchronous generator.
     bool yielded_item = false;  // it stopped at a `yield` of its own, not in an `await`

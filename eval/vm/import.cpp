@@ -15,6 +15,7 @@
 #include "eval/vm/blocking.hpp"
 #include "eval/vm/configuration.hpp"
 #include "eval/vm/evaluate.hpp"
+#include "eval/vm/sandbox.hpp"
 #include "eval/vm/source.hpp"
 
 namespace skerry::py {
@@ -76,13 +77,14 @@ mode_t kind_of_file(const std::string& path) {
     return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-Location locate(const std::vector<std::string>& path, const std::string& leaf) {
+Location locate(Context& cx, const std::vector<std::string>& path, const std::string& leaf) {
     Location found;
     if (leaf.empty() || leaf.find_first_of(std::string_view("/\0", 2)) != std::string::npos) return found;
     for (const std::string& entry : path) {
         char current[PATH_MAX];
         const bool is_here = entry.empty() || entry == ".";
         const std::string folder = is_here && getcwd(current, sizeof current) != nullptr ? current : entry;
+        if (!may_read_source(cx, folder)) continue;
         const std::string base = folder + (folder.ends_with('/') ? "" : "/") + leaf;
         const bool is_folder = kind_of_file(base) == S_IFDIR;
         found.needs_importlib = found.needs_importlib || (!is_folder && errno == ENOTDIR);
@@ -129,6 +131,7 @@ Status run_module(Context& cx, Module& module, Str& name, const Location& locati
     if (location.file.empty()) return describe_for_importlib(cx, module);
     const Ref<Str> file = TRY(decode_file_name(cx, location.file));
     TRY(globals.set(cx, "__file__"_name, file));
+    TRY(globals.set(cx, "__cached__"_name, none));
     TRY(describe_for_importlib(cx, module));
     TRY(globals.set(cx, "__builtins__"_name, cx.interpreter.builtins));
     const Ref<Bytes> source = TRY(read_file(cx, *file));
@@ -157,7 +160,7 @@ New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) 
         TRY(describe_for_importlib(cx, module));
         return module;
     }
-    const Location location = locate(TRY(search_path(cx, package_path)), leaf);
+    const Location location = locate(cx, TRY(search_path(cx, package_path)), leaf);
     if (location.needs_importlib && !name.equals("_frozen_importlib") && !name.equals("_frozen_importlib_external")) {
         TRY(import_module(cx, "importlib"));
         return call(cx, TRY(import_attribute(cx, "_skerry.adapt_importlib", "load")), name);

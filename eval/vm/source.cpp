@@ -13,6 +13,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/decoding.hpp"
 #include "eval/vm/configuration.hpp"
+#include "eval/vm/sandbox.hpp"
 
 namespace skerry::py {
 namespace {
@@ -112,7 +113,9 @@ New<Code> compile_source(Context& cx, std::string_view source, bool is_file, Str
 }
 
 New<Bytes> read_file(Context& cx, Str& path) {
-    const int descriptor = open(TRY(encode_file_name(cx, path))->data, O_RDONLY | O_CLOEXEC);
+    const Ref<Bytes> name = TRY(encode_file_name(cx, path));
+    errno = EACCES;
+    const int descriptor = may_read_source(cx, name->view()) ? open(name->data, O_RDONLY | O_CLOEXEC) : -1;
     if (descriptor < 0) return Ref<Bytes>();
     Vector<char> contents;
     Size got = 0;
@@ -135,7 +138,16 @@ New<Str> source_line(Context& cx, Str& filename, Size line) {
         return Ref<Str>();
     const Ref<Bytes> bytes = TRY(read_file(cx, filename));
     if (bytes.empty()) return Ref<Str>();
-    const Ref<Str> text = TRY(decode_source(cx, bytes->view(), filename));
+    // Reporting a fault in the encoding would ask for a line again.
+    syntax::EncodedSource encoded{bytes->view(), {}};
+    try {
+        encoded = syntax::detect_encoding(bytes->view());
+    } catch (const syntax::Error&) {
+        return Ref<Str>();
+    }
+    New<Str> decoded = decode_bytes(cx, encoded.bytes, encoded.encoding, "replace");
+    if (decoded.failed() && catch_error<LookupError>(cx)) return Ref<Str>();
+    const Ref<Str> text = TRY(decoded);
     for (Size start = 0, stop = 0; start < text->length;
          start = stop + ((*text)[stop] == '\r' && (*text)[stop + 1] == '\n' ? 2 : 1)) {
         for (stop = start; stop < text->length && (*text)[stop] != '\n' && (*text)[stop] != '\r';) ++stop;

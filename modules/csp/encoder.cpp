@@ -458,6 +458,14 @@ private:
         return value({});
     }
 
+    static bool may_hold(const Type& type, Value item) {
+        if (!type.has(Type::is_class) || item.object().count <= 2) return false;
+        for (Size position = 0; const Dict::Entry* entry = type.dict->next(position);) {
+            if (entry->value == item) return true;
+        }
+        return !is_exactly<Type>(type);
+    }
+
     bool inherits(const Type& type, Str& name) { return type.lookup(cx_, name) == type.native->lookup(cx_, name); }
 
     // For the descriptors that classes hold, which pickle refuses.
@@ -469,6 +477,9 @@ private:
             return call_of(type_of(item), item.as<BoundMethod>().function, item.as<BoundMethod>().self);
         if (is_exactly<StaticMethod>(item) || is_exactly<ClassMethod>(item))
             return call_of(type_of(item), item.as<StaticMethod>().callable);
+        if (const Tuple* members = union_members(item))
+            return call_of(TRY(import_attribute(cx_, "_functools", "reduce")),
+                           TRY(import_attribute(cx_, "_operator", "or_")), members);
         if (is_exactly<Property>(item))
             return call_of(type_of(item), item.as<Property>().getter, item.as<Property>().setter,
                            item.as<Property>().deleter, item.as<Property>().doc);
@@ -505,6 +516,13 @@ private:
             number(layout_of(type));
             TRY(value(has_value ? TRY(call(cx_, type.native->lookup(cx_, "__getnewargs__"_name), item)) : Ref<>()));
             return members_and_attributes(item.object());
+        }
+        // The class may hold this very instance, as an enum does, and then brings it along.
+        if (may_hold(type, item) && number_of(type) < 0) {
+            TRY(start(after_others, {}, false));
+            TRY(value(Ref<>(type)));
+            TRY(value({}));
+            return value(item);
         }
         Ref<> recipe = TRY(reduce_builtin(item));
         if (recipe.empty()) {

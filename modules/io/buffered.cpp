@@ -1,6 +1,8 @@
 // io.BufferedReader, BufferedWriter and BufferedRandom. At most one of the two buffers holds anything.
 #include <cerrno>
 
+#include "eval/object/byte_array.hpp"
+#include "eval/object/memory_view.hpp"
 #include "eval/vm/blocking.hpp"
 #include "modules/io/streams.hpp"
 
@@ -28,6 +30,11 @@ New<> raw_of(Context& cx, Value self) {
         return raise<ValueError>(
             cx, stream.capacity > 0 ? "raw stream has been detached" : "I/O operation on uninitialized object");
     return stream.raw;
+}
+
+Status require(Context& cx, Value raw, Str& ability) {
+    if (TRY(is_true(cx, TRY(call_method(cx, raw, ability))))) return ok;
+    return raise_unsupported(cx, TRY(format_str(cx, "File or stream is not {}.", ability))->latin1());
 }
 
 // Runs `operation(cx, self, ...)` on an open stream, for one task at a time.
@@ -71,14 +78,25 @@ Status give_back_unread(Context& cx, Buffered& self) {
     return ok;
 }
 
+// Any object with `readinto` serves. None if it would block.
+New<> read_through(Context& cx, Value raw, Size size) {
+    const Ref<> room = TRY(call(cx, type_for<ByteArray>, Value::small(size)));
+    const Ref<> answer = TRY(call_method(cx, raw, "readinto"_name, TRY(make_memory_view(cx, room))));
+    if (answer.is_none()) return none;
+    const Size count = TRY(to_int64(cx, answer));
+    if (count < 0 || count > size)
+        return raise<OSError>(cx, "raw readinto() returned invalid length {} (should have been between 0 and {})",
+                              count, size);
+    return make_bytes(cx, room.as<ByteArray>().view().substr(0, count));
+}
+
 // Reads once if nothing is unread. False if that would block; at the end, nothing is unread afterwards.
 Result<bool> fill(Context& cx, Buffered& self, Size wanted) {
     if (!self.unread().empty()) return true;
     TRY(write_out(cx, self));
     const Value size = Value::small(smaller(larger(wanted, self.capacity), 1 << 24));
-    const Ref<> bytes =
-        TRY(is_exactly<RawFile>(self.raw) ? call_method(cx, self.raw, "read"_name, size)
-                                          : call(cx, type_for<RawStream>.lookup(cx, "read"_name), self.raw, size));
+    const Ref<> bytes = TRY(is_exactly<RawFile>(self.raw) ? call_method(cx, self.raw, "read"_name, size)
+                                                          : read_through(cx, self.raw, size.as_small()));
     self.ahead = cast<Bytes>(bytes);
     self.taken = 0;
     return !self.ahead.empty();
@@ -133,7 +151,7 @@ Result<Size> tell(Context& cx, Buffered& self) {
 
 New<> seek(Context& cx, Buffered& self, Size offset, int whence) {
     if (whence < 0 || whence > 4) return raise<ValueError>(cx, "whence value {} unsupported", whence);
-    TRY(call_method(cx, self.raw, "_checkSeekable"_name));
+    TRY(require(cx, self.raw, "seekable"_name));
     TRY(write_out(cx, self));
     Ref<> position = TRY(call_method(
         cx, self.raw, "seek"_name,
@@ -157,12 +175,9 @@ void define_buffered(TypeBuilder& type) {
     type.flags(Type::subclassable);
     type.blank_constructor<Buffered>();
     type.method("__init__(raw, buffer_size=8192)", [](Context& cx, Buffered& self, Value raw, Size capacity) -> Status {
-        if (!is<RawStream>(raw) && reads)
-            return raise<TypeError>(cx, "a buffered reader needs an io.RawIOBase, not {}", type_name(raw));
-        if (reads && writes) TRY(call_method(cx, raw, "_checkSeekable"_name));
-        if (reads) TRY(call_method(cx, raw, "_checkReadable"_name));
-        if (writes && !TRY(is_true(cx, TRY(call_method(cx, raw, "writable"_name)))))
-            return raise_unsupported(cx, "File or stream is not writable.");
+        if (reads && writes) TRY(require(cx, raw, "seekable"_name));
+        if (reads) TRY(require(cx, raw, "readable"_name));
+        if (writes) TRY(require(cx, raw, "writable"_name));
         if (capacity <= 0) return raise<ValueError>(cx, "buffer size must be strictly positive");
         if (self.lock.held()) return raise<RuntimeError>(cx, "{} is in use", type_name(self));
         self.raw = raw;

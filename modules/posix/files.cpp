@@ -201,6 +201,7 @@ const BuiltinModule posix_module{
                         "HAVE_FUTIMENS", "HAVE_LINKAT", "HAVE_LSTAT", "HAVE_MKDIRAT", "HAVE_MKFIFOAT", "HAVE_OPENAT",
                         "HAVE_READLINKAT", "HAVE_RENAMEAT", "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
         module.function("fspath(path)", file_system_path);
+        module.guarded(true);
         module.function("stat(path, *, dir_fd=None, follow_symlinks=True)", status_of);
         module.function("lstat(path, *, dir_fd=None)", [](Context& cx, const Path& path, Folder folder) {
             return status_of(cx, path, folder, false);

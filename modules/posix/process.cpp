@@ -116,9 +116,23 @@ Result<int> start_process(Context& cx, Values given) {
     return error == 0 ? Result<int>(process) : raise_os_error(cx, error, TRY(get_item(cx, given[0], Value::small(0))));
 }
 
+Status replace_process(Context& cx, const Path& program, Value given, Value environment) {
+    Strings arguments, variables;
+    TRY(arguments.fill(cx, given));
+    if (arguments.pointers.size() == 1) return raise<ValueError>(cx, "argv must not be empty");
+    const Ref<List> settings = TRY(make<List>(cx));
+    TRY(for_each(cx, environment.empty() ? empty_tuple() : environment, [&](const Ref<>& name) -> Status {
+        return settings->append(cx, TRY(format_str(cx, "{}={}", *TRY(path_as_str(cx, name)),
+                                                   *TRY(path_as_str(cx, TRY(get_item(cx, environment, name)))))));
+    }));
+    TRY(variables.fill(cx, settings));
+    execve(program.c_str(), arguments.pointers.data(), environment.empty() ? environ : variables.pointers.data());
+    return raise_os_error(cx, errno, program.given);
+}
+
 Status copy_environment(Context& cx, Module& module) {
     const Ref<Dict> variables = TRY(make<Dict>(cx));
-    for (char** entry = environ; *entry != nullptr; ++entry) {
+    for (char** entry = environ; *entry != nullptr && !cx.interpreter.sandboxed; ++entry) {
         const std::string_view text = *entry;
         if (const std::size_t sign = text.find('='); sign != std::string_view::npos)
             TRY(variables->set(cx, TRY(make_bytes(cx, text.substr(0, sign))),
@@ -141,6 +155,7 @@ const BuiltinModule posix_module{
         module.on_import(copy_environment);
         module.add_types<UnameResult, TimesResult>();
         SKERRY_CONSTANTS(module, WNOHANG, WUNTRACED, WCONTINUED);
+        module.guarded(true);
         module.function("putenv(name, value, /)", [](Context& cx, const Path& name, const Path& value) {
             return std::strchr(name.c_str(), '=') != nullptr
                        ? raise<ValueError>(cx, "illegal environment variable name")
@@ -148,6 +163,7 @@ const BuiltinModule posix_module{
         });
         module.function("unsetenv(name, /)",
                         [](Context& cx, const Path& name) { return check(cx, unsetenv(name.c_str())); });
+        module.guarded(false);
         module.function("getpid()", [](Context&) { return getpid(); });
         module.function("getppid()", [](Context&) { return getppid(); });
         module.function("getuid()", [](Context&) { return getuid(); });
@@ -189,6 +205,7 @@ const BuiltinModule posix_module{
             return pack_struct_sequence<TimesResult>(cx, seconds(used.tms_utime), seconds(used.tms_stime),
                                                      seconds(used.tms_cutime), seconds(used.tms_cstime), elapsed);
         });
+        module.guarded(true);
         module.function("kill(pid, signal, /)",
                         [](Context& cx, int process, int number) { return check(cx, kill(process, number)); });
         module.function("killpg(pgid, signal, /)",
@@ -200,6 +217,13 @@ const BuiltinModule posix_module{
             run_aside(cx, [&] { status = std::system(command.c_str()); });
             return status;
         });
+        module.function("wait()", [](Context& cx) { return wait_for_child(cx, -1, 0); });
+        module.function("execv(path, argv, /)", [](Context& cx, const Path& path, Value arguments) {
+            return replace_process(cx, path, arguments, {});
+        });
+        module.function("execve(path, argv, env)", replace_process);
+        module.guarded(false);
+        module.function("WCOREDUMP(status, /)", [](Context&, int status) { return WCOREDUMP(status) != 0; });
         module.function("WIFEXITED(status)", [](Context&, int status) { return WIFEXITED(status); });
         module.function("WIFSIGNALED(status)", [](Context&, int status) { return WIFSIGNALED(status); });
         module.function("WIFSTOPPED(status)", [](Context&, int status) { return WIFSTOPPED(status); });
@@ -213,8 +237,10 @@ const BuiltinModule posix_module{
         });
     }};
 
-const BuiltinModule subprocess_module{
-    "_posixsubprocess", [](ModuleBuilder& module) { module.function("fork_exec(*args)", start_process); }};
+const BuiltinModule subprocess_module{"_posixsubprocess", [](ModuleBuilder& module) {
+                                          module.guarded(true);
+                                          module.function("fork_exec(*args)", start_process);
+                                      }};
 
 const BuiltinModule errno_module{
     "errno", [](ModuleBuilder& module) {

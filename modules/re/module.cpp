@@ -141,9 +141,11 @@ New<List> cut(Context& cx, Pattern& self, Value text, Size& most, Between betwee
 
 template <bool with_count>
 New<> substitute(Context& cx, Pattern& self, Value given, Value text, Size most) {
-    Ref<> replacement = given;
-    const bool is_plain = is_callable(given) || (is<Str>(given) && !TRY(contains(cx, given, "\\"_name)));
-    if (!is_plain) replacement = TRY(call(cx, TRY(import_attribute(cx, "re", "_subx")), self, given));
+    Ref<> replacement = !is_callable(given) && has_buffer(given) ? Ref<>(TRY(to_bytes(cx, given))) : Ref<>(given);
+    const bool is_plain =
+        is_callable(given) || (is<Str>(given) && !TRY(contains(cx, given, "\\"_name))) ||
+        (is<Bytes>(replacement) && replacement.as<Bytes>().view().find('\\') == std::string_view::npos);
+    if (!is_plain) replacement = TRY(call(cx, TRY(import_attribute(cx, "re", "_subx")), self, replacement));
     const Ref<List> pieces = TRY(cut(cx, self, text, most, [&](Search& search, List& all) -> Status {
         Ref<> piece = is_callable(replacement) ? TRY(call(cx, replacement, TRY(search.match(cx)))) : replacement;
         return piece.is_none() ? ok : all.append(cx, piece);

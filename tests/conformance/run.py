@@ -86,7 +86,7 @@ def measure(name, options):
             outcome, details = cases[case]
             shown = details.strip().splitlines()[-(options.details or 1):]
             lines += [f"  {case.removeprefix(f'test.{name}.')} {outcome}"] + [f"      {line[:200]}" for line in shown]
-    print("\n".join(lines), flush=True)
+    print("\n".join(lines).encode(errors="backslashreplace").decode(), flush=True)
     return len(counted) - len(failing), len(counted), not news and not broken
 
 

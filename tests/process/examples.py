@@ -1,5 +1,11 @@
+import resource
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
 from checks import equal, run_tests
-from launch import ROOT, skerry
+from launch import ROOT, SKERRY, skerry
 
 
 def lines(name, *arguments):
@@ -37,6 +43,28 @@ def test_mandelbrot():
 
 def test_countdown():
     equal([line.split()[0] for line in lines("countdown.py", 100000)], ["workers", "1", "2", "4"])
+
+
+def test_word_count():
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(20):
+            Path(folder, f"{number}.txt").write_bytes("Thé thé\r\ncat".encode("utf-8-sig" if number % 2 else "utf-8"))
+        counts = lines("word_count.py", *Path(folder).iterdir())
+    equal([line.split() for line in counts], [["40", "thé"], ["20", "cat"]])
+
+
+def test_echo_server_with_5000_connections_at_once():
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with subprocess.Popen([SKERRY, ROOT / "examples/echo_server.py"], stdout=subprocess.PIPE) as server:
+        try:
+            port = int(server.stdout.readline().split()[-1])
+            clients = [socket.create_connection(("127.0.0.1", port), 60) for _ in range(5000)]
+            for number, client in enumerate(clients):
+                client.sendall(b"%d" % number)
+            equal([int(client.recv(10)) for client in reversed(clients)], list(range(4999, -1, -1)))
+        finally:
+            server.terminate()
 
 
 run_tests(globals())

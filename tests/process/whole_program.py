@@ -131,7 +131,8 @@ def test_sigquit_prints_the_tasks():
 
 def test_limits_of_the_main_interpreter():
     assert "time limit" in program("while True: pass", "--time-limit", "0.1", status=124).stderr
-    assert program("x = []\nwhile True: x.append([0])", "--memory-limit", "8M", status=1).stderr.endswith("MemoryError\n")
+    error = program("x = []\nwhile True: x.append([0])", "--memory-limit", "8M", status=1).stderr
+    assert error.endswith("MemoryError\n"), error
 
 
 def test_a_pool_needs_no_main_guard():

@@ -10,7 +10,7 @@ from checks import equal, raises, run_tests
 
 def test_life():
     main, other = interpreters.get_main(), interpreters.create()
-    equal((main.id, main.whence, main.is_running(), interpreters.get_current() is main), (0, "runtime init", True, True))
+    equal((main.id, main.whence, main.is_running(), interpreters.get_current()), (0, "runtime init", True, main))
     equal((other.whence, other.is_running(), repr(other)), ("_interpreters module", False, f"Interpreter({other.id})"))
     equal(interpreters.list_all(), [main, other])
     assert interpreters.Interpreter(other.id) is other

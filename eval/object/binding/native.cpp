@@ -102,7 +102,7 @@ void define_unbound(TypeBuilder& type) {
 
 New<> call_method_descriptor(Context& cx, Value self, const Args& args) {
     const NativeSpec& spec = spec_of(self);
-    const bool wraps = is_exactly<SlotWrapper>(self) || spec.name == &"__init__"_name;
+    const bool wraps = is_exactly<SlotWrapper>(self);
     if (args.count == 0) {
         if (wraps)
             return raise<TypeError>(cx, "descriptor '{}' of '{}' object needs an argument", *spec.name, *spec.owner);

@@ -26,6 +26,14 @@ Value search(Values mro, const Str& name) {
     return {};
 }
 
+// A built-in `__new__` or `__init__` that takes no keywords leaves them to the other, if a subclass has its own.
+Args arguments_for(const NativeSpec& spec, const Args& args, bool other_is_overridden) {
+    const Signature& signature = spec.signature;
+    const bool takes_none = spec.text.find("**") == std::string_view::npos &&
+                            signature.positional_only == signature.size - (signature.rest_index >= 0 ? 1 : 0);
+    return {args.values, args.count, other_is_overridden && takes_none ? nullptr : args.keywords};
+}
+
 New<> create(Context& cx, Type& metaclass, const Args& args) {
     if (args.count != 3) return raise<TypeError>(cx, "type.__new__() takes exactly 3 arguments ({} given)", args.count);
     const Type* expected[] = {&type_for<Str>, &type_for<Tuple>, &type_for<Dict>};
@@ -294,7 +302,11 @@ New<> call_type(Context& cx, Value self, const Args& args) {
     Ref<> instance;
     const NativeSpec* constructor = constructor_spec(type.new_function);
     if (constructor != nullptr && (!type.has(Type::is_class) || constructor_suits(*constructor, type))) {
-        instance = TRY(constructor->call(cx, type, args));
+        instance = TRY(constructor->call(
+            cx, type,
+            args.keywords == nullptr
+                ? args
+                : arguments_for(*constructor, args, type.init_function != type.native->init_function)));
     } else {
         instance = TRY(call_with_first(cx, TRY(bind_found(cx, type.new_function, {}, type)), type, args));
     }
@@ -302,9 +314,15 @@ New<> call_type(Context& cx, Value self, const Args& args) {
     if (made.init_function == type_for<Object>.init_function && made.new_function != type_for<Object>.new_function)
         return instance;
     if (!made.is_subtype_of(type) || made.init_function.empty()) return instance;
+    const NativeSpec* native =
+        made.init_function == made.native->init_function ? made.init_function.as<NativeMethod>().spec : nullptr;
     const Ref<> result =
-        TRY(made.has(Type::is_class) ? call_found(cx, made.init_function, instance, args)
-                                     : made.init_function.as<NativeMethod>().spec->call(cx, instance, args));
+        TRY(native == nullptr
+                ? call_found(cx, made.init_function, instance, args)
+                : native->call(cx, instance,
+                               args.keywords == nullptr
+                                   ? args
+                                   : arguments_for(*native, args, made.new_function != made.native->new_function)));
     if (!result.is_none()) return raise<TypeError>(cx, "__init__() should return None, not '{}'", type_name(result));
     return instance;
 }

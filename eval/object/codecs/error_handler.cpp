@@ -141,6 +141,7 @@ New<> CodecErrors::consult(Type& type, Value object, Size length, Size start, Si
         handler_ = TRY(lookup_error_handler(cx_, errors_));
         error_ = TRY(make_codec_error(cx_, type, encoding_, object, start, end, reason));
     }
+    if (original_.empty()) original_ = error_->object;
     error_->start = start;
     error_->end = end;
     error_->reason = TRY(make_str(cx_, reason));
@@ -153,6 +154,8 @@ New<> CodecErrors::consult(Type& type, Value object, Size length, Size start, Si
                                               : "decoding error handler must return (str, int) tuple");
     }
     end = TRY(to_int64(cx_, (*pair)[1]));
+    if (!encoding && (!is<Bytes>(error_->object) || error_->object != original_))
+        return raise<TypeError>(cx_, "a decoding error handler may not replace the input");
     if (end < 0) end += length;
     if (end < 0 || end > length) return raise<IndexError>(cx_, "position {} from error handler out of bounds", end);
     return (*pair)[0];

@@ -27,6 +27,7 @@ private:
     std::string_view errors_;
     Ref<CodecError> error_;
     Ref<> handler_;
+    Ref<> original_;
 };
 
 // Encodes character by character. `Result<bool> put(char32_t, Vector<char>&)` says whether it could.

@@ -33,7 +33,8 @@ def adapt(threading: Any) -> None:
 
     def initialize_dummy(self: Any) -> None:
         initialize(self)
-        self._daemonic = not _native._is_task()
-        until_end.departure = Departure(self.ident)
+        if _native._is_task():
+            self._daemonic = False
+            until_end.departure = Departure(self.ident)
 
     threading._DummyThread.__init__ = initialize_dummy

@@ -1,5 +1,4 @@
 """Python 3.14's interface to multiple interpreters, as a layer over `csp`."""
-import _thread
 import queue
 import threading
 from types import CodeType, FunctionType, SimpleNamespace
@@ -56,13 +55,13 @@ class QueueFull(QueueError, queue.Full):
 
 
 _known: "WeakValueDictionary[tuple[type, int], Any]" = WeakValueDictionary()
-_known_lock = _thread.RLock()
+_known_lock = threading.RLock()
 
 
-def _only(kind: type, number: int, *ends: "csp.Channel[Any] | None") -> "Any":
+def _only(kind: "Any", number: int, *ends: "csp.Channel[Any] | None") -> "Any":
     """Each interpreter has one object for each queue and interpreter."""
     with _known_lock:
-        found = _known.get((kind, number))
+        found: Any = _known.get((kind, number))
         if found is None:
             found = _known[kind, number] = object.__new__(kind)
             found._id, found._ends = number, ends

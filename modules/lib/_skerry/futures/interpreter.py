@@ -23,7 +23,7 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
         super().__init__(max_workers, thread_name_prefix or f"InterpreterPoolExecutor-{next(self._numbers)}",
                          _start_worker, (self._worker, self._interpreters, initializer, initargs))
 
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:  # type: ignore[override]
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         if self._broken:
             raise BrokenInterpreterPool(self._broken)
         return super().submit(_run, self._worker, fn, args, kwargs)

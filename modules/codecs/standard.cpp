@@ -207,6 +207,11 @@ const BuiltinModule codecs_module{
         add_wide<2>(module, WIDE(16));
         add_wide<4>(module, WIDE(32));
 #undef WIDE
+        module.function("readbuffer_encode(data, errors=None, /)", [](Context& cx, Value data, const char*) -> New<> {
+            const Buffer bytes =
+                TRY(Buffer::of(cx, is<Str>(data) ? Ref<>(TRY(encode_utf8(cx, data.as<Str>()))) : Ref<>(data)));
+            return pack(cx, make_bytes(cx, bytes.view()), bytes.size());
+        });
         module.function("charmap_encode(str, errors=None, mapping=None, /)", encode_by_table);
         module.function("charmap_decode(data, errors=None, mapping=None, /)", decode_by_table);
         module.function("charmap_build(map, /)", [](Context& cx, Str& characters) -> New<> {

@@ -1,0 +1,4 @@
+"""The Chinese encodings."""
+import _multibytecodec
+
+getcodec = _multibytecodec.MultibyteCodec

@@ -1,0 +1,4 @@
+"""The Hong Kong encodings."""
+import _multibytecodec
+
+getcodec = _multibytecodec.MultibyteCodec

@@ -1,0 +1,4 @@
+"""The Japanese encodings."""
+import _multibytecodec
+
+getcodec = _multibytecodec.MultibyteCodec

@@ -1,0 +1,4 @@
+"""The Korean encodings."""
+import _multibytecodec
+
+getcodec = _multibytecodec.MultibyteCodec

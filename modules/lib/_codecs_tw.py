@@ -1,0 +1,4 @@
+"""The Taiwanese encodings."""
+import _multibytecodec
+
+getcodec = _multibytecodec.MultibyteCodec

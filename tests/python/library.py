@@ -1,0 +1,103 @@
+"""Native modules, in the ways that CPython's own suite leaves out or that conformance/ does not run."""
+import dataclasses
+import inspect
+import io
+import itertools
+import os
+import re
+import shutil
+import sys
+import threading
+import warnings
+
+from checks import equal, raises, run_tests
+
+
+def test_a_released_lock_is_not_locked_even_with_a_waiter():
+    lock, waiting = threading.Lock(), threading.Event()
+    lock.acquire()
+    thread = threading.Thread(target=lambda: (waiting.set(), lock.acquire()))
+    thread.start()
+    waiting.wait()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    lock.release()
+    was_locked = lock.locked()
+    sys.setswitchinterval(interval)
+    thread.join()
+    equal((was_locked, lock.locked()), (False, True))
+
+
+def test_encodings():
+    for name, text, encoded in [("shift_jis", "a日本", b"a\x93\xfa\x96{"), ("gbk", "中", b"\xd6\xd0"),
+                                ("euc_kr", "한", b"\xc7\xd1"), ("big5", "中", b"\xa4\xa4"),
+                                ("utf-7", "a+é-\U0001f600.", b"a+-+AOk--+2D3eAA.")]:
+        equal((text.encode(name), encoded.decode(name)), (encoded, text))
+        equal(io.TextIOWrapper(io.BytesIO(encoded * 9000), name).read(), text * 9000)
+    equal((b"a\xd6".decode("gbk", "replace"), "\U0001f600".encode("gbk", "replace")), ("a\ufffd", b"?"))
+
+
+def test_a_buffered_reader_takes_any_stream():
+    equal(io.BufferedReader(io.BytesIO(b"one\ntwo")).readlines(), [b"one\n", b"two"])
+
+
+def test_slots_and_signatures_as_the_library_probes_them():
+    @dataclasses.dataclass
+    class Slotted:
+        __slots__ = ("x",)
+        x: int
+
+    equal(str(inspect.signature(Slotted)), "(x: int) -> None")
+    with raises(AttributeError, "readonly"):
+        equal.__globals__ = {}
+
+
+def test_keywords_go_to_whichever_of_new_and_init_takes_them():
+    class Tagged(tuple):
+        def __init__(self, items, tag):
+            self.tag = tag
+
+    equal(Tagged([1], tag=2).tag, 2)
+    with raises(TypeError):
+        tuple([1], tag=2)
+
+
+def test_a_global_statement_reaches_the_top_level():
+    names, own = {}, {}
+    exec("x = 1\ndef f():\n global x\n return x\ny = f()", names, own)
+    equal((names["x"], own["y"]), (1, 1))
+
+
+def test_a_warning_names_its_caller():
+    def old():
+        warnings.warn("old", DeprecationWarning, 2)
+
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("default")
+        line = [old() or sys._getframe().f_lineno for _ in range(3)][0]
+    equal([(warning.filename, warning.lineno) for warning in seen], [(__file__, line)])
+
+
+def test_tee_cannot_be_entered_twice():
+    def source():
+        yield next(second)
+
+    first, second = itertools.tee(source())
+    with raises(RuntimeError, "re-enter"):
+        next(first)
+
+
+def test_substituting_a_bytearray():
+    equal(re.sub(b"a", bytearray(b"[a]"), b"ab"), b"[a]b")
+
+
+def test_facts_about_the_system():
+    assert shutil.disk_usage(".").total > 0 and os.sysconf("SC_PAGESIZE") >= 4096 and "json" in sys.stdlib_module_names
+
+
+def test_a_misdeclared_encoding():
+    with raises(SyntaxError, "BOM"):
+        compile(b"\xef\xbb\xbf# coding: latin-1\n", __file__, "exec")
+
+
+run_tests(globals())

@@ -1,0 +1,80 @@
+"""Ordinary blocking code parks only its task."""
+import asyncio
+import http.server
+import logging
+import os
+import queue
+import select
+import socket
+import subprocess
+import threading
+import urllib.request
+
+import csp
+from checks import equal, run_tests
+
+
+def parks(wait, wake):
+    handle = csp.go(wait)
+    csp.go(int).join()
+    assert not handle.done()
+    wake()
+    return handle.join()
+
+
+def test_queues_events_pipes_and_children():
+    items, event, (read, write) = queue.Queue(), threading.Event(), os.pipe()
+    equal(parks(items.get, lambda: items.put(1)), 1)
+    equal(parks(event.wait, event.set), True)
+    equal(parks(lambda: select.select([read], [], [])[0], lambda: os.write(write, b"a")), [read])
+    equal(parks(lambda: os.read(read, 1) + os.read(read, 1), lambda: os.write(write, b"b")), b"ab")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        equal(parks(child.wait, child.stdin.close), 0)
+
+
+def test_http_between_tasks():
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(self.path.encode())
+
+        def log_message(self, *details):
+            pass
+
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        clients = [csp.go(lambda n: opener.open(f"http://127.0.0.1:{server.server_port}/{n}").read(), n) for n in "abc"]
+        for _ in clients:
+            server.handle_request()
+        equal([client.join() for client in clients], [b"/a", b"/b", b"/c"])
+
+
+def test_short_tasks_leak_nothing():
+    def work():
+        threading.current_thread()
+        logger.warning("heard by nobody")
+
+    logger = logging.Logger("quiet")
+    logger.addHandler(logging.NullHandler())
+    sizes = []
+    for _ in range(2):
+        for _ in range(20000):
+            csp.go(work).join()
+        sizes.append(csp.stats()["memory_bytes"])
+    assert sizes[1] - sizes[0] < 20000, sizes
+    equal(threading.active_count(), 1)
+
+
+def test_asyncio_in_several_interpreters():
+    async def talk(number):
+        (reader, one), (_, writer) = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+        writer.write(b"%d\n" % number)
+        line = await reader.readline()
+        one.close(), writer.close()
+        return await asyncio.to_thread(int, line)
+
+    equal([handle.join() for handle in [csp.spawn(lambda n: asyncio.run(talk(n)), n) for n in range(4)]], [0, 1, 2, 3])
+
+
+run_tests(globals())
