@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(skerry VERSION 0.1.0 LANGUAGES CXX)
+project(skerry VERSION 0.1.0 DESCRIPTION "Python with parallel interpreters and channels" LANGUAGES CXX)
 
 set(SKERRY_STDLIB "/usr/lib/python3.11" CACHE PATH "CPython 3.11's pure-Python library")
+set(SKERRY_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 option(SKERRY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SKERRY_WERROR "Treat warnings as errors" OFF)
 
@@ -14,28 +15,30 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 REQUIRED COMPONENTS fiber context)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 find_path(CONCURRENTQUEUE_INCLUDE concurrentqueue/concurrentqueue.h REQUIRED)
+find_path(EDIT_INCLUDE histedit.h REQUIRED)
 find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
 find_library(GMP_LIBRARY gmp REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
-find_path(EDIT_INCLUDE histedit.h REQUIRED)
 
 add_library(skerry_options INTERFACE)
-target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}")
-# Values and objects are viewed through several types, so aliasing is not strict.
-target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fno-strict-aliasing)
+target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include")
+# Values and objects are viewed through several types, so aliasing is not strict. A host that names no build type
+# still gets an optimised Skerry.
+target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fno-strict-aliasing
+    -fno-semantic-interposition $<$<CONFIG:>:-O2>)
 
 # A layer is an object library because built-in types and modules register themselves: nothing names them, and a
 # linker would drop them from an archive.
 function(skerry_layer name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
-    list(FILTER sources EXCLUDE REGEX "/runtime/main\\.cpp$")
+    list(FILTER sources EXCLUDE REGEX "/runtime/cli/[^/]*$")
     add_library(skerry_${name} OBJECT ${sources})
     target_link_libraries(skerry_${name} PUBLIC skerry_options ${ARGN})
 endfunction()
@@ -45,6 +48,7 @@ skerry_layer(channels)
 skerry_layer(eval ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
 skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
 skerry_layer(runtime)
+set(layers skerry_runtime skerry_modules skerry_eval skerry_channels skerry_interp)
 
 target_precompile_headers(skerry_eval PRIVATE [["eval/object/prelude.hpp"]])
 target_precompile_headers(skerry_modules PRIVATE [["eval/object/prelude.hpp"]])
@@ -53,11 +57,29 @@ set_source_files_properties(${plain_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS 
 
 set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
     SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")
+file(READ runtime/trace/page.html trace_page)
+file(CONFIGURE OUTPUT generated/trace_page.inc CONTENT [[R"page(@trace_page@)page"]] @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/trace/page.html)
+target_include_directories(skerry_runtime PRIVATE "${PROJECT_BINARY_DIR}/generated")
 
-add_executable(skerry runtime/main.cpp)
-target_link_libraries(skerry PRIVATE skerry_runtime skerry_modules skerry_eval skerry_channels skerry_interp)
+# Debian's mimalloc replaces malloc and new for whatever finds it first, so the usual ones come before it.
+add_library(skerry_library SHARED)
+add_library(skerry::skerry ALIAS skerry_library)
+target_link_libraries(skerry_library PRIVATE -Wl,--push-state,--no-as-needed stdc++ c -Wl,--pop-state ${layers})
+target_link_options(skerry_library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+target_include_directories(skerry_library INTERFACE
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>" $<INSTALL_INTERFACE:include>)
+target_compile_features(skerry_library INTERFACE cxx_std_20)
+set_target_properties(skerry_library PROPERTIES
+    OUTPUT_NAME skerry EXPORT_NAME skerry VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX)
 
+# The program holds its own copy of the library, which starts sooner.
+add_executable(skerry runtime/cli/main.cpp runtime/cli/command_line.cpp)
+target_link_libraries(skerry PRIVATE ${layers})
+
+include(cmake/install.cmake)
 if(SKERRY_TESTS)
     enable_testing()
+    add_subdirectory(examples/hosts)
     add_subdirectory(tests)
 endif()

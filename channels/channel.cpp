@@ -8,6 +8,8 @@
 
 #include <concurrentqueue/concurrentqueue.h>
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 #include <mutex>
 #include <numeric>
@@ -80,7 +82,7 @@ public:
             Queue woken;
             Selected selected{Outcome::timed_out};
             const bool expired = wait.expired();
-            for (Channel* channel : channels) channel->lock_.lock();
+            for (Channel* channel : channels) channel->lock();
             for (const int index : order) {
                 Case& entry = cases[index];
                 if (entry.channel != nullptr)
@@ -89,7 +91,7 @@ public:
             }
             const bool waits = selected.outcome == Outcome::timed_out && !expired;
             if (waits) enlist(cases, wait);
-            for (Channel* channel : channels) channel->lock_.unlock();
+            for (Channel* channel : channels) channel->unlock();
             wake_all(woken);
             if (!waits) return selected;
 
@@ -98,7 +100,7 @@ public:
                 if (entry.channel == nullptr ||
                     (outcome >= 0 && outcome / 4 == entry.index && entry.channel->pool_ == nullptr))
                     continue;
-                const std::lock_guard lock(entry.channel->lock_);
+                const std::lock_guard lock(*entry.channel);
                 queue_for(entry).remove(entry);
             }
             if (outcome < 0) return {outcome == interp::timed_out ? Outcome::timed_out : Outcome::interrupted};
@@ -152,7 +154,23 @@ Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* 
 Channel::Channel(std::size_t capacity, bool ordered)
     : capacity_(capacity), pool_(ordered ? nullptr : std::make_unique<Pool>()) {}
 
-Channel::~Channel() = default;
+Channel::~Channel() {
+    if (bell_ >= 0) ::close(bell_);
+}
+
+int Channel::descriptor() {
+    const std::lock_guard lock(*this);
+    if (bell_ < 0) bell_ = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return bell_;
+}
+
+void Channel::set_bell() {
+    if (pool_ != nullptr) pool_->watched.store(true);  // so that every operation comes by here
+    const bool ready =
+        pool_ != nullptr ? pool_->is_ready(false, capacity_) : count_ > 0 || !senders_.empty() || closed_;
+    if (eventfd_t ignored = 0; std::exchange(rings_, ready) != ready)
+        ready ? eventfd_write(bell_, 1) : eventfd_read(bell_, &ignored);
+}
 
 Outcome Channel::send(Message& message, const interp::Wait& wait) { return perform(true, message, wait); }
 Outcome Channel::receive(Message& message, const interp::Wait& wait) { return perform(false, message, wait); }
@@ -173,11 +191,11 @@ Outcome Channel::try_once(bool sends, Message& message) {
     Queue woken;
     Outcome outcome{};
     if (pool_ == nullptr) {
-        const std::lock_guard lock(lock_);
+        const std::lock_guard lock(*this);
         outcome = attempt(sends, message, woken);
     } else if (outcome = sends ? pool_->put(message, capacity_) : pool_->take(message);
                outcome != Outcome::timed_out && pool_->watched.load()) {
-        const std::lock_guard lock(lock_);
+        const std::lock_guard lock(*this);
         release_all(try_again, woken);
     }
     wake_all(woken);
@@ -240,7 +258,7 @@ void Channel::release_all(int verdict, Queue& woken) {
 void Channel::close() {
     Queue woken;
     {
-        const std::lock_guard lock(lock_);
+        const std::lock_guard lock(*this);
         closed_ = true;
         if (pool_ != nullptr) pool_->reserved.fetch_or(Pool::closed_bit);
         release_all(pool_ != nullptr ? try_again : found_closed, woken);
@@ -249,12 +267,12 @@ void Channel::close() {
 }
 
 std::size_t Channel::size() {
-    const std::lock_guard lock(lock_);
+    const std::lock_guard lock(*this);
     return pool_ != nullptr ? pool_->published.load() : count_;
 }
 
 bool Channel::closed() {
-    const std::lock_guard lock(lock_);
+    const std::lock_guard lock(*this);
     return closed_;
 }
 

@@ -53,6 +53,16 @@ public:
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
     [[nodiscard]] std::size_t size();
     [[nodiscard]] bool closed();
+    // An eventfd that is readable while a receive would not wait, made on first use; -1 if the system refuses.
+    [[nodiscard]] int descriptor();
+
+    // For std::lock_guard, within this layer.
+    void lock() { lock_.lock(); }
+    void unlock() {
+        if (bell_ >= 0) [[unlikely]]
+            set_bell();
+        lock_.unlock();
+    }
 
     std::string name;  // set before the channel is shared
 
@@ -69,11 +79,14 @@ private:
     Outcome attempt_receive(Message& message, Queue& woken);
     void release_all(int verdict, Queue& woken);
     bool push(Message& message);
+    void set_bell();
 
     const std::size_t capacity_;
     const std::unique_ptr<Pool> pool_;  // holds the messages, in place of the ring, if they are not ordered
     interp::SpinLock lock_;             // guards the rest. No task is woken, and no message destroyed, under it.
     bool closed_ = false;
+    bool rings_ = false;
+    int bell_ = -1;
     std::unique_ptr<Message[]> ring_;
     std::size_t ring_size_ = 0;  // zero or a power of two
     std::size_t head_ = 0;

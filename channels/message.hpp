@@ -26,6 +26,7 @@ struct Parcel {
     std::size_t shared_size = 0;  // the bytes of the buffers among them
     std::shared_ptr<Account> account;
     std::size_t charged = 0;
+    std::uint64_t trace_number = 0;
 };
 
 struct Message {

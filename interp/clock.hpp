@@ -16,11 +16,13 @@ inline constexpr Duration second = 1000 * millisecond;
 inline constexpr Instant at_once = 0;
 inline constexpr Instant never = INT64_MAX;
 
-inline Instant now() {
+inline Duration read_clock(clockid_t clock) {
     timespec time{};
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * second + time.tv_nsec;
 }
+inline Instant now() { return read_clock(CLOCK_MONOTONIC); }
+inline Duration thread_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 inline timespec to_timespec(Duration time) { return {time / second, time % second}; }
 

@@ -1,9 +1,8 @@
 // The classic protocol:
 //
 // 1. Take. A thread that finds the GIL held joins a queue. The first in it sleeps for up to one interval.
-// 2. Request. If a whole interval passes with no switch, it sets the drop request in the holder's eval breaker. A
-// holder
-//    that lets go and takes the GIL straight back makes no switch, and so does not restart that interval.
+// 2. Request. If a whole interval passes with no switch, it sets the drop request in the holder's eval breaker.
+//    A holder that lets go and takes the GIL straight back makes no switch, and so does not restart that interval.
 // 3. The holder sees the request at its next safe point.
 // 4. Drop. It clears `locked` and the request, and wakes the first waiter.
 // 5. Forced switch. If the request was set, that waiter becomes the heir, and nobody else may take the GIL first. Still
@@ -19,10 +18,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "interp/recorder.hpp"
+
 namespace skerry::interp {
 namespace {
 
 const GilClock real_clock{};
+
+void trace(ThreadState& thread, Event::Kind kind, bool forced = false) {
+    if (thread.lane != nullptr) [[unlikely]]
+        thread.lane->record(kind, forced ? 1 : 0);
+}
 
 }  // namespace
 
@@ -37,6 +43,7 @@ void Gil::take(ThreadState& thread) {
     std::unique_lock lock(mutex_);
     if (locked_ || heir_ != nullptr) wait_for_turn(thread, lock);
     locked_ = true;
+    trace(thread, Event::Kind::take_gil);
     if (policy == Policy::responsive) settle_debt(thread, false);
     if (last_holder_ == &thread) return;
     last_holder_ = &thread;
@@ -47,6 +54,7 @@ void Gil::take(ThreadState& thread) {
 }
 
 void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
+    trace(thread, Event::Kind::wait_for_gil);
     thread.waiting_since = clock_.read();
     if (policy == Policy::responsive) settle_debt(thread, false);
     thread.urgent = policy == Policy::responsive && !thread.was_forced && thread.debt < interval();
@@ -61,6 +69,7 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
                                     ? at_once
                                     : std::max(thread.waiting_since, switched_at_) + interval();
             if (clock_.read() >= due) {
+                if (!last_holder_->breaker.has(Request::drop_gil)) trace(thread, Event::Kind::request_drop);
                 last_holder_->breaker.set(Request::drop_gil);
             } else {
                 deadline = due;
@@ -78,6 +87,11 @@ void Gil::drop(ThreadState& thread) {
     const std::lock_guard lock(mutex_);
     locked_ = false;
     thread.was_forced = thread.breaker.take(Request::drop_gil);
+    trace(thread, Event::Kind::drop_gil, thread.was_forced);
+    if (thread.cpu_mark >= 0) [[unlikely]] {
+        const Duration used = thread_cpu_time();
+        counters_.cpu_time += used - std::exchange(thread.cpu_mark, used);
+    }
     if (policy == Policy::responsive) settle_debt(thread, true);
     ThreadState* next = waiters_.first();
     if (next == nullptr) return;

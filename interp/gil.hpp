@@ -11,9 +11,13 @@
 
 namespace skerry::interp {
 
+class Lane;
+
 // What the GIL knows of a thread.
 struct ThreadState {
     EvalBreaker breaker;
+    Lane* lane = nullptr;    // null unless it is traced
+    Duration cpu_mark = -1;  // its CPU time when that was last added to a GIL's counters; negative if it is not counted
 
     // Guarded by the GIL's mutex.
     Links<ThreadState> links;
@@ -40,12 +44,21 @@ public:
         std::uint64_t switch_number = 0;
         std::uint64_t forced_switches = 0;
         Duration waited = 0;
+        Duration cpu_time = 0;
     };
 
     explicit Gil(const GilClock* clock = nullptr);
 
     void take(ThreadState& thread);
     void drop(ThreadState& thread);
+    // Runs the action with the GIL, for a thread that is not of its interpreter and holds no other.
+    template <class Action>
+    void inspect(Action action) {
+        ThreadState visitor;
+        take(visitor);
+        action();
+        drop(visitor);
+    }
 
     [[nodiscard]] bool has_waiters() const { return has_waiters_.load(std::memory_order_relaxed); }
     [[nodiscard]] Duration interval() const { return interval_.load(std::memory_order_relaxed); }

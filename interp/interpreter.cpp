@@ -7,7 +7,10 @@ namespace skerry::interp {
 Interpreter::Interpreter(Machine& own_machine)
     : machine(own_machine), id(machine.next_interpreter_id()), heap(machine.pages) {}
 
-Interpreter::~Interpreter() { machine.unregister(*this); }
+Interpreter::~Interpreter() {
+    if (machine.ledger != nullptr) machine.ledger->note(*this);
+    machine.unregister(*this);
+}
 
 void Interpreter::for_each_task(const std::function<void(Task&)>& action) {
     const std::lock_guard lock(mutex_);

@@ -29,6 +29,12 @@ public:
     Heap heap;
     Gil gil;
     Links<Interpreter> links;
+    std::string name;  // set before it runs
+
+    // The GIL guards these.
+    std::uint64_t tasks_started = 0;
+    std::uint64_t messages_sent = 0;
+    std::uint64_t messages_received = 0;
 
 private:
     std::mutex mutex_;  // guards the rest

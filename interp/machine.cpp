@@ -1,5 +1,7 @@
 #include "interp/machine.hpp"
 
+#include <utility>
+
 namespace skerry::interp {
 namespace {
 
@@ -23,7 +25,7 @@ Machine::~Machine() {
 
 bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
     std::unique_lock lock(mutex_);
-    if (workers_.empty() && !monitor.start()) return false;
+    if (!monitor.start()) return false;
     std::vector<Worker*>& source = idle_.empty() ? threadless_ : idle_;
     if (source.empty()) source.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
     Worker& worker = *source.back();
@@ -35,6 +37,28 @@ bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared
     --employed_;
     threadless_.push_back(&worker);
     return false;
+}
+
+void Machine::lend_worker(Interpreter& interpreter, Task& task) {
+    std::unique_lock lock(mutex_);
+    if (threadless_.empty()) threadless_.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
+    Worker& worker = *threadless_.back();
+    threadless_.pop_back();
+    lock.unlock();
+    if (std::exchange(worker.joinable_, false)) pthread_join(worker.thread_, nullptr);
+    worker.interpreter_ = &interpreter;
+    worker.running_ = &task;
+    worker.begin_lane("host");
+    task.worker_ = &worker;
+    interpreter.add_task(task);
+}
+
+void Machine::take_back(Task& task) {
+    Worker& worker = task.worker();
+    worker.interpreter_->remove_task(task);
+    worker.poller.close();
+    const std::lock_guard lock(mutex_);
+    threadless_.push_back(&worker);
 }
 
 bool Machine::finish_job(Worker& worker) {

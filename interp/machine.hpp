@@ -3,13 +3,14 @@
 #pragma once
 
 #include "interp/directory.hpp"
+#include "interp/ledger.hpp"
 #include "interp/monitor.hpp"
 #include "interp/page_pool.hpp"
 #include "interp/stack_pool.hpp"
 
 namespace skerry::interp {
 
-class Machine {
+class Machine : public std::enable_shared_from_this<Machine> {
 public:
     Machine();
     // Waits for every task to end.
@@ -17,6 +18,11 @@ public:
 
     // Runs the task on a thread of its own. False if the system has no more threads.
     [[nodiscard]] bool start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
+
+    // Lets a host's thread run the task itself, whenever it holds the interpreter's GIL through the task's worker.
+    void lend_worker(Interpreter& interpreter, Task& task);
+    void take_back(Task& task);
+    [[nodiscard]] bool is_own_thread() const { return Worker::is_own_thread_of(*this) || monitor.is_own_thread(); }
 
     std::uint64_t next_interpreter_id() { return next_id_.fetch_add(1); }
     void register_interpreter(Interpreter& interpreter);
@@ -29,6 +35,9 @@ public:
     PagePool pages;
     StackPool stacks;
     Directory directory;
+    // Each is null unless it was asked for before anything ran.
+    std::unique_ptr<Recorder> recorder;
+    std::unique_ptr<Ledger> ledger;
 
 private:
     friend class Worker;
@@ -39,8 +48,8 @@ private:
     }
     [[nodiscard]] bool has_spare_core() const { return awake() < cores_; }
     // For a worker that is itself awake: whether another might soon wake its task, and none needs its core.
-    [[nodiscard]] bool may_spin() const {
-        return employed_.load(std::memory_order_relaxed) > 1 && awake() <= cores_ && cores_ > 1;
+    [[nodiscard]] bool may_spin(int uncounted) const {
+        return employed_.load(std::memory_order_relaxed) + uncounted > 1 && awake() + uncounted <= cores_ && cores_ > 1;
     }
     // Whether the worker should keep its thread for another job.
     bool finish_job(Worker& worker);

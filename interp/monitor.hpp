@@ -38,6 +38,7 @@ public:
         if (!ticking_.load()) nudge();
     }
     void nudge();
+    [[nodiscard]] bool is_own_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
 
 private:
     void run();

@@ -26,11 +26,26 @@ bool Task::claim(int outcome) {
 
 // A task that has not yet suspended sees the exchange and goes on, and may be gone before this returns.
 void Task::wake() {
-    if (wakeup_.exchange(Wakeup::delivered, std::memory_order_acq_rel) == Wakeup::suspended) worker().make_ready(*this);
+    const std::uint32_t before = wakeup_.exchange(Wakeup::delivered, std::memory_order_acq_rel);
+    if (before == Wakeup::suspended) worker().make_ready(*this);
+    if (before == Wakeup::asleep) futex_wake(wakeup_);  // which only names the address
+}
+
+void Task::sleep_alone(Instant deadline) {
+    for (int round = 0; round < 500 && wakeup_.load(std::memory_order_relaxed) == Wakeup::awaited; ++round) relax();
+    std::uint32_t expected = Wakeup::awaited;
+    wakeup_.compare_exchange_strong(expected, Wakeup::asleep);
+    while (wakeup_.load() != Wakeup::delivered) {
+        if (deadline != never && now() >= deadline) {
+            if (claim(timed_out)) return;
+            deadline = never;
+        }
+        futex_wait(wakeup_, Wakeup::asleep, deadline);
+    }
 }
 
 int Task::park(Instant deadline) {
-    worker().park(*this, deadline);
+    worker_.load(std::memory_order_relaxed) != nullptr ? worker().park(*this, deadline) : sleep_alone(deadline);
     return state_.load(std::memory_order_relaxed);
 }
 

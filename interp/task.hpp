@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <memory>
+#include <string>
 
 #include "interp/clock.hpp"
 #include "interp/linked_list.hpp"
@@ -20,7 +21,8 @@ inline constexpr std::uint32_t signal = 1;
 inline constexpr std::uint32_t cancel = 2;
 inline constexpr std::uint32_t kill = 4;
 inline constexpr std::uint32_t deadlock = 8;
-inline constexpr std::uint32_t any = 15;
+inline constexpr std::uint32_t stop = 16;  // a kill, unless the host's call that it was meant for has ended
+inline constexpr std::uint32_t any = 31;
 }  // namespace interrupt
 
 // The outcomes of a wait that nobody ended. Others are the claimant's own, from zero up to 2^29.
@@ -37,9 +39,13 @@ public:
     // Runs with the GIL held. Native code must keep its stack pointer above `stack_limit`.
     virtual void run(const void* stack_limit) = 0;
 
+    // For traces: what it is about to wait for, and where it stands.
+    [[nodiscard]] virtual std::string describe_wait() const { return "for something"; }
+    [[nodiscard]] virtual std::string describe_place() const { return {}; }
+
     // For the task itself. `accepted` are the interrupts that end the wait.
     void begin_wait(std::uint32_t accepted);
-    int park(Instant deadline);
+    int park(Instant deadline);  // a task with no worker parks its whole thread
     [[nodiscard]] Worker& worker() const { return *worker_.load(std::memory_order_relaxed); }
     // Clears an interrupt, and says whether it was pending.
     bool take_interrupt(std::uint32_t kind) {
@@ -57,14 +63,18 @@ public:
     [[nodiscard]] bool is_waiting() const { return state_.load() >= open; }
 
     Links<Task> in_interpreter;
+    std::string name;  // set before it runs
 
 private:
     friend class Worker;
+    friend class Machine;
     static constexpr int open = 1 << 30;  // with the accepted interrupts
-    enum class Wakeup : std::uint8_t { awaited, suspended, delivered };
+    enum Wakeup : std::uint32_t { awaited, suspended, asleep, delivered };
+
+    void sleep_alone(Instant deadline);
 
     std::atomic<int> state_ = 0;  // open, or else the outcome
-    std::atomic<Wakeup> wakeup_ = Wakeup::awaited;
+    std::atomic<std::uint32_t> wakeup_ = Wakeup::awaited;
     std::atomic<std::uint32_t> pending_ = 0;
     std::atomic<Worker*> worker_ = nullptr;
     Links<Task> in_ready_queue_;

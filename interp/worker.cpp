@@ -123,7 +123,8 @@ bool Worker::assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Ta
         task->worker_ = this;
         interpreter->add_task(*task);
     }
-    interpreter_ = std::move(interpreter);
+    interpreter_ = interpreter.get();
+    held_interpreter_ = std::move(interpreter);
     first_task_ = std::move(task);
     assigned_.store(1);
     futex_wake(assigned_);
@@ -146,30 +147,49 @@ void Worker::serve() {
     for (char* stack : std::exchange(spare_stacks_, {})) machine_.stacks.give_back(stack);
 }
 
+void Worker::begin_lane(const std::string& name) {
+    lane = machine_.recorder != nullptr ? machine_.recorder->add_lane({interpreter_->id, interpreter_->name, name})
+                                        : nullptr;
+    cpu_mark = machine_.ledger != nullptr ? thread_cpu_time() : -1;
+}
+
+void Worker::record_pause(bool waits) {
+    if (lane->is_full()) return lane->record(Event::Kind::pause);
+    lane->record(Event::Kind::pause, waits ? lane->label(running_->describe_wait()) : 0,
+                 lane->label(running_->describe_place()));
+}
+
 void Worker::run_job(const void* stack_limit) {
     Task& task = *first_task_;
     running_ = &task;
     task_count_ = 1;
     was_forced = false;
+    begin_lane(task.name);
     interpreter_->gil.take(*this);
+    trace_run(&task);
     run_task(task, stack_limit);
     for (draining_ = true; task_count_ > 0;) sleep({task, never, 0});
     draining_ = false;
     interpreter_->gil.drop(*this);
     if (std::exchange(is_ticked_, false)) machine_.monitor.stop_ticking(*this);
     poller.close();
-    interpreter_.reset();
+    held_interpreter_.reset();
     first_task_.reset();
 }
 
 void Worker::run_task(Task& task, const void* stack_limit) {
     if (task.pending() != 0) breaker.set(Request::interrupt);
     task.run(stack_limit);
+    trace_run(nullptr);
     interpreter_->remove_task(task);
     if (--task_count_ == 0 && draining_) first_task_->end_wait(0);
 }
 
-bool Worker::start(std::shared_ptr<Task> task) {
+bool Worker::is_own_thread_of(const Machine& machine) {
+    return own_worker != nullptr && &own_worker->machine_ == &machine;
+}
+
+bool Worker::start(std::shared_ptr<Task> task, bool is_listed) {
     char* stack = spare_stacks_.empty() ? machine_.stacks.take() : spare_stacks_.back();
     if (stack == nullptr) return false;
     if (!spare_stacks_.empty()) spare_stacks_.pop_back();
@@ -177,7 +197,7 @@ bool Worker::start(std::shared_ptr<Task> task) {
     if (running_ == first_task_.get()) running_->fiber_ = Fiber::active();
     if (!std::exchange(is_ticked_, true)) machine_.monitor.start_ticking(*this);
     task->worker_ = this;
-    interpreter_->add_task(*task);
+    if (!is_listed) interpreter_->add_task(*task);
     ++task_count_;
     ready_.insert(*task);
     starting_ = task.get();
@@ -191,11 +211,12 @@ bool Worker::start(std::shared_ptr<Task> task) {
 }
 
 void Worker::park(Task& task, Instant deadline) {
+    trace_pause(true);
     if (ready_.empty()) spin(task, deadline);
-    Task::Wakeup expected = Task::Wakeup::awaited;
+    std::uint32_t expected = Task::Wakeup::awaited;
     if (task.wakeup_.load(std::memory_order_acquire) != expected ||
         !task.wakeup_.compare_exchange_strong(expected, Task::Wakeup::suspended, std::memory_order_acq_rel))
-        return;
+        return trace_run(&task);
     if (deadline != never) timers_.emplace(deadline, &task);
     switch_from(task);
     if (deadline != never) timers_.erase({deadline, &task});
@@ -203,7 +224,9 @@ void Worker::park(Task& task, Instant deadline) {
 
 // Keeps the GIL, unless another thread wants it.
 void Worker::spin(const Task& task, Instant deadline) const {
-    if (!machine_.may_spin() || (deadline != never && deadline - now() < longest_spin) || poller.is_watching()) return;
+    if (!machine_.may_spin(held_interpreter_ == nullptr ? 1 : 0) ||
+        (deadline != never && deadline - now() < longest_spin) || poller.is_watching())
+        return;
     spin_until([&] {
         return task.wakeup_.load(std::memory_order_relaxed) == Task::Wakeup::delivered ||
                inbox_count_.load(std::memory_order_relaxed) != 0 || interpreter_->gil.has_waiters();
@@ -222,6 +245,7 @@ void Worker::switch_from(Task& task) {
 Task& Worker::take_ready() {
     running_ = ready_.take_first();
     slice_start_ = 0;
+    trace_run(running_);
     if (running_->pending() != 0) breaker.set(Request::interrupt);
     return *running_;
 }
@@ -229,6 +253,7 @@ Task& Worker::take_ready() {
 void Worker::yield() {
     collect_wakeups();
     if (ready_.empty()) return;
+    trace_pause(false);
     ready_.insert(*running_);
     switch_from(*running_);
 }
@@ -280,11 +305,15 @@ void Worker::idle_until_ready() {
 
 void Worker::sleep_until(Instant deadline) {
     const bool watching = poller.is_watching(), stalled = deadline == never && !watching;
+    // A host's thread counts only while it sleeps, so that a call writes to nothing of the machine's.
+    const bool is_lent = held_interpreter_ == nullptr;
+    if (is_lent) ++machine_.employed_;
     machine_.note_sleep(stalled);
     sleep_.store(watching ? in_poller : on_futex);
     if (inbox_count_.load() == 0) watching ? poller.poll(deadline) : futex_wait(sleep_, on_futex, deadline);
     sleep_.store(awake);
     machine_.note_waking(stalled);
+    if (is_lent) --machine_.employed_;
     if (is_ticked_) machine_.monitor.resume_ticking();
 }
 

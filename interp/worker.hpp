@@ -1,6 +1,8 @@
 // An OS thread of the machine's, and the scheduler of the tasks on it. It serves one interpreter at a time, and holds
 // that GIL while any of its tasks runs. Its first task uses the thread's own stack, and the others are fibers.
 //
+// A worker that is lent to a host's thread has one task and no fibers.
+//
 // A Worker lives as long as its machine, even after its thread has ended, so waking one is always safe.
 #pragma once
 
@@ -11,6 +13,7 @@
 #include "interp/futex.hpp"
 #include "interp/interpreter.hpp"
 #include "interp/poller.hpp"
+#include "interp/recorder.hpp"
 
 namespace skerry::interp {
 
@@ -21,14 +24,28 @@ public:
 
     // These are for the task that is running.
     [[nodiscard]] Interpreter& interpreter() const { return *interpreter_; }
+    static bool is_own_thread_of(const Machine& machine);
     [[nodiscard]] bool is_running(const Task& task) const { return running_ == &task; }
-    [[nodiscard]] bool has_other_tasks() const { return task_count_ > 1; }
-    // Adds a task to this thread. False if there is no memory for its stack.
-    [[nodiscard]] bool start(std::shared_ptr<Task> task);
+    // Whether the task has the thread, and the thread's own stack, to itself.
+    [[nodiscard]] bool runs_one_task() const { return task_count_ <= 1 && !draining_; }
+    // Adds a task to this thread. False if there is no memory for its stack. `is_listed`: its interpreter knows of it.
+    [[nodiscard]] bool start(std::shared_ptr<Task> task, bool is_listed = false);
     // Lets the tasks that are ready run first.
     void yield();
     // Answers Request::tick: wakes what is due, and yields if the task has had its slice.
     void on_tick();
+
+    // For a lent worker, around each call, with the GIL.
+    void begin_visit() {
+        if (cpu_mark >= 0) cpu_mark = thread_cpu_time();
+        trace_run(running_);
+    }
+    void end_visit() { trace_run(nullptr); }
+    // Notes in the trace where the running task is, as it stops.
+    void trace_pause(bool waits) {
+        if (lane != nullptr) [[unlikely]]
+            record_pause(waits);
+    }
 
     Poller poller;
     Links<Worker> ticked;  // in the monitor's list
@@ -45,6 +62,12 @@ private:
     // For the machine: gives an idle worker its next job, or ends its thread if there is no task.
     bool assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
     void serve();
+    void begin_lane(const std::string& name);
+    void trace_run(const Task* task) {
+        if (lane != nullptr) [[unlikely]]
+            lane->record(Event::Kind::run, task != nullptr ? lane->label(task->name) : 0);
+    }
+    void record_pause(bool waits);
     void run_job(const void* stack_limit);
     void run_task(Task& task, const void* stack_limit);
 
@@ -65,7 +88,8 @@ private:
     Futex assigned_ = 0;
 
     // Only its own thread touches the rest while it has a job.
-    alignas(64) std::shared_ptr<Interpreter> interpreter_;
+    alignas(64) Interpreter* interpreter_ = nullptr;
+    std::shared_ptr<Interpreter> held_interpreter_;  // null while it is lent to a host's thread
     std::shared_ptr<Task> first_task_;
     Task* running_ = nullptr;
     Task* starting_ = nullptr;

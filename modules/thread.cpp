@@ -1,9 +1,12 @@
 // `_thread`. To Python code a task is a cheap thread, so all of this is for each task.
 #include <unistd.h>
 
+#include "eval/object/closure.hpp"
+#include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/weak_reference.hpp"
 #include "eval/vm/blocking.hpp"
+#include "eval/vm/sandbox.hpp"
 #include "eval/vm/tasks.hpp"
 
 namespace skerry::py {
@@ -211,11 +214,16 @@ Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments,
     if (!is_callable(function)) return raise<TypeError>(cx, "first arg must be callable");
     if (!is<Tuple>(arguments)) return raise<TypeError>(cx, "2nd arg must be a tuple");
     if (!keywords.empty() && !is<Dict>(keywords)) return raise<TypeError>(cx, "optional 3rd arg must be a dictionary");
+    TRY(require_access(cx, "a new thread"));
     const auto job = std::make_shared<ThreadJob>();
     job->kind = PythonTask::Kind::thread;
     job->call = TRY(tuple_of(cx, function, arguments, keywords.or_none()));
+    // A threading.Thread starts through a method of its own.
+    const Ref<> name = is<BoundMethod>(function)
+                           ? TRY(find_attribute(cx, function.as<BoundMethod>().self, "_name"_name))
+                           : TRY(find_attribute(cx, function, "__name__"_name));
+    job->name = is<Str>(name) ? lossless_utf8(name.as<Str>()) : "thread";
     TRY(start_task(cx, job));
-    job->name = std::to_string(job->identity);
     return job->identity;
 }
 
@@ -237,7 +245,7 @@ const BuiltinModule thread_module{
                         [](Context& cx) -> New<> { return cx.state<Belongings>().sentinel = TRY(make<Lock>(cx)); });
         // For the adapter of `threading`.
         module.function("_main_ident()", [](Context& cx) { return own_identity(cx) >> 32 << 32; });
-        module.function("_is_task()", [](Context& cx) { return PythonTask::of(cx).kind == PythonTask::Kind::task; });
+        module.function("_is_task()", [](Context& cx) { return PythonTask::of(cx).kind >= PythonTask::Kind::task; });
         // Every thread has the same large stack, so the request is only remembered.
         module.function("stack_size(size=0, /)", [](Context& cx, Size size) -> Result<Size> {
             if (size < 0 || (size > 0 && size < 32768)) return raise<ValueError>(cx, "size not valid: {} bytes", size);

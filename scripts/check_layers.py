@@ -9,6 +9,7 @@ APART = {"eval/object": {"eval/compile"}}
 
 
 def layer_of(path: str) -> str | None:
+    path = path.replace("skerry/", "runtime/include/", 1) if path.startswith("skerry/") else path
     return next((layer for layer in LAYERS if path.startswith(layer + "/")), None)
 
 

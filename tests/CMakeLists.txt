@@ -1,21 +1,35 @@
 find_package(Catch2 2.13 REQUIRED)
 find_program(REFERENCE_PYTHON python3.11 HINTS /usr/bin REQUIRED)
 
+add_library(catch_main OBJECT support/catch_main.cpp)
+target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+
 # unit/: Catch2 tests of the layers that know no Python.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp Catch2::Catch2)
+target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp catch_main)
 add_test(NAME unit COMMAND unit_tests)
-set_tests_properties(unit PROPERTIES TIMEOUT 300)
 
+
+# embedding/: Catch2 tests of the public API, through the shared library.
+file(GLOB embedding_sources CONFIGURE_DEPENDS embedding/*.cpp)
+add_executable(embedding_tests ${embedding_sources})
+target_link_libraries(embedding_tests PRIVATE skerry::skerry catch_main)
+add_test(NAME embedding COMMAND embedding_tests)
+foreach(tests IN ITEMS unit_tests embedding_tests catch_main)
+    target_compile_options(${tests} PRIVATE -O0 -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)
+endforeach()
+set_tests_properties(unit embedding PROPERTIES TIMEOUT 600)
+
+set(script_environment
+    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support" PYTHONDONTWRITEBYTECODE=1 "SKERRY=$<TARGET_FILE:skerry>")
 # Each script in the folder, or in a topic folder within it, is a test, and passes if it exits with 0.
 function(script_tests folder suffix)
     file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${folder}/*.py ${folder}/*/*.py)
     list(FILTER scripts EXCLUDE REGEX "/_")
     foreach(script IN LISTS scripts)
         add_test(NAME ${script}${suffix} COMMAND ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
-        set_tests_properties(${script}${suffix} PROPERTIES TIMEOUT 300 ENVIRONMENT
-            "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support;PYTHONDONTWRITEBYTECODE=1;SKERRY=$<TARGET_FILE:skerry>")
+        set_tests_properties(${script}${suffix} PROPERTIES TIMEOUT 300 ENVIRONMENT "${script_environment}")
     endforeach()
 endfunction()
 
@@ -32,6 +46,10 @@ endif()
 script_tests(skerry "" $<TARGET_FILE:skerry>)
 # process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
 script_tests(process "" "${REFERENCE_PYTHON}")
+
+# package/: the installed tree. scripts/test-package runs the slower checks beside this one.
+add_test(NAME package COMMAND "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/package/installed.py")
+set_tests_properties(package PROPERTIES TIMEOUT 600 ENVIRONMENT "${script_environment}")
 
 # conformance/: CPython's own tests. A case that is not listed as failing must pass.
 add_test(NAME conformance COMMAND "${REFERENCE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py"

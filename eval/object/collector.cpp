@@ -158,6 +158,7 @@ Size collect(Context& cx, int generation) {
     const ErrorAside aside(cx);
     const CancelShield shield(cx);
     tell_callbacks(cx, "start"_name, generation, 0);
+    trace_collection(cx, true);
     constexpr int oldest = Collector::generation_count - 1;
     LinkList objects, garbage;
     for (int index = generation; index >= 0; --index) {
@@ -176,6 +177,7 @@ Size collect(Context& cx, int generation) {
     const Size found = dispose(cx, garbage, next.objects);
     ++collector.generations[generation].collections;
     collector.generations[generation].collected += found;
+    trace_collection(cx, false);
     tell_callbacks(cx, "stop"_name, generation, found);
     collector.collecting = false;
     return found;

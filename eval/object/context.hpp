@@ -98,6 +98,7 @@ public:
     int cancel_shields = 0;
     ReprGuard* reprs = nullptr;  // the innermost
     int destroy_depth = 0;
+    int host_frames = 0;                 // while positive, the task is not preempted
     int origin_depth = 0;                // how many frames a new coroutine notes as its `cr_origin`
     CollectorLink* postponed = nullptr;  // dead containers that wait for the stack to unwind: see destroy
     Attachments attachments;

@@ -31,6 +31,9 @@ Status warn(Context& cx, std::string_view pattern, const Parts&... parts) {
 // `message` replaces "Exception ignored in".
 void report_unraisable(Context& cx, Value culprit, std::string_view message = {});
 
+// Marks the start or the end of a collection in the trace, if there is one.
+void trace_collection(Context& cx, bool starts);
+
 Status handle_interrupts(Context& cx);
 // For native loops that may run long: lets a kill or Ctrl-C in. It keeps the GIL, but a signal handler may run.
 inline Status check_interrupts(Context& cx) { return cx.breaker.any() ? handle_interrupts(cx) : ok; }

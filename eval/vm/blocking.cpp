@@ -48,7 +48,10 @@ Result<bool> wait_for_descriptor(Context& cx, int descriptor, short events, inte
     return true;
 }
 
-WithoutGil::WithoutGil(Context& cx) : cx_(cx) { cx_.interpreter.core->gil.drop(cx_.task->worker()); }
+WithoutGil::WithoutGil(Context& cx) : cx_(cx) {
+    cx_.task->worker().trace_pause(false);
+    cx_.interpreter.core->gil.drop(cx_.task->worker());
+}
 
 WithoutGil::~WithoutGil() {
     const int saved = errno;
@@ -59,7 +62,7 @@ WithoutGil::~WithoutGil() {
 
 void run_aside(Context& cx, void (*work)(void*), void* argument) {
     interp::Task& task = *cx.task;
-    if (!task.worker().has_other_tasks()) {
+    if (task.worker().runs_one_task()) {
         const WithoutGil released(cx);
         return work(argument);
     }

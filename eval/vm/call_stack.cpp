@@ -164,8 +164,7 @@ New<> call_function(Context& cx, Value function, const Args& args) {
 }
 
 New<> evaluate(Context& cx, Code& code, Dict& globals, Value locals, Tuple* closure) {
-    const RecursionGuard guard(cx);
-    TRY(guard.check());
+    if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
     const Ref<Function> function = TRY(make_function(cx, code, globals));
     function->closure = closure;
     return call_with_namespace(cx, *function, locals);

@@ -17,17 +17,22 @@ std::shared_ptr<CodeCache> make_code_cache();
 
 // Mostly sys.flags.
 struct Flags {
-    int optimize = 0;  // -O
-
-    bool inspect = false;  // -i
-
+    int optimize = 0;                 // -O
+    bool inspect = false;             // -i
     bool quiet = false;               // -q
-    bool unbuffered = false;          // -u
     bool isolated = false;            // -I
     bool ignore_environment = false;  // -E
     bool no_site = false;             // -S
     bool no_user_site = false;        // -s
     bool safe_path = false;           // -P
+};
+
+// Finds the modules that are in no file and are not built in.
+class Importer {
+public:
+    virtual ~Importer() = default;
+    // Enters the module in sys.modules, and gives it. Empty if it has none of that name.
+    virtual New<> import(Context& cx, Str& name) const = 0;
 };
 
 // Never changed once an interpreter has it, so any number may share one. Strings are bytes, as the system gives them.
@@ -46,6 +51,7 @@ struct Configuration {
 
     // Make each once for a Runtime. None may be null.
     std::shared_ptr<CodeCache> code_cache;
+    std::shared_ptr<const Importer> importer;
     std::shared_ptr<OutputSink> standard_output;
     std::shared_ptr<OutputSink> standard_error;
 };

@@ -699,6 +699,7 @@ unwinding : {
     const compile::Site& site = code.block->sites[pc - code.instructions];
     if (site.handler < 0 || cx.killed) {
         if (cx.tracing && !cx.killed) trace_unwind(cx);
+        if (cx.killed) slow::run_native_exits(cx, *FRAME, site);
         result = failure;
         goto ending;
     }

@@ -148,9 +148,30 @@ Status run_module(Context& cx, Module& module, Str& name, const Location& locati
     return ok;
 }
 
+// If `Status run(Module&)` fails, the import is undone.
+template <class Run>
+New<> run_new_module(Context& cx, Str& name, Run run) {
+    Dict& modules = *cx.interpreter.modules;
+    const Ref<Module> module = TRY(make_module(cx, name));
+    TRY(modules.set(cx, name, module));
+    module->being_imported = true;
+    const Status status = run(*module);
+    module->being_imported = false;
+    if (status.failed()) {
+        const ErrorAside aside(cx);
+        static_cast<void>(modules.remove(cx, name));
+        return Raised{};
+    }
+    const Value replacement = loaded_module(cx, name);
+    return replacement.empty() ? raise_key_error(cx, name) : New<>(replacement);
+}
+
 New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) {
     Dict& modules = *cx.interpreter.modules;
     const Value bridge = cx.interpreter.state<Importing>().bridge;
+    if (!is_builtin_module(name)) {
+        if (Ref<> supplied = TRY(configuration_of(cx).importer->import(cx, name)); !supplied.empty()) return supplied;
+    }
     if (!bridge.empty() && TRY(is_true(cx, TRY(call_method(cx, bridge, "is_customized"_name)))))
         return call_method(cx, bridge, "load"_name, name);
     if (is_builtin_module(name)) {
@@ -173,23 +194,22 @@ New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) 
                                           ". Install Python 3.11's, or name its folder in SKERRY_STDLIB"
                                     : "");
     }
-    const Ref<Module> module = TRY(make_module(cx, name));
-    TRY(modules.set(cx, name, module));
-    module->being_imported = true;
-    const Status status = run_module(cx, *module, name, location);
-    module->being_imported = false;
-    if (status.failed()) {
-        const ErrorAside aside(cx);
-        static_cast<void>(modules.remove(cx, name));
-        return Raised{};
-    }
-    const Value replacement = loaded_module(cx, name);
-    return replacement.empty() ? raise_key_error(cx, name) : New<>(replacement);
+    return run_new_module(cx, name, [&](Module& module) { return run_module(cx, module, name, location); });
 }
 
 }  // namespace
 
 Value loaded_module(Context& cx, const Str& name) { return cx.interpreter.modules->get_name(name); }
+
+New<> import_source(Context& cx, Str& name, std::string_view source) {
+    return run_new_module(cx, name, [&](Module& module) -> Status {
+        Dict& globals = module.dict();
+        TRY(globals.set(cx, "__path__"_name, TRY(make<List>(cx))));
+        TRY(globals.set(cx, "__package__"_name, name));
+        TRY(evaluate(cx, *TRY(compile_file(cx, source, *TRY(format_str(cx, "<{}>", name)))), globals, globals));
+        return ok;
+    });
+}
 
 New<Code> compile_file(Context& cx, std::string_view source, Str& path) {
     const Configuration& configuration = configuration_of(cx);

@@ -23,6 +23,9 @@ New<> import_module(Context& cx, Str& name);
 // What sys.modules holds under this name, or empty. Imports nothing.
 Value loaded_module(Context& cx, const Str& name);
 
+// Runs this source as a new module, which may have submodules.
+New<> import_source(Context& cx, Str& name, std::string_view source);
+
 // Compiles the bytes of a file, or takes the code from the cache that all interpreters share.
 New<Code> compile_file(Context& cx, std::string_view source, Str& path);
 

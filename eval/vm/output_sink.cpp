@@ -40,6 +40,11 @@ int OutputSink::write_now(std::string_view bytes) {
 int OutputSink::flush() {
     const std::lock_guard lock(writing_);
     const std::string taken = (std::lock_guard(buffering_), std::exchange(buffer_, {}));
+    try {
+        if (taker_) return taken.empty() ? void() : taker_(taken), 0;
+    } catch (...) {
+        return EIO;
+    }
     for (std::string_view rest = taken; !rest.empty();) {
         const ssize_t written = ::write(descriptor, rest.data(), rest.size());
         pollfd writable{descriptor, POLLOUT, 0};

@@ -18,6 +18,8 @@ Status answer_interrupts(Context& cx, Place place) {
     interp::Task& task = *cx.task;
     cx.breaker.take(Request::interrupt);
     const auto answer = [&]() -> Status {
+        if (task.take_interrupt(interrupt::stop) && PythonTask::of(cx).is_call_stopped())
+            task.interrupt(interrupt::kill);
         if ((task.pending() & interrupt::kill) != 0) return raise_killed(cx);
         if (task.take_interrupt(interrupt::signal)) {
             if (const auto run_handlers = cx.interpreter.state<SignalHook>().run_handlers) TRY(run_handlers(cx));
@@ -43,12 +45,17 @@ const BuiltinError<Deadlock> deadlock_type{"csp.Deadlock", type_for<RuntimeError
 
 Status at_safe_point(Context& cx) {
     if (cx.breaker.has(Request::drop_gil)) WithoutGil{cx};
-    if (cx.breaker.take(Request::tick)) {
+    if (cx.breaker.take(Request::tick) && cx.host_frames == 0) {
         cx.task->worker().on_tick();
         cx.interpreter.current = &cx;
     }
     if (cx.breaker.take(Request::collect)) collect_if_due(cx);
     return cx.breaker.has(Request::interrupt) ? answer_interrupts(cx, Place::safe_point) : ok;
+}
+
+void trace_collection(Context& cx, bool starts) {
+    if (interp::Lane* lane = cx.task->worker().lane)
+        lane->record(starts ? interp::Event::Kind::collect : interp::Event::Kind::collected);
 }
 
 Status handle_interrupts(Context& cx) {

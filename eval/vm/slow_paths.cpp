@@ -100,6 +100,18 @@ Status prepare_with(Context& cx, const Instruction& instruction, Value* r) {
     return ok;
 }
 
+// The handler of a `with` finds its exception two registers above `__exit__`.
+void run_native_exits(Context& cx, Frame& frame, const compile::Site& site) {
+    const ErrorAside aside(cx);
+    for (const compile::Site* within = &site; within->handler >= 0;
+         within = &frame.code->block->sites[within->handler]) {
+        if (within->kept < frame.code->variable_count + 2) continue;
+        Value& exit = frame.registers()[within->kept - 2];
+        if (!is_exactly<NativeFunction>(exit) || exit.as<NativeFunction>().spec->name != &"__exit__"_name) continue;
+        if (call(cx, Ref<>::adopt(take(exit)), none, none, none).failed()) cx.raised.reset();
+    }
+}
+
 Raised raise_unbound(Context& cx, const Frame& frame, Size variable) {
     const Str& name = (*frame.code->variables)[variable].as<Str>();
     if (frame.code->block->variables[variable].kind == compile::Variable::Kind::free) {

@@ -16,6 +16,8 @@ New<> build_dict(Context& cx, Values items);
 New<> format(Context& cx, const Instruction& instruction, const Value* r);
 New<> make_function(Context& cx, const Instruction& instruction, Frame& frame);
 Status prepare_with(Context& cx, const Instruction& instruction, Value* r);
+// For a frame that a kill is leaving at this site: releases the locks and closes the files of its `with` statements.
+void run_native_exits(Context& cx, Frame& frame, const compile::Site& site);
 Raised raise_unbound(Context& cx, const Frame& frame, Size variable);
 
 // Spreads `*args` and `**kwargs`. Gives the frame for a Python function, or else null and the call's result.

@@ -115,7 +115,11 @@ New<Code> compile_source(Context& cx, std::string_view source, bool is_file, Str
 New<Bytes> read_file(Context& cx, Str& path) {
     const Ref<Bytes> name = TRY(encode_file_name(cx, path));
     errno = EACCES;
-    const int descriptor = may_read_source(cx, name->view()) ? open(name->data, O_RDONLY | O_CLOEXEC) : -1;
+    return may_read_source(cx, name->view()) ? read_any_file(cx, name->data) : Ref<Bytes>();
+}
+
+New<Bytes> read_any_file(Context& cx, const char* path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return Ref<Bytes>();
     Vector<char> contents;
     Size got = 0;

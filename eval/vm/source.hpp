@@ -26,6 +26,8 @@ New<Code> compile_source(Context& cx, std::string_view source, bool is_file, Str
 
 // The contents of a file; empty, with errno set, if it cannot be read.
 New<Bytes> read_file(Context& cx, Str& path);
+// The same for a file that the host chose, so a sandbox has no say.
+New<Bytes> read_any_file(Context& cx, const char* path);
 // One line of a source file, without its ending; empty if there is none.
 New<Str> source_line(Context& cx, Str& filename, Size line);
 

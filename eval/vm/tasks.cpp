@@ -22,16 +22,41 @@ struct TaskNumbers {
     std::uint64_t last = 0;
 };
 
-void tear_down(Context& cx) {
-    Interpreter& interpreter = cx.interpreter;
-    interpreter.python_stopped = true;
-    cx.attachments.clear();
-    clear_all_objects(cx);
-    interpreter.attachments.clear();
-    interpreter.collector.callbacks.reset();
-    for (Ref<>* root :
-         std::initializer_list<Ref<>*>{&interpreter.builtins, &interpreter.modules, &interpreter.spare_error})
-        root->reset();
+// The tasks that a host's thread has started. They wait here for the interpreter's own thread, which a Steward keeps.
+struct Arrivals {
+    std::vector<std::shared_ptr<PythonTask>> tasks;
+    interp::WaitQueue steward;
+    bool has_steward = false;
+};
+
+class Steward final : public PythonTask {
+    void work(Context& cx, Status /*set_up*/) override {
+        auto& arrivals = cx.interpreter.state<Arrivals>();
+        for (bool killed = false; !killed || !arrivals.tasks.empty();) {
+            if (arrivals.tasks.empty()) killed = wait_in(cx, arrivals.steward, interp::never).failed();
+            for (const std::shared_ptr<PythonTask>& task : std::exchange(arrivals.tasks, {})) {
+                // With no memory for a stack, try again when some may have been freed.
+                while (!worker().start(task, true)) interp::sleep({*this, interp::now() + 10 * interp::millisecond, 0});
+                cx.interpreter.current = &cx;
+            }
+        }
+        arrivals.has_steward = false;
+    }
+};
+
+bool hand_to_steward(Context& cx, const std::shared_ptr<PythonTask>& task) {
+    auto& arrivals = cx.interpreter.state<Arrivals>();
+    if (!arrivals.has_steward) {
+        const auto steward = std::make_shared<Steward>();
+        steward->kind = Kind::thread;
+        steward->name = "tasks";
+        if (start_task(cx, steward).failed()) return false;
+        arrivals.has_steward = true;
+    }
+    cx.interpreter.core->add_task(*task);
+    arrivals.tasks.push_back(task);
+    arrivals.steward.wake_one();
+    return true;
 }
 
 // Interrupts the other tasks that `concerned` picks, and waits for them to end.
@@ -83,13 +108,9 @@ void describe_interpreter(Isolate& isolate, std::string& text) {
         const auto& task = static_cast<PythonTask&>(entry);
         if (task.ended) return;
         text += std::string("\n  ") + (task.kind == Kind::thread ? "thread" : "task") + " '" + task.name + "'";
-        const Frame* frame = task.context != nullptr ? task.context->frame : nullptr;
-        while (frame != nullptr && frame->code->in_library && frame->back != nullptr) frame = frame->back;
-        if (frame != nullptr)
-            text += " at " + lossless_utf8(*frame->code->filename) + ", line " + std::to_string(frame->line()) + ",";
-        text += task.activity != nullptr ? " waits " + task.activity->describe()
-                : task.is_waiting()      ? " waits for a lock, a timer or I/O"
-                                         : " is running";
+        if (const std::string place = task.describe_place(); !place.empty())
+            text.append(" at ").append(place).append(",");
+        text += task.activity != nullptr || task.is_waiting() ? " waits " + task.describe_wait() : " is running";
     });
     for (const auto& [owner, failure] : isolate.unjoined_failures)
         text += "\n  " + failure + ", and nobody has joined it";
@@ -97,22 +118,50 @@ void describe_interpreter(Isolate& isolate, std::string& text) {
 
 }  // namespace
 
+void tear_down(Context& cx) {
+    Interpreter& interpreter = cx.interpreter;
+    interpreter.python_stopped = true;
+    cx.attachments.clear();
+    clear_all_objects(cx);
+    interpreter.attachments.clear();
+    interpreter.collector.callbacks.reset();
+    for (Ref<>* root :
+         std::initializer_list<Ref<>*>{&interpreter.builtins, &interpreter.modules, &interpreter.spare_error})
+        root->reset();
+}
+
+std::string PythonTask::describe_wait() const {
+    return activity != nullptr ? activity->describe() : "for a lock, a timer or I/O";
+}
+
+// The innermost line that is the program's own.
+std::string PythonTask::describe_place() const {
+    const Frame* frame = context != nullptr ? context->frame : nullptr;
+    if (frame == nullptr) return {};
+    while (frame->code->in_library && frame->back != nullptr) frame = frame->back;
+    return lossless_utf8(*frame->code->filename).append(", line ").append(std::to_string(frame->line()));
+}
+
+void PythonTask::stop_call(const char* reason, std::uint64_t call) {
+    if (call == 0 && (call = call_in_progress()) == 0) return;
+    reason_.store(reason);
+    stopped_call_.store(call);
+    interrupt(interp::interrupt::stop);
+}
+
 void PythonTask::run(const void* stack_limit) {
     Isolate& home = *home_;
     {
         Context cx(home.python, worker().breaker, stack_limit);
         cx.task = this;
         context = home.python.current = &cx;
-        work(cx, kind == Kind::main ? set_up_interpreter(cx) : ok);
+        work(cx, home.python.modules.empty() ? set_up_interpreter(cx) : ok);
         cx.raised.reset();
         cx.attachments.clear();
         if (kind != Kind::main) home.heap.refund(task_cost);
         if (--home.live_tasks == 0) tear_down(cx);
     }
-    context = home.python.current = nullptr;
-    ended = true;
-    ++home.ended_tasks;
-    home.task_ended.wake_all();
+    note_end(home);
     finished();
 }
 
@@ -122,27 +171,28 @@ void PythonTask::kill_interpreter() const {
 
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
     Isolate& isolate = Isolate::of(cx);
-    if (task->kind == Kind::thread) TRY(require_access(cx, "a new thread"));
+
     if (!cx.heap.charge(task_cost)) return raise_no_memory(cx);
     task->home_ = &isolate;
     task->identity = PythonTask::first_identity(isolate) + ++cx.interpreter.state<TaskNumbers>().last;
-    if (task->kind == Kind::thread ? isolate.machine.start_thread(isolate.shared_from_this(), task)
-                                   : cx.task->worker().start(task)) {
+    if (task->kind == Kind::thread              ? isolate.machine.start_thread(isolate.shared_from_this(), task)
+        : PythonTask::of(cx).kind == Kind::host ? hand_to_steward(cx, task)
+                                                : cx.task->worker().start(task)) {
         ++isolate.live_tasks;
+        ++isolate.tasks_started;
         return ok;
     }
     cx.heap.refund(task_cost);
     return task->kind == Kind::thread ? raise<RuntimeError>(cx, "can't start new thread") : raise_no_memory(cx);
 }
 
-bool start_interpreter(const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main) {
+bool start_main_task(const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main) {
     main->kind = Kind::main;
     if (main->isolate.expired()) main->isolate = isolate;  // a time limit may already be reading it
     main->home_ = isolate.get();
     main->identity = PythonTask::first_identity(*isolate);
     isolate->main_task = main;
-    isolate->live_tasks = 1;
-    isolate->machine.register_interpreter(*isolate);
+    ++isolate->tasks_started;
     return isolate->machine.start_thread(isolate, main);
 }
 
@@ -154,7 +204,10 @@ Status start_child(Context& cx, const std::shared_ptr<Isolate>& isolate, const s
         children.reserve(2 * children.size() + 8);
     }
     children.push_back(main);
-    return start_interpreter(isolate, main) ? ok : raise<RuntimeError>(cx, "can't start new thread");
+    isolate->name = main->name;
+    isolate->live_tasks = 1;
+    isolate->machine.register_interpreter(*isolate);
+    return start_main_task(isolate, main) ? ok : raise<RuntimeError>(cx, "can't start new thread");
 }
 
 bool end_program(Context& cx) {
@@ -176,11 +229,9 @@ New<Str> describe_tasks(Context& cx, std::string_view headline) {
     std::string text(headline);
     {
         const WithoutGil released(cx);
-        interp::ThreadState visitor;
         for (const std::shared_ptr<interp::Interpreter>& each : cx.interpreter.core->machine.interpreters()) {
-            each->gil.take(visitor);
-            if (static_cast<Isolate&>(*each).live_tasks > 0) describe_interpreter(static_cast<Isolate&>(*each), text);
-            each->gil.drop(visitor);
+            auto& isolate = static_cast<Isolate&>(*each);
+            each->gil.inspect([&] { isolate.live_tasks > 0 ? describe_interpreter(isolate, text) : void(); });
         }
     }
     return make_str(cx, text);

@@ -33,7 +33,7 @@ public:
 
 class PythonTask : public interp::Task, public std::enable_shared_from_this<PythonTask> {
 public:
-    enum class Kind : std::uint8_t { main, thread, task };
+    enum class Kind : std::uint8_t { main, thread, task, host };
 
     static PythonTask& of(Context& cx) { return static_cast<PythonTask&>(*cx.task); }
     void run(const void* stack_limit) final;
@@ -48,7 +48,26 @@ public:
     }
     [[nodiscard]] std::uint64_t identity_of_interpreter() const { return (identity >> 32) - 1; }
 
-    std::string name;
+    // A task may serve one call from the host after another, so a request to stop names the call that it is meant for.
+    void begin_call() { calls_.store(calls_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
+    void end_call() { begin_call(); }
+    // For any thread. Zero between calls.
+    [[nodiscard]] std::uint64_t call_in_progress() const {
+        const std::uint64_t calls = calls_.load();
+        return calls % 2 == 1 ? calls : 0;
+    }
+    void stop_call(const char* reason, std::uint64_t call = 0);
+    // For the task itself.
+    [[nodiscard]] bool is_call_stopped() const {
+        return call_in_progress() != 0 && stopped_call_.load() == call_in_progress();
+    }
+    [[nodiscard]] const char* why_stopped() const {
+        return is_call_stopped() ? reason_.load() : "the interpreter was closed";
+    }
+
+    [[nodiscard]] std::string describe_wait() const override;
+    [[nodiscard]] std::string describe_place() const override;
+
     Kind kind = Kind::task;
     std::weak_ptr<Isolate> isolate;          // of a main task
     std::uint64_t identity = 0;              // _thread.get_ident()
@@ -74,25 +93,36 @@ protected:
     virtual void work(Context& cx, Status set_up) = 0;
     // Runs after all Python code, and for the last task after its interpreter's objects are gone.
     virtual void finished() {}
+    static std::uint64_t first_identity(const Isolate& home) { return (home.id + 1) << 32; }
+    void note_end(Isolate& home) {
+        context = home.python.current = nullptr;
+        ended = true;
+        ++home.ended_tasks;
+        home.task_ended.wake_all();
+    }
 
 private:
-    static std::uint64_t first_identity(const Isolate& home) { return (home.id + 1) << 32; }
-
     Isolate* home_ = nullptr;
+    std::atomic<std::uint64_t> calls_ = 0;  // odd during a call
+    std::atomic<std::uint64_t> stopped_call_ = 0;
+    std::atomic<const char*> reason_ = nullptr;
     friend Status start_task(Context&, const std::shared_ptr<PythonTask>&);
-    friend bool start_interpreter(const std::shared_ptr<Isolate>&, const std::shared_ptr<PythonTask>&);
+    friend bool start_main_task(const std::shared_ptr<Isolate>&, const std::shared_ptr<PythonTask>&);
 };
 
 // Starts a task or a thread of this interpreter, as its `kind` says.
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task);
-// False if the system has no more threads.
-bool start_interpreter(const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main);
-// The same from another interpreter, which will stop this one when it ends itself.
+// On a thread of its own. `live_tasks` already counts it. False if the system has no more threads.
+bool start_main_task(const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main);
+// Starts a new interpreter, which this one will stop when it ends itself.
 Status start_child(Context& cx, const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main);
 
 // What a main task does after its own code: waits for threads, stops tasks and children, runs `atexit`, and finalizes.
 // False if standard output could not be written.
 bool end_program(Context& cx);
+
+// Frees the interpreter's objects, for the last of its tasks.
+void tear_down(Context& cx);
 
 // Every task of every interpreter, where it is, and what it waits for.
 New<Str> describe_tasks(Context& cx, std::string_view headline);

@@ -21,8 +21,10 @@ std::string describe(const Channel& channel) {
     return channel.name.empty() ? "an unnamed channel" : "channel '" + channel.name + "'";
 }
 
-Status check(Context& cx, Outcome outcome, const Channel& channel, const char* action) {
-    if (outcome == Outcome::done) return ok;
+Status check(Context& cx, Outcome outcome, const Channel& channel, bool sends) {
+    if (outcome == Outcome::done)
+        return ++(sends ? cx.interpreter.core->messages_sent : cx.interpreter.core->messages_received), ok;
+    const char* action = sends ? "send on" : "receive from";
     if (outcome == Outcome::no_memory) return raise_no_memory(cx);
     return raise_parts(cx, outcome == Outcome::closed ? type_for<ChannelClosed> : type_for<TimeoutError>,
                        outcome == Outcome::closed ? "cannot {} {}: it is closed" : "timed out waiting to {} {}",
@@ -36,7 +38,7 @@ Status send(Context& cx, ChannelObject& self, Value value, Value timeout) {
     return check(cx,
                  TRY(block(cx, deadline, Outcome::interrupted,
                            [&](const interp::Wait& wait) { return self.channel->send(message, wait); })),
-                 *self.channel, "send on");
+                 *self.channel, true);
 }
 
 // Empty if it is closed and that `ends_quietly`.
@@ -48,7 +50,7 @@ New<> receive(Context& cx, ChannelObject& self, interp::Instant deadline, bool e
                      [&](const interp::Wait& wait) { return self.channel->receive(message, wait); });
     }());
     if (outcome == Outcome::closed && ends_quietly) return Value();
-    TRY(check(cx, outcome, *self.channel, "receive from"));
+    TRY(check(cx, outcome, *self.channel, false));
     return decode_message(cx, message);
 }
 
@@ -146,28 +148,31 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
         return pack(cx, index,
                     completion_of(given[index]) != nullptr ? given[index]
                                                            : type_for<ClosedMarker>.dict->get_name("instance"_name));
-    TRY(check(cx, outcome, *chosen.channel, "send on"));
+    TRY(check(cx, outcome, *chosen.channel, chosen.sends));
     return pack(cx, index, chosen.sends ? New<>(none) : decode_message(cx, chosen.message));
 }
 
 // The timer goes with the last reference to its channel.
 struct Timer {
-    explicit Timer(interp::Monitor& own_monitor) : monitor(own_monitor) {}
-    ~Timer() { monitor.cancel_alarm(alarm); }
+    explicit Timer(interp::Machine& own_machine) : machine(own_machine.weak_from_this()) {}
+    ~Timer() {
+        if (const std::shared_ptr<interp::Machine> alive = machine.lock()) alive->monitor.cancel_alarm(alarm);
+    }
 
     Channel channel{1};
-    interp::Monitor& monitor;
+    std::weak_ptr<interp::Machine> machine;
     interp::Monitor::Alarm alarm;
 };
 
 New<> after(Context& cx, double seconds) {
     const interp::Instant deadline = TRY(deadline_after(cx, TRY(make_float(cx, seconds))));
-    const auto timer = std::make_shared<Timer>(cx.interpreter.core->machine.monitor);
+    const auto timer = std::make_shared<Timer>(cx.interpreter.core->machine);
     const auto fire = [target = std::weak_ptr(timer)] {
         channels::Message message{none.bits(), nullptr};
         if (const std::shared_ptr<Timer> alive = target.lock()) alive->channel.try_send(message);
     };
-    deadline == interp::at_once ? fire() : void(timer->alarm = timer->monitor.set_alarm(deadline, fire));
+    deadline == interp::at_once ? fire()
+                                : void(timer->alarm = cx.interpreter.core->machine.monitor.set_alarm(deadline, fire));
     return wrap_channel(cx, {timer, &timer->channel});
 }
 

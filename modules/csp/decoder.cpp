@@ -4,8 +4,8 @@
 #include "eval/object/set.hpp"
 #include "eval/vm/call_stack.hpp"
 #include "eval/vm/import.hpp"
-#include "interp/interpreter.hpp"
 #include "interp/shared_buffer.hpp"
+#include "interp/worker.hpp"
 #include "modules/csp/wire.hpp"
 
 namespace skerry::py {
@@ -102,6 +102,7 @@ private:
             case nan: return make_float(cx_, number<double>());
             case str:
             case shared_str: return text(tag);
+            case utf8: return make_str(cx_, take(number()));
             case bytes: return make_bytes(cx_, take(number()));
             case byte_array: return make_byte_array(cx_, take(number()));
             case channel: return wrap_channel(cx_, std::static_pointer_cast<channels::Channel>(attachment()));
@@ -377,6 +378,8 @@ const BuiltinError<ReceiveError> error_type{"csp.ReceiveError", type_for<Runtime
 
 New<> decode_message(Context& cx, const channels::Message& message) {
     if (message.parcel == nullptr) return Value::from_bits(message.scalar);
+    if (interp::Lane* lane = cx.task->worker().lane)
+        lane->record(interp::Event::Kind::receive, message.parcel->trace_number);
     const CancelShield shield(cx);
     New<> value = Decoder(cx, *message.parcel).value();
     if (!value.failed() || !error_matches(cx, type_for<Exception>) || error_matches(cx, type_for<MemoryError>))

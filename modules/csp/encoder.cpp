@@ -8,6 +8,7 @@
 #include "eval/vm/import.hpp"
 #include "interp/clock.hpp"
 #include "interp/shared_buffer.hpp"
+#include "interp/worker.hpp"
 #include "modules/csp/wire.hpp"
 
 namespace skerry::py {
@@ -596,7 +597,9 @@ const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_f
 
 Result<channels::Message> encode_message(Context& cx, Value value, std::string_view root, Audience audience) {
     const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
-    if (!value.is_object() && !is_limited) return channels::Message{value.bits(), nullptr};
+    interp::Lane* const lane = cx.task->worker().lane;
+    if (!value.is_object() && !is_limited && (lane == nullptr || lane->is_full()))
+        return channels::Message{value.bits(), nullptr};
     try {
         channels::Message message{0, std::make_unique<channels::Parcel>()};
         message.parcel->bytes.reserve(value.is_object() && value.object().type->prefix_size != 0 ? 240 : 0);
@@ -608,6 +611,8 @@ Result<channels::Message> encode_message(Context& cx, Value value, std::string_v
                                             std::string_view(encoder.culprit));
         }
         if (is_limited) TRY(charge(cx, *message.parcel));
+        if (lane != nullptr)
+            lane->record(interp::Event::Kind::send, message.parcel->trace_number = lane->next_message());
         return message;
     } catch (const std::bad_alloc&) {
         return raise_no_memory(cx);

@@ -263,9 +263,11 @@ const BuiltinModule csp_module{
             [](Context& cx, Values call, Str* name, Optional<Size> memory, Value time, Str* policy) {
                 return start_interpreter_job(cx, call, {name, memory, time, policy}, nullptr);
             });
+
+        module.function("stats()\nThis interpreter's counters.", statistics);
+        module.guarded(true);
         module.function("dump()\nEvery task, where it is, and what it waits for.",
                         [](Context& cx) { return describe_tasks(cx, "tasks"); });
-        module.function("stats()\nThis interpreter's counters.", statistics);
     }};
 
 }  // namespace

@@ -42,6 +42,7 @@ New<> next_job(Context& cx, ChannelObject& jobs) {
 
 const BuiltinModule pools_module{
     "_pools", [](ModuleBuilder& module) {
+        module.guarded(true);
         module.function(
             "publish(name, channel, /, closes=False)\nGives an end that can be looked up until its last copy goes.",
             publish);

@@ -21,6 +21,7 @@ enum Tag : std::uint8_t {
     short_name,  // one byte of length, ASCII: an interned str
     str,         // width, length, characters
     shared_str,  // attachment, width, length, whether ASCII
+    utf8,        // length, bytes: a str from the host
     bytes,       // length, bytes
     shared_bytes,
     byte_array,

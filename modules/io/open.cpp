@@ -24,7 +24,9 @@ const BuiltinType<SinkWriter> sink_type{
             return self.closed ? raise_closed(cx) : self.sink->flush(cx);
         });
         type.method("writable()", [](Context&, SinkWriter&) { return true; });
-        type.method("fileno()", [](Context&, SinkWriter& self) { return self.sink->descriptor; });
+        type.method("fileno()", [](Context& cx, SinkWriter& self) {
+            return self.sink->descriptor >= 0 ? Result<int>(self.sink->descriptor) : raise_unsupported(cx, "fileno");
+        });
         type.method("isatty()", [](Context&, SinkWriter& self) { return isatty(self.sink->descriptor) != 0; });
         type.constant("mode", "wb");
     }};
@@ -90,7 +92,8 @@ const BuiltinModule io_module{"_io", [](ModuleBuilder& module) {
 }  // namespace
 
 New<> open_standard_stream(Context& cx, int descriptor) {
-    if (fcntl(descriptor, F_GETFD) < 0) return none;
+    OutputSink& sink = *(descriptor == 1 ? configuration_of(cx).standard_output : configuration_of(cx).standard_error);
+    if ((descriptor == 0 || sink.descriptor >= 0) && fcntl(descriptor, F_GETFD) < 0) return none;
     Ref<> stream;
     if (descriptor == 0) {
         New<> raw = call(cx, type_for<RawFile>, Value::small(0), "r"_name, false_value);
@@ -100,7 +103,7 @@ New<> open_standard_stream(Context& cx, int descriptor) {
         return wrap(cx, stream, "r"_name, -1, nullptr, nullptr, nullptr);
     }
     Ref<SinkWriter> writer = TRY(make<SinkWriter>(cx));
-    writer->sink = (descriptor == 1 ? configuration_of(cx).standard_output : configuration_of(cx).standard_error).get();
+    writer->sink = &sink;
     TRY(set_attribute(cx, writer, "name"_name, descriptor == 1 ? "<stdout>"_name : "<stderr>"_name));
     stream = TRY(call(cx, type_for<TextFile>, writer, none, descriptor == 1 ? none : Value("backslashreplace"_name)));
     TRY(set_attribute(cx, stream, "mode"_name, "w"_name));

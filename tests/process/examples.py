@@ -67,4 +67,14 @@ def test_echo_server_with_5000_connections_at_once():
             server.terminate()
 
 
+def test_hosts():
+    hosts = Path(SKERRY).parent / "examples/hosts"
+    equal(subprocess.check_output([hosts / "pipeline_host"], text=True).splitlines(),
+          ["cart 180000 ms", "home 180000 ms", "search 270000 ms"])
+    equal(subprocess.check_output([hosts / "plugin_host"], text=True).splitlines()[5:],
+          ["greeter: the app saw STOP", "hoarder: MemoryError",
+           "snooper: PermissionError: FileIO is not allowed in a sandbox",
+           "spinner: Stopped: the call passed its time limit", "thrower: KeyError: 'stop'"])
+
+
 run_tests(globals())

@@ -27,7 +27,8 @@ New<> call_constructor(Context& cx, const NativeSpec& spec, Value /*self*/, cons
 
 New<> call_guarded(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     if (!cx.interpreter.sandboxed) return spec.guarded_entry(cx, spec, self, args);
-    const bool is_constructor = spec.owner != nullptr && spec.name->equals("__new__");
+    const bool is_constructor =
+        spec.owner != nullptr && (spec.name->equals("__new__") || spec.name->equals("__init__"));
     return raise_forbidden(cx, (is_constructor ? spec.owner->name : spec.name)->latin1());
 }
 

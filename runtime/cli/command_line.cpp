@@ -1,4 +1,4 @@
-#include "runtime/command_line.hpp"
+#include "runtime/cli/command_line.hpp"
 
 #include <getopt.h>
 #include <unistd.h>
@@ -6,13 +6,12 @@
 #include <charconv>
 #include <cstdio>
 #include <filesystem>
-
-#include "runtime/library_path.hpp"
+#include <utility>
 
 namespace skerry {
 namespace {
 
-using Source = Invocation::Source;
+using Source = Program::Source;
 
 constexpr const char* usage = "usage: skerry [options] [script.py | -c code | -m module | -] [args]\n";
 constexpr const char* help = R"(
@@ -33,9 +32,11 @@ constexpr const char* help = R"(
   --switch-interval SECONDS  how long a busy thread may keep the GIL; 0.005
   --memory-limit SIZE        for the main interpreter, as in 64M or 2G
   --time-limit SECONDS       for the main interpreter
+  --trace FILE               record a timeline: .json for Perfetto, or .html to open in a browser
+  --stats                    print a table of what each interpreter did, at exit
 )";
 
-enum LongOption : int { gil = 256, switch_interval, memory_limit, time_limit };
+enum LongOption : int { trace = 256, stats, gil, switch_interval, memory_limit, time_limit };
 
 // A positive number, times what its suffix stands for, if `sized`.
 std::optional<double> read_amount(std::string_view text, bool sized) {
@@ -63,81 +64,77 @@ int complain(const std::string& mistake) {
 
 // An exit status, if this is the end.
 std::optional<int> apply_option(Invocation& invocation, int letter, const std::string& argument) {
-    py::Flags& flags = invocation.configuration.flags;
+    Options& options = invocation.options;
     const std::optional<double> amount = read_amount(argument, letter == memory_limit);
     if (letter > gil && !amount)
         return complain(
             "skerry: '" + argument +
             (letter == memory_limit ? "' is not a size, such as 64M\n" : "' is not a positive number of seconds\n"));
+    const auto duration = std::chrono::ceil<std::chrono::nanoseconds>(
+        std::chrono::duration<double>(letter == memory_limit ? 0 : amount.value_or(0)));
     switch (letter) {
         case 'c':
         case 'm':
-            invocation.source = letter == 'c' ? Source::command : Source::module;
-            invocation.subject = argument;
+            invocation.program.source = letter == 'c' ? Source::command : Source::module;
+            invocation.program.subject = argument;
             break;
         case 'h': std::printf("%s%s", usage, help); return 0;
         case 'V': std::puts("Skerry 0.1.0 (Python 3.11)"); return 0;
-        case 'i': flags.inspect = true; break;
-        case 'u': flags.unbuffered = true; break;
-        case 'O': ++flags.optimize; break;
-        case 'W': invocation.configuration.warn_options.push_back(argument); break;
-        case 'X': invocation.configuration.x_options.push_back(argument); break;
-        case 'E': flags.ignore_environment = true; break;
-        case 'P': flags.safe_path = true; break;
-        case 'I': flags.isolated = flags.ignore_environment = flags.safe_path = flags.no_user_site = true; break;
-        case 'B': break;
-        case 'S': flags.no_site = true; break;
-        case 's': flags.no_user_site = true; break;
-        case 'q': flags.quiet = true; break;
+        case 'O': ++options.optimize; break;
+        case 'W': options.warning_filters.push_back(argument); break;
+        case 'X': options.x_options.push_back(argument); break;
+        case 'I': options.letters += "IEPs"; break;
+        case 'i':
+        case 'u':
+        case 'E':
+        case 'P':
+        case 'B':
+        case 'S':
+        case 's':
+        case 'q': options.letters += static_cast<char>(letter); break;
+        case trace:
+            if (!argument.ends_with(".json") && !argument.ends_with(".html"))
+                return complain("skerry: --trace takes a file that ends in .json or .html, not '" + argument + "'\n");
+            invocation.runtime.trace = true;
+            invocation.trace_file = argument;
+            break;
+        case stats: invocation.runtime.statistics = true; break;
         case gil:
             if (argument != "classic" && argument != "responsive")
                 return complain("skerry: --gil takes classic or responsive, not '" + argument + "'\n");
-            invocation.policy = argument == "classic" ? interp::Gil::Policy::classic : interp::Gil::Policy::responsive;
+            options.gil = argument == "classic" ? GilPolicy::classic : GilPolicy::responsive;
             break;
-        case switch_interval:
-            invocation.configuration.switch_interval =
-                static_cast<interp::Duration>(amount.value_or(0) * interp::second);
-            break;
-        case memory_limit: invocation.memory_limit = static_cast<std::size_t>(amount.value_or(0)); break;
-        case time_limit:
-            invocation.time_limit = static_cast<interp::Duration>(amount.value_or(0) * interp::second);
-            break;
+        case switch_interval: options.switch_interval = duration; break;
+        case memory_limit: options.memory_limit = static_cast<std::size_t>(amount.value_or(0)); break;
+        case time_limit: options.time_limit = duration; break;
         default: return complain("");  // getopt has said what is wrong
     }
     return std::nullopt;
 }
 
-std::string first_search_folder(const Invocation& invocation) {
+std::string first_search_folder(const Program& program) {
     namespace fs = std::filesystem;
     std::error_code ignored;
-    if (invocation.source == Source::module) return fs::current_path(ignored);
-    if (invocation.source != Source::script) return "";
-    return fs::is_directory(invocation.subject, ignored)
-               ? invocation.subject
-               : fs::weakly_canonical(fs::absolute(invocation.subject, ignored), ignored).parent_path().string();
+    if (program.source == Source::module) return fs::current_path(ignored);
+    if (program.source != Source::script) return "";
+    return fs::is_directory(program.subject, ignored)
+               ? program.subject
+               : fs::weakly_canonical(fs::absolute(program.subject, ignored), ignored).parent_path().string();
 }
 
-// NOLINTBEGIN(concurrency-mt-unsafe): no other thread exists yet
-void complete_configuration(Invocation& invocation) {
-    py::Configuration& configuration = invocation.configuration;
-    const auto variable = [&](const char* name) {
-        return configuration.flags.ignore_environment ? nullptr : std::getenv(name);
-    };
-    if (!configuration.flags.safe_path) configuration.path.push_back(first_search_folder(invocation));
-    split_into(configuration.path, variable("PYTHONPATH"), ':');
-    std::vector<std::string> given = std::exchange(configuration.warn_options, {});
-    split_into(configuration.warn_options, variable("PYTHONWARNINGS"), ',');
-    configuration.warn_options.insert(configuration.warn_options.end(), given.begin(), given.end());
-    add_libraries(configuration);
-
-    using Buffering = py::OutputSink::Buffering;
-    const bool unbuffered = configuration.flags.unbuffered ||
-                            (variable("PYTHONUNBUFFERED") != nullptr && *variable("PYTHONUNBUFFERED") != '\0');
-    configuration.standard_output = std::make_shared<py::OutputSink>(1, unbuffered       ? Buffering::off
-                                                                        : isatty(1) != 0 ? Buffering::lines
-                                                                                         : Buffering::full);
-    configuration.standard_error = std::make_shared<py::OutputSink>(2, Buffering::off);
-    configuration.code_cache = py::make_code_cache();
+void complete(Invocation& invocation) {
+    Options& options = invocation.options;
+    const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
+    const auto variable = [&](const char* name) { return has('E') ? nullptr : std::getenv(name); };
+    const auto is_set = [&](const char* name) { return variable(name) != nullptr && *variable(name) != '\0'; };
+    if (!has('P') && !is_set("PYTHONSAFEPATH")) options.search_path.push_back(first_search_folder(invocation.program));
+    split_into(options.search_path, variable("PYTHONPATH"), ':');
+    const std::vector<std::string> given = std::exchange(options.warning_filters, {});
+    split_into(options.warning_filters, variable("PYTHONWARNINGS"), ',');
+    options.warning_filters.insert(options.warning_filters.end(), given.begin(), given.end());
+    invocation.runtime.buffer_output = !has('u') && !is_set("PYTHONUNBUFFERED");
+    invocation.runtime.detect_deadlocks = invocation.program.handle_signals = true;
+    invocation.program.prompt_afterwards = has('i');
 }
 
 }  // namespace
@@ -145,32 +142,34 @@ void complete_configuration(Invocation& invocation) {
 Invocation parse_command_line(std::span<char*> arguments) {
     constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
                                        {"version", no_argument, nullptr, 'V'},
+                                       {"trace", required_argument, nullptr, trace},
+                                       {"stats", no_argument, nullptr, stats},
                                        {"gil", required_argument, nullptr, gil},
                                        {"switch-interval", required_argument, nullptr, switch_interval},
                                        {"memory-limit", required_argument, nullptr, memory_limit},
                                        {"time-limit", required_argument, nullptr, time_limit},
                                        {}};
     Invocation invocation;
-    for (int letter = 0; invocation.source == Source::standard_input &&
+    Program& program = invocation.program;
+    for (int letter = 0; program.source == Source::standard_input &&
                          (letter = getopt_long(static_cast<int>(arguments.size()), arguments.data(),
                                                "+c:m:hViuOW:X:EPIBSsq", long_options, nullptr)) != -1;) {
         invocation.exit_status = apply_option(invocation, letter, optarg != nullptr ? optarg : "");
         if (invocation.exit_status) return invocation;
     }
-    std::vector<std::string>& argv = invocation.configuration.argv;
+    std::vector<std::string>& argv = invocation.options.argv;
     argv.assign(arguments.begin() + optind, arguments.end());
-    if (invocation.source != Source::standard_input) {
-        argv.emplace(argv.begin(), invocation.source == Source::command ? "-c" : "-m");
+    if (program.source != Source::standard_input) {
+        argv.emplace(argv.begin(), program.source == Source::command ? "-c" : "-m");
     } else if (argv.empty()) {
         argv.emplace_back();
     } else if (argv[0] != "-") {
-        invocation.source = Source::script;
-        invocation.subject = argv[0];
+        program.source = Source::script;
+        program.subject = argv[0];
     }
-    invocation.configuration.original_argv.assign(arguments.begin(), arguments.end());
-    complete_configuration(invocation);
+    invocation.options.original_argv.assign(arguments.begin(), arguments.end());
+    complete(invocation);
     return invocation;
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 }  // namespace skerry

@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(hosts CXX)
+if(NOT TARGET skerry::skerry)
+    find_package(skerry REQUIRED)
+endif()
+
+foreach(host plugin_host pipeline_host)
+    add_executable(${host} ${host}.cpp)
+    target_link_libraries(${host} PRIVATE skerry::skerry)
+    target_compile_options(${host} PRIVATE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)
+endforeach()

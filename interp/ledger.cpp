@@ -1,0 +1,26 @@
+#include "interp/ledger.hpp"
+
+#include "interp/machine.hpp"
+
+namespace skerry::interp {
+
+void Ledger::note(Interpreter& interpreter) {
+    const std::lock_guard lock(mutex_);
+    entries_[interpreter.id] = {interpreter.id,
+                                interpreter.name,
+                                interpreter.gil.counters(),
+                                interpreter.tasks_started,
+                                interpreter.messages_sent,
+                                interpreter.messages_received,
+                                interpreter.heap.peak()};
+}
+
+std::vector<Usage> Ledger::read(Machine& machine) {
+    for (const std::shared_ptr<Interpreter>& each : machine.interpreters()) each->gil.inspect([&] { note(*each); });
+    const std::lock_guard lock(mutex_);
+    std::vector<Usage> all;
+    for (const auto& [id, usage] : entries_) all.push_back(usage);
+    return all;
+}
+
+}  // namespace skerry::interp

@@ -1,0 +1,76 @@
+// The host's operations on channels.
+#include <system_error>
+
+#include "eval/vm/blocking.hpp"
+#include "runtime/gate.hpp"
+#include "runtime/values.hpp"
+#include "skerry/channel.hpp"
+
+namespace skerry {
+namespace {
+
+using channels::Outcome;
+using detail::Access;
+
+// Stands for a host's thread that is in no interpreter.
+class Waiter final : public interp::Task {
+    void run(const void* /*stack_limit*/) override {}
+};
+
+// Inside a host function, only the calling task parks, and a stop or a cancel gets through.
+channels::Selected perform(std::span<channels::Case> cases, interp::Instant deadline) {
+    std::uint64_t seed = cases.size() > 1 ? interp::now() * 0x9e3779b97f4a7c15U : 0;
+    py::Context* const cx = detail::InHostCode::caller;
+    if (Waiter waiter; cx == nullptr) return channels::select(cases, {waiter, deadline, 0}, &seed);
+    const detail::BackInPython back;
+    channels::Selected selected{};
+    const auto attempt = [&](const interp::Wait& wait) {
+        return (selected = channels::select(cases, wait, &seed)).outcome;
+    };
+    if (py::block(*cx, deadline, Outcome::interrupted, attempt).failed())
+        std::rethrow_exception(detail::capture_error(*cx));
+    return selected;
+}
+
+}  // namespace
+
+AnyChannel::AnyChannel(std::size_t capacity, bool ordered, std::string_view name) {
+    if (capacity == 0 && !ordered)
+        throw Error("ValueError", "a channel that is not ordered needs a capacity other than 0");
+    channel_ = std::make_shared<channels::Channel>(std::min(capacity, channels::Channel::unbounded), ordered);
+    Access::channel_of(*this).name = name;
+}
+
+void AnyChannel::close() const { Access::channel_of(*this).close(); }
+bool AnyChannel::closed() const { return Access::channel_of(*this).closed(); }
+std::size_t AnyChannel::size() const { return Access::channel_of(*this).size(); }
+
+int AnyChannel::descriptor() const {
+    const int descriptor = Access::channel_of(*this).descriptor();
+    if (descriptor < 0) throw Error("OSError", std::generic_category().message(errno));
+    return descriptor;
+}
+
+std::optional<Selected> detail::select(std::span<const Case> given, Timeout timeout) {
+    const interp::Instant deadline = timeout.count() <= 0           ? interp::at_once
+                                     : timeout > Timeout::max() / 2 ? interp::never
+                                                                    : interp::now() + timeout.count();
+    channels::Case only;
+    std::vector<channels::Case> several(given.size() == 1 ? 0 : given.size());
+    const std::span<channels::Case> cases(given.size() == 1 ? &only : several.data(), given.size());
+    for (std::size_t index = 0; index < given.size(); ++index) {
+        cases[index].channel = &Access::channel_of(given[index].channel);
+        cases[index].sends = given[index].message.has_value();
+        if (cases[index].sends) cases[index].message = to_message(*given[index].message);
+    }
+    const auto [outcome, index] = perform(cases, deadline);
+    if (outcome == Outcome::timed_out) return std::nullopt;
+    if (outcome == Outcome::no_memory) throw std::bad_alloc();
+    if (outcome == Outcome::closed && cases[index].sends)
+        throw Error("ChannelClosed", "cannot send on a channel that is closed");
+    Selected selected{static_cast<std::size_t>(index), std::nullopt};
+    if (outcome == Outcome::done && !cases[index].sends) selected.message = from_message(cases[index].message);
+    return selected;
+}
+
+}  // namespace skerry

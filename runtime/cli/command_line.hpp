@@ -1,0 +1,22 @@
+// The options of the `skerry` program.
+#pragma once
+
+#include <span>
+
+#include "skerry/options.hpp"
+
+namespace skerry {
+
+struct Invocation {
+    RuntimeOptions runtime;
+    Options options;
+    Program program;
+    std::string trace_file;
+
+    // Set where there is nothing to run: help, the version, or a mistake, which has been printed.
+    std::optional<int> exit_status;
+};
+
+Invocation parse_command_line(std::span<char*> arguments);
+
+}  // namespace skerry

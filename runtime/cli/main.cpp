@@ -1,0 +1,69 @@
+// The `skerry` program. It is a host like any other, and uses only the public API.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+
+#include "runtime/cli/command_line.hpp"
+#include "skerry/runtime.hpp"
+
+namespace skerry {
+namespace {
+
+constexpr int out_of_time = 124;  // as timeout(1) gives
+
+void print_statistics(const Runtime& runtime) {
+    std::fputs(
+        "interpreter                  cpu s  gil wait s  switches    forced     tasks       sent   received   peak "
+        "MiB\n",
+        stderr);
+    for (const Statistics& row : runtime.statistics()) {
+        using Seconds = std::chrono::duration<double>;
+        std::fprintf(stderr, "%5lu %-18.18s %9.3f %11.3f %9lu %9lu %9lu %10lu %10lu %10.2f\n", row.interpreter,
+                     row.name.c_str(), Seconds(row.cpu_time).count(), Seconds(row.gil_wait).count(), row.switches,
+                     row.forced_switches, row.tasks, row.messages_sent, row.messages_received,
+                     static_cast<double>(row.peak_memory) / (1 << 20));
+    }
+}
+
+int cannot_write(const std::string& path) {
+    std::fprintf(stderr, "skerry: cannot write the trace to '%s': %s\n", path.c_str(), std::strerror(errno));
+    return 2;
+}
+
+// Ends the process from within, so that it does not wait for a thread that is stuck in a native call.
+int run(const Invocation& invocation) {
+    std::ofstream trace;
+    if (invocation.runtime.trace && (trace.open(invocation.trace_file), !trace))
+        return cannot_write(invocation.trace_file);
+    const Runtime runtime(invocation.runtime);
+    const Interpreter python = runtime.create(invocation.options);
+    int status = python.run(invocation.program);
+    if (invocation.runtime.statistics) print_statistics(runtime);
+    if (invocation.runtime.trace) {
+        runtime.write_trace(trace, invocation.trace_file.ends_with(".json") ? TraceFormat::json : TraceFormat::html);
+        if (!trace.flush()) status = cannot_write(invocation.trace_file);
+    }
+    if (status == Program::stopped) std::fputs("skerry: the program passed its time limit\n", stderr);
+    if (status == Program::interrupted) {
+        // A shell stops its own script only if the child dies of the signal.
+        std::signal(SIGINT, SIG_DFL);
+        kill(getpid(), SIGINT);
+    }
+    _exit(status == Program::stopped ? out_of_time : status == Program::interrupted ? 128 + SIGINT : status);
+}
+
+}  // namespace
+}  // namespace skerry
+
+int main(int count, char** arguments) {
+    const skerry::Invocation invocation = skerry::parse_command_line({arguments, static_cast<std::size_t>(count)});
+    try {
+        return invocation.exit_status ? *invocation.exit_status : skerry::run(invocation);
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "skerry: %s\n", error.what());
+        return 1;
+    }
+}

@@ -1,0 +1,277 @@
+#include "runtime/gate.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+
+namespace skerry::detail {
+
+using py::Context;
+using py::Status;
+
+constinit thread_local Context* InHostCode::caller = nullptr;
+
+namespace {
+
+// A host that calls from a fiber of its own must have this much stack to spare.
+constexpr std::size_t foreign_stack = 256 << 10;
+constexpr std::size_t stack_margin = 48 << 10;
+
+// Facts about the calling thread, which are slow to ask for.
+struct HostThread {
+    const char* lowest = nullptr;
+    std::size_t size = 0;
+    std::uint32_t number = 0;
+};
+
+const HostThread& this_thread() {
+    static constinit thread_local HostThread thread;
+    if (thread.number != 0) return thread;
+    thread.number = gettid();
+    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, reinterpret_cast<void**>(const_cast<char**>(&thread.lowest)), &thread.size);
+        pthread_attr_destroy(&attributes);
+    }
+    return thread;
+}
+
+// The first word of the ABI's exception globals.
+void*& exceptions_being_caught() { return *reinterpret_cast<void**>(abi::__cxa_get_globals()); }
+
+std::exception_ptr perform(Status (*entry)(void*, Context&), void* action, Context& cx) {
+    try {
+        if (!entry(action, cx).failed()) return nullptr;
+    } catch (...) {
+        return std::current_exception();
+    }
+    return capture_error(cx);
+}
+
+}  // namespace
+
+BackInPython::BackInPython()
+    : caller_(std::exchange(InHostCode::caller, nullptr)),
+      being_caught_(std::exchange(exceptions_being_caught(), nullptr)) {}
+
+BackInPython::~BackInPython() {
+    InHostCode::caller = caller_;
+    exceptions_being_caught() = being_caught_;
+}
+
+class Gate::Visitor final : public py::PythonTask {
+public:
+    explicit Visitor(py::Isolate& isolate) : isolate_(isolate) {
+        kind = Kind::host;
+        name = "host";
+        ended = true;
+        isolate_.machine.lend_worker(isolate_, *this);
+    }
+    ~Visitor() override { isolate_.machine.take_back(*this); }
+
+    Context& arrive() {
+        const HostThread& thread = this_thread();
+        if (!own_context) own_context.emplace(isolate_.python, worker().breaker, nullptr).task = this;
+        Context& cx = *own_context;
+        const char* const here = static_cast<char*>(__builtin_frame_address(0));
+        cx.stack_limit =
+            stack_margin +
+            (static_cast<std::size_t>(here - thread.lowest) < thread.size ? thread.lowest : here - foreign_stack);
+        context = isolate_.python.current = &cx;
+        ended = false;
+        ++isolate_.live_tasks;
+        // Another thread's `threading.local` values must not show.
+        const std::uint64_t own = first_identity(isolate_) + (1U << 31) + thread.number;
+        if (std::exchange(identity, own) != own) cx.attachments.clear();
+        return cx;
+    }
+    void leave(bool is_closing) {
+        Context& cx = *own_context;
+        if (cx.killed || pending() != 0) [[unlikely]] {
+            cx.own_handled.exception.reset();
+            take_interrupt(interp::interrupt::any);
+            cx.killed = false;
+        }
+        if (is_closing) cx.attachments.clear();
+        if (--isolate_.live_tasks == 0) py::tear_down(cx);
+        if (is_closing || isolate_.live_tasks == 0) own_context.reset();
+        note_end(isolate_);
+    }
+
+    std::optional<Context> own_context;
+    std::uint64_t seen_call = 0;  // by the monitor, and since when
+    interp::Instant seen_at = 0;
+
+private:
+    void work(Context& /*cx*/, Status /*set_up*/) override {}
+
+    py::Isolate& isolate_;
+};
+
+// Keeps the gate for as long as its interpreter has objects.
+struct Gate::Holder {
+    ~Holder() {
+        if (gate != nullptr) gate->seal();
+    }
+
+    std::shared_ptr<Gate> gate;
+};
+
+Gate::Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::Isolate> isolate,
+           interp::Duration own_time_limit)
+    : time_limit(own_time_limit), machine_(std::move(machine)), isolate_(std::move(isolate)) {}
+
+Gate::~Gate() = default;
+
+Gate& Gate::of(Context& cx) {
+    std::shared_ptr<Gate>& gate = cx.interpreter.state<Holder>().gate;
+    py::Isolate& isolate = py::Isolate::of(cx);
+    if (gate == nullptr)
+        gate = std::make_shared<Gate>(isolate.machine.shared_from_this(),
+                                      std::static_pointer_cast<py::Isolate>(isolate.shared_from_this()), 0);
+    return *gate;
+}
+
+void Gate::seal() {
+    closing_ = true;
+    std::exchange(objects_, {}).clear();
+    const std::lock_guard lock(mutex_);
+    for (const std::shared_ptr<Visitor>& visitor : visitors_) {
+        if (visitor->ended) visitor->own_context.reset();
+    }
+}
+
+// The host's hold counts as a task, so the interpreter's objects outlast each call.
+void Gate::open() {
+    enter([&](Context& cx) -> Status {
+        TRY(py::set_up_interpreter(cx));
+        cx.interpreter.state<Holder>().gate = shared_from_this();
+        ++isolate_->live_tasks;
+        return py::ok;
+    });
+}
+
+void Gate::close() {
+    enter([&](Context& cx) -> Status {
+        if (std::exchange(closing_, true)) return py::ok;
+        isolate_->for_each_task([&](interp::Task& task) {
+            if (&task != cx.task && static_cast<py::PythonTask&>(task).kind == py::PythonTask::Kind::host)
+                task.interrupt(interp::interrupt::kill);
+        });
+        py::end_program(cx);
+        isolate_->kill();
+        --isolate_->live_tasks;
+        return py::ok;
+    });
+}
+
+void Gate::interrupt() {
+    isolate_->for_each_task(
+        [](interp::Task& task) { static_cast<py::PythonTask&>(task).stop_call("the call was interrupted"); });
+}
+
+Gate::Visitor& Gate::borrow_visitor() {
+    if (Visitor* spare = spare_.exchange(nullptr, std::memory_order_acquire)) return *spare;
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) {
+        idle_.reserve(visitors_.size() + 1);
+        return *visitors_.emplace_back(std::make_shared<Visitor>(*isolate_));
+    }
+    Visitor& visitor = *idle_.back();
+    idle_.pop_back();
+    return visitor;
+}
+
+std::exception_ptr Gate::visit(Entry entry, void* action) {
+    Visitor& visitor = borrow_visitor();
+    std::exception_ptr failure;
+    isolate_->gil.take(visitor.worker());
+    if (closing_) {
+        failure = std::make_exception_ptr(Stopped("the interpreter is closed"));
+    } else {
+        Context& cx = visitor.arrive();
+        visitor.begin_call();
+        visitor.worker().begin_visit();
+        if (time_limit != 0) watch_the_time();
+        release_forgotten();
+        failure = perform(entry, action, cx);
+        visitor.end_call();
+        visitor.worker().end_visit();
+        visitor.leave(closing_);
+    }
+    isolate_->gil.drop(visitor.worker());
+    if (Visitor* displaced = spare_.exchange(&visitor, std::memory_order_acq_rel)) {
+        const std::lock_guard lock(mutex_);
+        idle_.push_back(displaced);
+    }
+    return failure;
+}
+
+void Gate::enter(Entry entry, void* action) {
+    std::exception_ptr failure;
+    if (Context* caller = InHostCode::caller; caller == nullptr) {
+        failure = visit(entry, action);
+    } else if (const BackInPython back; caller->interpreter.core != isolate_.get()) {
+        py::run_aside(*caller, [&] { failure = visit(entry, action); });
+    } else if (caller->interpreter.python_stopped || caller->killed) {
+        failure = std::make_exception_ptr(Stopped("the interpreter is being stopped"));
+    } else {
+        const py::ErrorAside aside(*caller);
+        failure = perform(entry, action, *caller);
+    }
+    if (failure != nullptr) std::rethrow_exception(failure);
+}
+
+// A call arms no timer. While any is in progress the monitor samples their numbers, and stops one that stays too long.
+// A call counts itself and then reads `watching_`; the monitor clears that and then reads the counts.
+void Gate::watch_the_time() {
+    if (watching_.exchange(true)) return;
+    const interp::Duration period = std::clamp(time_limit / 20, interp::millisecond, 50 * interp::millisecond);
+    machine_->monitor.set_alarm(interp::now() + period, [weak = weak_from_this()] {
+        if (const std::shared_ptr<Gate> gate = weak.lock()) gate->look_at_the_time();
+    });
+}
+
+void Gate::look_at_the_time() {
+    watching_.exchange(false);
+    const std::lock_guard lock(mutex_);
+    for (const std::shared_ptr<Visitor>& visitor : visitors_) {
+        const std::uint64_t call = visitor->call_in_progress();
+        if (call == 0) continue;
+        if (std::exchange(visitor->seen_call, call) != call) visitor->seen_at = interp::now();
+        if (interp::now() - visitor->seen_at >= time_limit) visitor->stop_call("the call passed its time limit", call);
+        watch_the_time();
+    }
+}
+
+std::size_t Gate::keep(py::Ref<> value) {
+    if (free_slots_.empty()) {
+        objects_.push_back(std::move(value));
+        return objects_.size() - 1;
+    }
+    const std::size_t slot = free_slots_.back();
+    free_slots_.pop_back();
+    objects_[slot] = std::move(value);
+    return slot;
+}
+
+// A destructor must not wait for a GIL, so the object goes at the next call.
+void Gate::forget(std::size_t slot) {
+    const std::lock_guard lock(mutex_);
+    forgotten_.push_back(slot);
+    has_forgotten_.store(true, std::memory_order_relaxed);
+}
+
+void Gate::release_forgotten() {
+    if (!has_forgotten_.load(std::memory_order_relaxed)) return;
+    has_forgotten_.store(false, std::memory_order_relaxed);
+    const std::vector<std::size_t> slots = (std::lock_guard(mutex_), std::exchange(forgotten_, {}));
+    for (const std::size_t slot : slots) {
+        const py::Ref<> dying = std::move(objects_[slot]);
+        free_slots_.push_back(slot);
+    }
+}
+
+}  // namespace skerry::detail

@@ -1,0 +1,111 @@
+// How a host's thread gets into an interpreter. It borrows a Visitor, which is a task with no thread of its own, takes
+// the GIL, and runs Python on its own stack.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "eval/vm/tasks.hpp"
+#include "interp/machine.hpp"
+#include "skerry/error.hpp"
+
+namespace skerry::detail {
+
+// Marks the time in which Python has called out to the host's code, which may call back in.
+class InHostCode {
+public:
+    explicit InHostCode(py::Context& cx) : cx_(cx), outer_(std::exchange(caller, &cx)) { ++cx_.host_frames; }
+    InHostCode(const InHostCode&) = delete;
+    InHostCode& operator=(const InHostCode&) = delete;
+    ~InHostCode() {
+        --cx_.host_frames;
+        caller = outer_;
+    }
+
+    // The task whose GIL this thread holds while it runs the host's code; null at all other times.
+    static constinit thread_local py::Context* caller;
+
+private:
+    py::Context& cx_;
+    py::Context* outer_;
+};
+
+// The opposite: host code that Python called has come back in, and may now be switched away from.
+class BackInPython {
+public:
+    BackInPython();
+    BackInPython(const BackInPython&) = delete;
+    BackInPython& operator=(const BackInPython&) = delete;
+    ~BackInPython();
+
+private:
+    py::Context* caller_;
+    void* being_caught_;  // the thread's stack of C++ exceptions must not be shared between tasks
+};
+
+// Takes the pending exception, as an Error or a Stopped.
+std::exception_ptr capture_error(py::Context& cx);
+// Raises the Python form of the C++ exception. `prefix` goes before the message of an Error.
+py::Raised raise_from_host(py::Context& cx, const std::exception_ptr& exception, const std::string& prefix = {});
+
+class Gate : public std::enable_shared_from_this<Gate> {
+public:
+    Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::Isolate> isolate,
+         interp::Duration own_time_limit);
+    ~Gate();
+    // The gate of this interpreter. One that Python started gets it on first use.
+    static Gate& of(py::Context& cx);
+
+    // Runs `Status action(Context&)` with the GIL, and throws if that fails.
+    template <class Action>
+    void enter(Action action) {
+        enter([](void* erased, py::Context& cx) -> py::Status { return (*static_cast<Action*>(erased))(cx); }, &action);
+    }
+    void open();
+    void close();
+    void interrupt();
+    // For `run`: the program's main task takes over the host's hold on the interpreter.
+    void hand_over() { closing_ = true; }
+
+    // What Objects refer to. The first two need the GIL; the last does not.
+    std::size_t keep(py::Ref<> value);
+    [[nodiscard]] py::Value kept(std::size_t slot) const { return objects_[slot]; }
+    void forget(std::size_t slot);
+    // Needs the GIL, and may run finalizers.
+    void release_forgotten();
+
+    [[nodiscard]] const std::shared_ptr<py::Isolate>& isolate() const { return isolate_; }
+
+    const interp::Duration time_limit;  // zero for none
+
+private:
+    class Visitor;
+    struct Holder;
+    using Entry = py::Status (*)(void*, py::Context&);
+
+    void enter(Entry entry, void* action);
+    std::exception_ptr visit(Entry entry, void* action);
+    Visitor& borrow_visitor();
+
+    void watch_the_time();
+    void look_at_the_time();
+    void seal();
+
+    const std::shared_ptr<interp::Machine> machine_;
+    const std::shared_ptr<py::Isolate> isolate_;
+    std::atomic<Visitor*> spare_ = nullptr;
+    std::atomic<bool> watching_ = false;
+    std::atomic<bool> has_forgotten_ = false;
+
+    // The GIL guards these.
+    bool closing_ = false;
+    std::vector<py::Ref<>> objects_;
+    std::vector<std::size_t> free_slots_;
+
+    std::mutex mutex_;  // guards the rest
+    std::vector<std::shared_ptr<Visitor>> visitors_;
+    std::vector<Visitor*> idle_;
+    std::vector<std::size_t> forgotten_;
+};
+
+}  // namespace skerry::detail

@@ -1,0 +1,233 @@
+#include "runtime/host_modules.hpp"
+
+#include <typeindex>
+
+#include "eval/object/class.hpp"
+#include "eval/object/closure.hpp"
+#include "eval/object/codecs.hpp"
+#include "eval/object/descriptors.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+#include "eval/vm/import.hpp"
+#include "runtime/gate.hpp"
+#include "runtime/values.hpp"
+
+namespace skerry::detail {
+namespace {
+
+using py::Context;
+using py::New;
+using py::Ref;
+using py::Status;
+using py::operator""_name;
+
+// The stack that a host function has to itself, beyond the margin that all native code has.
+constexpr std::ptrdiff_t host_stack = 128 << 10;
+
+// Destructors are the host's code too.
+template <class Owned>
+void release_in(py::Interpreter& interpreter, Owned& owned) {
+    const InHostCode in_host(*interpreter.current);
+    owned = {};
+}
+
+struct HostFunction : py::Object {
+    ~HostFunction() { release_in(py::interpreter_of(*this), function); }
+
+    SharedFunction function;
+};
+// These are laid out as a HostFunction, and bind to an instance.
+struct HostMethod;
+struct HostInitializer;
+
+struct HostObject : py::Object {
+    ~HostObject() { release_in(py::interpreter_of(*this), instance); }
+
+    Instance instance{};
+};
+
+struct OwnState {
+    ~OwnState() {
+        if (owner != nullptr) release_in(*owner, locals);
+    }
+
+    std::map<std::type_index, Ref<py::Type>> classes;
+    std::map<std::type_index, std::shared_ptr<void>> locals;
+    py::Interpreter* owner = nullptr;
+};
+
+void* local_for(Context& cx, const Function& function) {
+    auto& own = cx.interpreter.state<OwnState>();
+    own.owner = &cx.interpreter;
+    std::shared_ptr<void>& state = own.locals[*function.local_type];
+    if (state == nullptr) state = function.make_local();
+    return state.get();
+}
+
+// `hidden` is how many of the arguments the Python caller did not write.
+Status invoke(Context& cx, const Function& function, const py::Args& args, py::Size hidden, Value& result) {
+    const std::string_view name = function.name;
+    const auto count = static_cast<py::Size>(function.levels.size());
+    if (args.keywords != nullptr && args.keywords->size > 0)
+        return py::raise<py::TypeError>(cx, "{}() takes no keyword arguments", name);
+    if (args.count != count)
+        return py::raise<py::TypeError>(cx, "{}() takes {} argument{} ({} given)", name, count - hidden,
+                                        count - hidden == 1 ? "" : "s", args.count - hidden);
+    if (static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx.stack_limit) < host_stack)
+        return py::RecursionGuard::raise_too_deep(cx, " while calling the host");
+    Value few[3];
+    std::vector<Value> many(count > std::ssize(few) ? count : 0);
+    Value* const values = many.empty() ? few : many.data();
+    for (py::Size index = 0; index < count; ++index)
+        TRY(from_python(cx, args.values[index], function.levels[index], values[index]));
+    Function::Call call{values, nullptr};
+    std::exception_ptr failure;
+    const auto attempt = [&](auto step) {
+        try {
+            step();
+        } catch (...) {
+            failure = std::current_exception();
+        }
+    };
+    const auto run = [&] { result = function.run(call); };
+    {
+        const InHostCode in_host(cx);
+        if (function.local_type != nullptr) attempt([&] { call.local = local_for(cx, function); });
+        if (failure == nullptr && !function.releases_gil) attempt(run);
+    }
+    if (failure == nullptr && function.releases_gil) py::run_aside(cx, [&] { attempt(run); });
+    if (failure == nullptr) return cx.killed ? py::raise_killed(cx) : py::ok;
+    const py::Size place = static_cast<py::Size>(call.converting) - hidden;
+    return raise_from_host(
+        cx, failure,
+        call.converting == 0
+            ? ""
+            : std::string(name).append(place == 0 ? "() self" : "() argument " + std::to_string(place)).append(": "));
+}
+
+template <int hidden>
+New<> call_host(Context& cx, py::Value self, const py::Args& args) {
+    Value result;
+    TRY(invoke(cx, *self.as<HostFunction>().function, args, hidden, result));
+    return into_python(cx, result);
+}
+
+New<> initialize(Context& cx, py::Value self, const py::Args& args) {
+    const Function& constructor = *self.as<HostFunction>().function;
+    if (args.count == 0 || !py::is<HostObject>(args.values[0]))
+        return py::raise<py::TypeError>(cx, "{}.__init__() needs an instance", std::string_view(constructor.name));
+    Value made;
+    TRY(invoke(cx, constructor, args.without_first(), 0, made));
+    std::swap(args.values[0].as<HostObject>().instance, std::get<Instance>(made.data));
+    release_in(cx.interpreter, made);
+    return py::none;
+}
+
+template <New<> (*call)(Context&, py::Value, const py::Args&)>
+void define_callable(py::TypeBuilder& type) {
+    type.slots.call = call;
+    for (const char* name : {"__name__", "__qualname__"})
+        type.property(name, [](Context&, HostFunction& self) { return std::string_view(self.function->name); });
+    type.slots.repr = [](Context& cx, py::Value self) {
+        return py::format_str(cx, "<host function {}>", std::string_view(self.as<HostFunction>().function->name));
+    };
+    if (call == call_host<0>) return;
+    type.flags(py::Type::binds_as_method);
+    type.slots.descriptor_get = [](Context& cx, py::Value self, py::Value instance, py::Value) {
+        return instance.empty() ? New<>(self) : New<>(py::make_bound_method(cx, self, instance));
+    };
+}
+
+const py::BuiltinType<HostFunction> function_type{"host_function", define_callable<call_host<0>>};
+const py::BuiltinType<HostMethod, HostFunction> method_type{"host_method", define_callable<call_host<1>>};
+const py::BuiltinType<HostInitializer, HostFunction> initializer_type{"host_initializer", define_callable<initialize>};
+const py::BuiltinType<HostObject> object_type{
+    "host_object", [](py::TypeBuilder& type) {
+        type.flags(py::Type::subclassable | py::Type::weakly_referenceable);
+        type.blank_constructor<HostObject>();
+        type.method("__init__(*args, **kwargs)", [](Context& cx, py::Value self, const py::Args&) {
+            return py::raise<py::TypeError>(cx, "only the host can create '{}' instances", py::type_name(self));
+        });
+    }};
+
+template <class Kind>
+New<> wrap_as(Context& cx, SharedFunction function) {
+    if (function == nullptr) return py::none;
+    Ref<HostFunction> made = TRY(py::make_as<HostFunction>(cx, py::type_for<Kind>));
+    made->function = std::move(function);
+    return made;
+}
+
+New<py::Type> class_for(Context& cx, const Module& module, const Class& described) {
+    if (const Ref<py::Type>& known = cx.interpreter.state<OwnState>().classes[*described.type]; !known.empty())
+        return known;
+    const Ref<py::Dict> contents = TRY(py::make<py::Dict>(cx));
+    const auto add = [&](std::string_view name, New<> value) -> Status {
+        return contents->set(cx, TRY(py::intern(cx, name)), TRY(value));
+    };
+    TRY(add("__module__", py::make_str(cx, Access::name_of(module))));
+    TRY(add("__slots__", py::empty_tuple()));
+    if (described.constructor != nullptr) TRY(add("__init__", wrap_as<HostInitializer>(cx, described.constructor)));
+    for (const SharedFunction& method : described.methods) TRY(add(method->name, wrap_as<HostMethod>(cx, method)));
+    for (const auto& [getter, setter] : described.fields)
+        TRY(add(getter->name, py::call(cx, py::type_for<py::Property>, TRY(wrap_as<HostMethod>(cx, getter)),
+                                       TRY(wrap_as<HostMethod>(cx, setter)))));
+    const Ref<> made = TRY(py::create_class(cx, py::type_for<py::Type>, *TRY(py::make_str(cx, described.name)),
+                                            *TRY(py::tuple_of(cx, py::type_for<HostObject>)), *contents));
+    return cx.interpreter.state<OwnState>().classes[*described.type] = made.as<py::Type>();
+}
+
+}  // namespace
+
+void ModuleShelf::add(const Module& module) {
+    const auto copy = std::make_shared<const Module>(module);
+    const std::lock_guard lock(mutex_);
+    modules_.push_back(copy);
+}
+
+New<> HostImporter::import(Context& cx, py::Str& name) const {
+    const std::string text = py::lossless_utf8(name);
+    if (const auto described = shelf->find([&](const Module& each) { return Access::name_of(each) == text; })) {
+        Ref<py::Module> module = TRY(py::make_module(cx, name));
+        for (const auto& [key, value] : Access::members_of(*described))
+            TRY(module->dict().set(cx, TRY(py::intern(cx, key)), TRY(into_python(cx, value))));
+        for (const Class& each : Access::classes_of(*described))
+            TRY(module->dict().set(cx, TRY(py::intern(cx, each.name)), TRY(class_for(cx, *described, each))));
+        TRY(cx.interpreter.modules->set(cx, name, module));
+        return module;
+    }
+    std::optional<std::string> source;
+    std::exception_ptr failure;
+    try {
+        if (const InHostCode in_host(cx); loader_) source = loader_(text);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    if (failure != nullptr) return raise_from_host(cx, failure);
+    return source ? py::import_source(cx, name, *source) : New<>(py::Value());
+}
+
+New<> wrap_function(Context& cx, SharedFunction function) { return wrap_as<HostFunction>(cx, std::move(function)); }
+
+New<> wrap_instance(Context& cx, const Instance& instance) {
+    const Class* described = nullptr;
+    const auto module =
+        static_cast<const HostImporter&>(*py::configuration_of(cx).importer).shelf->find([&](const Module& each) {
+            for (const Class& candidate : Access::classes_of(each))
+                described = *candidate.type == *instance.type ? &candidate : described;
+            return described != nullptr;
+        });
+    if (module == nullptr)
+        return py::raise<py::TypeError>(cx, "no module binds the C++ type {}, and it has no skerry::Convert",
+                                        std::string_view(name_of_type(*instance.type)));
+    Ref<HostObject> made = TRY(py::make_as<HostObject>(cx, *TRY(class_for(cx, *module, *described))));
+    made->instance = instance;
+    return made;
+}
+
+const Instance* instance_in(py::Value value) {
+    const auto* wrapper = py::cast<HostObject>(value);
+    return wrapper != nullptr && wrapper->instance.object != nullptr ? &wrapper->instance : nullptr;
+}
+
+}  // namespace skerry::detail

@@ -1,0 +1,37 @@
+// How calls fail. An Error holds plain copies, so it may outlive its interpreter.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+
+#define SKERRY_API [[gnu::visibility("default")]]
+
+namespace skerry {
+
+// A Python exception. Thrown from a host function, it becomes the built-in exception that `type` names.
+class SKERRY_API Error : public std::exception {
+public:
+    Error(std::string type, std::string message, std::string traceback = {});
+    Error(const Error&) = default;
+    Error& operator=(const Error&) = default;
+    ~Error() override;
+
+    [[nodiscard]] const std::string& type() const;  // such as "KeyError"
+    [[nodiscard]] const std::string& message() const;
+    [[nodiscard]] const std::string& traceback() const;  // all that Python would print
+    [[nodiscard]] const char* what() const noexcept override;
+
+private:
+    struct Details;
+    std::shared_ptr<const Details> details_;
+};
+
+// The call passed its time limit or was interrupted, or its interpreter is closed.
+class SKERRY_API Stopped : public Error {
+public:
+    explicit Stopped(std::string message);
+    ~Stopped() override;
+};
+
+}  // namespace skerry

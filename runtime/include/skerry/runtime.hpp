@@ -1,0 +1,117 @@
+// Runtimes and their interpreters. Any thread may call either at any time, and they may be destroyed in any order.
+#pragma once
+
+#include <future>
+
+#include "skerry/module.hpp"
+#include "skerry/options.hpp"
+
+namespace skerry {
+namespace detail {
+class Gate;
+struct RuntimeState;
+}  // namespace detail
+
+// A name is a global of `__main__` or a built-in, perhaps followed by attributes: "json.dumps". Failures throw Error.
+class SKERRY_API Interpreter {
+public:
+    Interpreter(Interpreter&&) noexcept = default;
+    Interpreter& operator=(Interpreter&& other) noexcept;
+    ~Interpreter();
+
+    void exec(std::string_view code, std::string_view filename = "<string>") const;
+    void exec_file(const std::string& path) const;
+    template <class T = Value>
+    T eval(std::string_view expression) const {
+        return evaluate(expression, detail::levels_of<T>).template as<T>();
+    }
+    template <class T = Value, class... Arguments>
+    T call(std::string_view name, const Arguments&... arguments) const {
+        return invoke(name, detail::to_values(arguments...), detail::levels_of<T>).template as<T>();
+    }
+    void set(std::string_view name, const Value& value) const;
+    template <class T = Value>
+    T get(std::string_view name) const {
+        return fetch(name, detail::levels_of<T>).template as<T>();
+    }
+
+    // Runs the function as a task, on the interpreter's own thread.
+    template <class T = Value, class... Arguments>
+    std::future<T> spawn(std::string_view name, const Arguments&... arguments) const {
+        const auto promise = std::make_shared<std::promise<T>>();
+        std::future<T> future = promise->get_future();
+        start(name, detail::to_values(arguments...), detail::levels_of<T>,
+              [promise](const std::function<Value()>& result) {
+                  try {
+                      if constexpr (std::is_void_v<T>) {
+                          result();
+                          promise->set_value();
+                      } else {
+                          promise->set_value(result().template as<T>());
+                      }
+                  } catch (...) {
+                      promise->set_exception(std::current_exception());
+                  }
+              });
+        return future;
+    }
+
+    // Runs a program as the `skerry` command does, which ends the interpreter. Gives its exit status.
+    int run(const Program& program) const;
+
+    // Ends the calls in progress, those of `spawn` too, with Stopped. The interpreter stays usable.
+    void interrupt() const;
+    // Stops the calls in progress, and ends the interpreter as a program ends. Later calls throw Stopped.
+    void close() const noexcept;
+
+private:
+    friend class Runtime;
+    using Delivery = std::function<void(const std::function<Value()>& result)>;
+
+    explicit Interpreter(std::shared_ptr<detail::Gate> gate) : gate_(std::move(gate)) {}
+    [[nodiscard]] detail::Gate& gate() const;
+    [[nodiscard]] Value evaluate(std::string_view expression, int levels) const;
+    [[nodiscard]] Value invoke(std::string_view name, std::span<const Value> arguments, int levels) const;
+    [[nodiscard]] Value fetch(std::string_view name, int levels) const;
+    void start(std::string_view name, std::span<const Value> arguments, int levels, Delivery deliver) const;
+
+    std::shared_ptr<detail::Gate> gate_;
+};
+
+// What one interpreter has done.
+struct Statistics {
+    std::uint64_t interpreter = 0;
+    std::string name;
+    std::chrono::nanoseconds cpu_time{};
+    std::chrono::nanoseconds gil_wait{};
+    std::uint64_t switches = 0;
+    std::uint64_t forced_switches = 0;
+    std::uint64_t tasks = 0;
+    std::uint64_t messages_sent = 0;
+    std::uint64_t messages_received = 0;
+    std::size_t peak_memory = 0;
+};
+
+enum class TraceFormat { json, html };
+
+class SKERRY_API Runtime {
+public:
+    explicit Runtime(const RuntimeOptions& options = {});
+    Runtime(Runtime&&) noexcept = default;
+    Runtime& operator=(Runtime&&) noexcept = default;
+
+    [[nodiscard]] Interpreter create(const Options& options = {}) const;
+    // Every interpreter of this Runtime can import it from now on.
+    void add(const Module& module) const;
+
+    // These need the options of the same names, and cover all that has happened so far.
+    void write_trace(std::ostream& output, TraceFormat format) const;
+    [[nodiscard]] std::vector<Statistics> statistics() const;
+
+private:
+    [[nodiscard]] detail::RuntimeState& state() const;
+
+    std::shared_ptr<detail::RuntimeState> state_;
+};
+
+}  // namespace skerry

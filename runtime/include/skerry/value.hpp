@@ -1,0 +1,181 @@
+// Data on its way between C++ and Python, and handles to what stays in Python.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "skerry/error.hpp"
+
+namespace skerry {
+
+class Value;
+
+// Specialize it for a type of your own, with `static Value to(const T&)` and `static T from(const Value&)`.
+template <class T>
+struct Convert;
+
+namespace detail {
+
+struct Access;
+struct Function;
+struct ObjectState;
+
+// How many levels of containers a conversion to T copies, before it keeps what it finds as Objects.
+inline constexpr int all_levels = 1 << 20;
+template <class T>
+inline constexpr int levels_of = all_levels;
+template <class T>
+requires requires { Convert<T>::levels; }
+inline constexpr int levels_of<T> = Convert<T>::levels;
+
+// Shared ownership of a C++ object whose class a Module has bound.
+struct Instance {
+    std::shared_ptr<void> object;
+    const std::type_info* type;
+    bool operator==(const Instance& other) const { return object == other.object; }
+};
+
+// Throws a TypeError: "expected <what>, not <the value's type>".
+[[noreturn]] SKERRY_API void mismatch(std::string_view what, const Value& value);
+
+}  // namespace detail
+
+// A live Python object. Any thread may copy, use or destroy it, also after its interpreter has gone; using it then
+// throws Stopped.
+class SKERRY_API Object {
+public:
+    template <class T = Value, class... Arguments>
+    T call(const Arguments&... arguments) const {
+        return call_method<T>({}, arguments...);
+    }
+    template <class T = Value, class... Arguments>
+    T call_method(std::string_view name, const Arguments&... arguments) const;
+    template <class T = Value>
+    T get(std::string_view attribute) const;
+    void set(std::string_view attribute, const Value& value) const;
+    // A copy of it.
+    template <class T>
+    T as() const;
+
+    [[nodiscard]] const std::string& type_name() const;
+    bool operator==(const Object& other) const;  // Python's `is`
+
+private:
+    friend struct detail::Access;
+    friend class Value;
+
+    [[nodiscard]] Value invoke(std::string_view name, std::span<const Value> arguments, int levels) const;
+    [[nodiscard]] Value fetch(std::string_view attribute, int levels) const;
+
+    std::shared_ptr<const detail::ObjectState> state_;
+};
+
+// A channel whose messages may be of any type. See channel.hpp.
+class SKERRY_API AnyChannel {
+public:
+    void close() const;
+    [[nodiscard]] bool closed() const;
+    [[nodiscard]] std::size_t size() const;
+    // For poll or epoll: readable while a receive would not wait. The channel owns it; do not read from it.
+    [[nodiscard]] int descriptor() const;
+    bool operator==(const AnyChannel& other) const { return channel_ == other.channel_; }
+
+protected:
+    AnyChannel(std::size_t capacity, bool ordered, std::string_view name);
+
+private:
+    friend struct detail::Access;
+    explicit AnyChannel(std::shared_ptr<void> channel) : channel_(std::move(channel)) {}
+
+    std::shared_ptr<void> channel_;
+};
+
+struct Bytes {
+    std::string data;
+    bool operator==(const Bytes&) const = default;
+};
+
+// An int that does not fit std::int64_t.
+struct BigInt {
+    bool negative = false;
+    std::vector<std::uint64_t> magnitude;  // the least significant word first
+    bool operator==(const BigInt&) const = default;
+};
+
+// Plain data of any shape. What is not plain data is held as an Object.
+class Value {
+public:
+    using None = std::monostate;
+    using List = std::vector<Value>;  // sets arrive as lists
+    using Dict = std::vector<std::pair<Value, Value>>;
+    struct Tuple {
+        List items;
+        bool operator==(const Tuple& other) const { return items == other.items; }
+    };
+    using Data = std::variant<None, bool, std::int64_t, double, std::string, Bytes, BigInt, List, Tuple, Dict,
+                              AnyChannel, Object, detail::Instance, std::shared_ptr<const detail::Function>>;
+
+    Value() = default;
+    template <class T>
+    requires(!std::is_same_v<T, Value>) Value(const T& value) : Value(Convert<std::decay_t<const T>>::to(value)) {}
+    template <class Alternative>
+    Value(std::in_place_t /*tag*/, Alternative&& held)
+        : data(std::in_place_type<std::decay_t<Alternative>>, std::forward<Alternative>(held)) {}
+
+    // Converts it, or throws a TypeError or an OverflowError.
+    template <class T>
+    T as() const {
+        if constexpr (!std::is_void_v<T>) {
+            const Object* live = detail::levels_of<T> != 0 && !std::is_same_v<T, Value> ? find<Object>() : nullptr;
+            return live != nullptr ? Convert<T>::from(live->fetch({}, detail::levels_of<T>)) : Convert<T>::from(*this);
+        }
+    }
+    // Null unless it holds exactly this one of Data's alternatives.
+    template <class Alternative>
+    [[nodiscard]] const Alternative* find() const {
+        return std::get_if<Alternative>(&data);
+    }
+    [[nodiscard]] bool is_none() const {
+        return data.index() == 0 || (find<Object>() != nullptr && find<Object>()->type_name() == "NoneType");
+    }
+    // An entry of a dict. Throws a KeyError.
+    SKERRY_API const Value& operator[](std::string_view key) const;
+    bool operator==(const Value& other) const { return data == other.data; }
+
+    Data data;
+};
+
+namespace detail {
+
+// A result that nobody wants is not copied.
+inline constexpr int no_result = -1;
+template <>
+inline constexpr int levels_of<void> = no_result;
+
+template <class... Arguments>
+std::array<Value, sizeof...(Arguments)> to_values(const Arguments&... arguments) {
+    return {Value(arguments)...};
+}
+
+}  // namespace detail
+
+template <class T, class... Arguments>
+T Object::call_method(std::string_view name, const Arguments&... arguments) const {
+    return invoke(name, detail::to_values(arguments...), detail::levels_of<T>).template as<T>();
+}
+template <class T>
+T Object::get(std::string_view attribute) const {
+    return fetch(attribute, detail::levels_of<T>).template as<T>();
+}
+template <class T>
+T Object::as() const {
+    return get<T>({});
+}
+
+}  // namespace skerry

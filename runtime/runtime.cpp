@@ -1,0 +1,133 @@
+// A Runtime wires a machine, the libraries and the host's modules together, and makes interpreters from them.
+#include "skerry/runtime.hpp"
+
+#include <unistd.h>
+
+#include "eval/object/binding/publication.hpp"
+#include "eval/vm/blocking.hpp"
+#include "modules/signals.hpp"
+#include "runtime/gate.hpp"
+#include "runtime/host_modules.hpp"
+#include "runtime/library_path.hpp"
+#include "runtime/trace/writers.hpp"
+#include "skerry/channel.hpp"
+
+namespace skerry {
+
+struct detail::RuntimeState {
+    std::shared_ptr<interp::Machine> machine;
+    std::shared_ptr<ModuleShelf> modules = std::make_shared<ModuleShelf>();
+    py::Configuration common;
+};
+
+namespace {
+
+using Buffering = py::OutputSink::Buffering;
+
+// A machine waits for its threads, so one of them that lets go of it last leaves that to another.
+void destroy_machine(interp::Machine* machine) {
+    machine->is_own_thread() ? std::thread([machine] { delete machine; }).detach() : delete machine;
+}
+
+// Tells the program's main task, or else the host's calls that are waiting.
+void report_deadlock(interp::Machine& machine) {
+    if (py::has_signal_handlers() || !py::any_task_waits_in_csp(machine)) return;
+    for (const std::shared_ptr<interp::Interpreter>& each : machine.interpreters()) {
+        each->for_each_task([](interp::Task& task) {
+            if (static_cast<py::PythonTask&>(task).call_in_progress() != 0) task.interrupt(interp::interrupt::deadlock);
+        });
+    }
+}
+
+py::Flags flags_for(const Options& options) {
+    const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
+    return {.optimize = options.optimize,
+            .inspect = has('i'),
+            .quiet = has('q'),
+            .isolated = has('I'),
+            .ignore_environment = has('E'),
+            .no_site = has('S'),
+            .no_user_site = has('s'),
+            .safe_path = has('P')};
+}
+
+}  // namespace
+
+Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<detail::RuntimeState>()) {
+    if (const std::string_view mistake = py::publish_builtins(); !mistake.empty())
+        throw Error("SystemError", std::string("cannot define the built-in ").append(mistake));
+    state_->machine = {new interp::Machine, destroy_machine};
+    interp::Machine& machine = *state_->machine;
+    if (!machine.monitor.start()) throw Error("RuntimeError", "can't start new thread");
+    if (options.detect_deadlocks) machine.monitor.on_stall([&machine] { report_deadlock(machine); });
+    if (options.trace) machine.recorder = std::make_unique<interp::Recorder>();
+    if (options.statistics) machine.ledger = std::make_unique<interp::Ledger>();
+    py::Configuration& common = state_->common;
+    find_libraries(common, options.standard_library);
+    common.code_cache = py::make_code_cache();
+    common.standard_output = std::make_shared<py::OutputSink>(1, !options.buffer_output ? Buffering::off
+                                                                 : isatty(1) != 0       ? Buffering::lines
+                                                                                        : Buffering::full);
+    common.standard_error = std::make_shared<py::OutputSink>(2, Buffering::off);
+}
+
+detail::RuntimeState& Runtime::state() const {
+    if (state_ == nullptr) throw Error("ValueError", "the Runtime has been moved from");
+    return *state_;
+}
+
+void Runtime::add(const Module& module) const { state().modules->add(module); }
+
+Interpreter Runtime::create(const Options& options) const {
+    if (options.memory_limit == std::size_t{0} || options.time_limit.value_or(options.switch_interval).count() <= 0 ||
+        options.switch_interval.count() <= 0)
+        throw Error("ValueError", "memory_limit, time_limit and switch_interval must be positive");
+    const auto configuration = std::make_shared<py::Configuration>(state().common);
+    configuration->argv = options.argv;
+    configuration->original_argv = options.original_argv;
+    configuration->path.insert(configuration->path.begin(), options.search_path.begin(), options.search_path.end());
+    configuration->warn_options = options.warning_filters;
+    configuration->x_options = options.x_options;
+    configuration->flags = flags_for(options);
+    configuration->switch_interval = options.switch_interval.count();
+    configuration->importer = std::make_shared<detail::HostImporter>(state_->modules, options.module_loader);
+    if (options.on_stdout) configuration->standard_output = std::make_shared<py::OutputSink>(options.on_stdout);
+    if (options.on_stderr) configuration->standard_error = std::make_shared<py::OutputSink>(options.on_stderr);
+
+    const auto isolate = std::make_shared<py::Isolate>(*state_->machine, configuration);
+    isolate->name = "main";
+    isolate->gil.policy =
+        options.gil == GilPolicy::classic ? interp::Gil::Policy::classic : interp::Gil::Policy::responsive;
+    isolate->gil.set_interval(configuration->switch_interval);
+    isolate->heap.set_limit(std::min(options.memory_limit.value_or(SIZE_MAX), interp::Heap::no_limit));
+    isolate->python.sandboxed = options.sandbox;
+    state_->machine->register_interpreter(*isolate);
+    const auto gate = std::make_shared<detail::Gate>(
+        state_->machine, isolate, std::min(options.time_limit.value_or(Timeout()).count(), interp::never / 2));
+    gate->open();
+    return Interpreter(gate);
+}
+
+void Runtime::write_trace(std::ostream& output, TraceFormat format) const {
+    if (state().machine->recorder == nullptr)
+        throw Error("ValueError", "the Runtime was made without RuntimeOptions::trace");
+    const trace::Timeline timeline = trace::build_timeline(*state_->machine->recorder);
+    format == TraceFormat::json ? trace::write_json(timeline, output) : trace::write_page(timeline, output);
+}
+
+std::vector<Statistics> Runtime::statistics() const {
+    if (state().machine->ledger == nullptr)
+        throw Error("ValueError", "the Runtime was made without RuntimeOptions::statistics");
+    std::vector<Statistics> all;
+    const auto gather = [&] {
+        for (const interp::Usage& usage : state_->machine->ledger->read(*state_->machine)) {
+            all.push_back({usage.interpreter, usage.name, Timeout(usage.gil.cpu_time), Timeout(usage.gil.waited),
+                           usage.gil.switch_number, usage.gil.forced_switches, usage.tasks, usage.messages_sent,
+                           usage.messages_received, usage.peak_memory});
+        }
+    };
+    detail::InHostCode::caller != nullptr ? py::run_aside(*detail::InHostCode::caller, gather) : gather();
+    return all;
+}
+
+}  // namespace skerry

@@ -1,0 +1,109 @@
+#include "runtime/trace/timeline.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace skerry::trace {
+namespace {
+
+using interp::Event;
+using interp::Instant;
+
+// Follows one thread through its events.
+class Follower {
+public:
+    explicit Follower(Track& track) : track_(track) {}
+
+    void step(const Event& event) {
+        time_ = event.time;
+        const auto label = static_cast<interp::Label>(event.subject);
+        switch (event.kind) {
+            case Event::Kind::wait_for_gil: return begin(outer_, Activity::waits);
+            case Event::Kind::request_drop: return track_.drop_requests.push_back(time_);
+            case Event::Kind::take_gil:
+                begin(outer_, Activity::holds);
+                if (pause_.reason == 0 && pause_.task != 0) begin(run_, Activity::runs);
+                return;
+            case Event::Kind::drop_gil:
+                finish(run_);
+                if (outer_) outer_->forced = event.subject != 0, outer_->place = pause_.place;
+                finish(outer_);
+                if (pause_.task == 0 || (event.subject != 0 && pause_.reason == 0)) return;
+                begin(outer_, pause_.reason != 0 ? Activity::blocked : Activity::native);
+                outer_->reason = pause_.reason, outer_->place = pause_.place;
+                return;
+            case Event::Kind::run:
+                pause_ = {.start = 0, .end = 0, .activity = Activity::runs, .task = label};
+                return label != 0 ? begin(run_, Activity::runs) : finish(run_);
+            case Event::Kind::pause:
+                pause_.reason = label, pause_.place = event.place;
+                if (run_) run_->reason = label, run_->place = event.place;
+                return finish(run_);
+            case Event::Kind::collect: return begin(collection_, Activity::collects);
+            case Event::Kind::collected: return finish(collection_);
+            default: return;
+        }
+    }
+    void end(Instant time) {
+        time_ = time;
+        finish(run_);
+        finish(outer_);
+    }
+
+private:
+    void begin(std::optional<Span>& open, Activity activity) {
+        finish(open);
+        open = Span{.start = time_, .end = time_, .activity = activity, .task = pause_.task};
+    }
+    void finish(std::optional<Span>& open) {
+        if (&open == &run_) finish(collection_);  // a finalizer may block in the middle of one
+        if (!open) return;
+        open->end = time_;
+        track_.spans.push_back(*std::exchange(open, std::nullopt));
+    }
+
+    Track& track_;
+    Instant time_ = 0;
+    std::optional<Span> outer_, run_, collection_;
+    Span pause_{};  // the current task, and where and why it last stopped
+};
+
+}  // namespace
+
+Timeline build_timeline(interp::Recorder& recorder) {
+    Timeline timeline;
+    std::vector<interp::Lane*> lanes = recorder.lanes();
+    for (interp::Lane* lane : lanes) {
+        Track& track = timeline.tracks.emplace_back(Track{lane->copy(), {}, {}});
+        Follower follower(track);
+        for (Event& event : track.source.events) event.time -= recorder.start, follower.step(event);
+        // Nothing is known of a full lane after its last event.
+        follower.end(!lane->is_full()              ? interp::now() - recorder.start
+                     : track.source.events.empty() ? 0
+                                                   : track.source.events.back().time);
+        timeline.lost_events += lane->lost();
+    }
+    timeline.lost_threads = recorder.lost_lanes;
+    std::stable_sort(timeline.tracks.begin(), timeline.tracks.end(), [](const Track& left, const Track& right) {
+        return left.source.interpreter < right.source.interpreter;
+    });
+    std::unordered_map<std::uint64_t, std::pair<std::size_t, Instant>> sends;
+    for (const Event::Kind kind : {Event::Kind::send, Event::Kind::receive}) {
+        for (std::size_t index = 0; index < timeline.tracks.size(); ++index) {
+            for (const Event& event : timeline.tracks[index].source.events) {
+                if (event.kind != kind) continue;
+                if (kind == Event::Kind::send) {
+                    sends[event.subject] = {index, event.time};
+                } else if (const auto sent = sends.find(event.subject); sent != sends.end()) {
+                    timeline.arrows.push_back({sent->second.first, index, sent->second.second, event.time});
+                }
+            }
+        }
+    }
+    std::sort(timeline.arrows.begin(), timeline.arrows.end(),
+              [](const Arrow& left, const Arrow& right) { return left.sent < right.sent; });
+    return timeline;
+}
+
+}  // namespace skerry::trace
