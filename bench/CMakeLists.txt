@@ -1,0 +1,6 @@
+find_package(Lua 5.4 QUIET)
+if(LUA_FOUND)
+    add_executable(host_calls EXCLUDE_FROM_ALL host_calls.cpp)
+    target_include_directories(host_calls PRIVATE ${LUA_INCLUDE_DIR})
+    target_link_libraries(host_calls PRIVATE skerry::skerry ${LUA_LIBRARIES})
+endif()

@@ -1,0 +1,33 @@
+"""The implementations that Skerry is measured against. Each lives in a folder of its own."""
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+FOLDER = Path(os.environ.get("SKERRY_PEERS", BUILD / "peers"))
+# The conda-forge package, and the program in it.
+PEERS = {
+    "cpython3.14": ("python=3.14.*=*_cp314", "python"),
+    "cpython3.15": ("python=3.15.*=*_cp315", "python"),
+    "free-threaded": ("python-freethreading", "python"),
+    "pypy": ("pypy3.9", "pypy3"),
+    "go": ("go-nocgo", "go"),
+}
+
+
+def find_peers() -> dict[str, str]:
+    """The program to run for each peer that is there. Says how to get the others."""
+    found = {}
+    for name, (package, program) in PEERS.items():
+        if (FOLDER / name / "bin" / program).exists():
+            found[name] = str(FOLDER / name / "bin" / program)
+        else:
+            command = shlex.join(["micromamba", "create", "-y", "-p", str(FOLDER / name), "-c", "conda-forge", package])
+            print(f"Skipping {name}. To get it: {command}", file=sys.stderr)
+    if "go" in found:
+        source = Path(__file__).parent / "channels/on_go.go"
+        subprocess.run([found["go"], "build", "-o", BUILD / "on_go", source], check=True)
+        found["go"] = str(BUILD / "on_go")
+    return found

@@ -1,0 +1,102 @@
+"""Runs Skerry and its peers in turn on the same work, and prints medians, spread and ratios."""
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from lab.charts import Table, brief
+from peers import find_peers
+from suites import CORES, HERE, SUITES, Case
+
+Samples = dict[str, list[float]]  # for each implementation
+
+
+def measure(case: Case, runs: int) -> Samples:
+    samples: Samples = {name: [] for name in case.commands}
+    results: dict[str, str] = {}  # by the last argument, which is the amount of work
+    for _round in range(runs * (10 if case.timed_outside else 1)):
+        for name, command in case.commands.items():
+            start = time.perf_counter()
+            output = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONPATH": f"{HERE}/../examples"})
+            figure, _, result = output.strip().partition(" ")
+            samples[name].append(1000 * (time.perf_counter() - start) if case.timed_outside else float(figure))
+            if results.setdefault(command[-1], result) != result:
+                sys.exit(f"{case.name}: {name} gave {result}, and another gave {results[command[-1]]}")
+    return samples
+
+
+def cell(samples: Samples, name: str) -> str:
+    if name not in samples:
+        return ""
+    middle = statistics.median(samples[name])
+    text = f"{brief(middle)} ±{(max(samples[name]) - min(samples[name])) / 2 / (middle or 1):.0%}"
+    return text if name == "skerry" else f"{text} ({middle / statistics.median(samples['skerry']):.2f}×)"
+
+
+def print_row(cells: list[str]) -> None:
+    print("| " + " | ".join([cells[0].ljust(30), *(each.ljust(20) for each in cells[1:])]) + " |", flush=True)
+
+
+def speed_ups(measured: dict[str, Samples]) -> Table:
+    rows: dict[str, dict[str, float]] = {}
+    for name, samples in measured.items():
+        series, _, workers = name.rpartition(" ")
+        rows.setdefault(series, {})[workers] = statistics.median(samples["skerry"])
+    return Table(f"Scaling on {CORES} cores", "speed-up", "workers", list(next(iter(rows.values()))),
+                 {name: [row["1"] / seconds for seconds in row.values()] for name, row in rows.items()})
+
+
+def report_scaling(measured: dict[str, Samples], chart: Path | None) -> None:
+    table = speed_ups(measured)
+    cores = [min(int(workers), CORES) for workers in table.columns]
+    efficiency = {name: [100 * gain / used for gain, used in zip(row, cores)] for name, row in table.rows.items()}
+    print(table.as_text(), Table("Efficiency", "percent", "workers", table.columns, efficiency).as_text(), sep="\n")
+    table.rows = {name: row for name, row in table.rows.items() if "interpreters" in name or "compute" in name}
+    if chart:
+        chart.write_text(table.as_svg(), encoding="utf-8")
+
+
+def run_suite(title: str, cases: list[Case], runs: int) -> dict[str, Samples]:
+    names = list(dict.fromkeys(name for case in cases for name in case.commands))
+    print_row([title, *names])
+    print_row(["---"] * (1 + len(names)))
+    measured = {}
+    for case in cases:
+        measured[case.name] = samples = measure(case, runs)
+        print_row([case.name + (f", {case.unit}" if case.unit else ""), *(cell(samples, name) for name in names)])
+    if title == "programs":
+        medians = [[statistics.median(each[name]) for each in measured.values()] for name in names]
+        means = [statistics.geometric_mean(column) for column in medians]
+        print_row(["geometric mean", *(f"{mean / means[0]:.2f}×" for mean in means)])
+    print()
+    return measured
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; all by default")
+    parser.add_argument("-k", dest="pattern", default="", help="only the cases with this in their names")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--peer", action="append", help="only this peer; may be repeated")
+    parser.add_argument("--json", type=argparse.FileType("w"), help="write every sample here too")
+    parser.add_argument("--chart", type=Path, help="write the scaling chart here, as SVG")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    peers = {name: path for name, path in find_peers().items() if name in (options.peer or [name])}
+    print("Each cell is a median, half the range around it, and for a peer its ratio to Skerry's figure.\n")
+    everything = {}
+    for title in options.suites or SUITES:
+        if cases := [case for case in SUITES[title](peers) if options.pattern in case.name]:
+            everything[title] = run_suite(title, cases, options.runs)
+            if title == "scaling" and not options.pattern:
+                report_scaling(everything[title], options.chart)
+    if options.json:
+        json.dump(everything, options.json, indent=1)
+
+
+main()

@@ -1,0 +1,99 @@
+"""What is measured. A command prints its figure and then a result, on which all who did the same work must agree."""
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from peers import BUILD
+
+HERE = Path(__file__).resolve().parent
+SKERRY = str(BUILD / "skerry")
+CORES = len(os.sched_getaffinity(0))
+SUBINTERPRETERS = ["cpython3.14", "cpython3.15", "free-threaded"]
+# The unit, and the count for Skerry, for Go and for CPython. Zero where there is no counterpart.
+CHANNELS = {
+    "interpreter_start": ("ns", 5000, 0, 30),
+    "interpreter_idle": ("KiB", 1000, 0, 30),
+    "interpreter_imports": ("ns", 20, 0, 20),
+    "task_start": ("ns", 10**6, 10**6, 30_000),
+    "task_idle": ("KiB", 10**5, 10**5, 10**5),
+    "round_trip_across": ("ns", 200_000, 10_000, 200_000),
+    "round_trip_within": ("ns", 10**6, 10**6, 30_000),
+    "ring_of_1000": ("ns", 20_000, 20_000, 0),
+    "stream_ints": ("ns", 4 * 10**6, 4 * 10**6, 300_000),
+    "stream_records": ("ns", 500_000, 0, 50_000),
+    "stream_blobs": ("ns", 500_000, 0, 3000),
+    "many_to_many": ("ns", 2 * 10**6, 2 * 10**6, 0),
+    "many_to_many_unordered": ("ns", 2 * 10**6, 2 * 10**6, 0),
+    "select_2": ("ns", 2 * 10**6, 2 * 10**6, 0),
+    "select_16": ("ns", 480_000, 480_000, 0),
+    "pmap_tiny": ("ns", 3 * 10**6, 0, 10_000),
+}
+
+
+@dataclass
+class Case:
+    name: str
+    unit: str
+    commands: dict[str, list[str]]
+    timed_outside: bool = False  # the figure is the life of the whole process
+
+
+def programs(peers: dict[str, str]) -> Iterator[Case]:
+    pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name != "go"}
+    for file in sorted(HERE.glob("programs/[a-z]*.py")):
+        yield Case(file.stem, "s", {name: [path, str(HERE / "timed.py"), file.stem] for name, path in pythons.items()})
+
+
+def start(peers: dict[str, str]) -> Iterator[Case]:
+    pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name != "go"}
+    yield Case("-c pass", "ms", {name: [path, "-c", "pass"] for name, path in pythons.items()}, timed_outside=True)
+
+
+def channels(peers: dict[str, str]) -> Iterator[Case]:
+    for work, (unit, own, go, cpython) in CHANNELS.items():
+        commands = {"skerry": [SKERRY, str(HERE / "channels/on_skerry.py"), work, str(own)]}
+        for name, path in peers.items():
+            if name in SUBINTERPRETERS and cpython:
+                commands[name] = [path, str(HERE / "channels/on_cpython.py"), work, str(cpython)]
+            elif name == "go" and go:
+                commands[name] = [path, work, str(go)]
+        yield Case(work, unit, commands)
+
+
+def growth(_peers: dict[str, str]) -> Iterator[Case]:
+    """The cost of each one should stay level as there come to be ten times as many."""
+    for work, most in [("task_idle", 10**6), ("task_start", 10**7), ("interpreter_idle", 10**4),
+                       ("interpreter_start", 10**5), ("stream_ints", 4 * 10**7)]:
+        for count in most // 10, most:
+            command = [SKERRY, str(HERE / "channels/on_skerry.py"), work, str(count)]
+            yield Case(f"{work} {count}", CHANNELS[work][0], {"skerry": command})
+
+
+def gil(peers: dict[str, str]) -> Iterator[Case]:
+    pythons = {"skerry": [SKERRY], "responsive": [SKERRY, "--gil", "responsive"]}
+    pythons |= {name: [path] for name, path in peers.items() if name == "cpython3.14"}
+    for work, counts in [("slice_ms", [2]), ("slice_ms_at_1_ms", [2]), ("least_share_percent", [4]),
+                         ("countdown_seconds", [1, 2, 4, 8]), ("hashing_seconds", [1, 2]), ("echo_requests", [0, 1, 2]),
+                         ("echo_busy_loops", [1])]:
+        for count in counts:
+            arguments = [str(HERE / "gil.py"), work, str(count)]
+            yield Case(f"{work} {count}", "", {name: python + arguments for name, python in pythons.items()})
+
+
+def scaling(_peers: dict[str, str]) -> Iterator[Case]:
+    counts = sorted({*(2**power for power in range(CORES.bit_length())), CORES, 2 * CORES, 4 * CORES})
+    for work in "compute", "allocation", "messages":
+        for unit in "threads", "tasks", "interpreters":
+            for count in counts:
+                command = [SKERRY, str(HERE / "scaling.py"), unit, work, str(count)]
+                yield Case(f"{work}, {unit} {count}", "s", {"skerry": command})
+
+
+def host(_peers: dict[str, str]) -> Iterator[Case]:
+    for way, title in ("in", "host calls script"), ("out", "script calls host"):
+        program = str(BUILD / "bench/host_calls")
+        yield Case(title, "ns", {name: [program, name, way, "5000000"] for name in ("skerry", "lua")})
+
+
+SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, host)}

@@ -1,0 +1,1 @@
+"""The parts of gil_lab.py, which bench/ uses too."""
