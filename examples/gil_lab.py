@@ -1,6 +1,5 @@
 """Runs the classic GIL experiments on this machine, prints their tables, and writes a page of charts."""
 import argparse
-import contextlib
 import statistics
 import sys
 import threading
@@ -77,7 +76,7 @@ def lost_updates(effort: float) -> Table:
         return number + 1  # a call is a place where threads may switch
 
     def lost(count: int, way: str) -> float:
-        total, guard = 0, threading.Lock() if way == "a lock" else contextlib.nullcontext()
+        total, lock = 0, threading.Lock()
         holder: csp.Channel[int] = csp.Channel(1)  # whoever has taken the number out owns it
         holder.send(0)
 
@@ -86,9 +85,11 @@ def lost_updates(effort: float) -> Table:
             for _ in range(rounds):
                 if way == "a channel":
                     holder.send(successor(holder.recv()))
-                else:
-                    with guard:
+                elif way == "a lock":
+                    with lock:
                         total = successor(total)
+                else:
+                    total = successor(total)
 
         experiments.on_threads(count, add)
         return 100 - 100 * (total + holder.recv()) / (count * rounds)

@@ -34,12 +34,15 @@ public:
 
     // Null past the limit, or when the system has no memory. Blocks are aligned to the granule.
     void* allocate(std::size_t size) {
+        void* block = allocate_quickly(size);
+        return block != nullptr ? block : allocate_slowly(size);
+    }
+    // Null unless a block is at hand.
+    [[gnu::always_inline]] void* allocate_quickly(std::size_t size) {
         const std::uint8_t size_class = class_of(size);
         Block* block = free_[size_class];
-        if (block == nullptr) [[unlikely]] {
-            return allocate_slowly(size);
-        }
-        free_[size_class] = block->next;
+        if (block != nullptr) [[likely]]
+            free_[size_class] = block->next;
         return block;
     }
     // On failure the old block is untouched. A null block is allocated.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "eval/object/iterators.hpp"
 #include "eval/object/prelude.hpp"
 
@@ -242,14 +244,20 @@ struct Picker : Object {
         }
         return ok;
     }
-    [[nodiscard]] const Tuple& pool(Size place) const { return (*pools)[place % pools->size].as<Tuple>(); }
+    [[nodiscard]] const Tuple& pool(Size place) const {
+        return (*pools)[kind != Picking::product ? 0 : place < pools->size ? place : place % pools->size].as<Tuple>();
+    }
 
     // The least index from `from` that this place may take, given those before it.
     [[nodiscard]] Size least_free(Size place, Size from) const {
-        for (Size earlier = 0; kind == Picking::permutations && earlier < place; ++earlier) {
-            if (indices[earlier] == from) return least_free(place, from + 1);
+        if (kind != Picking::permutations) return from;
+        if (pool(0).size >= 64) {
+            while (std::find(indices.begin(), indices.begin() + place, from) != indices.begin() + place) ++from;
+            return from;
         }
-        return from;
+        std::uint64_t taken = 0;
+        for (Size earlier = 0; earlier < place; ++earlier) taken |= std::uint64_t{1} << indices[earlier];
+        return from + __builtin_ctzll(~taken >> from);
     }
     bool advance() {
         const Size count = indices.size();

@@ -178,12 +178,17 @@ void Unit::arithmetic(Operator op, Register destination, Operand left, const Exp
                  in_place);
 }
 
+// Gives the first of three new temporaries.
+Register Unit::slice_bounds(const Slice& slice) {
+    const auto first = static_cast<Register>(top_);
+    for (const Expr* bound : {slice.lower, slice.upper, slice.step})
+        fresh(bound != nullptr ? Source(bound) : Source(Literal()));
+    return first;
+}
+
 void Unit::subscript(Register destination, Operand container, const Expr& key) {
     if (const auto* slice = key.as_if<Slice>()) {
-        const int first = top_;
-        for (const Expr* bound : {slice->lower, slice->upper, slice->step})
-            fresh(bound != nullptr ? Source(bound) : Source(Literal()));
-        emit(Op::get_slice, destination, container, first);
+        emit(Op::get_slice, destination, container, slice_bounds(*slice));
     } else if (const std::optional<Literal> known = fold(key)) {
         emit(Op::get_item_constant, destination, container, {}, constant(*known));
     } else {

@@ -129,7 +129,9 @@ void Unit::assign(const Expr& target, Operand value) {
             return;
         case ExprKind::Subscript: {
             const Operand container = operand(*target.as<Subscript>().value);
-            emit(Op::set_item, container, operand(*target.as<Subscript>().slice), value);
+            const Expr& key = *target.as<Subscript>().slice;
+            key.is<Slice>() ? emit(Op::set_slice, container, value, slice_bounds(key.as<Slice>()))
+                            : emit(Op::set_item, container, operand(key), value);
             return;
         }
         case ExprKind::Tuple: return unpack(target.as<Tuple>().elts, value);

@@ -38,6 +38,7 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(get_item_constant, constant)        /* a = b[K] */ \
     X(get_slice, none)                    /* a = b[c : c+1 : c+2] */ \
     X(set_item, none)                     /* a[b] = c */ \
+    X(set_slice, none)                    /* a[c : c+1 : c+2] = b */ \
     SKERRY_ARITHMETIC(X, add) SKERRY_ARITHMETIC(X, subtract) SKERRY_ARITHMETIC(X, multiply) \
     SKERRY_ARITHMETIC(X, true_divide) SKERRY_ARITHMETIC(X, floor_divide) SKERRY_ARITHMETIC(X, remainder) \
     SKERRY_ARITHMETIC(X, power) SKERRY_ARITHMETIC(X, shift_left) SKERRY_ARITHMETIC(X, shift_right) \
@@ -89,7 +90,11 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(get_from_class, attribute)          /* a plain value, through an instance */ \
     X(get_of_type, attribute)             /* a plain value or function, from the class itself */ \
     X(get_property, attribute) \
+    X(get_native, attribute)              /* a property written in C++ */ \
     X(get_method_of_class, attribute) \
+    X(get_method_unless_own, attribute)   /* for an instance with a real dict */ \
+    X(get_method_shaped, attribute)       /* an instance's own attribute, to be called */ \
+    X(get_method_of_type, attribute)      /* a function, class method or static method, from the class itself */ \
     X(get_method_from_module, attribute) \
     X(set_shaped, attribute) \
     X(set_new_shaped, attribute) \

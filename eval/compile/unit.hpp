@@ -87,6 +87,7 @@ private:
     void expression(const Expr& node, Register destination);
     void in_steps(const Expr& node, Register destination);
     void arithmetic(syntax::Operator op, Register destination, Operand left, const Expr& right, bool in_place);
+    Register slice_bounds(const syntax::Slice& slice);
     void subscript(Register destination, Operand container, const Expr& key);
     void branch(const Expr& condition, bool if_true, Label target);
     void branch_on(syntax::Comparison op, Operand left, const Expr& right, bool if_true, Label target);

@@ -36,6 +36,12 @@ New<> apply(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
         if (slots.repeat != nullptr) return repeat_by(cx, slots.repeat, left, right);
         if (const auto repeat = type_of(right).slots.repeat) return repeat_by(cx, repeat, right, left);
     }
+    return raise_unsupported_operands(cx, op, left, right, in_place);
+}
+
+}  // namespace
+
+Raised raise_unsupported_operands(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
     const bool prints = op == BinaryOp::shift_right && !in_place && is_exactly<NativeFunction>(left) &&
                         left.as<NativeFunction>().spec->name == &"print"_name;
     return raise<TypeError>(cx, "unsupported operand type(s) for {}{}: '{}' and '{}'{}", symbol_of(op),
@@ -45,8 +51,6 @@ New<> apply(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
                             type_name(left), type_name(right),
                             prints ? ". Did you mean \"print(<message>, file=<output_stream>)\"?" : "");
 }
-
-}  // namespace
 
 const char* symbol_of(BinaryOp op) {
     static constexpr const char* symbols[] = {"+",  "-",  "*", "/", "//", "%", "**",

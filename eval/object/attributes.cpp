@@ -13,10 +13,10 @@ Size shaped_size(const Object& object) {
     return object.shape == 0 ? 0 : object.type->shapes->shapes[object.shape].size;
 }
 
-Ref<>* start_array(void* room, Size capacity, bool is_inline) {
+SKERRY_INLINE Ref<>* start_array(void* room, Size capacity, bool is_inline) {
     auto* array = new (room) AttributeArray{static_cast<std::uint32_t>(capacity), is_inline ? 1U : 0U};
     auto* values = reinterpret_cast<Ref<>*>(array + 1);
-    for (Size index = 0; index < capacity; ++index) new (values + index) Ref<>();
+    for (Size index = 0; index < capacity; ++index) new (values + index) Ref<>(Ref<>::adopt(opaque_empty()));
     return values;
 }
 

@@ -42,6 +42,8 @@ public:
     void doc(std::string_view text) { constant("__doc__", text); }
     // While on, the functions, methods and constructors that are added raise PermissionError in a sandbox.
     void guarded(bool on) { guarded_ = on; }
+    // Tells the VM what the function that was added last does.
+    void shortcut(NativeSpec::Shortcut which) { last_->shortcut = which; }
     // A copy that lasts, for a declaration that was put together at run time.
     std::string_view keep(std::string_view text);
     // Null after a mistake, which has been noted.
@@ -60,6 +62,7 @@ protected:
     Str* module_;
     std::string_view& mistake_;
     bool guarded_ = false;
+    NativeSpec* last_ = nullptr;
 };
 
 class TypeBuilder : public NamespaceBuilder {

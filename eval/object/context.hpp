@@ -19,6 +19,7 @@ namespace skerry::py {
 struct Frame;
 struct FrameChunk;
 struct LookupCache;
+struct SharedCaches;
 class ReprGuard;
 
 class Interpreter {
@@ -40,7 +41,8 @@ public:
     Context* current = nullptr;
     Collector collector;
     NameTable names;
-    LookupCache* lookup_cache = nullptr;  // see Type::lookup
+    SharedCaches* shared_caches = nullptr;  // see vm/caches.hpp
+    LookupCache* lookup_cache = nullptr;    // see Type::lookup
     Ref<Dict> builtins;
     Ref<Dict> modules;  // sys.modules
     Ref<> spare_error;  // a MemoryError for when not even that can be allocated

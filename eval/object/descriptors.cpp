@@ -179,7 +179,7 @@ Status initialize_super(Context& cx, Super& self, Value given_type, Value given_
 
 New<> get_super_attribute(Context& cx, Super& self, Str& name) {
     if (!self.instance_type.empty() && !name.equals("__class__")) {
-        const Value found = lookup_after(*self.instance_type, *self.after, name);
+        const Value found = lookup_after(cx, *self.instance_type, *self.after, name);
         const Ref<> instance = self.instance == self.instance_type ? Value() : Value(self.instance);
         if (!found.empty()) return bind_found(cx, found, instance, *self.instance_type);
     }

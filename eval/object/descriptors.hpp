@@ -58,7 +58,7 @@ struct Super : Object {
 
 // Searches the part of `type`'s MRO that follows `after`, and runs no Python code. Borrowed; empty if there is no such
 // attribute. The answer holds for as long as type.version does.
-Value lookup_after(const Type& type, const Type& after, const Str& name);
+Value lookup_after(Context& cx, const Type& type, const Type& after, const Str& name);
 
 // The `__self_class__` of super(after, instance).
 New<Type> type_searched_by_super(Context& cx, Type& after, Value instance);

@@ -69,7 +69,7 @@ Status rebuild(Context& cx, Dict& dict, Size capacity) {
     const int log2 = static_cast<int>(larger(3, std::bit_width(static_cast<std::uint64_t>(capacity * 3 - 1) / 2)));
     auto* block = static_cast<char*>(cx.heap.allocate(block_bytes(log2)));
     if (block == nullptr) return raise_no_memory(cx);
-    std::memset(block, 0xff, index_bytes(log2));
+    log2 == 3 ? std::memset(block, 0xff, 8) : std::memset(block, 0xff, index_bytes(log2));
     Dict::Entry* old = std::exchange(dict.entries, reinterpret_cast<Dict::Entry*>(block + index_bytes(log2)));
     const int old_log2 = std::exchange(dict.log2_indices, log2);
     const Size old_used = std::exchange(dict.used, 0);
@@ -165,8 +165,17 @@ Size Dict::find_name(const Str& name) const {
     }
 }
 
+// Most look-ups end without comparing any two keys that are not identical.
 Result<Size> Dict::find(Context& cx, Value key, std::int64_t hash) {
     if (entries == nullptr) return Size{-1};
+    for (Probe probe(*this, hash);; probe.advance()) {
+        const Size index = probe.index();
+        if (index == unused || (index >= 0 && entries[index].key == key)) return index;
+        if (index >= 0 && entries[index].hash == hash) return find_by_comparing(cx, key, hash);
+    }
+}
+
+Result<Size> Dict::find_by_comparing(Context& cx, Value key, std::int64_t hash) {
     for (Probe probe(*this, hash);;) {
         const Size index = probe.index();
         if (index == unused) return Size{-1};
@@ -175,6 +184,7 @@ Result<Size> Dict::find(Context& cx, Value key, std::int64_t hash) {
             const Entry* const table = entries;
             const int log2 = log2_indices;
             const Value known = table[index].key;
+            if (is_exactly<Str>(known) && is_exactly<Str>(key) && known.as<Str>().equals(key.as<Str>())) return index;
             const bool equal = TRY(compare_truth(cx, Ref<>(known), key, CompareOp::equal));
             if (entries != table || log2_indices != log2 || index >= used || entries[index].key != known) {
                 if (entries == nullptr) return Size{-1};
@@ -188,6 +198,7 @@ Result<Size> Dict::find(Context& cx, Value key, std::int64_t hash) {
 }
 
 New<> Dict::get(Context& cx, Value key) {
+    if (size == 0 && (key.is_small() || is_exactly<Str>(key))) return Value();
     const Size index = TRY(find(cx, key, TRY(hash_key(cx, key))));
     return index < 0 ? Value() : entries[index].value;
 }

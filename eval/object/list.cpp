@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "eval/object/iterators.hpp"
 #include "eval/object/sequences.hpp"
 
@@ -18,6 +20,14 @@ void trim(Context& cx, Vector<Ref<>>& items) {
 // The removed items are released last, when the list is whole again.
 Status replace_range(Context& cx, List& list, Size start, Size count, Values added) {
     Vector<Ref<>>& items = list.items;
+    const auto outlives_it = [](Value item) {
+        return !item.is_object() || item.object().count > 1 << 10 || item.object().immortal();
+    };
+    if (count == added.size() && count < 1 << 10 &&
+        std::all_of(items.data() + start, items.data() + start + count, outlives_it)) {
+        for (Size index = 0; index < count; ++index) items[start + index] = added[index];
+        return ok;
+    }
     Vector<Ref<>> removed;
     TRY(removed.reserve(cx, count));
     TRY(items.make_room(cx, added.size() - count));
@@ -137,6 +147,7 @@ const BuiltinType<List> list_type{
             return iterator;
         });
         type.method("append(object, /)", [](Context& cx, List& self, Value item) { return self.append(cx, item); });
+        type.shortcut(NativeSpec::Shortcut::append);
         type.method("extend(iterable, /)",
                     [](Context& cx, List& self, Value iterable) { return self.extend(cx, iterable); });
         type.method("insert(index, object, /)", [](Context& cx, List& self, Size index, Value item) {

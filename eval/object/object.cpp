@@ -4,6 +4,7 @@
 
 #include "eval/object/attributes.hpp"
 #include "eval/object/errors.hpp"
+#include "eval/object/tuple.hpp"
 #include "eval/object/upcalls.hpp"
 
 namespace skerry::py {
@@ -42,12 +43,18 @@ SKERRY_INLINE void dismantle(interp::Heap& heap, Object& object) {
         for (Size index = 0; index < type.member_count; ++index) member_of(object, index).reset();
         if (attribute_word(object) != nullptr) release_attributes(object);
     }
-    if (type.destruct != nullptr) type.destruct(object);
+    if (&type == &type_for<Tuple>) {
+        for (const Value item : static_cast<Tuple&>(object).values()) item.release();
+    } else if (type.destruct != nullptr) {
+        type.destruct(object);
+    }
     heap.release_in_class(block, size_class);
     Value(type).release();
 }
 
 }  // namespace
+
+[[gnu::noinline]] static void destroy_in_general(Object& object);
 
 Type& type_of_unboxed(Value value) {
     if (value.is_small()) return type_for<Int>;
@@ -68,38 +75,33 @@ std::uint32_t prefix_size_of(const Type& type) {
     return type.visit_instance != nullptr || type.has(Type::is_class) ? sizeof(CollectorLink) : 0;
 }
 
-void* allocate_object(Context& cx, const Type& type, std::size_t size) {
+void* allocate_object_slowly(Context& cx, const Type& type, std::size_t size) {
     auto* block =
         static_cast<char*>(size <= interp::Heap::no_limit ? cx.heap.allocate(type.prefix_size + size) : nullptr);
     if (block == nullptr) [[unlikely]] {
         static_cast<void>(raise_no_memory(cx));
         return nullptr;
     }
-    if (type.prefix_size == sizeof(CollectorLink) + sizeof(Value)) {
-        std::memset(block, 0, sizeof(Value));
-    } else if (type.prefix_size > sizeof(CollectorLink)) {
-        std::memset(block, 0, type.prefix_size - sizeof(CollectorLink));
-    }
+    std::memset(block, 0, type.prefix_size);
     return block + type.prefix_size;
 }
 
-void start_object(Context& cx, Object& object, Type& type, std::size_t size) {
-    object.count = 1;
-    object.shape = 0;
-    object.marks = 0;
-    object.size_class = interp::Heap::class_of(type.prefix_size + size);
-    object.type = &type;
-    if (type.prefix_size == 0) return;
-    Value(type).retain();
-    Collector& collector = cx.interpreter.collector;
-    collector.track(object);
-    Collector::Generation& young = collector.generations[0];
-    if (++young.count > young.threshold && collector.enabled && young.threshold != 0) [[unlikely]] {
-        if (!cx.breaker.has(interp::Request::collect)) cx.breaker.set(interp::Request::collect);
-    }
+void request_collection(Context& cx) {
+    const Collector& collector = cx.interpreter.collector;
+    if (collector.enabled && collector.generations[0].threshold != 0 && !cx.breaker.has(interp::Request::collect))
+        cx.breaker.set(interp::Request::collect);
 }
 
 void destroy(Object& object) {
+    const Type& type = *object.type;
+    const bool is_leaf = object.marks == 0 &&
+                         (&type == &type_for<Int> || (&type == &type_for<Str> && !static_cast<Str&>(object).interned &&
+                                                      !static_cast<Str&>(object).shared));
+    if (!is_leaf) return destroy_in_general(object);
+    interp::Heap::owner_of(&object, object.size_class).release_in_class(&object, object.size_class);
+}
+
+void destroy_in_general(Object& object) {
     interp::Heap& heap = interp::Heap::owner_of(block_of(object), object.size_class);
     if (object.type->prefix_size == 0) {
         dismantle(heap, object);
@@ -107,9 +109,9 @@ void destroy(Object& object) {
     }
     auto& interpreter = *static_cast<Interpreter*>(heap.client());
     Context& cx = *interpreter.current;
-    Collector::untrack(object);
     Size& young_count = interpreter.collector.generations[0].count;
-    young_count -= young_count > 0 ? 1 : 0;
+    young_count -= young_count > 0 && (object.marks & Object::tracked) != 0 ? 1 : 0;
+    Collector::untrack(object);
     if (cx.destroy_depth >= deepest_destroy) [[unlikely]] {
         CollectorLink::of(object).next = std::exchange(cx.postponed, &CollectorLink::of(object));
         return;

@@ -25,8 +25,32 @@ inline Ref<>& member_of(Object& object, Size index) {
 Raised raise_no_memory(Context& cx);
 
 // The two halves of `make`: room with a cleared prefix (null after raising MemoryError), then the header.
-void* allocate_object(Context& cx, const Type& type, std::size_t size);
-void start_object(Context& cx, Object& object, Type& type, std::size_t size);
+void* allocate_object_slowly(Context& cx, const Type& type, std::size_t size);
+inline void* allocate_object(Context& cx, const Type& type, std::size_t size) {
+    const std::size_t prefix = type.prefix_size;
+    const bool is_usual = size <= interp::Heap::largest_small && prefix <= sizeof(CollectorLink) + sizeof(Value);
+    void* block = is_usual ? cx.heap.allocate_quickly(prefix + size) : nullptr;
+    if (block == nullptr) [[unlikely]]
+        return allocate_object_slowly(cx, type, size);
+    *static_cast<void**>(block) = nullptr;  // the attributes word, if there is one
+    return static_cast<char*>(block) + prefix;
+}
+SKERRY_INLINE void start_header(Object& object, Type& type, std::size_t size) {
+    object = {1, 0, 0, interp::Heap::class_of(type.prefix_size + size), &type};
+}
+void request_collection(Context& cx);
+SKERRY_INLINE void start_tracking(Context& cx, Object& object) {
+    Collector& collector = cx.interpreter.collector;
+    collector.track(object);
+    if (++collector.generations[0].count > collector.generations[0].threshold) [[unlikely]]
+        request_collection(cx);
+}
+inline void start_object(Context& cx, Object& object, Type& type, std::size_t size) {
+    start_header(object, type, size);
+    if (type.prefix_size == 0) return;
+    Value(type).retain();
+    start_tracking(cx, object);
+}
 
 // An instance of `type`, which is laid out as T, with `extra` bytes after the struct. Members are default-initialized.
 template <class T, class... Arguments>

@@ -3,6 +3,7 @@
 #include "eval/object/int/boxed_int.hpp"
 #include "eval/object/iterators.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/object/sequences.hpp"
 
 namespace skerry::py {
 namespace {
@@ -32,7 +33,9 @@ using ClassCheck = Result<bool> (*)(Context&, Value subject, Value classes);
 Result<bool> check_classes(Context& cx, Value subject, Value classes, Str& hook, ClassCheck whole, ClassCheck plain) {
     const RecursionGuard guard(cx);
     TRY(guard.check(&hook == &"__instancecheck__"_name ? " in __instancecheck__" : " in __subclasscheck__"));
-    if (const Tuple* members = is<Tuple>(classes) ? &classes.as<Tuple>() : union_members(classes)) {
+    if (const Tuple* members = is<Tuple>(classes)  ? &classes.as<Tuple>()
+                               : is<Type>(classes) ? nullptr
+                                                   : union_members(classes)) {
         for (const Value member : members->values()) {
             if (TRY(whole(cx, subject, member))) return true;
         }
@@ -63,7 +66,7 @@ New<> compare(Context& cx, Value left, Value right, CompareOp op) {
     TRY(guard.check(" in comparison"));
     const Type& left_type = type_of(left);
     const Type& right_type = type_of(right);
-    const bool right_first = &left_type != &right_type && right_type.inherits_from(left_type);
+    const bool right_first = &left_type != &right_type && right.is_object() && right_type.inherits_from(left_type);
     for (const bool reflected : {right_first, !right_first}) {
         const auto slot = type_of(reflected ? right : left).slots.compare;
         if (slot == nullptr) continue;
@@ -84,6 +87,11 @@ Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op) {
         if (op == CompareOp::equal || op == CompareOp::not_equal)
             return left.as<Str>().equals(right.as<Str>()) == (op == CompareOp::equal);
         return holds(op, compare_strs(left.as<Str>(), right.as<Str>()), 0);
+    }
+    if (is_exactly<Tuple>(left) && is_exactly<Tuple>(right)) {
+        const RecursionGuard guard(cx);
+        TRY(guard.check(" in comparison"));
+        return is_true(cx, TRY(compare_sequences(cx, left.as<Tuple>().values(), right.as<Tuple>().values(), op)));
     }
     return is_true(cx, TRY(compare(cx, left, right, op)));
 }

@@ -103,6 +103,7 @@ New<> in_place_op(Context& cx, BinaryOp op, Value left, Value right);
 New<> unary_op(Context& cx, UnaryOp op, Value operand);
 New<> power(Context& cx, Value base, Value exponent, Value modulus);  // the modulus may be None
 
+Raised raise_unsupported_operands(Context& cx, BinaryOp op, Value left, Value right, bool in_place);
 const char* symbol_of(BinaryOp op);
 const char* symbol_of(CompareOp op);
 

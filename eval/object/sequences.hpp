@@ -10,13 +10,15 @@ template <class Sequence>
 New<> compare_sequences(Context& cx, const Sequence& left, const Sequence& right, CompareOp op) {
     for (Size index = 0; index < left.size() && index < right.size(); ++index) {
         if (left[index] == right[index]) continue;
+        if (Value::is_small_pair(left[index], right[index]))
+            return Value::boolean(holds(op, left[index].bits(), right[index].bits()));
         const Ref<> first = left[index];
         const Ref<> second = right[index];
         if (TRY(compare_truth(cx, first, second, CompareOp::equal))) continue;
         if (index >= left.size() || index >= right.size()) break;
         if (is_equality(op)) return Value::boolean(op == CompareOp::not_equal);
-        return Value::is_small_pair(first, second) ? New<>(Value::boolean(holds(op, first.bits(), second.bits())))
-                                                   : compare(cx, first, second, op);
+        if (!is_exactly<Str>(first) || !is_exactly<Str>(second)) return compare(cx, first, second, op);
+        return Value::boolean(holds(op, compare_strs(first.as<Str>(), second.as<Str>()), 0));
     }
     return Value::boolean(holds(op, left.size(), right.size()));
 }

@@ -97,12 +97,13 @@ New<Tuple> allocate_tuple(Context& cx, Size size, Type& type) {
     if (size > INT64_MAX / 16) return raise_no_memory(cx);
     Ref<Tuple> tuple = TRY(make_sized<Tuple>(cx, type, size * sizeof(Value)));
     tuple->size = size;
-    for (Ref<>& item : *tuple) new (&item) Ref<>();
+    for (Ref<>& item : *tuple) new (&item) Ref<>(Ref<>::adopt(opaque_empty()));
     return tuple;
 }
 
 New<Tuple> tuple_from(Context& cx, Values items, Type& type) {
     if (items.empty() && &type == &type_for<Tuple>) return empty_tuple();
+    if (&type == &type_for<Tuple>) return fill_tuple<false>(cx, const_cast<Value*>(items.begin()), items.size());
     Ref<Tuple> tuple = TRY(make_sized<Tuple>(cx, type, items.size() * sizeof(Value)));
     tuple->size = items.size();
     for (Size index = 0; index < items.size(); ++index) new (&(*tuple)[index]) Ref<>(items[index]);

@@ -26,6 +26,25 @@ Tuple& empty_tuple();
 // With empty items, for the caller to fill.
 New<Tuple> allocate_tuple(Context& cx, Size size, Type& type = type_for<Tuple>);
 New<Tuple> tuple_from(Context& cx, Values items, Type& type = type_for<Tuple>);
+// For one or more items. With `takes`, it empties them instead of copying. The collector never sees a tuple whose
+// items hold no references.
+template <bool takes>
+SKERRY_INLINE New<Tuple> fill_tuple(Context& cx, Value* items, Size count) {
+    const std::size_t size = sizeof(Tuple) + count * sizeof(Value);
+    auto* tuple = static_cast<Tuple*>(allocate_object(cx, type_for<Tuple>, size));
+    if (tuple == nullptr) return Raised{};
+    start_header(*tuple, type_for<Tuple>, size);
+    tuple->size = count;
+    bool holds_containers = false;
+    for (Size index = 0; index < count; ++index) {
+        const Value item = static_cast<Value*>(tuple->begin())[index] =
+            takes ? std::exchange(items[index], {}) : items[index];
+        if (!takes) item.retain();
+        if (item.is_object() && (item.object().marks & Object::tracked) != 0) holds_containers = true;
+    }
+    if (holds_containers) start_tracking(cx, *tuple);
+    return Ref<Tuple>::from(Ref<>::adopt(*tuple));
+}
 template <class... Items>
 New<Tuple> tuple_of(Context& cx, const Items&... items) {
     const Value values[] = {Value(items)...};

@@ -136,6 +136,13 @@ inline constexpr Value true_value = Value::boolean(true);
 inline constexpr Value not_implemented = Value::from_bits(6);
 inline constexpr Value ellipsis = Value::from_bits(7);
 
+// The empty value, hidden from the optimizer, which would turn a loop that stores two or three into a call of memset.
+SKERRY_INLINE Value opaque_empty() {
+    std::uint64_t bits = 0;
+    asm volatile("" : "+r"(bits));
+    return Value::from_bits(bits);
+}
+
 // An owning reference, which may be empty. `Ref<>` holds any value and `Ref<T>` an object laid out as T.
 // A Ref is a Value, so it can be passed wherever one is borrowed. `Value v = <a temporary Ref>` dangles.
 template <class T = void>

@@ -5,7 +5,7 @@ namespace skerry::py {
 Status VectorStorage::set_capacity(Context& cx, Size capacity, std::size_t element_size) {
     Size bytes = 0;
     if (__builtin_mul_overflow(capacity, element_size, &bytes)) return raise_no_memory(cx);
-    void* moved = cx.heap.resize(data_, capacity_ * element_size, bytes);
+    void* moved = data_ == nullptr ? cx.heap.allocate(bytes) : cx.heap.resize(data_, capacity_ * element_size, bytes);
     if (moved == nullptr) return raise_no_memory(cx);
     data_ = moved;
     capacity_ = capacity;

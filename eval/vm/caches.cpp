@@ -28,6 +28,29 @@ void fill(Instruction* instruction, Op op, std::uint64_t key, std::uint64_t data
     Cache::of(instruction) = {key, data};
 }
 
+// For a key that is a type's version and a shape.
+void fill_and_share(Context& cx, Instruction* instruction, SharedCaches::Use use, Op op, std::uint64_t key,
+                    std::uint64_t data, Size index = 0) {
+    const bool is_first = Cache::of(instruction).key == ~std::uint64_t{0};
+    fill(instruction, op, key, data, index);
+    SharedCaches*& shared = cx.interpreter.shared_caches;
+    if (void* room = shared == nullptr && !is_first ? cx.heap.allocate(sizeof *shared) : nullptr)
+        shared = new (room) SharedCaches{};
+    if (shared == nullptr || is_first) return;
+    SharedCaches::Entry& entry = shared->entry_for(key, instruction->word, use);
+    store(entry.name, retained(name_in(instruction)));
+    entry = {{key, data}, entry.name, op, use, instruction->c};
+}
+
+// The attribute of a class, if neither its metaclass nor a hook has a say.
+Value plain_class_attribute(Context& cx, const Type& type, const Str& name) {
+    const Type& metaclass = *type.type;
+    if (metaclass.slots.get_attribute != get_type_attribute &&
+        metaclass.lookup(cx, "__getattribute__"_name) != type_for<Type>.lookup(cx, "__getattribute__"_name))
+        return {};
+    return metaclass.lookup(cx, name).empty() ? type.lookup(cx, name) : Value();
+}
+
 bool looks_up_generically(const Type& type) {
     return type.slots.get_attribute == generic_get_attribute || type.slots.get_attribute == get_attribute_or_hook;
 }
@@ -63,11 +86,9 @@ bool cache_module_attribute(Context& cx, Instruction* instruction, Value object,
 Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
     const Type& type = type_of(object);
     const Str& name = name_in(instruction);
-    if (&type == &type_for<Type>) {
-        const Value found = object.as<Type>().lookup(cx, name);
-        if (found.empty() || !is_harmless(found) || !type.lookup(cx, name).empty() ||
-            (type_of(found).slots.descriptor_get != nullptr && !is_exactly<Function>(found)))
-            return {};
+    if (type.family == Family::type) {
+        const Value found = plain_class_attribute(cx, object.as<Type>(), name);
+        if (found.empty() || !is_taken_as_it_is(found)) return {};
         fill(instruction, Op::get_of_type, object.as<Type>().version, found.bits());
         return found;
     }
@@ -78,20 +99,23 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
     const std::uint64_t key = Cache::key_for(object);
     const Value found = type.lookup(cx, name);
     if (const Member* member = member_for(found, type); member != nullptr && member->index <= UINT16_MAX) {
-        fill(instruction, Op::get_member, key, 0, member->index);
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_member, key, 0, member->index);
         return member_of(object.object(), member->index);
     }
     if (is_exactly<Property>(found) && type.slots.get_attribute == generic_get_attribute)
-        fill(instruction, Op::get_property, key, found.bits());
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_property, key, found.bits());
+    if (is_exactly<NativeProperty>(found) && type.is_subtype_of(*found.as<NativeProperty>().owner) &&
+        type.slots.get_attribute == generic_get_attribute)
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_native, key, found.bits());
     if (!is_harmless(found)) return {};
     const Size index = own_index(object, name);
     if (object.object().shape == dict_shape) {
         if (index >= 0) fill(instruction, Op::get_from_dict, key, index);
     } else if (index >= 0) {
-        fill(instruction, Op::get_shaped, key, 0, index);
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_shaped, key, 0, index);
         return shaped_values(object.object())[index];
     } else if (!found.empty() && type_of(found).slots.descriptor_get == nullptr) {
-        fill(instruction, Op::get_from_class, key, found.bits());
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_from_class, key, found.bits());
         return found;
     }
     return {};
@@ -149,19 +173,32 @@ New<> get_attribute_and_cache(Context& cx, Instruction* instruction, Value objec
 New<> get_method_and_cache(Context& cx, Instruction* instruction, Value object, Ref<>& self) {
     const Type& type = type_of(object);
     Str& name = name_in(instruction);
+    instruction->op = Op::get_method;
     if (looks_up_generically(type)) {
         const Value found = type.lookup(cx, name);
         if (!found.empty() && type_of(found).has(Type::binds_as_method) && own_index(object, name) < 0) {
             const bool could_be_shadowed = object.is_object() && object.object().shape == dict_shape;
-            if (!could_be_shadowed) fill(instruction, Op::get_method_of_class, Cache::key_for(object), found.bits());
+            fill_and_share(cx, instruction, SharedCaches::method,
+                           could_be_shadowed ? Op::get_method_unless_own : Op::get_method_of_class,
+                           Cache::key_for(object), found.bits());
             self = object;
             return found;
         }
-    } else if (is_exactly<Super>(object) && !object.as<Super>().instance.empty() &&
-               object.as<Super>().instance != object.as<Super>().instance_type) {
-        const Value found = lookup_after(*object.as<Super>().instance_type, *object.as<Super>().after, name);
-        if (!found.empty() && type_of(found).has(Type::binds_as_method)) {
-            self = object.as<Super>().instance;
+        if (const Size index = own_index(object, name);
+            index >= 0 && object.object().shape != dict_shape && is_harmless(found))
+            fill_and_share(cx, instruction, SharedCaches::method, Op::get_method_shaped, Cache::key_for(object), 0,
+                           index);
+    } else if (type.family == Family::type) {
+        const Value found = plain_class_attribute(cx, object.as<Type>(), name);
+        if (is_exactly<Function>(found) || is_exactly<ClassMethod>(found) || is_exactly<StaticMethod>(found) ||
+            is_exactly<SlotWrapper>(found) || is_exactly<NativeFunction>(found))
+            fill(instruction, Op::get_method_of_type, object.as<Type>().version, found.bits());
+    } else if (is_exactly<Super>(object) && !object.as<Super>().instance_type.empty()) {
+        const auto& super = object.as<Super>();
+        const Value found = lookup_after(cx, *super.instance_type, *super.after, name);
+        if (is_exactly<NativeFunction>(found)) return found;
+        if (!found.empty() && type_of(found).has(Type::binds_as_method) && super.instance != super.instance_type) {
+            self = super.instance;
             return found;
         }
     } else if (cache_module_attribute(cx, instruction, object, Op::get_method_from_module)) {
@@ -178,17 +215,18 @@ Status set_attribute_and_cache(Context& cx, Instruction* instruction, Value obje
     const Value found = type.lookup(cx, name);
     const std::uint64_t key = Cache::key_for(object);
     if (const Member* member = member_for(found, type); member != nullptr && member->index <= UINT16_MAX)
-        fill(instruction, Op::set_member, key, 0, member->index);
+        fill_and_share(cx, instruction, SharedCaches::set, Op::set_member, key, 0, member->index);
     if (!is_harmless(found) || !type.has(Type::has_dict)) return set_attribute(cx, object, name, value);
     if (object.object().shape == dict_shape) return set_own_attribute(cx, object.object(), name, value);
     if (const Size index = own_index(object, name); index >= 0) {
-        fill(instruction, Op::set_shaped, key, 0, index);
+        fill_and_share(cx, instruction, SharedCaches::set, Op::set_shaped, key, 0, index);
         shaped_values(object.object())[index] = value;
         return ok;
     }
     TRY(set_own_attribute(cx, object.object(), name, value));
     if (const std::uint16_t shape = object.object().shape; shape != dict_shape)
-        fill(instruction, Op::set_new_shaped, key, shape, type.shapes->shapes[shape].size - 1);
+        fill_and_share(cx, instruction, SharedCaches::set, Op::set_new_shaped, key, shape,
+                       type.shapes->shapes[shape].size - 1);
     return ok;
 }
 

@@ -23,6 +23,42 @@ struct Cache {
 };
 static_assert(sizeof(Cache) == sizeof(compile::Instruction));
 
+// Whether a class's attribute is read from the class as the value itself. That may change with its own class.
+SKERRY_INLINE bool is_taken_as_it_is(Value found) {
+    return !found.is_object() || found.object().type->slots.descriptor_get == nullptr || is_exactly<Function>(found);
+}
+
+// What any instruction of an interpreter has lately cached. One that sees several shapes refills itself from here.
+struct SharedCaches {
+    enum Use : std::uint8_t { get, method, set };
+    struct Entry {
+        Cache cache;
+        Value name;  // owned, so that no other name can come to have its address
+        compile::Op op;
+        Use use;
+        compile::Register index;
+    };
+
+    SKERRY_INLINE Entry& entry_for(std::uint64_t key, std::uint64_t name, Use use) {
+        return entries[((key ^ name) + use) * 0x9e3779b97f4a7c15U >> 54];
+    }
+    // Whether the instruction is now ready for this object.
+    SKERRY_INLINE static bool refill(const Context& cx, compile::Instruction* instruction, Value object, Use use) {
+        if (cx.interpreter.shared_caches == nullptr) return false;
+        const std::uint64_t key = Cache::key_for(object);
+        const Entry& entry = cx.interpreter.shared_caches->entry_for(key, instruction->word, use);
+        if (entry.cache.key != key || entry.name.bits() != instruction->word || entry.use != use ||
+            Cache::of(instruction).key == key)
+            return false;
+        instruction->op = entry.op;
+        instruction->c = entry.index;
+        Cache::of(instruction) = entry.cache;
+        return true;
+    }
+
+    Entry entries[1024];
+};
+
 // An instruction with a global keeps the index of its name in b and c. Its `word` is the version of the builtins.
 inline Str& global_name(const Frame& frame, const compile::Instruction& instruction) {
     return (*frame.code->names)[instruction.b | instruction.c << 16].as<Str>();

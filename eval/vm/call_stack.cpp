@@ -63,7 +63,7 @@ Result<Frame*> push_frame(Context& cx, Function& function) {
     if (opens) TRY(open_chunk(cx, code.frame_size));
     Frame* frame = place_frame(cx, retained(function).as<Function>(), code);
     frame->marks = opens ? Frame::opens_chunk : 0;
-    for (Size index = 0; index < code.register_count; ++index) frame->registers()[index] = Value();
+    for (Size index = 0; index < code.register_count; ++index) frame->registers()[index] = opaque_empty();
     return frame;
 }
 
@@ -159,7 +159,12 @@ void record_traceback(Context& cx, Frame& frame) {
 }
 
 New<> call_function(Context& cx, Value function, const Args& args) {
-    link_frame(cx, *TRY(push_call(cx, function.as<Function>(), {}, args)), Frame::Caller::native);
+    const bool is_direct = args.keywords == nullptr && can_call_directly(cx, function.as<Function>(), args.count);
+    Frame* frame = is_direct ? place_direct_call(cx, retained(function).as<Function>(), args.count)
+                             : TRY(push_call(cx, function.as<Function>(), {}, args));
+    for (Size index = 0; is_direct && index < args.count; ++index)
+        frame->registers()[index] = retained(args.values[index]);
+    link_frame(cx, *frame, Frame::Caller::native);
     return run_frame(cx);
 }
 

@@ -35,6 +35,30 @@ SKERRY_INLINE void link_frame(Context& cx, Frame& frame, Frame::Caller caller) {
     ++cx.depth;
 }
 
+// Whether a call with this many positional arguments needs only its defaults filled in, and there is room for it.
+SKERRY_INLINE bool can_call_directly(const Context& cx, const Function& function, Size count) {
+    const Code& code = *function.code;
+    const Size missing = code.direct_count - count;
+    return (missing == 0 || (missing > 0 && !function.defaults.empty() && missing <= function.defaults->size)) &&
+           code.frame_size + Size{4 * sizeof(Value)} <= cx.frames_end - cx.frames_top &&
+           cx.depth < cx.interpreter.recursion_limit;
+}
+
+// After that: places the frame, and sets its registers from `count` on. Takes over a count on the function.
+SKERRY_INLINE Frame* place_direct_call(Context& cx, Function& function, Size count) {
+    Code& code = *function.code;
+    Frame* frame = place_frame(cx, function, code);
+    // Four at a time, which may run past the frame's end.
+    Value* reg = frame->registers() + count;
+    do {
+        asm volatile("" : "+r"(reg));  // or it would become a call of memset
+        __builtin_memset(static_cast<void*>(reg), 0, 4 * sizeof(Value));
+    } while ((reg += 4) < frame->registers() + code.register_count);
+    for (Size index = count; index < code.direct_count; ++index)
+        frame->registers()[index] = retained(function.defaults->end()[index - code.direct_count]);
+    return frame;
+}
+
 // A frame with empty registers, not yet linked. Checks the recursion limit.
 Result<Frame*> push_frame(Context& cx, Function& function);
 // The same, with the arguments bound.

@@ -63,6 +63,38 @@ SKERRY_INLINE Value quick_item(Value container, Value key) {
     return latin1_character(container.as<Str>().latin1()[index]);
 }
 
+SKERRY_INLINE bool can_fill(const Value* first, Size count) {
+    while (count > 0 && !first[count - 1].is_object()) --count;
+    return count == 0;
+}
+
+// The truth of what has no say in it, or of a list; -1 for anything else.
+SKERRY_INLINE int quick_truth(Value value) {
+    if (!value.is_object()) return value.is_none() ? 0 : -1;
+    const Type& type = *value.object().type;
+    if (&type == &type_for<List>) return value.as<List>().size() != 0 ? 1 : 0;
+    if (&type == &type_for<Str>) return value.as<Str>().length != 0 ? 1 : 0;
+    return type.slots.truth == nullptr && type.slots.length == nullptr ? 1 : -1;
+}
+
+// The owned result of a native call that runs no other code, or empty.
+SKERRY_INLINE Value take_shortcut(NativeSpec::Shortcut which, Value* arguments, Size count) {
+    using enum NativeSpec::Shortcut;
+    const Value first = arguments[0];
+    if (which == length && count == 1 && first.is_object()) {
+        const Type* type = first.object().type;
+        return type == &type_for<List>    ? Value::small(first.as<List>().size())
+               : type == &type_for<Str>   ? Value::small(first.as<Str>().length)
+               : type == &type_for<Tuple> ? Value::small(first.as<Tuple>().size)
+                                          : Value();
+    }
+    if (which == append && count == 2 && first.as<List>().size() < first.as<List>().items.capacity()) {
+        first.as<List>().items.push_reserved(Ref<>::adopt(take(arguments[1])));
+        return py::none;
+    }
+    return which == is_instance && count == 2 && arguments[1] == type_of(first) ? true_value : Value();
+}
+
 // Whether calling it only makes a plain instance and runs a Python `__init__`.
 SKERRY_INLINE bool is_plain_class(Value callable) {
     return callable.object().type->slots.call == call_type &&
@@ -94,6 +126,27 @@ SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
 // The value is borrowed from the object in b, which may die as it is consumed.
 #define FINISH_GET(value) do { result = retained(value); CONSUME(b); store(r[pc->a], result); ADVANCE(2); } while (false)
 #define HAS_CACHED_SHAPE(operand) (r[pc->operand].is_object() && Cache::key_for(r[pc->operand].object()) == Cache::of(pc).key)
+
+#define CALL_DIRECTLY(first, given) do { \
+        SAVE(); \
+        Value* const source = (first); \
+        Frame* const frame = place_direct_call(cx, take(r[pc->b]).as<Function>(), (given)); \
+        for (Size index = 0, total = (given); index < total; ++index) frame->registers()[index] = take(source[index]); \
+        frame->result = pc->a; \
+        link_frame(cx, *frame, Caller::call); \
+        r = frame->registers(); \
+        pc = frame->pc; \
+        if (cx.breaker.any() || table != plain_table) [[unlikely]] goto entered; \
+        DISPATCH(); \
+    } while (false)
+#define CALLED() do { \
+        if (cx.tracing) [[unlikely]] table = tracing_table; \
+        if (result == failure) [[unlikely]] goto raised; \
+        clear(arguments, count); \
+        take(r[pc->b]).release(); \
+        store(r[pc->a], result); \
+        NEXT(); \
+    } while (false)
 
 #define ARITHMETIC_WITH(label, name, right) \
     label: { \
@@ -215,6 +268,7 @@ get_shaped:
     if (HAS_CACHED_SHAPE(b)) [[likely]]
         FINISH_GET(shaped_values(r[pc->b].object())[pc->c]);
 get_attribute:
+    if (SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::get)) goto* plain_table[static_cast<int>(pc->op)];
     COMPUTE(get_attribute_and_cache(cx, pc, r[pc->b]));
     CONSUME(b);
     goto loaded;
@@ -237,29 +291,58 @@ get_from_class:
     if (HAS_CACHED_SHAPE(b)) FINISH_GET(Cache::of(pc).value());
     goto get_attribute;
 get_of_type:
-    if (is_exactly<Type>(r[pc->b]) && r[pc->b].as<Type>().version == Cache::of(pc).key)
+    if (is<Type>(r[pc->b]) && r[pc->b].as<Type>().version == Cache::of(pc).key &&
+        is_taken_as_it_is(Cache::of(pc).value()))
         FINISH_GET(Cache::of(pc).value());
     goto get_attribute;
+get_native:
+    if (!HAS_CACHED_SHAPE(b)) goto get_attribute;
+    COMPUTE(Cache::of(pc).value().as<NativeProperty>().get(cx, Cache::of(pc).value().as<NativeProperty>(), r[pc->b]));
+    CONSUME(b);
+    goto loaded;
 get_property:
     if (!HAS_CACHED_SHAPE(b) || !is_exactly<Function>(Cache::of(pc).value().as<Property>().getter)) goto get_attribute;
-    {
+    if (auto& getter = Cache::of(pc).value().as<Property>().getter.as<Function>(); can_call_directly(cx, getter, 1)) {
+        callee = place_direct_call(cx, retained(getter).as<Function>(), 1);
+        callee->registers()[0] = CLAIM(b);
+    } else {
         SAVE();
-        Result<Frame*> pushed = push_call(cx, Cache::of(pc).value().as<Property>().getter.as<Function>(), r[pc->b], {});
+        Result<Frame*> pushed = push_call(cx, getter, r[pc->b], {});
         if (pushed.failed()) goto raised;
         callee = pushed.take();
+        CONSUME(b);
     }
-    CONSUME(b);
     callee->result = pc->a;
     FRAME->pc = pc + 1;
     caller = Caller::call;
     goto enter;
+get_method_shaped:
+    if (!HAS_CACHED_SHAPE(b)) goto get_method;
+    result = retained(shaped_values(r[pc->b].object())[pc->c]);
+    store(r[pc->a + 1], {});
+    goto loaded;
+get_method_of_type:
+    if (!is<Type>(r[pc->b]) || r[pc->b].as<Type>().version != Cache::of(pc).key) goto get_method;
+    result = Cache::of(pc).value();
+    truth = is_exactly<ClassMethod>(result);
+    if (truth || is_exactly<StaticMethod>(result)) result = result.as<StaticMethod>().callable;
+    if (result.empty() || (truth && !is_exactly<Function>(result))) goto get_method;
+    result.retain();
+    store(r[pc->a + 1], truth ? retained(r[pc->b]) : Value());
+    goto loaded;
+get_method_unless_own:
+    if (HAS_CACHED_SHAPE(b) &&
+        static_cast<Dict*>(attribute_word(r[pc->b].object()))->find_name(CONSTANT.as<Str>()) >= 0)
+        goto get_method;
 get_method_of_class:
     if (Cache::key_for(r[pc->b]) == Cache::of(pc).key) [[likely]] {
         result = retained(Cache::of(pc).value());
         store(r[pc->a + 1], pc->a == pc->b ? take(r[pc->b]) : retained(r[pc->b]));
-        goto loaded;
+        store(r[pc->a], result);
+        ADVANCE(2);
     }
 get_method : {
+    if (SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::method)) goto* plain_table[static_cast<int>(pc->op)];
     Value self;
     COMPUTE(get_method_and_cache(cx, pc, r[pc->b], reinterpret_cast<Ref<>&>(self)));
     store(r[pc->a + 1], self);
@@ -278,6 +361,7 @@ set_shaped:
         ADVANCE(2);
     }
 set_attribute:
+    if (SharedCaches::refill(cx, pc, r[pc->a], SharedCaches::set)) goto* plain_table[static_cast<int>(pc->op)];
     CHECK(set_attribute_and_cache(cx, pc, r[pc->a], r[pc->b]));
     CONSUME(b);
     CONSUME(a);
@@ -323,6 +407,12 @@ computed:
     CONSUME(c);
     store(r[pc->a], result);
     NEXT();
+set_slice:
+    CHECK(slow::set_slice(cx, r[pc->a], r + pc->c, r[pc->b]));
+    clear(r + pc->c, 3);
+    CONSUME(b);
+    CONSUME(a);
+    NEXT();
 set_item:
     if (Value* slot = list_slot(r[pc->a], r[pc->b])) {
         store(*slot, CLAIM(c));
@@ -361,6 +451,11 @@ jump:
 jump_if:
     if (r[pc->b].is_bool()) BRANCH(r[pc->b] == true_value);
     if (r[pc->b].is_small()) BRANCH(r[pc->b] != Value::small(0));
+    if (const int quick = quick_truth(r[pc->b]); quick >= 0) {
+        truth = quick != 0;
+        CONSUME(b);
+        BRANCH(truth);
+    }
     DECIDE(is_true_slowly(cx, r[pc->b]));
 jump_none:
     truth = r[pc->b].is_none();
@@ -394,6 +489,12 @@ for_next:
             store(r[pc->a], retained(walk.sequence.as<List>().items[walk.index++]));
             ADVANCE(pc->branch.offset);
         }
+    } else if (is_exactly<TupleIterator>(r[pc->b])) {
+        auto& walk = r[pc->b].as<TupleIterator>();
+        if (!walk.sequence.empty() && walk.index < walk.sequence.as<Tuple>().size) {
+            store(r[pc->a], retained(walk.sequence.as<Tuple>()[walk.index++]));
+            ADVANCE(pc->branch.offset);
+        }
     } else if (is_exactly<Generator>(r[pc->b]) && can_resume(cx, r[pc->b].as<Generator>())) {
         result = none;
         caller = Caller::iterate;
@@ -416,19 +517,28 @@ unpack:
         result.release();
         NEXT();
     }
+    // Only where nothing is released, so that no finalizer can change the list meanwhile.
+    if (is_exactly<List>(r[pc->b]) && r[pc->b].as<List>().size() == pc->c && pc->a != pc->b &&
+        can_fill(r + pc->a, pc->c)) {
+        result = CLAIM(b);
+        for (Size index = 0; index < pc->c; ++index) r[pc->a + index] = retained(result.as<List>().items[index]);
+        result.release();
+        NEXT();
+    }
 unpack_starred:
     CHECK(slow::unpack(cx, *pc, r));
     CONSUME(b);
     NEXT();
 build_tuple:
-    COMPUTE(tuple_from(cx, {r + pc->b, pc->c}));
-built:
-    clear(r + pc->b, pc->c);
+    COMPUTE(pc->c == 0 ? New<Tuple>(empty_tuple()) : fill_tuple<true>(cx, r + pc->b, pc->c));
     store(r[pc->a], result);
     NEXT();
 build_list:
     COMPUTE(list_from(cx, {r + pc->b, pc->c}));
-    goto built;
+built:
+    clear(r + pc->b, pc->c);
+    store(r[pc->a], result);
+    NEXT();
 build_dict:
     COMPUTE(slow::build_dict(cx, {r + pc->b, pc->c}));
     goto built;
@@ -460,56 +570,83 @@ call_keywords:
     keywords = &CONSTANT.as<Tuple>();
     goto call_in_general;
 call_method:
-    count = pc->c + 1;
-    arguments = r + pc->b + 1;
-    if (arguments->empty()) {
-        --count;
-        ++arguments;
+    if (!r[pc->b + 1].empty()) [[likely]] {
+        if (is_exactly<Function>(r[pc->b]) && can_call_directly(cx, r[pc->b].as<Function>(), pc->c + 1))
+            CALL_DIRECTLY(r + pc->b + 1, pc->c + 1);
+        count = pc->c + 1;
+        arguments = r + pc->b + 1;
+        goto call_other;
     }
-    goto call_positional;
+    count = pc->c;
+    arguments = r + pc->b + 2;
+    if (is_exactly<Function>(r[pc->b]) && can_call_directly(cx, r[pc->b].as<Function>(), count))
+        CALL_DIRECTLY(arguments, count);
+    goto call_other;
 call:
+    if (is_exactly<Function>(r[pc->b]) && can_call_directly(cx, r[pc->b].as<Function>(), pc->c))
+        CALL_DIRECTLY(r + pc->b + 1, pc->c);
     count = pc->c;
     arguments = r + pc->b + 1;
-call_positional:
-    if (is_exactly<Function>(r[pc->b])) [[likely]] {
-        Code& code = *r[pc->b].as<Function>().code;
-        if (code.direct_count == count && code.frame_size <= cx.frames_end - cx.frames_top &&
-            cx.depth < cx.interpreter.recursion_limit) [[likely]] {
-            SAVE();
-            Frame* frame = place_frame(cx, take(r[pc->b]).as<Function>(), code);
-            frame->result = pc->a;
-            r = frame->registers();
-            Size index = 0;
-            for (; index < count; ++index) r[index] = take(arguments[index]);
-            for (const Size total = code.register_count; index < total; ++index) r[index] = fast::opaque_empty();
-            link_frame(cx, *frame, Caller::call);
-            pc = code.instructions;
-            if (cx.breaker.any() || table != plain_table) [[unlikely]]
-                goto entered;
-            DISPATCH();
-        }
-    }
+call_other:
     keywords = nullptr;
+    if (is_exactly<NativeFunction>(r[pc->b])) {
+        const auto& native = r[pc->b].as<NativeFunction>();
+        SAVE();
+        result = native.self.empty() ? take_shortcut(native.spec->shortcut, arguments, count) : Value();
+        if (result.empty()) result = owned(native.spec->call(cx, native.self, {arguments, count}));
+        CALLED();
+    }
+    if (is_exactly<NativeMethod>(r[pc->b]) && count > 0 &&
+        type_of(arguments[0]).native == r[pc->b].as<NativeMethod>().spec->owner) {
+        const NativeSpec& spec = *r[pc->b].as<NativeMethod>().spec;
+        SAVE();
+        result = take_shortcut(spec.shortcut, arguments, count);
+        if (result.empty()) result = owned(spec.call(cx, arguments[0], {arguments + 1, count - 1}));
+        CALLED();
+    }
+    if (is<Type>(r[pc->b])) {
+        SAVE();
+        if (is_plain_class(r[pc->b]) &&
+            can_call_directly(cx, r[pc->b].as<Type>().init_function.as<Function>(), count + 1)) {
+            // The instance takes the place of its class, and waits there for `__init__` to return.
+            COMPUTE(make_instance(cx, r[pc->b].as<Type>()));
+            callee = place_direct_call(cx, retained(r[pc->b].as<Type>().init_function).as<Function>(), count + 1);
+            callee->registers()[0] = retained(result);
+            store(r[pc->b], result);
+            caller = Caller::construct;
+            goto enter_with_first;
+        }
+        if (r[pc->b] == type_for<Type> && count == 1) {
+            result = retained(type_of(arguments[0]));
+        } else {
+            if (type_of(r[pc->b]).slots.call != call_type || is_plain_class(r[pc->b])) goto call_in_general;
+            result = owned(r[pc->b] == type_for<Super> && count == 0 ? slow::make_super(cx)
+                                                                     : call_with(cx, r[pc->b], {arguments, count}));
+        }
+        CALLED();
+    }
+    if (!is_exactly<BoundMethod>(r[pc->b]) || !is_exactly<Function>(r[pc->b].as<BoundMethod>().function) ||
+        !can_call_directly(cx, r[pc->b].as<BoundMethod>().function.as<Function>(), count + 1))
+        goto call_in_general;
+    SAVE();
+    callee = place_direct_call(cx, retained(r[pc->b].as<BoundMethod>().function).as<Function>(), count + 1);
+    callee->registers()[0] = retained(r[pc->b].as<BoundMethod>().self);
+    take(r[pc->b]).release();
+    caller = Caller::call;
+enter_with_first:
+    for (Size index = 0; index < count; ++index) callee->registers()[index + 1] = take(arguments[index]);
+    callee->result = pc->a;
+    goto enter;
 call_in_general : {
     SAVE();
     Value callable = r[pc->b];
     Value first;
     const Args args{arguments, keywords == nullptr ? count : count - keywords->size, keywords};
     caller = Caller::call;
-    if (is_exactly<NativeFunction>(callable)) {
-        result = owned(callable.as<NativeFunction>().spec->call(cx, callable.as<NativeFunction>().self, args));
-        goto called;
-    }
-    if (is_exactly<NativeMethod>(callable) && args.count > 0 &&
-        type_of(arguments[0]).native == callable.as<NativeMethod>().spec->owner) {
-        result = owned(callable.as<NativeMethod>().spec->call(cx, arguments[0], args.without_first()));
-        goto called;
-    }
     if (is_exactly<BoundMethod>(callable)) {
         first = callable.as<BoundMethod>().self;
         callable = callable.as<BoundMethod>().function;
     } else if (callable.is_object() && is_plain_class(callable)) {
-        // The instance takes the place of its class, and waits there for `__init__` to return.
         COMPUTE(make_instance(cx, callable.as<Type>()));
         callable = callable.as<Type>().init_function;
         store(r[pc->b], first = result);
@@ -530,16 +667,11 @@ enter:
     link_frame(cx, *callee, caller);
     r = callee->registers();
     pc = callee->pc;
-    goto entered;
+    if (cx.breaker.any() || table != plain_table) [[unlikely]]
+        goto entered;
+    DISPATCH();
 called:
-    if (cx.tracing) [[unlikely]]
-        table = tracing_table;
-    if (result == failure) [[unlikely]]
-        goto raised;
-    clear(arguments, count);
-    take(r[pc->b]).release();
-    store(r[pc->a], result);
-    NEXT();
+    CALLED();
 call_unpacked : {
     SAVE();
     Value returned;
@@ -561,7 +693,7 @@ return_constant:
 return_value:
     result = CLAIM(b);
 returning:
-    if (FRAME->marks == 0 && FRAME->caller == Caller::call && table == plain_table) [[likely]] {
+    if (FRAME->marks == 0 && table == plain_table) [[likely]] {
         Frame* frame = FRAME;
         cx.frame = frame->back;
         --cx.depth;
@@ -569,6 +701,11 @@ returning:
         Value(frame->function).release();
         Value(frame->code).release();
         cx.frames_top = reinterpret_cast<char*>(frame);
+        if (frame->caller != Caller::call) {
+            caller = frame->caller;
+            count = frame->result;
+            goto returned;
+        }
         r = frame->back->registers();
         pc = frame->back->pc;
         store(r[frame->result], result);

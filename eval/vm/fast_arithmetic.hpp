@@ -5,13 +5,6 @@
 
 namespace skerry::py::fast {
 
-// The empty value, hidden from the optimizer, which would turn a loop that stores two or three into a call of memset.
-SKERRY_INLINE Value opaque_empty() {
-    std::uint64_t bits = 0;
-    asm volatile("" : "+r"(bits));
-    return Value::from_bits(bits);
-}
-
 // The number is within 62 bits. One that does not fit comes out with another tag.
 SKERRY_INLINE Value small_if_fits(std::int64_t number) {
     return Value::small(number).is_small() ? Value::small(number) : Value();
@@ -69,7 +62,11 @@ SKERRY_INLINE Value remainder(Value left, Value right) {
 }
 
 SKERRY_INLINE Value power(Value left, Value right) {
-    return left.is_small() && right == Value::small(2) ? multiply(left, left) : Value();
+    if (right == Value::small(2) && left.is_small()) return multiply(left, left);
+    if (!left.is_real() || !(left.as_real() > 0) || !(right.is_real() || right.is_small())) return {};
+    const double result =
+        __builtin_pow(left.as_real(), right.is_real() ? right.as_real() : static_cast<double>(right.as_small()));
+    return __builtin_isfinite(result) != 0 ? Value::real(result) : Value();
 }
 
 SKERRY_INLINE bool is_short_shift(Value left, Value right) {

@@ -102,16 +102,21 @@ const BuiltinType<Function> function_type{
 }  // namespace
 
 New<Function> make_function(Context& cx, Code& code, Dict& globals) {
+    const Value given = globals.get_name("__builtins__"_name);
+    const Value builtins = given.empty()       ? current_builtins(cx)
+                           : is<Module>(given) ? Value(given.as<Module>().dict())
+                                               : given;
+    return make_function(cx, code, globals, builtins, globals.get_name("__name__"_name));
+}
+
+New<Function> make_function(Context& cx, Code& code, Dict& globals, Value builtins, Value module) {
     Ref<Function> function = TRY(make<Function>(cx));
     function->code = code;
     function->globals = globals;
-    const Value builtins = globals.get_name("__builtins__"_name);
-    function->builtins = builtins.empty()       ? current_builtins(cx)
-                         : is<Module>(builtins) ? Value(builtins.as<Module>().dict())
-                                                : builtins;
+    function->builtins = builtins;
     function->name = code.name;
     function->qualified_name = code.qualified_name;
-    function->module = globals.get_name("__name__"_name);
+    function->module = module;
     return function;
 }
 

@@ -38,6 +38,7 @@ struct Function : Object {
 
 // Takes `__builtins__` and `__name__` from the globals. The caller sets the closure.
 New<Function> make_function(Context& cx, Code& code, Dict& globals);
+New<Function> make_function(Context& cx, Code& code, Dict& globals, Value builtins, Value module);
 New<> function_doc(Context& cx, Function& function);
 
 // The `call` slot of functions.

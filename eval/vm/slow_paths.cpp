@@ -1,9 +1,41 @@
 #include "eval/vm/slow_paths.hpp"
 
+#include "eval/object/descriptors.hpp"
+#include "eval/object/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/generator.hpp"
 
 namespace skerry::py::slow {
+
+namespace {
+
+// Ints from 0 to 2^127, which is where hashes and random numbers live.
+SKERRY_INLINE bool as_natural(Value value, unsigned __int128& number) {
+    if (value.is_small()) return number = value.as_small(), value.as_small() >= 0;
+    const auto& boxed = value.as<BoxedInt>();
+    if (boxed.signed_size != 1 && boxed.signed_size != 2) return false;
+    number = static_cast<unsigned __int128>(boxed.signed_size == 2 ? boxed.limbs()[1] : 0) << 64 | boxed.limbs()[0];
+    return number >> 127 == 0;
+}
+
+SKERRY_INLINE bool in_two_words(BinaryOp op, Value left, Value right, __int128& result) {
+    unsigned __int128 a = 0, b = 0;
+    if (!as_natural(left, a) || !as_natural(right, b)) return false;
+    switch (op) {
+        case BinaryOp::add: return (result = static_cast<__int128>(a + b)) >= 0;
+        case BinaryOp::subtract: return result = static_cast<__int128>(a - b), true;
+        case BinaryOp::multiply: return (a | b) >> 64 == 0 && (result = static_cast<__int128>(a * b)) >= 0;
+        case BinaryOp::remainder: return b != 0 && (result = static_cast<__int128>(a % b), true);
+        case BinaryOp::shift_left: return a >> 64 == 0 && b < 64 && (result = static_cast<__int128>(a << b), true);
+        case BinaryOp::shift_right: return b < 128 && (result = static_cast<__int128>(a >> b), true);
+        case BinaryOp::bit_and: return result = static_cast<__int128>(a & b), true;
+        case BinaryOp::bit_or: return result = static_cast<__int128>(a | b), true;
+        case BinaryOp::bit_xor: return result = static_cast<__int128>(a ^ b), true;
+        default: return false;
+    }
+}
+
+}  // namespace
 
 New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value* r, Value right) {
     Value& left = r[instruction.b];
@@ -11,17 +43,45 @@ New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value
         TRY(append_to_str(cx, reinterpret_cast<Ref<Str>&>(left), right.as<Str>()));
         return left;
     }
-    if (is_exact_int(left) && is_exact_int(right) && op != BinaryOp::matrix_multiply)
+    if (is_exact_int(left) && is_exact_int(right) && op != BinaryOp::matrix_multiply) {
+        if (__int128 wide = 0; in_two_words(op, left, right, wide)) return make_wide_int(cx, wide);
         return type_for<Int>.slots.binary[op](cx, left, right);
+    }
+    // Two operands of one class leave no choice of method, unless the first declines.
+    if (const Type& type = type_of(left); type.has(Type::is_class) && &type == &type_of(right) &&
+                                          type.slots.binary[op] != nullptr && type.slots.in_place[op] == nullptr &&
+                                          type.slots.concat == nullptr && type.slots.repeat == nullptr) {
+        Ref<> answer = TRY(type.slots.binary[op](cx, left, right));
+        return answer != not_implemented
+                   ? New<>(std::move(answer))
+                   : raise_unsupported_operands(cx, op, left, right, instruction.has(Instruction::variant));
+    }
     return instruction.has(Instruction::variant) ? in_place_op(cx, op, left, right) : binary_op(cx, op, left, right);
 }
 
 New<> get_slice(Context& cx, Value container, const Value* bounds) {
     if (is_exactly<Str>(container))
         return slice_str(cx, container.as<Str>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
+    if (is_exactly<Tuple>(container))
+        return slice_tuple(cx, container.as<Tuple>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
     if (is_exactly<List>(container))
         return slice_list(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
     return get_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])));
+}
+
+Status set_slice(Context& cx, Value container, const Value* bounds, Value value) {
+    if (is_exactly<List>(container))
+        return assign_list_slice(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])),
+                                 value);
+    return set_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])), value);
+}
+
+New<> make_super(Context& cx) {
+    Ref<Super> made = TRY(make<Super>(cx));
+    TRY(find_super_arguments(cx, made->after, made->instance));
+    if (made->instance.is_none()) return call(cx, type_for<Super>);
+    made->instance_type = TRY(type_searched_by_super(cx, *made->after, made->instance));
+    return made;
 }
 
 Status unpack(Context& cx, const Instruction& instruction, Value* r) {
@@ -73,7 +133,13 @@ New<> format(Context& cx, const Instruction& instruction, const Value* r) {
 }
 
 New<> make_function(Context& cx, const Instruction& instruction, Frame& frame) {
-    Ref<Function> function = TRY(py::make_function(cx, Value::from_bits(instruction.word).as<Code>(), *frame.globals));
+    // A function hands on its builtins, and nobody sees the `__module__` of a comprehension.
+    auto& code = Value::from_bits(instruction.word).as<Code>();
+    const bool is_hidden = code.block->positional == 1 && code.block->variables[0].name[0] == '.';
+    Ref<Function> function = TRY((frame.code->block->flags & compile::optimized) == 0
+                                     ? py::make_function(cx, code, *frame.globals)
+                                     : py::make_function(cx, code, *frame.globals, frame.function->builtins,
+                                                         is_hidden ? none : frame.globals->get_name("__name__"_name)));
     Value* part = frame.registers() + instruction.b;
     Ref<>* const fields[] = {&function->defaults, &function->keyword_defaults, &function->annotations,
                              &function->closure};

@@ -28,6 +28,8 @@ New<> extreme(Context& cx, Values arguments, Value key, Value fallback) {
     if (arguments.empty()) return raise<TypeError>(cx, "{} expected at least 1 argument, got 0", name);
     if (arguments.size() > 1 && !fallback.empty())
         return raise<TypeError>(cx, "Cannot specify a default for {}() with multiple positional arguments", name);
+    if (arguments.size() == 2 && key.is_none())
+        return TRY(compare_truth(cx, arguments[1], arguments[0], better)) ? arguments[1] : arguments[0];
     Ref<> best, best_rank;
     const auto consider = [&](const Ref<>& item) -> Status {
         Ref<> rank = key.is_none() ? item : TRY(call(cx, key, item));
@@ -105,7 +107,9 @@ const BuiltinModule builtins_module{
         module.function("hash(obj, /)", hash_of);
         module.function("id(obj, /)", [](Context&, Value value) { return identity_of(value); });
         module.function("len(obj, /)", length_of);
+        module.shortcut(NativeSpec::Shortcut::length);
         module.function("isinstance(obj, class_or_tuple, /)", is_instance);
+        module.shortcut(NativeSpec::Shortcut::is_instance);
         module.function("issubclass(cls, class_or_tuple, /)", is_subclass);
         module.function("getattr(object, name, default=<absent>, /)",
                         [](Context& cx, Value object, Value name, Value fallback) -> New<> {

@@ -2,6 +2,9 @@
 // logs the old value on the same stack as the choices, so backtracking undoes it on the way.
 #include "modules/re/engine.hpp"
 
+#include <span>
+#include <vector>
+
 #include "eval/object/upcalls.hpp"
 #include "eval/syntax/unicode.hpp"
 
@@ -95,7 +98,7 @@ bool in_set(const Word* set, char32_t c) {
 }
 
 // For the instructions that match one character.
-SKERRY_INLINE bool accepts(const Word* pc, char32_t c) {
+bool works_out_whether_it_accepts(const Word* pc, char32_t c) {
     if (*pc == literal) return c == pc[1];
     if (*pc == in) return in_set(pc + 2, c);
     const bool by_locale = *pc >= first_ignoring + 4 && *pc < first_ignoring + 8;
@@ -107,35 +110,51 @@ SKERRY_INLINE bool accepts(const Word* pc, char32_t c) {
     }
 }
 
+// A prepared program of N words is followed by N more: for an instruction that matches one character, the distance
+// from it to a table of its answers for the first 256. Then come the tables, and last N itself.
+constexpr Size table_words = 256 / sizeof(Word);
+
 template <class Char>
 class Matcher {
 public:
-    Matcher(Context& cx, const Subject& subject, Vector<Size>& cells)
-        : cx_(cx), text_(static_cast<const Char*>(subject.data)), end_(subject.end), cells_(cells) {}
+    Matcher(Context& cx, const Vector<Word>& program, const Subject& subject, Vector<Size>& cells)
+        : cx_(cx),
+          program_(program.data()),
+          size_(program.back()),
+          text_(static_cast<const Char*>(subject.data)),
+          end_(subject.end),
+          cells_(cells) {}
 
-    Result<bool> search(const Word* program, Size groups, Size start, Anchor anchor, bool must_advance) {
+    Result<bool> search(Size groups, Size start, Anchor anchor, bool must_advance) {
         last_index_ = 2 * groups + 2;
         current_ = last_index_ + 1;
         whole_ = anchor == Anchor::both;
-        const Word* first = *program == info ? program + 1 + program[1] : program;
-        const Size shortest = *program == info ? program[3] : 0;
-        const Word* leading = first;
-        while (*leading == mark) leading += 2;
-        const bool tests_first = *leading == literal || *leading == in;
+        const Word* first = *program_ == info ? program_ + 1 + program_[1] : program_;
+        const Size last = end_ - (*program_ == info ? program_[3] : 0);
+        const bool only_here = anchor != Anchor::none || (*first == at && (first[1] == 0 || first[1] == 2));
+        const std::uint8_t* const openers = only_here || *program_ != info ? nullptr : table_of(program_);
         cells_.set_size(0);
-        while (cells_.size() <= current_) TRY(cells_.push(cx_, -1));
-        for (Size from = start; from + shortest <= end_; ++from) {
-            if (!tests_first || (from < end_ && accepts(leading, text_[from]))) {
-                forbidden_end_ = must_advance && from == start ? start : -1;
-                const Size reached = TRY(run(first, from, true));
-                if (reached >= 0) return cells_[0] = from, cells_[1] = reached, true;
-            }
-            if (anchor != Anchor::none || (*first == at && (first[1] == 0 || first[1] == 2))) break;
+        TRY(cells_.reserve(cx_, current_ + 1));
+        while (cells_.size() <= current_) cells_.push_reserved(-1);
+        for (Size from = start; from <= last; ++from) {
+            while (openers != nullptr && from < last && text_[from] < 256 && openers[text_[from]] == 0) ++from;
+            forbidden_end_ = must_advance && from == start ? start : -1;
+            const Size reached = TRY(run(first, from, true));
+            if (reached >= 0) return cells_[0] = from, cells_[1] = reached, true;
+            if (only_here) break;
+            TRY(check_interrupts(cx_));
         }
         return false;
     }
 
 private:
+    [[nodiscard]] SKERRY_INLINE const std::uint8_t* table_of(const Word* pc) const {
+        return pc[size_] != 0 ? reinterpret_cast<const std::uint8_t*>(pc + pc[size_]) : nullptr;
+    }
+    [[nodiscard]] SKERRY_INLINE bool accepts(const Word* pc, char32_t c) const {
+        if (*pc == literal) return c == pc[1];
+        return c < 256 && pc[size_] != 0 ? table_of(pc)[c] != 0 : works_out_whether_it_accepts(pc, c);
+    }
     struct Choice {
         enum Kind : std::uint8_t { undo, drop_cells, resume, next_branch, one_fewer, one_more, lazy_body } kind;
         const Word* pc;
@@ -166,6 +185,10 @@ private:
 
     Size run_of(const Word* item, Size position, Word most) const {
         const Size limit = most == unbounded ? end_ : smaller(end_, position + most);
+        if (const std::uint8_t* table = table_of(item); table != nullptr && sizeof(Char) == 1) {
+            while (position < limit && table[text_[position]] != 0) ++position;
+            return position;
+        }
         while (position < limit && accepts(item, text_[position])) ++position;
         return position;
     }
@@ -192,6 +215,7 @@ private:
 
     // One instruction. Gives null for a mismatch.
     SKERRY_INLINE Result<const Word*> step(const Word* pc, Size& position) {
+        if (*pc == literal) return position < end_ && text_[position++] == pc[1] ? pc + 2 : nullptr;
         switch (plain(*pc)) {
             case literal:
             case not_literal: return position < end_ && accepts(pc, text_[position++]) ? pc + 2 : nullptr;
@@ -210,7 +234,10 @@ private:
             case possessive_one: {
                 const Size least = position + pc[2];
                 position = run_of(pc + 4, position, pc[3]);
-                if (position > least && *pc == repeat_one)
+                // Giving characters back is no use if what follows is a literal that the item would not have taken.
+                const Word* after = pc + 1 + pc[1];
+                if (*after == mark) after += 2;
+                if (position > least && *pc == repeat_one && (*after != literal || accepts(pc + 4, after[1])))
                     TRY(stack_.push(cx_, {Choice::one_fewer, pc + 1 + pc[1], position, least}));
                 return position >= least ? pc + 1 + pc[1] : nullptr;
             }
@@ -271,7 +298,8 @@ private:
     }
 
     Result<const Word*> alternative(const Word* pc, Size position) {
-        while (*pc != 0 && (pc[1] == literal || pc[1] == in) && (position == end_ || !accepts(pc + 1, text_[position])))
+        while (*pc != 0 && (pc[1] == literal || pc[1 + size_] != 0) &&
+               (position == end_ || !accepts(pc + 1, text_[position])))
             pc += *pc;
         if (*pc != 0 && pc[*pc] != 0) TRY(stack_.push(cx_, {Choice::next_branch, pc + *pc, position, 0}));
         return *pc != 0 ? pc + 1 : nullptr;
@@ -312,6 +340,8 @@ private:
     }
 
     Context& cx_;
+    const Word* program_;
+    Size size_;
     const Char* text_;
     Size end_;
     Vector<Size>& cells_;
@@ -326,6 +356,8 @@ private:
 class Validator {
 public:
     Validator(const Word* program, Size groups) : code_(program), groups_(groups) {}
+
+    mutable std::vector<Size> tests;  // the places of the instructions that match one character
 
     bool block(Size pc, Size end, int depth) const {
         while (pc >= 0 && pc < end && depth < 1000) pc = instruction(pc, end, depth + 1);
@@ -354,6 +386,8 @@ private:
     // The next instruction's place, or -1.
     Size instruction(Size pc, Size end, int depth) const {
         const Word op = plain(code_[pc]);
+        if (code_[pc] != literal && (op == any || op == any_all || op == in || op == literal || op == not_literal))
+            tests.push_back(pc);
         if (op == any || op == any_all || op == failure) return pc + 1;
         if (pc + 1 >= end) return -1;
         const Size operand = code_[pc + 1], next = pc + 1 + operand;
@@ -411,19 +445,56 @@ private:
     Size groups_;
 };
 
-}  // namespace
-
-bool is_valid(const Word* program, Size size, Size groups) {
-    return size > 0 && program[size - 1] == success && Validator(program, groups).block(0, size - 1, 0);
+// Marks the characters that a match of the code at `pc` can start with. False if that is not plain to see.
+bool find_openers(const Word* pc, std::uint8_t* table, int depth) {
+    while (*pc == mark || *pc == at) pc += 2;
+    if (depth > 20) return false;
+    if (*pc == repeat_one || *pc == min_repeat_one || *pc == possessive_one)
+        return find_openers(pc + 4, table, depth + 1) && (pc[2] > 0 || find_openers(pc + 1 + pc[1], table, depth + 1));
+    if (*pc == repeat) return pc[2] > 0 && find_openers(pc + 4, table, depth + 1);
+    if (*pc == branch) {
+        for (++pc; *pc != 0; pc += *pc) {
+            if (!find_openers(pc + 1, table, depth + 1)) return false;
+        }
+        return true;
+    }
+    if (plain(*pc) != literal && plain(*pc) != in && plain(*pc) != not_literal) return false;
+    for (char32_t c = 0; c < 256; ++c) table[c] |= works_out_whether_it_accepts(pc, c) ? 1 : 0;
+    return true;
 }
 
-Result<bool> search(Context& cx, const Word* program, Size groups, const Subject& subject, Anchor anchor,
+}  // namespace
+
+Result<bool> prepare(Context& cx, Vector<Word>& program, Size groups) {
+    const Size size = program.size();
+    const Validator validator(program.data(), groups);
+    if (size == 0 || size > 1 << 28 || program[size - 1] != success || !validator.block(0, size - 1, 0)) return false;
+    TRY(program.resize(cx, 2 * size));
+    const auto add_table = [&](Size place) -> Result<std::uint8_t*> {
+        program[size + place] = program.size() - place;
+        TRY(program.resize(cx, program.size() + table_words));
+        return reinterpret_cast<std::uint8_t*>(program.end() - table_words);
+    };
+    for (const Size place : std::span(validator.tests).first(std::min<std::size_t>(validator.tests.size(), 1000))) {
+        std::uint8_t* table = TRY(add_table(place));
+        for (char32_t c = 0; c < 256; ++c) table[c] = works_out_whether_it_accepts(&program[place], c) ? 1 : 0;
+    }
+    // The table of the opening `info` says where a search may start. It is used only if a match is never empty.
+    if (program[0] == info && program[3] > 0) {
+        std::uint8_t* table = TRY(add_table(0));
+        if (!find_openers(&program[1 + program[1]], table, 0)) program[size] = 0;
+    }
+    TRY(program.push(cx, size));
+    return true;
+}
+
+Result<bool> search(Context& cx, const Vector<Word>& program, Size groups, const Subject& subject, Anchor anchor,
                     bool must_advance, Vector<Size>& marks) {
     if (subject.width == 1)
-        return Matcher<std::uint8_t>(cx, subject, marks).search(program, groups, subject.start, anchor, must_advance);
+        return Matcher<std::uint8_t>(cx, program, subject, marks).search(groups, subject.start, anchor, must_advance);
     if (subject.width == 2)
-        return Matcher<char16_t>(cx, subject, marks).search(program, groups, subject.start, anchor, must_advance);
-    return Matcher<char32_t>(cx, subject, marks).search(program, groups, subject.start, anchor, must_advance);
+        return Matcher<char16_t>(cx, program, subject, marks).search(groups, subject.start, anchor, must_advance);
+    return Matcher<char32_t>(cx, program, subject, marks).search(groups, subject.start, anchor, must_advance);
 }
 
 }  // namespace skerry::py::re

@@ -9,8 +9,9 @@ inline constexpr int magic = 20220615;
 using Word = std::uint32_t;
 inline constexpr Word unbounded = 0xffffffff;
 
-// Whether every jump and group number stays in bounds, so that running the program is safe.
-bool is_valid(const Word* program, Size size, Size groups);
+// Gives whether every jump and group number stays in bounds, so that running the program is safe. If so, it appends
+// what makes the tests of one character quick.
+Result<bool> prepare(Context& cx, Vector<Word>& program, Size groups);
 
 struct Subject {
     const void* data;
@@ -23,7 +24,7 @@ enum class Anchor : std::uint8_t { none, start, both };
 
 // `marks` gets two positions for each group, from group 0, with -1 where it took no part; and then `lastindex`.
 // With `must_advance`, an empty match at the start does not count.
-Result<bool> search(Context& cx, const Word* program, Size groups, const Subject& subject, Anchor anchor,
+Result<bool> search(Context& cx, const Vector<Word>& program, Size groups, const Subject& subject, Anchor anchor,
                     bool must_advance, Vector<Size>& marks);
 
 }  // namespace skerry::py::re

@@ -51,8 +51,7 @@ struct Search {
     }
     Result<bool> next(Context& cx, Anchor anchor = Anchor::none) {
         Vector<Size> found = std::move(marks);  // a signal handler might use this search meanwhile
-        ended =
-            ended || !TRY(re::search(cx, pattern->program.data(), pattern->groups, subject, anchor, was_empty, found));
+        ended = ended || !TRY(re::search(cx, pattern->program, pattern->groups, subject, anchor, was_empty, found));
         if (ended) return false;
         marks = std::move(found);
         was_empty = marks[0] == marks[1];
@@ -334,7 +333,7 @@ const BuiltinModule sre_module{
                                            ? raise<OverflowError>(cx, "regular expression code size limit exceeded")
                                            : made->program.push(cx, word);
                             }));
-                            if (!re::is_valid(made->program.data(), made->program.size(), groups))
+                            if (!TRY(re::prepare(cx, made->program, groups)))
                                 return raise<RuntimeError>(cx, "invalid SRE code");
                             made->source = source;
                             made->flags = flags;

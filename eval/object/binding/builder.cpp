@@ -92,7 +92,7 @@ NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Boun
     Result<Str*> name = publish_name(cx, declaration.substr(0, open));
     void* block = cx.heap.allocate(sizeof(NativeSpec));
     if (open != std::string_view::npos && !name.failed() && block != nullptr) {
-        auto* spec = new (block) NativeSpec;
+        auto* spec = last_ = new (block) NativeSpec;
         spec->entry = bound.entry;
         if (guarded_ && bound.entry != call_constructor) spec->guarded_entry = std::exchange(spec->entry, call_guarded);
         spec->function = bound.function;

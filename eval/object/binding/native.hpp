@@ -28,15 +28,21 @@ struct Signature {
     std::int16_t rest_index = -1;
     std::int16_t keywords_index = -1;
     std::int16_t direct_count = -1;  // a call with this many positional arguments needs no matching
+    // A call with no keywords and so many arguments needs only the defaults filled in.
+    std::int16_t least_plain_count = 0;
+    std::int16_t most_plain_count = -1;
 };
 
 struct NativeSpec {
+    // The commonest functions, whose commonest cases the VM does itself.
+    enum class Shortcut : std::uint8_t { none, length, is_instance, append };
     New<> call(Context& cx, Value self, const Args& args) const { return entry(cx, *this, self, args); }
 
     NativeEntry entry = nullptr;
     NativeEntry guarded_entry = nullptr;  // what `entry` goes on to, if that only checks for a sandbox
     ErasedFunction function = nullptr;
     Type* owner = nullptr;  // null for a module's function
+    Shortcut shortcut = Shortcut::none;
     Signature signature;
     Str* name = nullptr;
     Str* module = nullptr;  // null for a method

@@ -144,6 +144,11 @@ Status parse_signature(Context& cx, NativeSpec& spec) {
         signature.positional_only = signature.positional;
     }
     if (signature.positional == signature.size) signature.direct_count = signature.size;
+    signature.least_plain_count = signature.required_positional;
+    signature.most_plain_count = signature.rest_index >= 0 ? INT16_MAX : signature.positional;
+    for (int index = signature.positional; index < signature.size; ++index) {
+        if (parameters[index].required) signature.most_plain_count = -1;
+    }
     if (signature.size == 0) return ok;
     const std::size_t bytes = signature.size * sizeof(Signature::Parameter);
     void* block = cx.heap.allocate(bytes);
@@ -154,6 +159,13 @@ Status parse_signature(Context& cx, NativeSpec& spec) {
 
 Status match_arguments(Context& cx, const NativeSpec& spec, const Args& args, Value* matched) {
     const Signature& signature = spec.signature;
+    if (args.keywords == nullptr && args.count >= signature.least_plain_count &&
+        args.count <= signature.most_plain_count) {
+        for (Size index = 0; index < signature.size; ++index)
+            matched[index] = index < args.count && index < signature.positional ? args.values[index]
+                                                                                : signature.parameters[index].fallback;
+        return ok;
+    }
     if (args.count > signature.positional && signature.rest_index < 0) return raise_wrong_count(cx, spec, args.count);
     const Size given = args.count < signature.positional ? args.count : signature.positional;
     for (Size index = 0; index < signature.size; ++index) matched[index] = index < given ? args.values[index] : Value();

@@ -229,7 +229,7 @@ Status announce(Context& cx, Type& type, Dict* keywords) {
                                               type_name(entry->value), Repr{entry->key}, type));
         return caused_by(cx, cause);
     }
-    const Value hook = lookup_after(type, type, "__init_subclass__"_name);
+    const Value hook = lookup_after(cx, type, type, "__init_subclass__"_name);
     if (!hook.empty()) TRY(call_unpacked(cx, TRY(bind_found(cx, hook, {}, type)), {}, keywords));
     return ok;
 }
@@ -443,6 +443,11 @@ New<List> subclasses_of(Context& cx, Type& type) {
 }
 
 void class_changed(Context& cx, Type& type, const Str* name) {
+    // A cache of a class's attribute checks only that class's version, which must so stand for its metaclass too.
+    for (Type* each = type.family == Family::type ? cx.interpreter.state<AllClasses>().newest : nullptr;
+         each != nullptr; each = each->class_data->older) {
+        if (each->type != &type_for<Type>) each->version = cx.interpreter.next_version();
+    }
     // Without recursion, since a hierarchy may be deep: `pending` links the classes still to do.
     const std::uint64_t first_version = type.version = cx.interpreter.next_version();
     type.class_data->pending = nullptr;

@@ -54,6 +54,7 @@ Status set_class(Context& cx, Value self, Value value) {
     }
     if (from.has(Type::has_dict)) TRY(instance_dict(cx, self.object()));  // shapes belong to one class
     value.retain();
+    if (is<Type>(self)) self.as<Type>().version = cx.interpreter.next_version();
     Value(std::exchange(self.object().type, &to)).release();
     return ok;
 }

@@ -249,27 +249,29 @@ bool Type::inherits_from(const Type& other) const {
     return false;
 }
 
-Value Type::lookup(Context& cx, const Str& attribute) const {
-    if (!has(is_class) || !attribute.interned) return search(mro->values(), attribute);
+// Searches the MRO from this place on. A version has room for the place in its low bits.
+SKERRY_INLINE static Value cached_search(Context& cx, const Type& type, Size first, const Str& name) {
     LookupCache*& cache = cx.interpreter.lookup_cache;
-    if (cache == nullptr) [[unlikely]] {
-        void* room = cx.heap.allocate(sizeof(LookupCache));
-        if (room == nullptr) return search(mro->values(), attribute);
-        cache = new (room) LookupCache{};
+    if (cache == nullptr && type.has(Type::is_class)) [[unlikely]] {
+        if (void* room = cx.heap.allocate(sizeof(LookupCache))) cache = new (room) LookupCache{};
     }
-    LookupCache::Entry& entry = cache->entries[(version >> 16 ^ attribute.cached_hash) % LookupCache::size];
-    if (entry.version != version || entry.name != &attribute) {
-        Value(attribute).retain();
+    if (cache == nullptr || !name.interned || first > UINT16_MAX) [[unlikely]]
+        return search(type.mro->values().after(first), name);
+    LookupCache::Entry& entry = cache->entries[(((type.version >> 16) + first) ^ name.cached_hash) % LookupCache::size];
+    if (entry.version != type.version + first || entry.name != &name) [[unlikely]] {
+        Value(name).retain();
         Value(entry.name).release();
-        entry = {version, &attribute, search(mro->values(), attribute)};
+        entry = {type.version + first, &name, search(type.mro->values().after(first), name)};
     }
     return entry.value;
 }
 
-Value lookup_after(const Type& type, const Type& after, const Str& name) {
+Value Type::lookup(Context& cx, const Str& attribute) const { return cached_search(cx, *this, 0, attribute); }
+
+Value lookup_after(Context& cx, const Type& type, const Type& after, const Str& name) {
     const Values mro = type.mro->values();
     for (Size index = 0; index < mro.size(); ++index) {
-        if (mro[index] == after) return search(mro.after(index + 1), name);
+        if (mro[index] == after) return cached_search(cx, type, index + 1, name);
     }
     return {};
 }
