@@ -3,6 +3,7 @@ project(skerry VERSION 0.1.0 DESCRIPTION "Python with parallel interpreters and 
 
 set(SKERRY_STDLIB "/usr/lib/python3.11" CACHE PATH "CPython 3.11's pure-Python library")
 set(SKERRY_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+set(SKERRY_PROFILE "" CACHE STRING "The step of a profile-guided build: generate or use")
 option(SKERRY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SKERRY_WERROR "Treat warnings as errors" OFF)
 
@@ -17,15 +18,22 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 
+if(SKERRY_SANITIZE)
+    include(cmake/sanitizers.cmake)
+else()
+    find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+    set(allocator ${MIMALLOC_LIBRARY})
+endif()
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 REQUIRED COMPONENTS fiber context)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 find_path(CONCURRENTQUEUE_INCLUDE concurrentqueue/concurrentqueue.h REQUIRED)
 find_path(EDIT_INCLUDE histedit.h REQUIRED)
-find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
 find_library(GMP_LIBRARY gmp REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
+
+set(boost Boost::fiber Boost::context)
 
 add_library(skerry_options INTERFACE)
 target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include")
@@ -33,6 +41,8 @@ target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${P
 # still gets an optimised Skerry.
 target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fno-strict-aliasing
     -fno-semantic-interposition $<$<CONFIG:>:-O2>)
+
+include(cmake/profile.cmake)
 
 # A layer is an object library because built-in types and modules register themselves: nothing names them, and a
 # linker would drop them from an archive.
@@ -43,10 +53,11 @@ function(skerry_layer name)
     target_link_libraries(skerry_${name} PUBLIC skerry_options ${ARGN})
 endfunction()
 
-skerry_layer(interp Threads::Threads Boost::fiber Boost::context ${MIMALLOC_LIBRARY})
+skerry_layer(interp Threads::Threads Boost::headers ${allocator})
 skerry_layer(channels)
 skerry_layer(eval ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
-skerry_layer(modules OpenSSL::Crypto ZLIB::ZLIB)
+skerry_layer(modules ZLIB::ZLIB)
+target_include_directories(skerry_modules SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR} ${EDIT_INCLUDE})
 skerry_layer(runtime)
 set(layers skerry_runtime skerry_modules skerry_eval skerry_channels skerry_interp)
 
@@ -62,22 +73,22 @@ file(CONFIGURE OUTPUT generated/trace_page.inc CONTENT [[R"page(@trace_page@)pag
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/trace/page.html)
 target_include_directories(skerry_runtime PRIVATE "${PROJECT_BINARY_DIR}/generated")
 
-# Debian's mimalloc replaces malloc and new for whatever finds it first, so the usual ones come before it.
-add_library(skerry_library SHARED)
-add_library(skerry::skerry ALIAS skerry_library)
-target_link_libraries(skerry_library PRIVATE -Wl,--push-state,--no-as-needed stdc++ c -Wl,--pop-state ${layers})
-target_link_options(skerry_library PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
-target_include_directories(skerry_library INTERFACE
-    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>" $<INSTALL_INTERFACE:include>)
-target_compile_features(skerry_library INTERFACE cxx_std_20)
-set_target_properties(skerry_library PROPERTIES
-    OUTPUT_NAME skerry EXPORT_NAME skerry VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX)
-
 # The program holds its own copy of the library, which starts sooner.
 add_executable(skerry runtime/cli/main.cpp runtime/cli/command_line.cpp)
 target_link_libraries(skerry PRIVATE ${layers})
 
-include(cmake/install.cmake)
+if(SKERRY_SANITIZE)
+    # Boost's archives cannot go into a shared library, so hosts take the objects themselves.
+    add_library(skerry_library INTERFACE)
+    list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+    target_link_libraries(skerry_library INTERFACE ${objects} ${layers} ${boost})
+    target_link_libraries(skerry PRIVATE ${boost})
+else()
+    include(cmake/library.cmake)
+    include(cmake/program.cmake)
+    include(cmake/install.cmake)
+endif()
+add_library(skerry::skerry ALIAS skerry_library)
 if(SKERRY_TESTS)
     enable_testing()
     add_subdirectory(examples/hosts)

@@ -2,6 +2,8 @@
 //
 // - Receivers wait only while the ring is empty, and senders only while it is full. So a newcomer never overtakes.
 // - Whoever claims a waiting case completes it, under the lock, and wakes its task afterwards.
+// - The channel's lock includes both of the ring's, so whoever holds it sees the channel at rest. While nobody waits,
+//   a send or receive may instead lock just its own end of the ring.
 //
 // An unordered channel passes messages through a lock-free pool. Its waiters are only told to try again.
 #include "channels/channel.hpp"
@@ -13,6 +15,9 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+
+#include "channels/ring.hpp"
+#include "interp/worker.hpp"
 
 namespace skerry::channels {
 namespace {
@@ -29,6 +34,12 @@ Case* claim_first(Queue& waiting, int verdict, Queue& woken) {
         return entry;
     }
     return nullptr;
+}
+
+// Both lie in the waiter's cache, and fetching them together takes the time of one.
+void prefetch_waiter(const Case* entry, const interp::Task* task) {
+    interp::prefetch_to_write(entry);
+    interp::prefetch_to_write(task);
 }
 
 // A case may vanish as soon as its task is woken, so it leaves the list first.
@@ -74,6 +85,11 @@ struct Channel::Pool {
 
 class Selection {
 public:
+    // Any case that is ready may be chosen, so the first in order needs no look at the others.
+    static bool passes_by_ring(Case& first) {
+        return first.channel != nullptr && first.channel->pass_by_ring(first.sends, first.message, nullptr);
+    }
+
     // `order` says which case to try first. `channels` are the distinct ones, by address, which is the order of
     // locking.
     static Selected run(std::span<Case> cases, std::span<const int> order, std::span<Channel* const> channels,
@@ -91,11 +107,12 @@ public:
             }
             const bool waits = selected.outcome == Outcome::timed_out && !expired;
             if (waits) enlist(cases, wait);
+            interp::stress::maybe_delay();
             for (Channel* channel : channels) channel->unlock();
             wake_all(woken);
             if (!waits) return selected;
 
-            const int outcome = wait.task.park(wait.deadline);
+            const int outcome = wait.task.park(wait.deadline, cases.data());
             for (Case& entry : cases) {
                 if (entry.channel == nullptr ||
                     (outcome >= 0 && outcome / 4 == entry.index && entry.channel->pool_ == nullptr))
@@ -121,6 +138,7 @@ private:
             entry.index = static_cast<int>(&entry - cases.data());
             if (entry.channel == nullptr) continue;
             queue_for(entry).insert(entry);
+            entry.channel->last_to_wait_ = &wait.task;
             Channel::Pool* pool = entry.channel->pool_.get();
             if (pool == nullptr) continue;
             pool->watched.store(true);
@@ -143,6 +161,7 @@ Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* 
         *random = *random * 6364136223846793005U + 1442695040888963407U;
         std::swap(order[left - 1], order[(*random >> 32) * left >> 32]);
     }
+    if (!cases.empty() && Selection::passes_by_ring(cases[order[0]])) return {Outcome::done, order[0]};
     Channel** end = channels;
     for (const Case& entry : cases) {
         if (entry.channel != nullptr) *end++ = entry.channel;
@@ -152,10 +171,29 @@ Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* 
 }
 
 Channel::Channel(std::size_t capacity, bool ordered)
-    : capacity_(capacity), pool_(ordered ? nullptr : std::make_unique<Pool>()) {}
+    : capacity_(capacity),
+      ring_(ordered && capacity > 0 ? std::make_unique<Ring>(capacity) : nullptr),
+      pool_(ordered ? nullptr : std::make_unique<Pool>()) {}
 
 Channel::~Channel() {
     if (bell_ >= 0) ::close(bell_);
+}
+
+void Channel::lock() {
+    lock_.lock();
+    if (ring_ != nullptr) ring_->lock();
+}
+
+void Channel::unlock() {
+    if (bell_ >= 0) [[unlikely]]
+        set_bell();
+    const bool is_quiet = bell_ < 0 && senders_.empty() && receivers_.empty();
+    if (ring_ != nullptr) ring_->unlock(is_quiet && !closed_, is_quiet);
+    lock_.unlock();
+}
+
+std::size_t Channel::count() const {
+    return ring_ != nullptr ? ring_->count() : pool_ != nullptr ? pool_->published.load() : 0;
 }
 
 int Channel::descriptor() {
@@ -167,7 +205,7 @@ int Channel::descriptor() {
 void Channel::set_bell() {
     if (pool_ != nullptr) pool_->watched.store(true);  // so that every operation comes by here
     const bool ready =
-        pool_ != nullptr ? pool_->is_ready(false, capacity_) : count_ > 0 || !senders_.empty() || closed_;
+        pool_ != nullptr ? pool_->is_ready(false, capacity_) : count() > 0 || !senders_.empty() || closed_;
     if (eventfd_t ignored = 0; std::exchange(rings_, ready) != ready)
         ready ? eventfd_write(bell_, 1) : eventfd_read(bell_, &ignored);
 }
@@ -175,11 +213,18 @@ void Channel::set_bell() {
 Outcome Channel::send(Message& message, const interp::Wait& wait) { return perform(true, message, wait); }
 Outcome Channel::receive(Message& message, const interp::Wait& wait) { return perform(false, message, wait); }
 
+bool Channel::pass_by_ring(bool sends, Message& message, interp::Task* task) {
+    return ring_ != nullptr && ring_->pass(sends, message, [&] {
+        if (task != nullptr) task->linger();
+    });
+}
+
 Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait) {
+    if (pass_by_ring(sends, message, wait.deadline == interp::at_once ? nullptr : &wait.task)) return Outcome::done;
     if (const Outcome outcome = pool_ != nullptr ? try_once(sends, message) : Outcome::timed_out;
         outcome != Outcome::timed_out)
         return outcome;
-    Case entry{this, sends, std::move(message)};
+    Case entry{this, sends, 0, std::move(message)};
     const int index = 0;
     Channel* const self = this;
     const Outcome outcome = Selection::run({&entry, 1}, {&index, 1}, {&self, 1}, wait).outcome;
@@ -188,6 +233,7 @@ Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait)
 }
 
 Outcome Channel::try_once(bool sends, Message& message) {
+    if (pass_by_ring(sends, message, nullptr)) return Outcome::done;
     Queue woken;
     Outcome outcome{};
     if (pool_ == nullptr) {
@@ -211,40 +257,26 @@ Outcome Channel::attempt(bool sends, Message& message, Queue& woken) {
 
 Outcome Channel::attempt_send(Message& message, Queue& woken) {
     if (closed_) return Outcome::closed;
+    if (!receivers_.empty()) prefetch_waiter(receivers_.first(), last_to_wait_);
     if (Case* receiver = claim_first(receivers_, completed, woken)) {
         receiver->message = std::move(message);
         return Outcome::done;
     }
-    return count_ == capacity_ ? Outcome::timed_out : push(message) ? Outcome::done : Outcome::no_memory;
+    return count() == capacity_ ? Outcome::timed_out : ring_->push(message) ? Outcome::done : Outcome::no_memory;
 }
 
 Outcome Channel::attempt_receive(Message& message, Queue& woken) {
+    if (!senders_.empty()) prefetch_waiter(senders_.first(), last_to_wait_);
     Case* sender = claim_first(senders_, completed, woken);
-    if (count_ == 0 && sender == nullptr) return closed_ ? Outcome::closed : Outcome::timed_out;
-    if (count_ == 0) {
+    if (count() > 0) {
+        message = ring_->pop();
+        if (sender != nullptr) ring_->push(sender->message);  // into the place just freed, so it cannot fail
+    } else if (sender != nullptr) {
         message = std::move(sender->message);
-        return Outcome::done;
+    } else {
+        return closed_ ? Outcome::closed : Outcome::timed_out;
     }
-    message = std::move(ring_[head_]);
-    head_ = (head_ + 1) & (ring_size_ - 1);
-    --count_;
-    if (sender != nullptr) push(sender->message);  // into the place just freed, so it cannot fail
     return Outcome::done;
-}
-
-bool Channel::push(Message& message) {
-    if (count_ == ring_size_) {
-        const std::size_t size = std::max<std::size_t>(2 * ring_size_, 2);
-        std::unique_ptr<Message[]> grown(new (std::nothrow) Message[size]);
-        if (grown == nullptr) return false;
-        for (std::size_t index = 0; index < count_; ++index)
-            grown[index] = std::move(ring_[(head_ + index) & (ring_size_ - 1)]);
-        ring_ = std::move(grown);
-        ring_size_ = size;
-        head_ = 0;
-    }
-    ring_[(head_ + count_++) & (ring_size_ - 1)] = std::move(message);
-    return true;
 }
 
 void Channel::release_all(int verdict, Queue& woken) {
@@ -268,7 +300,7 @@ void Channel::close() {
 
 std::size_t Channel::size() {
     const std::lock_guard lock(*this);
-    return pool_ != nullptr ? pool_->published.load() : count_;
+    return count();
 }
 
 bool Channel::closed() {

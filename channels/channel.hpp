@@ -10,18 +10,19 @@
 namespace skerry::channels {
 
 class Channel;
+class Ring;
 
 // An operation that timed out or was interrupted has had no effect.
 enum class Outcome : std::uint8_t { done, closed, timed_out, interrupted, no_memory };
 
 // One operation of a select. While that waits, it is also the entry in the channel's queue.
-struct Case {
+struct alignas(64) Case {
     Channel* channel = nullptr;  // null for one that is never ready
     bool sends = false;
-    Message message;  // what is to be sent, or what was received
+    int index = 0;
+    Message message = {};  // what is to be sent, or what was received
 
     interp::Task* task = nullptr;
-    int index = 0;
     interp::Links<Case> links = {};
 };
 
@@ -57,12 +58,8 @@ public:
     [[nodiscard]] int descriptor();
 
     // For std::lock_guard, within this layer.
-    void lock() { lock_.lock(); }
-    void unlock() {
-        if (bell_ >= 0) [[unlikely]]
-            set_bell();
-        lock_.unlock();
-    }
+    void lock();
+    void unlock();
 
     std::string name;  // set before the channel is shared
 
@@ -73,24 +70,26 @@ private:
 
     Outcome try_once(bool sends, Message& message);
     Outcome perform(bool sends, Message& message, const interp::Wait& wait);
+    // True if it was done without the channel's lock.
+    bool pass_by_ring(bool sends, Message& message, interp::Task* task);
     // These need the lock, and add to `woken` the cases whose tasks are to be woken once it is released.
     Outcome attempt(bool sends, Message& message, Queue& woken);
     Outcome attempt_send(Message& message, Queue& woken);
     Outcome attempt_receive(Message& message, Queue& woken);
     void release_all(int verdict, Queue& woken);
-    bool push(Message& message);
+    [[nodiscard]] std::size_t count() const;
     void set_bell();
 
     const std::size_t capacity_;
-    const std::unique_ptr<Pool> pool_;  // holds the messages, in place of the ring, if they are not ordered
-    interp::SpinLock lock_;             // guards the rest. No task is woken, and no message destroyed, under it.
+    // What holds the messages. A rendezvous has neither.
+    const std::unique_ptr<Ring> ring_;
+    const std::unique_ptr<Pool> pool_;
+    // Guards the rest, which share its cache line. No task is woken, and no message destroyed, under it.
+    alignas(64) interp::SpinLock lock_;
     bool closed_ = false;
     bool rings_ = false;
     int bell_ = -1;
-    std::unique_ptr<Message[]> ring_;
-    std::size_t ring_size_ = 0;  // zero or a power of two
-    std::size_t head_ = 0;
-    std::size_t count_ = 0;
+    const interp::Task* last_to_wait_ = nullptr;  // only to be prefetched: it may be gone
     Queue senders_;
     Queue receivers_;
 };

@@ -27,11 +27,19 @@ struct Parcel {
     std::shared_ptr<Account> account;
     std::size_t charged = 0;
     std::uint64_t trace_number = 0;
+    Parcel* next_doomed = nullptr;
+};
+
+// A parcel can hold a channel, which holds parcels, to any depth. This frees such a chain without recursion.
+struct ParcelDisposal {
+    ParcelDisposal() = default;
+    ParcelDisposal(std::default_delete<Parcel> /*usual*/) {}
+    void operator()(Parcel* parcel) const;
 };
 
 struct Message {
     std::uint64_t scalar = 0;  // the whole message, if there is no parcel
-    std::unique_ptr<Parcel> parcel;
+    std::unique_ptr<Parcel, ParcelDisposal> parcel;
 };
 
 }  // namespace skerry::channels

@@ -32,6 +32,15 @@ inline void relax() {
 #endif
 }
 
+// Asks for the cache line in a state that can be written. The address need not be valid.
+inline void prefetch_to_write(const void* address) {
+#if defined(__x86_64__)
+    asm volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 // A holder must not block or park.
 class SpinLock {
 public:

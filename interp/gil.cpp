@@ -12,7 +12,8 @@
 //
 // Under the responsive policy, a thread that last let go of its own accord goes ahead of those that were forced to, and
 // makes its request at once. Holding the GIL runs up a debt, which passing time pays off at the same rate. A thread
-// that owes an interval loses the privilege, so it cannot take more than half the time that way.
+// that owes an interval loses the privilege, so it cannot take more than half the time that way. Several could take all
+// of it, so a waiter that has been passed over for an interval becomes urgent itself.
 #include "interp/gil.hpp"
 
 #include <algorithm>
@@ -41,6 +42,21 @@ Gil::Gil(const GilClock* clock) : clock_(clock != nullptr ? *clock : real_clock)
 
 void Gil::take(ThreadState& thread) {
     std::unique_lock lock(mutex_);
+    take_locked(thread, lock);
+}
+
+void Gil::drop(ThreadState& thread) {
+    const std::lock_guard lock(mutex_);
+    drop_locked(thread);
+}
+
+void Gil::pass_on(ThreadState& thread) {
+    std::unique_lock lock(mutex_);
+    drop_locked(thread);
+    take_locked(thread, lock);
+}
+
+void Gil::take_locked(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
     if (locked_ || heir_ != nullptr) wait_for_turn(thread, lock);
     locked_ = true;
     trace(thread, Event::Kind::take_gil);
@@ -60,6 +76,12 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
     thread.urgent = policy == Policy::responsive && !thread.was_forced && thread.debt < interval();
     ThreadState* place = thread.urgent ? waiters_.first() : nullptr;
     while (place != nullptr && (place->urgent || place == heir_)) place = waiters_.after(*place);
+    thread.passed_since = never;
+    if (place != nullptr) {
+        place->passed_since = std::min(place->passed_since, thread.waiting_since);
+        place->urgent = thread.waiting_since - place->passed_since >= interval();
+        if (place->urgent) place = waiters_.after(*place);
+    }
     waiters_.insert(thread, place);
     has_waiters_.store(true, std::memory_order_relaxed);
     while (locked_ || waiters_.first() != &thread) {
@@ -83,8 +105,7 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
     counters_.waited += clock_.read() - thread.waiting_since;
 }
 
-void Gil::drop(ThreadState& thread) {
-    const std::lock_guard lock(mutex_);
+void Gil::drop_locked(ThreadState& thread) {
     locked_ = false;
     thread.was_forced = thread.breaker.take(Request::drop_gil);
     trace(thread, Event::Kind::drop_gil, thread.was_forced);

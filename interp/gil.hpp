@@ -23,7 +23,8 @@ struct ThreadState {
     Links<ThreadState> links;
     std::condition_variable turn;
     Instant waiting_since = 0;
-    bool was_forced = false;  // to drop the GIL, when it last did
+    Instant passed_since = never;  // when an urgent thread first went ahead of it, in this wait
+    bool was_forced = false;       // to drop the GIL, when it last did
     bool urgent = false;
     Duration debt = 0;  // for the responsive policy: see gil.cpp
     Instant debt_time = 0;
@@ -51,6 +52,8 @@ public:
 
     void take(ThreadState& thread);
     void drop(ThreadState& thread);
+    // Drops it and joins the queue in one step, so that the wait counts from now even if this thread loses its core.
+    void pass_on(ThreadState& thread);
     // Runs the action with the GIL, for a thread that is not of its interpreter and holds no other.
     template <class Action>
     void inspect(Action action) {
@@ -68,6 +71,8 @@ public:
     Policy policy = Policy::classic;  // set before any thread runs
 
 private:
+    void take_locked(ThreadState& thread, std::unique_lock<std::mutex>& lock);
+    void drop_locked(ThreadState& thread);
     void wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock);
     void settle_debt(ThreadState& thread, bool was_holding);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "interp/page_pool.hpp"
+#include "interp/stress.hpp"
 
 namespace skerry::interp {
 namespace {
@@ -87,6 +88,9 @@ void Heap::unlink(Large& large) {
 }
 
 void* Heap::allocate_large(std::size_t size) {
+#if SKERRY_SANITIZED
+    if (stress::fails(++allocations_)) return nullptr;
+#endif
     if (!charge(size)) return nullptr;
     auto* large = static_cast<Large*>(system_allocate(sizeof(Large) + size));
     if (large == nullptr) {

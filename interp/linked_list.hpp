@@ -15,6 +15,7 @@ class LinkedList {
 public:
     [[nodiscard]] bool empty() const { return first_ == nullptr; }
     [[nodiscard]] T* first() const { return first_; }
+    [[nodiscard]] T* last() const { return last_; }
     static T* after(const T& item) { return (item.*links).next; }
 
     // Before `place`, or last if that is null.

@@ -1,5 +1,6 @@
 #include "interp/machine.hpp"
 
+#include <bit>
 #include <utility>
 
 namespace skerry::interp {
@@ -23,11 +24,18 @@ Machine::~Machine() {
     for (Worker* worker : idle_) worker->assign(nullptr, nullptr);
 }
 
+// The lists get their room now, so that ending a job cannot run out of memory.
+void Machine::add_worker() {
+    idle_.reserve(most_idle_threads);
+    threadless_.reserve(std::bit_ceil(workers_.size() + 1));
+    threadless_.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
+}
+
 bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
     std::unique_lock lock(mutex_);
     if (!monitor.start()) return false;
     std::vector<Worker*>& source = idle_.empty() ? threadless_ : idle_;
-    if (source.empty()) source.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
+    if (source.empty()) add_worker();
     Worker& worker = *source.back();
     source.pop_back();
     ++employed_;
@@ -41,7 +49,7 @@ bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared
 
 void Machine::lend_worker(Interpreter& interpreter, Task& task) {
     std::unique_lock lock(mutex_);
-    if (threadless_.empty()) threadless_.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
+    if (threadless_.empty()) add_worker();
     Worker& worker = *threadless_.back();
     threadless_.pop_back();
     lock.unlock();

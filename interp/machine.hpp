@@ -51,6 +51,7 @@ private:
     [[nodiscard]] bool may_spin(int uncounted) const {
         return employed_.load(std::memory_order_relaxed) + uncounted > 1 && awake() + uncounted <= cores_ && cores_ > 1;
     }
+    void add_worker();
     // Whether the worker should keep its thread for another job.
     bool finish_job(Worker& worker);
     void note_sleep(bool stalled);

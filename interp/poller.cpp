@@ -44,9 +44,13 @@ int Poller::wait(const Wait& wait, std::span<const pollfd> wanted) {
     int outcome = bell_ >= 0 ? 0 : open();
     for (const pollfd& entry : wanted) {
         if (outcome != 0 || entry.fd < 0) continue;
-        std::vector<Watch>& watches = watches_[entry.fd];
-        watches.push_back({&wait.task, static_cast<std::uint32_t>(entry.events)});  // poll's bits are also epoll's
-        outcome = arm(entry.fd, watches);
+        try {
+            std::vector<Watch>& watches = watches_[entry.fd];
+            watches.push_back({&wait.task, static_cast<std::uint32_t>(entry.events)});  // poll's bits are also epoll's
+            outcome = arm(entry.fd, watches);
+        } catch (const std::bad_alloc&) {
+            outcome = ENOMEM;
+        }
     }
     if (outcome == 0) outcome = sleep(wait);
     for (const pollfd& entry : wanted) {

@@ -4,9 +4,7 @@
 
 #include <cstddef>
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SKERRY_SANITIZED 1
-#else
+#ifndef SKERRY_SANITIZED
 #define SKERRY_SANITIZED 0
 #endif
 

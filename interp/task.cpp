@@ -1,5 +1,6 @@
 #include "interp/task.hpp"
 
+#include "interp/stress.hpp"
 #include "interp/worker.hpp"
 
 namespace skerry::interp {
@@ -9,6 +10,7 @@ namespace skerry::interp {
 void Task::begin_wait(std::uint32_t accepted) {
     wakeup_.store(Wakeup::awaited, std::memory_order_relaxed);
     state_.store(open | static_cast<int>(accepted));
+    stress::maybe_delay();
     if ((pending() & accepted) != 0) end_wait(interrupted);
 }
 
@@ -16,16 +18,19 @@ void Task::interrupt(std::uint32_t kind) {
     pending_.fetch_or(kind);
     if (Worker* own = worker_.load()) own->breaker.set(Request::interrupt);
     int state = state_.load();
+    stress::maybe_delay();
     if (state >= open && (state & kind) != 0 && state_.compare_exchange_strong(state, interrupted)) wake();
 }
 
 bool Task::claim(int outcome) {
     int state = state_.load(std::memory_order_relaxed);
+    stress::maybe_delay();
     return state >= open && state_.compare_exchange_strong(state, outcome, std::memory_order_acq_rel);
 }
 
 // A task that has not yet suspended sees the exchange and goes on, and may be gone before this returns.
 void Task::wake() {
+    stress::maybe_delay();
     const std::uint32_t before = wakeup_.exchange(Wakeup::delivered, std::memory_order_acq_rel);
     if (before == Wakeup::suspended) worker().make_ready(*this);
     if (before == Wakeup::asleep) futex_wake(wakeup_);  // which only names the address
@@ -44,8 +49,13 @@ void Task::sleep_alone(Instant deadline) {
     }
 }
 
-int Task::park(Instant deadline) {
-    worker_.load(std::memory_order_relaxed) != nullptr ? worker().park(*this, deadline) : sleep_alone(deadline);
+void Task::linger() const {
+    if (const Worker* own = worker_.load(std::memory_order_relaxed)) own->linger();
+}
+
+int Task::park(Instant deadline, const void* mailbox) {
+    worker_.load(std::memory_order_relaxed) != nullptr ? worker().park(*this, deadline, mailbox)
+                                                       : sleep_alone(deadline);
     return state_.load(std::memory_order_relaxed);
 }
 

@@ -29,7 +29,7 @@ inline constexpr std::uint32_t any = 31;
 inline constexpr int timed_out = -1;
 inline constexpr int interrupted = -2;
 
-class Task {
+class alignas(64) Task {
 public:
     Task() = default;
     Task(const Task&) = delete;
@@ -45,7 +45,10 @@ public:
 
     // For the task itself. `accepted` are the interrupts that end the wait.
     void begin_wait(std::uint32_t accepted);
-    int park(Instant deadline);  // a task with no worker parks its whole thread
+    // A task with no worker parks its whole thread. `mailbox` is where the waker will have written.
+    int park(Instant deadline, const void* mailbox = nullptr);
+    // Gives other threads a moment, unless this one has something else to do.
+    void linger() const;
     [[nodiscard]] Worker& worker() const { return *worker_.load(std::memory_order_relaxed); }
     // Clears an interrupt, and says whether it was pending.
     bool take_interrupt(std::uint32_t kind) {
@@ -62,9 +65,6 @@ public:
     [[nodiscard]] std::uint32_t pending() const { return pending_.load(); }
     [[nodiscard]] bool is_waiting() const { return state_.load() >= open; }
 
-    Links<Task> in_interpreter;
-    std::string name;  // set before it runs
-
 private:
     friend class Worker;
     friend class Machine;
@@ -73,12 +73,17 @@ private:
 
     void sleep_alone(Instant deadline);
 
+    // All that a waker touches lies in the task's first cache line.
     std::atomic<int> state_ = 0;  // open, or else the outcome
     std::atomic<std::uint32_t> wakeup_ = Wakeup::awaited;
     std::atomic<std::uint32_t> pending_ = 0;
     std::atomic<Worker*> worker_ = nullptr;
     Links<Task> in_ready_queue_;
     void* fiber_ = nullptr;
+
+public:
+    Links<Task> in_interpreter;
+    std::string name;  // set before it runs
 };
 
 // The terms of a wait.

@@ -7,8 +7,10 @@
 #include <boost/fiber/algo/algorithm.hpp>
 #include <boost/fiber/fiber.hpp>
 #include <boost/fiber/operations.hpp>
+#include <boost/intrusive/set.hpp>
 
 #include "interp/machine.hpp"
+#include "interp/stress.hpp"
 
 namespace skerry::interp {
 namespace {
@@ -17,7 +19,7 @@ using Fiber = boost::fibers::context;
 
 constexpr std::size_t thread_stack_size = std::size_t{16} << 20;
 // What native code may use between two checks of its depth, and for a thread also its thread-local storage.
-constexpr std::size_t fiber_margin = std::size_t{48} << 10;
+constexpr std::size_t fiber_margin = std::size_t{SKERRY_SANITIZED ? 160 : 48} << 10;
 constexpr std::size_t thread_margin = std::size_t{1} << 20;
 // Longer than the kernel takes to wake a thread, so that two that answer each other come to spin, not to sleep in turn.
 constexpr Duration longest_spin = 100 * microsecond;
@@ -42,6 +44,15 @@ void spin_until(Done done) {
 struct Worker::Inbox {
     moodycamel::ConcurrentQueue<Task*> woken{0};
 };
+
+// It lies on the stack of the task that waits, so that parking cannot run out of memory.
+struct Worker::Timer : boost::intrusive::set_base_hook<> {
+    bool operator<(const Timer& other) const { return deadline < other.deadline; }
+
+    Instant deadline;
+    Task& task;
+};
+struct Worker::Timers : boost::intrusive::multiset<Timer> {};
 
 class Worker::Algorithm : public boost::fibers::algo::algorithm {
 public:
@@ -85,7 +96,7 @@ public:
         return context;
     }
     void deallocate(boost::context::stack_context& /*context*/) const {
-        if (own_worker == worker_ && worker_->spare_stacks_.size() < most_spare_stacks) {
+        if (own_worker == worker_ && worker_->spare_stacks_.size() < worker_->spare_stacks_.capacity()) {
             worker_->spare_stacks_.push_back(stack_);
         } else {
             worker_->machine_.stacks.give_back(stack_);
@@ -97,7 +108,8 @@ private:
     char* stack_;
 };
 
-Worker::Worker(Machine& machine) : machine_(machine), inbox_(std::make_unique<Inbox>()) {}
+Worker::Worker(Machine& machine)
+    : machine_(machine), inbox_(std::make_unique<Inbox>()), timers_(std::make_unique<Timers>()) {}
 
 Worker::~Worker() {
     if (joinable_) pthread_join(thread_, nullptr);
@@ -190,10 +202,11 @@ bool Worker::is_own_thread_of(const Machine& machine) {
 }
 
 bool Worker::start(std::shared_ptr<Task> task, bool is_listed) {
+    spare_stacks_.reserve(most_spare_stacks);
+    if (algorithm_ == nullptr) boost::fibers::use_scheduling_algorithm<Algorithm>(this);
     char* stack = spare_stacks_.empty() ? machine_.stacks.take() : spare_stacks_.back();
     if (stack == nullptr) return false;
     if (!spare_stacks_.empty()) spare_stacks_.pop_back();
-    if (algorithm_ == nullptr) boost::fibers::use_scheduling_algorithm<Algorithm>(this);
     if (running_ == first_task_.get()) running_->fiber_ = Fiber::active();
     if (!std::exchange(is_ticked_, true)) machine_.monitor.start_ticking(*this);
     task->worker_ = this;
@@ -210,27 +223,37 @@ bool Worker::start(std::shared_ptr<Task> task, bool is_listed) {
     return true;
 }
 
-void Worker::park(Task& task, Instant deadline) {
+void Worker::park(Task& task, Instant deadline, const void* mailbox) {
+    stress::maybe_delay();
     trace_pause(true);
-    if (ready_.empty()) spin(task, deadline);
+    if (ready_.empty()) spin(task, deadline, mailbox);
     std::uint32_t expected = Task::Wakeup::awaited;
     if (task.wakeup_.load(std::memory_order_acquire) != expected ||
         !task.wakeup_.compare_exchange_strong(expected, Task::Wakeup::suspended, std::memory_order_acq_rel))
         return trace_run(&task);
-    if (deadline != never) timers_.emplace(deadline, &task);
+    if (deadline == never) return switch_from(task);
+    Timer timer{{}, deadline, task};
+    timers_->insert(timer);
     switch_from(task);
-    if (deadline != never) timers_.erase({deadline, &task});
+    if (timer.is_linked()) timers_->erase(timers_->iterator_to(timer));
 }
 
 // Keeps the GIL, unless another thread wants it.
-void Worker::spin(const Task& task, Instant deadline) const {
+void Worker::spin(const Task& task, Instant deadline, const void* mailbox) const {
     if (!machine_.may_spin(held_interpreter_ == nullptr ? 1 : 0) ||
         (deadline != never && deadline - now() < longest_spin) || poller.is_watching())
         return;
     spin_until([&] {
+        __builtin_prefetch(mailbox);
         return task.wakeup_.load(std::memory_order_relaxed) == Task::Wakeup::delivered ||
                inbox_count_.load(std::memory_order_relaxed) != 0 || interpreter_->gil.has_waiters();
     });
+}
+
+void Worker::linger() const {
+    if (!ready_.empty() || interpreter_->gil.has_waiters() || machine_.awake() < 2) return;
+    if (machine_.awake() > machine_.cores()) return void(sched_yield());
+    for (const Instant end = now() + 2 * microsecond; now() < end;) relax();
 }
 
 void Worker::switch_from(Task& task) {
@@ -259,17 +282,44 @@ void Worker::yield() {
 }
 
 void Worker::on_tick() {
+    const Task* const last_ready = ready_.last();
+    collect_wakeups();
     fire_timers();
     if (poller.is_watching()) poller.poll(at_once);
     if (slice_start_ == 0) slice_start_ = now() - Monitor::tick / 2;
-    if (now() - slice_start_ >= interpreter_->gil.interval()) yield();
+    if (now() - slice_start_ >= interpreter_->gil.interval()) return yield();
+    Task* const woken = last_ready != nullptr ? ready_.after(*last_ready) : ready_.first();
+    if (woken != nullptr && interpreter_->gil.policy == Gil::Policy::responsive && now() >= next_favour_)
+        favour_from(*woken);
+}
+
+// Runs the tasks from this one on, and then the rest of the running task's slice. They may not do that again for as
+// long as they took.
+void Worker::favour_from(Task& woken) {
+    trace_pause(false);
+    Task& running = *running_;
+    ready_.insert(running);
+    for (const Task* moved = nullptr; moved != &woken;) {
+        Task& last = *ready_.last();
+        ready_.remove(last);
+        ready_.insert(last, ready_.first());
+        moved = &last;
+    }
+    const Instant start = now(), slice_start = slice_start_;
+    next_favour_ = never;
+    switch_from(running);
+    const Duration taken = now() - start;
+    next_favour_ = start + 2 * taken;
+    slice_start_ = slice_start + taken;
 }
 
 // The waker adds to the count and then looks at `sleep_`; the sleeper sets that and then looks at the count.
 void Worker::make_ready(Task& task) {
     if (own_worker == this) return ready_.insert(task);
     while (!inbox_->woken.enqueue(&task)) sched_yield();
+    stress::maybe_delay();
     inbox_count_.fetch_add(1);
+    stress::maybe_delay();
     const std::uint32_t state = sleep_.load() == awake ? awake : sleep_.exchange(awake);
     if (state == on_futex) futex_wake(sleep_);
     if (state == in_poller) poller.ring();
@@ -287,8 +337,10 @@ void Worker::collect_wakeups() {
 }
 
 void Worker::fire_timers() {
-    for (const Instant time = timers_.empty() ? 0 : now(); !timers_.empty() && timers_.begin()->first <= time;) {
-        timers_.extract(timers_.begin()).value().second->end_wait(timed_out);
+    for (const Instant time = timers_->empty() ? 0 : now(); !timers_->empty() && timers_->begin()->deadline <= time;) {
+        Task& task = timers_->begin()->task;
+        timers_->erase(timers_->begin());
+        task.end_wait(timed_out);
     }
 }
 
@@ -297,7 +349,7 @@ void Worker::idle_until_ready() {
     if (!ready_.empty()) return;
     const GilReleased released(*this);
     do {
-        sleep_until(timers_.empty() ? never : timers_.begin()->first);
+        sleep_until(timers_->empty() ? never : timers_->begin()->deadline);
         fire_timers();
         collect_wakeups();
     } while (ready_.empty());
@@ -310,6 +362,7 @@ void Worker::sleep_until(Instant deadline) {
     if (is_lent) ++machine_.employed_;
     machine_.note_sleep(stalled);
     sleep_.store(watching ? in_poller : on_futex);
+    stress::maybe_delay();
     if (inbox_count_.load() == 0) watching ? poller.poll(deadline) : futex_wait(sleep_, on_futex, deadline);
     sleep_.store(awake);
     machine_.note_waking(stalled);

@@ -8,8 +8,6 @@
 
 #include <pthread.h>
 
-#include <set>
-
 #include "interp/futex.hpp"
 #include "interp/interpreter.hpp"
 #include "interp/poller.hpp"
@@ -57,6 +55,8 @@ private:
     class Algorithm;
     class StackSource;
     struct Inbox;
+    struct Timer;
+    struct Timers;
     enum Sleep : std::uint32_t { awake, on_futex, in_poller };
 
     // For the machine: gives an idle worker its next job, or ends its thread if there is no task.
@@ -71,8 +71,10 @@ private:
     void run_job(const void* stack_limit);
     void run_task(Task& task, const void* stack_limit);
 
-    void park(Task& task, Instant deadline);
-    void spin(const Task& task, Instant deadline) const;
+    void park(Task& task, Instant deadline, const void* mailbox);
+    void spin(const Task& task, Instant deadline, const void* mailbox) const;
+    void linger() const;
+    void favour_from(Task& woken);
     void switch_from(Task& task);
     Task& take_ready();
     void make_ready(Task& task);
@@ -94,10 +96,11 @@ private:
     Task* running_ = nullptr;
     Task* starting_ = nullptr;
     LinkedList<Task, &Task::in_ready_queue_> ready_;
-    std::set<std::pair<Instant, Task*>> timers_;
+    std::unique_ptr<Timers> timers_;
     std::size_t task_count_ = 0;
     bool draining_ = false;    // the first task has ended, and waits for the others
     Instant slice_start_ = 0;  // zero until a tick finds the running task
+    Instant next_favour_ = 0;
     bool is_ticked_ = false;
     Algorithm* algorithm_ = nullptr;
     std::vector<char*> spare_stacks_;

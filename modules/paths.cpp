@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <climits>
@@ -28,6 +29,31 @@ Result<Size> transfer(Context& cx, int descriptor, short event, bool is_regular,
 }
 
 }  // namespace
+
+Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename) {
+    for (bool has_no_reader = false;; TRY(sleep_until(cx, interp::now() + 2 * interp::millisecond))) {
+        const Size descriptor = TRY(system_call(
+            cx,
+            [&] {
+                const WithoutGil released(cx);
+                struct stat status {};
+                const bool is_pipe = (flags & (O_NONBLOCK | O_PATH)) == 0 && fstatat(folder, path, &status, 0) == 0 &&
+                                     S_ISFIFO(status.st_mode);
+                const int opened = openat(folder, path, flags | O_CLOEXEC | (is_pipe ? O_NONBLOCK : 0), mode);
+                has_no_reader = is_pipe && opened < 0 && errno == ENXIO;
+                if (is_pipe && opened >= 0) fcntl(opened, F_SETFL, flags);
+                return has_no_reader ? 0 : opened;
+            },
+            filename));
+        if (!has_no_reader) return descriptor;
+    }
+}
+
+Status synchronize(Context& cx, int (*call)(int), int descriptor) {
+    int error = 0;
+    run_aside(cx, [&] { error = call(descriptor) == 0 ? 0 : errno; });
+    return error == 0 ? ok : raise_os_error(cx, error);
+}
 
 New<> file_system_path(Context& cx, Value path) {
     if (is<Str>(path) || is<Bytes>(path)) return path;

@@ -3,7 +3,10 @@
 
 #include <unistd.h>
 
+#include <charconv>
+
 #include "eval/object/binding/publication.hpp"
+#include "eval/object/int/boxed_int.hpp"
 #include "eval/vm/blocking.hpp"
 #include "modules/signals.hpp"
 #include "runtime/gate.hpp"
@@ -41,7 +44,16 @@ void report_deadlock(interp::Machine& machine) {
 
 py::Flags flags_for(const Options& options) {
     const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
+    int digits = -1;
+    for (const std::string_view option : options.x_options) {
+        constexpr std::string_view prefix = "int_max_str_digits=";
+        if (!option.starts_with(prefix)) continue;
+        const auto [end, error] = std::from_chars(option.begin() + prefix.size(), option.end(), digits);
+        if (error != std::errc() || end != option.end() || (digits != 0 && digits < py::IntDigitLimit::lowest))
+            throw Error("ValueError", "-X int_max_str_digits must be 0 or at least 640");
+    }
     return {.optimize = options.optimize,
+            .max_str_digits = digits,
             .inspect = has('i'),
             .quiet = has('q'),
             .isolated = has('I'),

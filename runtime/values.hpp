@@ -14,6 +14,9 @@ inline constexpr int deepest_value = 200;
 inline constexpr std::size_t largest_value = std::size_t{1} << 30;
 
 struct ObjectState {
+    ObjectState(std::weak_ptr<Gate> own_gate, std::size_t own_slot, std::uint64_t own_identity,
+                std::string own_type_name)
+        : gate(std::move(own_gate)), slot(own_slot), identity(own_identity), type_name(std::move(own_type_name)) {}
     ~ObjectState();
 
     std::weak_ptr<Gate> gate;

@@ -1,10 +1,11 @@
 # Sourced by the other scripts: installs what is missing, and builds. All its output goes to stderr.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build_folder=$root/build
 
 build_packages=(g++ cmake ninja-build ccache libboost-fiber1.81-dev libboost-context1.81-dev libconcurrentqueue-dev
     libmimalloc-dev libgmp-dev libunistring-dev libssl-dev zlib1g-dev libedit-dev libpython3.11-stdlib)
 test_packages=(catch2 python3.11 libpython3.11-testsuite python3-jinja2 python3-yaml python3-sortedcontainers
-    pkg-config chromium)
+    pkg-config chromium spin)
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
@@ -12,7 +13,7 @@ as_root() {
 
 install_packages() {
     if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
-        [ -e "$root/build/build.ninja" ] || echo "Not Debian, so nothing is installed. Skerry needs the equivalents of: $*"
+        [ -e "$build_folder/build.ninja" ] || echo "Not Debian, so nothing is installed. Skerry needs the equivalents of: $*"
         return
     fi
     local package missing=()
@@ -27,19 +28,40 @@ install_packages() {
     fi
 } >&2 </dev/null
 
+configure() {
+    cmake -S "$root" -B "$build_folder" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" "$@"
+}
+
+# Says nothing when there is nothing to do.
+make_target() {
+    ninja -C "$build_folder" "$1" | { grep --line-buffered -v -e '^ninja: [En]' -e 'Re-checking globbed' || true; }
+}
+
+# A first build with GCC runs bench/training, and is then optimised for what that did. SKERRY_PLAIN=1 skips this, and
+# gives a slower program that relinks in a moment.
+start_folder() {
+    configure -DSKERRY_TESTS=OFF -DSKERRY_PROFILE= "$@" || return
+    if [ -z "${SKERRY_PLAIN:-}" ] && grep -qs 'CXX_COMPILER_ID "GNU"' "$build_folder"/CMakeFiles/*/CMakeCXXCompiler.cmake; then
+        configure -DSKERRY_PROFILE=generate && make_target skerry || return
+        find "$build_folder/CMakeFiles" -name '*.gcda' -delete
+        PYTHONPATH="$root/bench" "$build_folder/skerry" -m training && configure -DSKERRY_PROFILE=use || return
+    fi
+    touch "$build_folder/.started"
+}
+
 # build TARGET [CMake options]
 build() {
-    local target=$1 launcher
+    local target=$1
     shift
-    launcher=$(command -v ccache || true)
     export CCACHE_SLOPPINESS=pch_defines,time_macros
-    mkdir -p "$root/build"
+    mkdir -p "$build_folder"
     (
         flock 9
-        if [ $# -gt 0 ] || [ ! -e "$root/build/build.ninja" ]; then
-            cmake -S "$root" -B "$root/build" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher" -DSKERRY_TESTS=OFF "$@" || exit
+        if [ ! -e "$build_folder/.started" ]; then
+            start_folder "$@" || exit
+        elif [ $# -gt 0 ]; then
+            configure "$@" || exit
         fi
-        # Say nothing when there is nothing to do.
-        ninja -C "$root/build" "$target" | { grep --line-buffered -v -e '^ninja: [En]' -e 'Re-checking globbed' || true; }
-    ) 9>"$root/build/.lock"
+        make_target "$target"
+    ) 9>"$build_folder/.lock"
 } >&2 </dev/null

@@ -1,3 +1,4 @@
+set(SKERRY_TEST_TIMEOUT 900 CACHE STRING "Seconds after which a test counts as hung")
 find_package(Catch2 2.13 REQUIRED)
 find_program(REFERENCE_PYTHON python3.11 HINTS /usr/bin REQUIRED)
 
@@ -7,7 +8,7 @@ target_link_libraries(catch_main PUBLIC Catch2::Catch2)
 # unit/: Catch2 tests of the layers that know no Python.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp catch_main)
+target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp ${boost} catch_main)
 add_test(NAME unit COMMAND unit_tests)
 
 
@@ -19,37 +20,58 @@ add_test(NAME embedding COMMAND embedding_tests)
 foreach(tests IN ITEMS unit_tests embedding_tests catch_main)
     target_compile_options(${tests} PRIVATE -O0 -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)
 endforeach()
-set_tests_properties(unit embedding PROPERTIES TIMEOUT 600)
+set_tests_properties(unit embedding PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT})
 
 set(script_environment
     "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support" PYTHONDONTWRITEBYTECODE=1 "SKERRY=$<TARGET_FILE:skerry>")
+function(script_test name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT} ENVIRONMENT "${script_environment}")
+endfunction()
 # Each script in the folder, or in a topic folder within it, is a test, and passes if it exits with 0.
 function(script_tests folder suffix)
     file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${folder}/*.py ${folder}/*/*.py)
     list(FILTER scripts EXCLUDE REGEX "/_")
     foreach(script IN LISTS scripts)
-        add_test(NAME ${script}${suffix} COMMAND ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
-        set_tests_properties(${script}${suffix} PROPERTIES TIMEOUT 300 ENVIRONMENT "${script_environment}")
+        script_test(${script}${suffix} ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
     endforeach()
 endfunction()
 
-# python/: what any Python 3.11 does, so the expectations are checked on the reference too.
-script_tests(python "" $<TARGET_FILE:skerry>)
+# python/: what any Python 3.11 does. python314/: likewise for 3.14. skerry/: what only Skerry does.
+foreach(folder python python314 skerry)
+    script_tests(${folder} "" $<TARGET_FILE:skerry>)
+endforeach()
+# process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
+script_tests(process "" "${REFERENCE_PYTHON}")
+
+if(SKERRY_SANITIZE MATCHES fuzzer)
+    # stress/: like process/, with the faults of interp/stress.hpp.
+    script_tests(stress "" "${REFERENCE_PYTHON}")
+    add_executable(fuzzer fuzz/fuzzer.cpp)
+    target_compile_definitions(fuzzer PRIVATE TARGETS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/targets.py")
+    target_link_libraries(fuzzer PRIVATE skerry::skerry -fsanitize=fuzzer)
+    foreach(target compiler regex formats structs crossing decoders)
+        script_test(fuzz/${target} "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run.py" $<TARGET_FILE:fuzzer> ${target})
+    endforeach()
+endif()
+if(SKERRY_SANITIZE)
+    return()
+endif()
+
+# The expectations hold on the reference too.
 script_tests(python "@reference" "${REFERENCE_PYTHON}")
-# python314/: likewise for Python 3.14, which is checked where there is one.
-script_tests(python314 "" $<TARGET_FILE:skerry>)
 find_program(PYTHON_314 python3.14 HINTS "${PROJECT_BINARY_DIR}/peers/cpython3.14/bin")
 if(PYTHON_314)
     script_tests(python314 "@reference" "${PYTHON_314}")
 endif()
-# skerry/: what only Skerry does.
-script_tests(skerry "" $<TARGET_FILE:skerry>)
-# process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
-script_tests(process "" "${REFERENCE_PYTHON}")
+
+# exhaustion/: like process/, under limits on resources that a sanitizer could not live within.
+script_tests(exhaustion "" "${REFERENCE_PYTHON}")
+# models/: the protocols, checked by Spin.
+script_test(models "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/models/check.py")
 
 # package/: the installed tree. scripts/test-package runs the slower checks beside this one.
-add_test(NAME package COMMAND "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/package/installed.py")
-set_tests_properties(package PROPERTIES TIMEOUT 600 ENVIRONMENT "${script_environment}")
+script_test(package "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/package/installed.py")
 
 # conformance/: CPython's own tests. A case that is not listed as failing must pass.
 add_test(NAME conformance COMMAND "${REFERENCE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py"

@@ -43,11 +43,11 @@ void Unit::return_statement(const Return& node) {
     if (!scope_.is_function()) fail("'return' outside function");
     if (node.value != nullptr && (code_->flags & async_generator) != 0) fail("'return' with value in async generator");
     if (const std::optional<Literal> known = node.value != nullptr ? fold(*node.value) : Literal()) {
-        return leave_blocks(0, [&] { emit(Op::return_constant, {}, {}, {}, constant(*known)); });
+        return leave_blocks(0, [&] { emit_return({}, constant(*known)); });
     }
     // A `finally` may assign the variable, so it is copied.
     const Operand value = blocks_.empty() ? operand(*node.value) : fresh(node.value);
-    leave_blocks(0, [&] { emit(Op::return_value, {}, value); });
+    leave_blocks(0, [&] { emit_return(value); });
 }
 
 void Unit::if_statement(const If& node) {

@@ -77,7 +77,7 @@ SharedCode Unit::end_code() {
         while (site != code_->sites.rend() && site->line < 0) ++site;
         if (site != code_->sites.rend()) span_ = {site->line, site->column, site->end_line, site->end_column};
     }
-    emit(Op::return_constant, {}, {}, {}, constant({}));
+    emit_return({}, constant({}));
     if (top_level_await_allowed() && (code_->flags & coroutine) != 0) code_->instructions[0].op = Op::make_generator;
     return finish();
 }
@@ -97,7 +97,7 @@ SharedCode Unit::module(const Module& tree) {
     begin_code();
     if (tree.expression != nullptr) {
         span_ = tree.expression->span;
-        emit(Op::return_value, {}, operand(*tree.expression));
+        emit_return(operand(*tree.expression));
     } else {
         body_with_namespace(tree.body);
     }
@@ -171,7 +171,7 @@ void Unit::function(const Scope& scope, const Arguments& list, const FunctionDef
         inner.statements(definition->body.from(doc != nullptr ? 1 : 0));
     } else {
         inner.span_ = lambda_body->span;
-        inner.emit(Op::return_value, {}, inner.operand(*lambda_body));
+        inner.emit_return(inner.operand(*lambda_body));
     }
     make_function(destination, inner.end_code(), first_part, parts);
 }
@@ -188,7 +188,7 @@ void Unit::class_object(const ClassDef& node, Register destination) {
     inner.body_with_namespace(node.body);
     if (inner.scope_.needs_class_cell) {
         inner.store_name("__classcell__", inner.cell_of("__class__"));
-        inner.emit(Op::return_value, {}, inner.cell_of("__class__"));
+        inner.emit_return(inner.cell_of("__class__"));
     }
     const auto temporaries = scratch();
     const Register callable = temporary(), body = temporary();
@@ -246,7 +246,7 @@ void Unit::comprehension(const Expr& node, Sequence<Comprehension*> clauses, con
                          inner.scope_.is_coroutine);
         }
     });
-    if (!node.is<GeneratorExp>()) inner.emit(Op::return_value, {}, Operand::spent(result));
+    if (!node.is<GeneratorExp>()) inner.emit_return(Operand::spent(result));
 
     const Register callable = temporary();
     make_function(callable, inner.end_code(), top_, 0);

@@ -2,6 +2,8 @@
 // certainly assigned, so that reading them needs no check.
 #pragma once
 
+#include <optional>
+
 #include <bitset>
 #include <unordered_map>
 #include <utility>
@@ -59,6 +61,11 @@ protected:
 
     Instruction& emit(Op op, Operand a = {}, Operand b = {}, Operand c = {}, std::uint64_t word = 0);
     Instruction& emit_jump(Op op, Label target, bool if_true = false, Operand b = {}, Operand c = {});
+    // Only the registers in use can hold objects, so the instruction says how many to release.
+    void emit_return(Operand value, std::optional<std::uint64_t> constant = {}) {
+        emit(constant ? Op::return_constant : Op::return_value, {}, value, Operand(static_cast<Register>(top_)),
+             constant.value_or(0));
+    }
     // Marks what follows as unreachable.
     void stop() { assigned_.set(); }
 

@@ -72,7 +72,7 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(call_method, none)                  /* the same after get_method, whose a+1 is not counted in c */ \
     X(call_keywords, constant)            /* K names the last arguments; the variant follows get_method */ \
     X(call_unpacked, none)                /* a = b(*(b+1)), and **(b+2) in the variant */ \
-    X(return_value, none)                 /* return b */ \
+    X(return_value, none)                 /* return b; registers from c on hold no object */ \
     X(return_constant, constant) \
     X(prepare_with, none)                 /* a, a+1 = b.__exit__, b.__enter__; the variant is `async with` */ \
     X(enter_handler, none)                /* a+1 = the exception being handled, which becomes a */ \

@@ -1,5 +1,6 @@
 // The `match` statement. A case gathers what it captures in temporaries, and binds the names once it has matched.
 #include <algorithm>
+#include <cmath>
 
 #include "eval/compile/unit.hpp"
 
@@ -115,8 +116,12 @@ void Unit::pattern(const Pattern& node, Register subject, const Captures& captur
         std::vector<std::uint64_t> literal_keys;
         for (const Expr* key : mapping->keys) {
             if (key->is<JoinedStr>()) fail("mapping pattern keys may only match literals and attribute lookups");
-            const std::optional<Literal> known = fold(*key);
+            std::optional<Literal> known = fold(*key);
             if (!known) continue;
+            if (known->kind == Literal::Kind::boolean) known = integer_literal(known->integer);
+            if (known->kind == Literal::Kind::real && std::abs(known->real) < 0x1p63 &&
+                std::trunc(known->real) == known->real)
+                known = integer_literal(static_cast<std::int64_t>(known->real));
             if (std::find(literal_keys.begin(), literal_keys.end(), constant(*known)) != literal_keys.end())
                 fail("mapping pattern checks duplicate key (" + unparse(*key, program_.options.stack) + ")");
             literal_keys.push_back(constant(*known));

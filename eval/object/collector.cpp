@@ -188,7 +188,7 @@ void collect_if_due(Context& cx) {
     const auto is_due = [&](int index) {
         return collector.generations[index].count > collector.generations[index].threshold;
     };
-    if (!collector.enabled || !is_due(0)) return;
+    if (!collector.enabled || !(is_due(0) || interp::stress::collects())) return;
     // A full collection waits for the heap to grow by half, which keeps the total work linear.
     collect(cx, is_due(2) && collector.oldest_growth > collector.oldest_size / 2 ? 2 : is_due(1) ? 1 : 0);
 }

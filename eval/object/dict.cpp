@@ -175,6 +175,19 @@ Result<Size> Dict::find(Context& cx, Value key, std::int64_t hash) {
     }
 }
 
+Size Dict::find_quickly(Value key) const {
+    if (!key.is_small() && !is_exactly<Str>(key)) return unsure;
+    if (entries == nullptr) return -1;
+    const std::int64_t hash = key.is_small() ? valid_hash(key.as_small()) : key.as<Str>().hash();
+    for (Probe probe(*this, hash);; probe.advance()) {
+        const Size index = probe.index();
+        if (index == unused || (index >= 0 && entries[index].key == key)) return index;
+        if (index < 0 || entries[index].hash != hash) continue;
+        const Value known = entries[index].key;
+        return is_exactly<Str>(known) && key.is_object() && known.as<Str>().equals(key.as<Str>()) ? index : unsure;
+    }
+}
+
 Result<Size> Dict::find_by_comparing(Context& cx, Value key, std::int64_t hash) {
     for (Probe probe(*this, hash);;) {
         const Size index = probe.index();

@@ -22,6 +22,9 @@ struct Dict : Object {
     New<> remove(Context& cx, Value key);  // the value, or empty if absent
     // The entry's index, or -1.
     Result<Size> find(Context& cx, Value key, std::int64_t hash);
+    // The same, or `unsure` where that would take hashing or comparing.
+    static constexpr Size unsure = -2;
+    [[nodiscard]] Size find_quickly(Value key) const;
     [[gnu::noinline]] Result<Size> find_by_comparing(Context& cx, Value key, std::int64_t hash);
     Status set_hashed(Context& cx, Value key, std::int64_t hash, Value value);
     Status add_new(Context& cx, Value key, std::int64_t hash, Value value);  // just after `find` has missed

@@ -94,6 +94,7 @@ const BuiltinType<Dict> dict_type{
             if (value.empty()) return fallback;
             return value;
         });
+        type.shortcut(NativeSpec::Shortcut::get);
         type.method("pop(key, default=<absent>, /)", [](Context& cx, Dict& self, Value key, Value fallback) -> New<> {
             Ref<> value = self.size == 0 ? Ref<>() : TRY(self.remove(cx, key));
             if (!value.empty()) return value;

@@ -32,7 +32,8 @@ char* block_of(const Object& object) {
 }
 
 SKERRY_INLINE void dismantle(interp::Heap& heap, Object& object) {
-    if (object.type->slots.finalize != nullptr || (object.marks & Object::weakly_referenced) != 0) [[unlikely]] {
+    if ((object.type->slots.finalize != nullptr && (object.marks & Object::finalized) == 0) ||
+        (object.marks & Object::weakly_referenced) != 0) [[unlikely]] {
         if (!say_farewell(*static_cast<Interpreter*>(heap.client()), object)) return;
     }
     // Read only now: a finalizer may have assigned `__class__`.

@@ -11,6 +11,7 @@
 
 #include "eval/object/context.hpp"
 #include "eval/object/type.hpp"
+#include "interp/stress.hpp"
 
 namespace skerry::py {
 
@@ -42,7 +43,8 @@ void request_collection(Context& cx);
 SKERRY_INLINE void start_tracking(Context& cx, Object& object) {
     Collector& collector = cx.interpreter.collector;
     collector.track(object);
-    if (++collector.generations[0].count > collector.generations[0].threshold) [[unlikely]]
+    if (++collector.generations[0].count > collector.generations[0].threshold || interp::stress::collects())
+        [[unlikely]]
         request_collection(cx);
 }
 inline void start_object(Context& cx, Object& object, Type& type, std::size_t size) {

@@ -48,9 +48,12 @@ const BuiltinType<Slice> slice_type{
 
 Size SliceBounds::fit(Size length) {
     const Size lowest = step < 0 ? -1 : 0;
-    for (Size* bound : {&start, &stop})
-        *bound = *bound < 0 ? larger(*bound + length, lowest) : smaller(*bound, length + lowest);
-    if (step == 1) return larger(stop - start, 0);
+    const auto clamped = [&](Size bound) {
+        return bound < 0 ? larger(bound + length, lowest) : smaller(bound, length + lowest);
+    };
+    start = clamped(start);
+    stop = clamped(stop);
+    if (step == 1 || step == -1) return larger((stop - start) * step, 0);
     if (step < 0) return stop < start ? (start - stop - 1) / -step + 1 : 0;
     return start < stop ? (stop - start - 1) / step + 1 : 0;
 }

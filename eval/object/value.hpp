@@ -16,7 +16,11 @@
 #include <type_traits>
 #include <utility>
 
+#if SKERRY_SANITIZED
+#define SKERRY_INLINE inline  // each copy would be instrumented, which takes minutes to compile
+#else
 #define SKERRY_INLINE [[gnu::always_inline]] inline
+#endif
 
 namespace skerry::py {
 

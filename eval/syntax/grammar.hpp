@@ -34,9 +34,9 @@ private:
     enum class Target : std::uint8_t { assign, loop, del };
 
     const Token& peek(std::size_t ahead = 0) {
-        while (tokens_.size() <= ahead) tokens_.push_back(lexer_.next());
-        return tokens_[ahead];
+        return ahead == 0 && !tokens_.empty() ? tokens_.front() : read_up_to(ahead);
     }
+    const Token& read_up_to(std::size_t ahead);
     Token advance();
     bool at(Spelling spelling) { return peek().code == spelling.code; }
     bool at(Kind kind) { return peek().kind == kind; }

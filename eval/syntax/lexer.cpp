@@ -1,5 +1,6 @@
 #include "eval/syntax/lexer.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -14,15 +15,13 @@ using Kind = Token::Kind;
 bool is_word_part(char c) { return unicode::is_ascii_alphanumeric(c) || c == '_' || (c & 0x80) != 0; }
 
 bool is_keyword(std::string_view word) {
-    constexpr std::string_view keywords[] = {"False",  "None",   "True",    "and",      "as",       "assert", "async",
-                                             "await",  "break",  "class",   "continue", "def",      "del",    "elif",
-                                             "else",   "except", "finally", "for",      "from",     "global", "if",
-                                             "import", "in",     "is",      "lambda",   "nonlocal", "not",    "or",
-                                             "pass",   "raise",  "return",  "try",      "while",    "with",   "yield"};
-    for (const std::string_view keyword : keywords) {
-        if (keyword[0] == word[0] && keyword == word) return true;
-    }
-    return false;
+    static constexpr Spelling keywords[] = {"False",  "None",   "True",    "and",      "as",       "assert", "async",
+                                            "await",  "break",  "class",   "continue", "def",      "del",    "elif",
+                                            "else",   "except", "finally", "for",      "from",     "global", "if",
+                                            "import", "in",     "is",      "lambda",   "nonlocal", "not",    "or",
+                                            "pass",   "raise",  "return",  "try",      "while",    "with",   "yield"};
+    const std::uint64_t code = word.size() <= sizeof code ? code_of(word) : 0;
+    return std::ranges::find(keywords, code, &Spelling::code) != std::end(keywords);
 }
 
 bool is_string_prefix(std::string_view word) {

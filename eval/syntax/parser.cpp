@@ -44,6 +44,11 @@ void check_encoding(std::string_view text) {
 
 }  // namespace
 
+const Token& Parser::read_up_to(std::size_t ahead) {
+    while (tokens_.size() <= ahead) tokens_.push_back(lexer_.next());
+    return tokens_[ahead];
+}
+
 Token Parser::advance() {
     const Token token = peek();
     tokens_.pop_front();

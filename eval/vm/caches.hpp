@@ -42,18 +42,19 @@ struct SharedCaches {
     SKERRY_INLINE Entry& entry_for(std::uint64_t key, std::uint64_t name, Use use) {
         return entries[((key ^ name) + use) * 0x9e3779b97f4a7c15U >> 54];
     }
-    // Whether the instruction is now ready for this object.
-    SKERRY_INLINE static bool refill(const Context& cx, compile::Instruction* instruction, Value object, Use use) {
-        if (cx.interpreter.shared_caches == nullptr) return false;
+    // The entry that has made the instruction ready for this object, or null.
+    SKERRY_INLINE static const Entry* refill(const Context& cx, compile::Instruction* instruction, Value object,
+                                             Use use) {
+        if (cx.interpreter.shared_caches == nullptr) return nullptr;
         const std::uint64_t key = Cache::key_for(object);
         const Entry& entry = cx.interpreter.shared_caches->entry_for(key, instruction->word, use);
         if (entry.cache.key != key || entry.name.bits() != instruction->word || entry.use != use ||
             Cache::of(instruction).key == key)
-            return false;
+            return nullptr;
         instruction->op = entry.op;
         instruction->c = entry.index;
         Cache::of(instruction) = entry.cache;
-        return true;
+        return &entry;
     }
 
     Entry entries[1024];

@@ -2,6 +2,7 @@
 
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/codecs.hpp"
+#include "eval/object/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/import.hpp"
 #include "eval/vm/tasks.hpp"
@@ -54,6 +55,8 @@ Status set_up_interpreter(Context& cx) {
     TRY(main->dict().set(cx, "__builtins__"_name, builtins));
     TRY(interpreter.modules->set(cx, "builtins"_name, builtins));
     TRY(interpreter.modules->set(cx, "__main__"_name, main));
+    if (const int digits = configuration_of(cx).flags.max_str_digits; digits >= 0)
+        interpreter.state<IntDigitLimit>().digits = digits;
     cx.heap.set_limit(limit);
     return ok;
 }

@@ -18,6 +18,7 @@ std::shared_ptr<CodeCache> make_code_cache();
 // Mostly sys.flags.
 struct Flags {
     int optimize = 0;                 // -O
+    int max_str_digits = -1;          // -X int_max_str_digits
     bool inspect = false;             // -i
     bool quiet = false;               // -q
     bool isolated = false;            // -I

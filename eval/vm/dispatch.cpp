@@ -14,6 +14,7 @@
 #include "eval/vm/caches.hpp"
 #include "eval/vm/fast_arithmetic.hpp"
 #include "eval/vm/generator.hpp"
+#include "eval/vm/quick_paths.hpp"
 #include "eval/vm/safe_points.hpp"
 #include "eval/vm/slow_paths.hpp"
 #include "eval/vm/tracing.hpp"
@@ -40,73 +41,6 @@ SKERRY_INLINE void consume(const Instruction* pc, Value& reg, Instruction::Flag 
     if (pc->has(consumed)) take(reg).release();
 }
 
-// The item at a small index of an exact list, or null.
-SKERRY_INLINE Value* list_slot(Value container, Value key) {
-    if (!key.is_small() || !is_exactly<List>(container)) return nullptr;
-    const Vector<Ref<>>& items = container.as<List>().items;
-    const Size index = key.as_small() < 0 ? key.as_small() + items.size() : key.as_small();
-    return static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(items.size()) ? &items[index] : nullptr;
-}
-
-// Borrowed; empty if it is not that simple.
-SKERRY_INLINE Value quick_item(Value container, Value key) {
-    if (const Value* slot = list_slot(container, key)) return *slot;
-    if (!key.is_small() || !container.is_object()) return {};
-    const auto index = static_cast<std::uint64_t>(key.as_small());
-    if (is_exactly<Tuple>(container))
-        return index < static_cast<std::uint64_t>(container.as<Tuple>().size)
-                   ? Value(container.as<Tuple>()[key.as_small()])
-                   : Value();
-    if (!is_exactly<Str>(container) || container.as<Str>().width != 1 ||
-        index >= static_cast<std::uint64_t>(container.as<Str>().length))
-        return {};
-    return latin1_character(container.as<Str>().latin1()[index]);
-}
-
-SKERRY_INLINE bool can_fill(const Value* first, Size count) {
-    while (count > 0 && !first[count - 1].is_object()) --count;
-    return count == 0;
-}
-
-// The truth of what has no say in it, or of a list; -1 for anything else.
-SKERRY_INLINE int quick_truth(Value value) {
-    if (!value.is_object()) return value.is_none() ? 0 : -1;
-    const Type& type = *value.object().type;
-    if (&type == &type_for<List>) return value.as<List>().size() != 0 ? 1 : 0;
-    if (&type == &type_for<Str>) return value.as<Str>().length != 0 ? 1 : 0;
-    return type.slots.truth == nullptr && type.slots.length == nullptr ? 1 : -1;
-}
-
-// The owned result of a native call that runs no other code, or empty.
-SKERRY_INLINE Value take_shortcut(NativeSpec::Shortcut which, Value* arguments, Size count) {
-    using enum NativeSpec::Shortcut;
-    const Value first = arguments[0];
-    if (which == length && count == 1 && first.is_object()) {
-        const Type* type = first.object().type;
-        return type == &type_for<List>    ? Value::small(first.as<List>().size())
-               : type == &type_for<Str>   ? Value::small(first.as<Str>().length)
-               : type == &type_for<Tuple> ? Value::small(first.as<Tuple>().size)
-                                          : Value();
-    }
-    if (which == append && count == 2 && first.as<List>().size() < first.as<List>().items.capacity()) {
-        first.as<List>().items.push_reserved(Ref<>::adopt(take(arguments[1])));
-        return py::none;
-    }
-    return which == is_instance && count == 2 && arguments[1] == type_of(first) ? true_value : Value();
-}
-
-// Whether calling it only makes a plain instance and runs a Python `__init__`.
-SKERRY_INLINE bool is_plain_class(Value callable) {
-    return callable.object().type->slots.call == call_type &&
-           callable.as<Type>().new_function == type_for<Object>.new_function &&
-           is_exactly<Function>(callable.as<Type>().init_function) && !callable.as<Type>().has(Type::is_abstract) &&
-           callable.as<Type>().native == &type_for<Object>;
-}
-
-SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
-    return generator.state <= Generator::State::suspended && cx.depth < cx.interpreter.recursion_limit;
-}
-
 }  // namespace
 
 // clang-format off
@@ -125,6 +59,12 @@ SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
 #define SAFE_POINT() do { if (cx.breaker.any()) [[unlikely]] CHECK(at_safe_point(cx)); } while (false)
 // The value is borrowed from the object in b, which may die as it is consumed.
 #define FINISH_GET(value) do { result = retained(value); CONSUME(b); store(r[pc->a], result); ADVANCE(2); } while (false)
+#define FINISH_METHOD(function) do { \
+        result = retained(function); \
+        store(r[pc->a + 1], pc->a == pc->b ? take(r[pc->b]) : retained(r[pc->b])); \
+        store(r[pc->a], result); \
+        ADVANCE(2); \
+    } while (false)
 #define HAS_CACHED_SHAPE(operand) (r[pc->operand].is_object() && Cache::key_for(r[pc->operand].object()) == Cache::of(pc).key)
 
 #define CALL_DIRECTLY(first, given) do { \
@@ -145,6 +85,7 @@ SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
         clear(arguments, count); \
         take(r[pc->b]).release(); \
         store(r[pc->a], result); \
+        if (cx.breaker.any()) [[unlikely]] goto called_meanwhile; \
         NEXT(); \
     } while (false)
 
@@ -160,7 +101,8 @@ SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
     jump_##name: \
         if (Value::is_small_pair(r[pc->b], r[pc->c])) [[likely]] BRANCH(r[pc->b].bits() op r[pc->c].bits()); \
         if (r[pc->b].is_real() && r[pc->c].is_real()) BRANCH(r[pc->b].as_real() op r[pc->c].as_real()); \
-        DECIDE(compare_truth(cx, r[pc->b], r[pc->c], CompareOp::name)); \
+        if (is_equality(CompareOp::name) && is_decided_by_identity(r[pc->b], r[pc->c])) { truth = r[pc->b].bits() op r[pc->c].bits(); goto decided; } \
+DECIDE(compare_truth(cx, r[pc->b], r[pc->c], CompareOp::name)); \
     jump_##name##_small: \
         if (r[pc->b].is_small()) [[likely]] BRANCH(r[pc->b].as_small() op pc->branch.number); \
         if (r[pc->b].is_real()) BRANCH(r[pc->b].as_real() op pc->branch.number); \
@@ -168,7 +110,7 @@ SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {
 // clang-format on
 
 // NOLINTNEXTLINE(readability-function-size,readability-function-cognitive-complexity): threaded code is one function
-New<> run_frame(Context& cx, bool throwing) {
+[[gnu::noinline]] static New<> dispatch(Context& cx, bool throwing) {
 #define SKERRY_LABEL(name, payload) &&name,
 #define SKERRY_TRACED(name, payload) &&traced,
     static const void* const plain_table[] = {SKERRY_OPCODES(SKERRY_LABEL)};
@@ -268,7 +210,10 @@ get_shaped:
     if (HAS_CACHED_SHAPE(b)) [[likely]]
         FINISH_GET(shaped_values(r[pc->b].object())[pc->c]);
 get_attribute:
-    if (SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::get)) goto* plain_table[static_cast<int>(pc->op)];
+    if (const auto* entry = SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::get)) {
+        if (entry->op == compile::Op::get_shaped) FINISH_GET(shaped_values(r[pc->b].object())[entry->index]);
+        goto* plain_table[static_cast<int>(entry->op)];
+    }
     COMPUTE(get_attribute_and_cache(cx, pc, r[pc->b]));
     CONSUME(b);
     goto loaded;
@@ -336,13 +281,13 @@ get_method_unless_own:
         goto get_method;
 get_method_of_class:
     if (Cache::key_for(r[pc->b]) == Cache::of(pc).key) [[likely]] {
-        result = retained(Cache::of(pc).value());
-        store(r[pc->a + 1], pc->a == pc->b ? take(r[pc->b]) : retained(r[pc->b]));
-        store(r[pc->a], result);
-        ADVANCE(2);
+        FINISH_METHOD(Cache::of(pc).value());
     }
 get_method : {
-    if (SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::method)) goto* plain_table[static_cast<int>(pc->op)];
+    if (const auto* entry = SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::method)) {
+        if (entry->op == compile::Op::get_method_of_class) FINISH_METHOD(entry->cache.value());
+        goto* plain_table[static_cast<int>(entry->op)];
+    }
     Value self;
     COMPUTE(get_method_and_cache(cx, pc, r[pc->b], reinterpret_cast<Ref<>&>(self)));
     store(r[pc->a + 1], self);
@@ -361,7 +306,8 @@ set_shaped:
         ADVANCE(2);
     }
 set_attribute:
-    if (SharedCaches::refill(cx, pc, r[pc->a], SharedCaches::set)) goto* plain_table[static_cast<int>(pc->op)];
+    if (SharedCaches::refill(cx, pc, r[pc->a], SharedCaches::set) != nullptr)
+        goto* plain_table[static_cast<int>(pc->op)];
     CHECK(set_attribute_and_cache(cx, pc, r[pc->a], r[pc->b]));
     CONSUME(b);
     CONSUME(a);
@@ -387,7 +333,18 @@ set_member:
 get_item:
     result = retained(quick_item(r[pc->b], r[pc->c]));
     if (result.empty()) {
-        COMPUTE(get_item(cx, r[pc->b], r[pc->c]));
+        if (Function* method = python_method(cx, r[pc->b], "__getitem__"_name, 2)) {
+            SAVE();
+            callee = place_direct_call(cx, retained(*method).as<Function>(), 2);
+            callee->registers()[0] = retained(r[pc->b]);
+            callee->registers()[1] = CLAIM(c);
+            CONSUME(b);
+            callee->result = pc->a;
+            caller = Caller::call;
+            goto enter;
+        }
+        result = retained(quick_value(r[pc->b], r[pc->c]));
+        if (result.empty()) COMPUTE(get_item(cx, r[pc->b], r[pc->c]));
         goto computed;
     }
     CONSUME(b);
@@ -395,6 +352,7 @@ get_item:
     NEXT();
 get_item_constant:
     result = retained(quick_item(r[pc->b], CONSTANT));
+    if (result.empty()) result = retained(quick_value(r[pc->b], CONSTANT));
     if (result.empty()) COMPUTE(get_item(cx, r[pc->b], CONSTANT));
     CONSUME(b);
     store(r[pc->a], result);
@@ -468,6 +426,11 @@ decided:
     CONSUME(c);
     BRANCH(truth);
 jump_in:
+    if (const Size index = is_exactly<Dict>(r[pc->c]) ? r[pc->c].as<Dict>().find_quickly(r[pc->b]) : Dict::unsure;
+        index != Dict::unsure) {
+        truth = index >= 0;
+        goto decided;
+    }
     DECIDE(contains(cx, r[pc->c], r[pc->b]));
 jump_matches:
     DECIDE(exception_matches(cx, r[pc->b], r[pc->c]));
@@ -672,6 +635,10 @@ enter:
     DISPATCH();
 called:
     CALLED();
+called_meanwhile:
+    // A signal that came during a call is raised by that call, inside the `try` that guards it.
+    if (!FRAME->code->block->sites[pc - FRAME->code->instructions].shielded) CHECK(handle_interrupts(cx));
+    NEXT();
 call_unpacked : {
     SAVE();
     Value returned;
@@ -697,7 +664,8 @@ returning:
         Frame* frame = FRAME;
         cx.frame = frame->back;
         --cx.depth;
-        for (const Value* reg = r + frame->code->register_count; r != reg; ++r) r->release();
+        if (SKERRY_SANITIZED && !can_fill(r + pc->c, frame->code->register_count - pc->c)) __builtin_trap();
+        for (const Value* reg = r + pc->c; r != reg; ++r) r->release();
         Value(frame->function).release();
         Value(frame->code).release();
         cx.frames_top = reinterpret_cast<char*>(frame);
@@ -720,6 +688,7 @@ ending : {
     count = frame.result;
     if ((frame.marks & Frame::in_generator) != 0) {
         Generator::around(frame).leave(cx, Generator::State::finished);
+        Generator::around(frame).marks |= Object::finalized;  // there is nothing left to clean up
         Generator::around(frame).handled.exception.reset();
         if (result == failure) convert_stop(cx, Generator::around(frame));
         end_frame(cx, frame);
@@ -846,6 +815,17 @@ unwinding : {
     pc = code.instructions + site.handler;
     DISPATCH();
 }
+}
+
+// All that the loop needs to go on is in the frames, so a C++ container that cannot grow is a MemoryError there.
+New<> run_frame(Context& cx, bool throwing) {
+    for (;; throwing = true) {
+        try {
+            return dispatch(cx, throwing);
+        } catch (const std::bad_alloc&) {
+            static_cast<void>(raise_no_memory(cx));
+        }
+    }
 }
 
 }  // namespace skerry::py

@@ -44,7 +44,11 @@ const BuiltinError<Deadlock> deadlock_type{"csp.Deadlock", type_for<RuntimeError
 }  // namespace
 
 Status at_safe_point(Context& cx) {
-    if (cx.breaker.has(Request::drop_gil)) WithoutGil{cx};
+    if (cx.breaker.has(Request::drop_gil)) {
+        cx.task->worker().trace_pause(false);
+        cx.interpreter.core->gil.pass_on(cx.task->worker());
+        cx.interpreter.current = &cx;
+    }
     if (cx.breaker.take(Request::tick) && cx.host_frames == 0) {
         cx.task->worker().on_tick();
         cx.interpreter.current = &cx;

@@ -155,7 +155,12 @@ void PythonTask::run(const void* stack_limit) {
         Context cx(home.python, worker().breaker, stack_limit);
         cx.task = this;
         context = home.python.current = &cx;
-        work(cx, home.python.modules.empty() ? set_up_interpreter(cx) : ok);
+        try {
+            work(cx, home.python.modules.empty() ? or_memory_error(cx, [&] { return set_up_interpreter(cx); }) : ok);
+        } catch (const std::bad_alloc&) {
+            // There was no memory even to report how it ended, so it counts as killed.
+            if (kind == Kind::main) home.kill();
+        }
         cx.raised.reset();
         cx.attachments.clear();
         if (kind != Kind::main) home.heap.refund(task_cost);

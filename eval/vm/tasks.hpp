@@ -9,6 +9,16 @@
 
 namespace skerry::py {
 
+// For native code that no Python frame lies beneath, and so no run_frame.
+template <class Action>
+auto or_memory_error(Context& cx, Action action) -> decltype(action()) {
+    try {
+        return action();
+    } catch (const std::bad_alloc&) {
+        return raise_no_memory(cx);
+    }
+}
+
 // An interpreter with its Python objects. They are torn down by the last of its tasks to end.
 class Isolate : public interp::Interpreter {
 public:

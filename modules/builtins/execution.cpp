@@ -161,6 +161,9 @@ const BuiltinModule builtins_module{
             const Ref<> hook = TRY(find_sys_attribute(cx, "breakpointhook"_name));
             return hook.empty() ? raise<RuntimeError>(cx, "lost sys.breakpointhook") : call_with(cx, hook, args);
         });
+        module.function("help(*args, **kwds)", [](Context& cx, const Args& args) -> New<> {
+            return call_with(cx, TRY(import_attribute(cx, "pydoc", "help")), args);
+        });
         module.function("exit(code=None)",
                         [](Context& cx, Value code) { return raise_with(cx, type_for<SystemExit>, code); });
         module.alias("quit", "exit");

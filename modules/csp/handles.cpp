@@ -28,7 +28,9 @@ private:
     void work(Context& cx, Status /*set_up*/) override {
         const Ref<Handle> own = std::move(handle);
         const Ref<Tuple> parts = std::move(call);
-        own->result = settle(cx, call_with(cx, (*parts)[0], {parts->begin() + 1, parts->size - 1}));
+        own->result = settle(cx, or_memory_error(cx, [&] {
+                                 return call_with(cx, (*parts)[0], {parts->begin() + 1, parts->size - 1});
+                             }));
         if (ending == Ending::raised)
             Isolate::of(cx).unjoined_failures[this] =
                 failure_heading(*this) + " failed with " + lossless_utf8(type_name(own->result));
@@ -64,7 +66,7 @@ private:
     }
 
     void work(Context& cx, Status set_up) override {
-        Ref<> outcome = settle(cx, run_function(cx, set_up));
+        Ref<> outcome = settle(cx, or_memory_error(cx, [&] { return run_function(cx, set_up); }));
         // A result must fit the limit, but the news that something did not must get out.
         const std::size_t limit = cx.heap.limit();
         for (int attempt = 0; !outcome.empty() && attempt < 3; ++attempt) {

@@ -1,4 +1,5 @@
 // `_hashlib`, over OpenSSL, and the modules that CPython has for single algorithms.
+#include <dlfcn.h>
 #include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
@@ -12,6 +13,24 @@
 
 namespace skerry::py {
 namespace {
+
+// Opened on first use, since loading it would add a fifth to the time that any program takes to start.
+void* library() {
+    static void* const opened = dlopen("libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION), RTLD_LAZY);
+    return opened;
+}
+
+Status require_library(Context& cx) {
+    return library() != nullptr ? ok : raise<OSError>(cx, "hashes need OpenSSL's libcrypto, which cannot be loaded");
+}
+
+// Only after require_library.
+template <class Function, NameLiteral name>
+Function* function_of_library() {
+    static auto* const found = reinterpret_cast<Function*>(dlsym(library(), name.text));
+    return found;
+}
+#define OPENSSL(name) (function_of_library<decltype(name), #name>())
 
 struct UnsupportedDigest;
 struct ExtendableHash;
@@ -44,7 +63,9 @@ constexpr std::size_t constructor_count = 12;  // the first of them, which have 
 // Looking one up takes OpenSSL's global lock, so each interpreter does it once.
 struct Fetched {
     ~Fetched() {
-        for (EVP_MD* method : methods) EVP_MD_free(method);
+        for (EVP_MD* method : methods) {
+            if (method != nullptr) OPENSSL(EVP_MD_free)(method);
+        }
     }
     EVP_MD* methods[algorithm_count] = {};
 };
@@ -55,10 +76,11 @@ struct Method {
 };
 
 Result<Method> fetch(Context& cx, std::size_t index) {
+    TRY(require_library(cx));
     EVP_MD*& method = cx.interpreter.state<Fetched>().methods[index];
-    if (method == nullptr) method = EVP_MD_fetch(nullptr, algorithms[index].openssl, nullptr);
+    if (method == nullptr) method = OPENSSL(EVP_MD_fetch)(nullptr, algorithms[index].openssl, nullptr);
     if (method != nullptr) return Method{&algorithms[index], method};
-    ERR_clear_error();
+    OPENSSL(ERR_clear_error)();
     return raise<UnsupportedDigest>(cx, "unsupported hash type {}", algorithms[index].python);
 }
 
@@ -81,59 +103,64 @@ const unsigned char* unsigned_bytes(const char* data) { return reinterpret_cast<
 unsigned char* unsigned_bytes(char* data) { return reinterpret_cast<unsigned char*>(data); }
 
 struct HashState {
-    bool absorb(std::string_view bytes) { return EVP_DigestUpdate(context.get(), bytes.data(), bytes.size()) == 1; }
+    bool absorb(std::string_view bytes) {
+        return OPENSSL(EVP_DigestUpdate)(context.get(), bytes.data(), bytes.size()) == 1;
+    }
     bool finish(char* target, Size size) {
-        return (is_extendable() ? EVP_DigestFinalXOF(context.get(), unsigned_bytes(target), size)
-                                : EVP_DigestFinal_ex(context.get(), unsigned_bytes(target), nullptr)) == 1;
+        return (is_extendable() ? OPENSSL(EVP_DigestFinalXOF)(context.get(), unsigned_bytes(target), size)
+                                : OPENSSL(EVP_DigestFinal_ex)(context.get(), unsigned_bytes(target), nullptr)) == 1;
     }
     bool copy_from(const HashState& other) {
         method = other.method;
-        return context != nullptr && EVP_MD_CTX_copy_ex(context.get(), other.context.get()) == 1;
+        return context != nullptr && OPENSSL(EVP_MD_CTX_copy_ex)(context.get(), other.context.get()) == 1;
     }
-    [[nodiscard]] bool is_extendable() const { return (EVP_MD_get_flags(method.openssl) & EVP_MD_FLAG_XOF) != 0; }
-    [[nodiscard]] Size digest_size() const { return is_extendable() ? 0 : EVP_MD_get_size(method.openssl); }
-    [[nodiscard]] Size block_size() const { return EVP_MD_get_block_size(method.openssl); }
+    [[nodiscard]] bool is_extendable() const {
+        return (OPENSSL(EVP_MD_get_flags)(method.openssl) & EVP_MD_FLAG_XOF) != 0;
+    }
+    [[nodiscard]] Size digest_size() const { return is_extendable() ? 0 : OPENSSL(EVP_MD_get_size)(method.openssl); }
+    [[nodiscard]] Size block_size() const { return OPENSSL(EVP_MD_get_block_size)(method.openssl); }
     [[nodiscard]] const char* name() const { return method.algorithm->python; }
 
     Method method;
-    std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+    std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context{OPENSSL(EVP_MD_CTX_new)(), OPENSSL(EVP_MD_CTX_free)};
 };
 using Hash = Digest<HashState>;
 
 struct MacState {
     bool absorb(std::string_view bytes) {
-        return EVP_MAC_update(context.get(), unsigned_bytes(bytes.data()), bytes.size()) == 1;
+        return OPENSSL(EVP_MAC_update)(context.get(), unsigned_bytes(bytes.data()), bytes.size()) == 1;
     }
     bool finish(char* target, Size size) {
         std::size_t written = 0;
-        return EVP_MAC_final(context.get(), unsigned_bytes(target), &written, size) == 1;
+        return OPENSSL(EVP_MAC_final)(context.get(), unsigned_bytes(target), &written, size) == 1;
     }
     bool copy_from(const MacState& other) {
         method = other.method;
-        context.reset(EVP_MAC_CTX_dup(other.context.get()));
+        context.reset(OPENSSL(EVP_MAC_CTX_dup)(other.context.get()));
         return context != nullptr;
     }
-    [[nodiscard]] Size digest_size() const { return EVP_MD_get_size(method.openssl); }
-    [[nodiscard]] Size block_size() const { return EVP_MD_get_block_size(method.openssl); }
+    [[nodiscard]] Size digest_size() const { return OPENSSL(EVP_MD_get_size)(method.openssl); }
+    [[nodiscard]] Size block_size() const { return OPENSSL(EVP_MD_get_block_size)(method.openssl); }
     [[nodiscard]] std::string name() const { return std::string("hmac-") + method.algorithm->python; }
 
     Method method;
-    std::unique_ptr<EVP_MAC_CTX, void (*)(EVP_MAC_CTX*)> context{nullptr, EVP_MAC_CTX_free};
+    std::unique_ptr<EVP_MAC_CTX, void (*)(EVP_MAC_CTX*)> context{nullptr, OPENSSL(EVP_MAC_CTX_free)};
 };
 using Mac = Digest<MacState>;
 
 Raised raise_openssl_error(Context& cx) {
-    const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-    ERR_clear_error();
+    const char* reason = OPENSSL(ERR_reason_error_string)(OPENSSL(ERR_peek_last_error)());
+    OPENSSL(ERR_clear_error)();
     return raise<ValueError>(cx, "{}", reason != nullptr ? reason : "OpenSSL failed");
 }
 
 New<> start_hash(Context& cx, Method method, Value data) {
-    const bool extendable = (EVP_MD_get_flags(method.openssl) & EVP_MD_FLAG_XOF) != 0;
+    const bool extendable = (OPENSSL(EVP_MD_get_flags)(method.openssl) & EVP_MD_FLAG_XOF) != 0;
     Ref<Hash> hash = TRY(make_as<Hash>(cx, extendable ? type_for<ExtendableHash> : type_for<Hash>));
     hash->state.method = method;
     if (hash->state.context == nullptr) return raise_no_memory(cx);
-    if (EVP_DigestInit_ex(hash->state.context.get(), method.openssl, nullptr) != 1) return raise_openssl_error(cx);
+    if (OPENSSL(EVP_DigestInit_ex)(hash->state.context.get(), method.openssl, nullptr) != 1)
+        return raise_openssl_error(cx);
     if (!data.empty()) TRY(Hash::update(cx, *hash, data));
     return hash;
 }
@@ -156,15 +183,15 @@ New<Mac> start_mac(Context& cx, const Buffer& key, Value message, Value digest) 
     if (digest.is_none()) return raise<TypeError>(cx, "Missing required parameter 'digestmod'.");
     Ref<Mac> mac = TRY(make<Mac>(cx));
     mac->state.method = TRY(find_method(cx, digest));
-    EVP_MAC* kind = EVP_MAC_fetch(nullptr, "HMAC", nullptr);
-    mac->state.context.reset(kind != nullptr ? EVP_MAC_CTX_new(kind) : nullptr);
-    EVP_MAC_free(kind);
+    EVP_MAC* kind = OPENSSL(EVP_MAC_fetch)(nullptr, "HMAC", nullptr);
+    mac->state.context.reset(kind != nullptr ? OPENSSL(EVP_MAC_CTX_new)(kind) : nullptr);
+    OPENSSL(EVP_MAC_free)(kind);
     const OSSL_PARAM parameters[] = {
-        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, const_cast<char*>(mac->state.method.algorithm->openssl),
-                                         0),
-        OSSL_PARAM_construct_end()};
+        OPENSSL(OSSL_PARAM_construct_utf8_string)(OSSL_MAC_PARAM_DIGEST,
+                                                  const_cast<char*>(mac->state.method.algorithm->openssl), 0),
+        OPENSSL(OSSL_PARAM_construct_end)()};
     if (mac->state.context == nullptr ||
-        EVP_MAC_init(mac->state.context.get(), unsigned_bytes(key.data()), key.size(), parameters) != 1)
+        OPENSSL(EVP_MAC_init)(mac->state.context.get(), unsigned_bytes(key.data()), key.size(), parameters) != 1)
         return raise_openssl_error(cx);
     if (!message.is_none()) TRY(Mac::update(cx, *mac, message));
     return mac;
@@ -178,7 +205,7 @@ New<> mac_digest(Context& cx, const Buffer& key, Value message, Value digest) {
 New<> derive_pbkdf2(Context& cx, Str& name, const Buffer& password, const Buffer& salt, int rounds,
                     Optional<int> length) {
     const Method method = TRY(find_method(cx, name));
-    const int size = length.value_or(EVP_MD_get_size(method.openssl));
+    const int size = length.value_or(OPENSSL(EVP_MD_get_size)(method.openssl));
     if (password.size() > INT_MAX || salt.size() > INT_MAX)
         return raise<OverflowError>(cx, "password or salt is too long");
     if (rounds < 1) return raise<ValueError>(cx, "iteration value must be greater than 0.");
@@ -186,9 +213,9 @@ New<> derive_pbkdf2(Context& cx, Str& name, const Buffer& password, const Buffer
     Ref<Bytes> key = TRY(allocate_bytes(cx, size));
     bool done = false;
     run_aside(cx, [&] {
-        done = PKCS5_PBKDF2_HMAC(password.data(), static_cast<int>(password.size()), unsigned_bytes(salt.data()),
-                                 static_cast<int>(salt.size()), rounds, method.openssl, size,
-                                 unsigned_bytes(key->data)) == 1;
+        done = OPENSSL(PKCS5_PBKDF2_HMAC)(password.data(), static_cast<int>(password.size()),
+                                          unsigned_bytes(salt.data()), static_cast<int>(salt.size()), rounds,
+                                          method.openssl, size, unsigned_bytes(key->data)) == 1;
     });
     return done ? New<>(key) : raise_openssl_error(cx);
 }
@@ -204,17 +231,19 @@ New<> derive_scrypt(Context& cx, const Buffer& password, const Buffer& salt, Siz
     Ref<Bytes> key = TRY(allocate_bytes(cx, size));
     bool done = false;
     run_aside(cx, [&] {
-        done = EVP_PBE_scrypt(password.data(), password.size(), unsigned_bytes(salt.data()), salt.size(), cost, block,
-                              lanes, memory, unsigned_bytes(key->data), size) == 1;
-        ERR_clear_error();
+        done = OPENSSL(EVP_PBE_scrypt)(password.data(), password.size(), unsigned_bytes(salt.data()), salt.size(), cost,
+                                       block, lanes, memory, unsigned_bytes(key->data), size) == 1;
+        OPENSSL(ERR_clear_error)();
     });
     return done ? New<>(key) : raise<ValueError>(cx, "Invalid parameter combination for n, r, p, maxmem.");
 }
 
 Result<bool> compare_digests(Context& cx, Value left, Value right) {
+    TRY(require_library(cx));
     const auto same = [](std::string_view first, std::string_view second) {
         const bool same_size = first.size() == second.size();
-        return (CRYPTO_memcmp((same_size ? first : second).data(), second.data(), second.size()) == 0) && same_size;
+        return (OPENSSL(CRYPTO_memcmp)((same_size ? first : second).data(), second.data(), second.size()) == 0) &&
+               same_size;
     };
     if (is<Str>(left) && is<Str>(right)) {
         if (!left.as<Str>().ascii || !right.as<Str>().ascii)
@@ -225,6 +254,7 @@ Result<bool> compare_digests(Context& cx, Value left, Value right) {
 }
 
 Status add_names(Context& cx, Module& module) {
+    TRY(require_library(cx));
     const Ref<FrozenSet> names = TRY(make<FrozenSet>(cx));
     for (const Algorithm& algorithm : algorithms) TRY(names->add(cx, TRY(make_str(cx, algorithm.python))));
     return module.dict().set(cx, "openssl_md_meth_names"_name, names);
@@ -256,7 +286,8 @@ void define_module(ModuleBuilder& module) {
     module.function("pbkdf2_hmac(hash_name, password, salt, iterations, dklen=None)", derive_pbkdf2);
     module.function("scrypt(password, *, salt, n, r, p, maxmem=0, dklen=64)", derive_scrypt);
     module.function("compare_digest(a, b, /)", compare_digests);
-    module.function("get_fips_mode()", [](Context&) { return EVP_default_properties_is_fips_enabled(nullptr); });
+    module.function("get_fips_mode()",
+                    [](Context&) { return OPENSSL(EVP_default_properties_is_fips_enabled)(nullptr); });
 }
 
 const BuiltinError<UnsupportedDigest> error_type{"_hashlib.UnsupportedDigestmodError", type_for<ValueError>};

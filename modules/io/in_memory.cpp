@@ -110,7 +110,12 @@ void define_memory(TypeBuilder& type) {
     type.method("flush()", [](Context& cx, Memory& self) {
         return self.contents.empty() && item_size(self) == 1 ? raise_closed(cx) : ok;
     });
-    type.method("close()", [](Context&, Memory& self) { self.contents.reset(); });
+    type.method("close()", [](Context& cx, Memory& self) -> Status {
+        if (!self.contents.empty() && self.contents->exports > 0)
+            return raise<BufferError>(cx, "Existing exports of data: object cannot be re-sized");
+        self.contents.reset();
+        return ok;
+    });
     type.property("closed", [](Context&, Memory& self) { return self.contents.empty(); });
     for (const char* name : {"readable()", "writable()", "seekable()"})
         type.method(name, [](Context& cx, Memory& self) -> Result<bool> { return TRY(length_of_open(cx, self)) >= 0; });

@@ -52,9 +52,7 @@ Result<int> open_by_name(Context& cx, const RawFile& self, Value name, Value ope
                                                         : self.purpose == 'a' ? O_APPEND
                                                                               : O_EXCL));
     const Ref<Bytes> path = TRY(path_as_bytes(cx, name));
-    if (opener.is_none())
-        return static_cast<int>(TRY(system_call(
-            cx, [&] { return WithoutGil(cx), open(path->data, flags, 0666); }, name)));
+    if (opener.is_none()) return static_cast<int>(TRY(open_path(cx, AT_FDCWD, path->data, flags, 0666, name)));
     const Ref<> opened = TRY(call(cx, opener, name, Value::small(flags)));
     if (!is_int(opened)) return raise<TypeError>(cx, "expected integer from opener");
     return int_sign(opened) < 0 ? raise<ValueError>(cx, "opener returned {}", Repr{opened}) : descriptor_of(cx, opened);

@@ -1,6 +1,6 @@
 """Dumps tracebacks on request, after a time, or on a signal.
 
-No Python program crashes Skerry, so `enable` installs no handler for fatal signals: it only remembers the request.
+The process's signals are the host's, so `enable` installs no handler for fatal signals: it only remembers the request.
 """
 import os
 import signal

@@ -297,12 +297,10 @@ const BuiltinModule posix_module{
         module.alias("ftruncate", "truncate");
         module.function("utime(path, times=None, *, ns=<absent>, dir_fd=None, follow_symlinks=True)", set_times);
         module.function("umask(mask, /)", [](Context&, int mask) { return umask(mask); });
-        module.function("open(path, flags, mode=0o777, *, dir_fd=None)", [](Context& cx, const Path& path, int flags,
-                                                                            int mode, Folder folder) {
-            return system_call(
-                cx, [&] { return WithoutGil(cx), openat(at(folder), path.c_str(), flags | O_CLOEXEC, mode); },
-                path.given);
-        });
+        module.function("open(path, flags, mode=0o777, *, dir_fd=None)",
+                        [](Context& cx, const Path& path, int flags, int mode, Folder folder) {
+                            return open_path(cx, at(folder), path.c_str(), flags, mode, path.given);
+                        });
         module.function("close(fd)", [](Context& cx, int descriptor) {
             return close(descriptor) == 0 || errno == EINTR ? ok : raise_os_error(cx, errno);
         });
@@ -319,8 +317,7 @@ const BuiltinModule posix_module{
         module.function("lseek(fd, position, how, /)", [](Context& cx, int descriptor, Size offset, int whence) {
             return system_call(cx, [&] { return lseek(descriptor, offset, whence); });
         });
-        module.function("fsync(fd)",
-                        [](Context& cx, int descriptor) { return perform(cx, [&] { return fsync(descriptor); }); });
+        module.function("fsync(fd)", [](Context& cx, int descriptor) { return synchronize(cx, fsync, descriptor); });
         module.function("dup(fd, /)", [](Context& cx, int descriptor) {
             return system_call(cx, [&] { return fcntl(descriptor, F_DUPFD_CLOEXEC, 0); });
         });

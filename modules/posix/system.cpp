@@ -118,11 +118,8 @@ void define_actions(ModuleBuilder& module) {
     module.function("statvfs(path)", file_system_facts);
     module.alias("fstatvfs", "statvfs");
     module.function("fchdir(fd)", effect_of<fchdir, int>);
-    module.function("fdatasync(fd)", [](Context& cx, int descriptor) -> Status {
-        int error = 0;
-        run_aside(cx, [&] { error = fdatasync(descriptor) == 0 ? 0 : errno; });
-        return error == 0 ? ok : raise_os_error(cx, error);
-    });
+    module.function("fdatasync(fd)",
+                    [](Context& cx, int descriptor) { return synchronize(cx, fdatasync, descriptor); });
     module.function("closerange(fd_low, fd_high, /)", [](Context&, int low, int high) {
         if (low >= 0 && low < high) close_range(low, high - 1, 0);
     });

@@ -467,9 +467,19 @@ bool find_openers(const Word* pc, std::uint8_t* table, int depth) {
 
 Result<bool> prepare(Context& cx, Vector<Word>& program, Size groups) {
     const Size size = program.size();
-    const Validator validator(program.data(), groups);
-    if (size == 0 || size > 1 << 28 || program[size - 1] != success || !validator.block(0, size - 1, 0)) return false;
+    if (size == 0 || size > 1 << 28 || program[size - 1] != success ||
+        !Validator(program.data(), groups).block(0, size - 1, 0))
+        return false;
     TRY(program.resize(cx, 2 * size));
+    TRY(program.push(cx, size));
+    return true;
+}
+
+Status add_tables(Context& cx, const Vector<Word>& source, Size groups, Vector<Word>& program) {
+    const Size size = source.back();
+    const Validator validator(source.data(), groups);
+    static_cast<void>(validator.block(0, size - 1, 0));
+    TRY(program.append(cx, source.data(), 2 * size));
     const auto add_table = [&](Size place) -> Result<std::uint8_t*> {
         program[size + place] = program.size() - place;
         TRY(program.resize(cx, program.size() + table_words));
@@ -484,8 +494,7 @@ Result<bool> prepare(Context& cx, Vector<Word>& program, Size groups) {
         std::uint8_t* table = TRY(add_table(0));
         if (!find_openers(&program[1 + program[1]], table, 0)) program[size] = 0;
     }
-    TRY(program.push(cx, size));
-    return true;
+    return program.push(cx, size);
 }
 
 Result<bool> search(Context& cx, const Vector<Word>& program, Size groups, const Subject& subject, Anchor anchor,

@@ -9,9 +9,11 @@ inline constexpr int magic = 20220615;
 using Word = std::uint32_t;
 inline constexpr Word unbounded = 0xffffffff;
 
-// Gives whether every jump and group number stays in bounds, so that running the program is safe. If so, it appends
-// what makes the tests of one character quick.
+// Gives whether every jump and group number stays in bounds, so that running the program is safe. If so, it makes the
+// program ready for `search`.
 Result<bool> prepare(Context& cx, Vector<Word>& program, Size groups);
+// A copy of a prepared program, with tables that make the tests of one character quick.
+Status add_tables(Context& cx, const Vector<Word>& source, Size groups, Vector<Word>& program);
 
 struct Subject {
     const void* data;

@@ -17,7 +17,18 @@ struct Pattern : Object {
     Ref<> source;
     Ref<Dict> group_numbers;
     Ref<Tuple> group_names;
+    // Tables take as long to make as a few thousand characters take to search, so they wait for that many.
+    Result<const Vector<re::Word>*> program_for(Context& cx, Size length) {
+        if (!tabled.empty()) return &tabled;
+        if ((searched += length + 8) < 4096) return &program;
+        Vector<re::Word> made;
+        TRY(re::add_tables(cx, program, groups, made));
+        return &(tabled = std::move(made));
+    }
+
     Vector<re::Word> program;
+    Vector<re::Word> tabled;
+    Size searched = 0;
     Size groups = 0;
     int flags = 0;
 };
@@ -51,7 +62,9 @@ struct Search {
     }
     Result<bool> next(Context& cx, Anchor anchor = Anchor::none) {
         Vector<Size> found = std::move(marks);  // a signal handler might use this search meanwhile
-        ended = ended || !TRY(re::search(cx, pattern->program, pattern->groups, subject, anchor, was_empty, found));
+        const Vector<re::Word>& program =
+            *TRY(pattern->program_for(cx, subject.end - smaller(subject.start, subject.end)));
+        ended = ended || !TRY(re::search(cx, program, pattern->groups, subject, anchor, was_empty, found));
         if (ended) return false;
         marks = std::move(found);
         was_empty = marks[0] == marks[1];

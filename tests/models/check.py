@@ -18,7 +18,7 @@ SOUND = [
     ("gil", "", None),
     ("gil", "LIVENESS", None),
     ("gil", "RESPONSIVE", None),
-    ("gil", "RESPONSIVE PROMOTE LIVENESS", None),
+    ("gil", "RESPONSIVE LIVENESS", None),
     ("park", "", None),
     ("park", "N=1 LENT", None),
     ("park", "N=1 ALONE", None),
@@ -31,7 +31,7 @@ LONG = [
     ("gil", "N=4", None),
     ("gil", "N=4 LIVENESS", None),
     ("gil", "N=4 RESPONSIVE", None),
-    ("gil", "N=4 RESPONSIVE PROMOTE LIVENESS", None),
+    ("gil", "N=4 RESPONSIVE LIVENESS", None),
     ("park", "N=3 PLAIN", None),
     ("select", "WIDE", None),
 ]
@@ -43,7 +43,7 @@ BROKEN = [
     ("gil", "NO_HEIR_WHEN_FORCED RESPONSIVE", "forced_switch"),
     ("gil", "NO_HEIR_AFTER_LONG_WAIT LIVENESS", STARVATION),
     ("gil", "WAITER_QUITS", DEADLOCK),
-    ("gil", "RESPONSIVE LIVENESS", STARVATION),  # gil.cpp as it stands: see PROMOTE in gil.pml
+    ("gil", "RESPONSIVE NO_PROMOTION LIVENESS", STARVATION),
     ("park", "NO_CLAIM_CAS", "woken_once|one_outcome"),
     ("park", "NO_PENDING_CHECK", "no_lost_wakeup"),
     ("park", "NO_SUSPEND_CAS", "no_lost_wakeup"),

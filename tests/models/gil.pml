@@ -7,9 +7,6 @@
 // Abstracted: a section under the mutex is one step, time is two kinds of flag, a thread's debt is a free choice, and
 // there are no spurious wake-ups, which could only hide a lost one.
 // Fairness: a thread that can go on does so in the end (so the mutex starves nobody), and time passes.
-//
-// -DPROMOTE adds a step that gil.cpp lacks: an urgent thread does not pass an ordinary waiter that has waited for an
-// interval, but makes it urgent too. Without it, urgent threads that take turns can starve that waiter.
 #include "common.pml"
 #ifndef N
 #define N 3
@@ -45,7 +42,7 @@ inline join_queue() {
     do
     :: waiters[place] == NOBODY -> break
     :: else ->
-#ifdef PROMOTE
+#ifndef NO_PROMOTION
         if
         :: urgent[me] && waited_long[waiters[place]] && !urgent[waiters[place]] ->
             urgent[waiters[place]] = true; place++; break

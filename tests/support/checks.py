@@ -1,4 +1,4 @@
-"""Assertions for test scripts. It imports nothing, so that a test of the language needs no library."""
+"""Assertions for test scripts. They import nothing, so that a test of the language needs no library."""
 
 
 def equal(actual, expected):
@@ -29,3 +29,9 @@ def run_tests(namespace):
     assert tests, "no tests"
     for test in tests:
         test()
+
+
+def effort(amount):
+    """How much of a random test to run: `amount`, times $SKERRY_EFFORT if scripts/soak has set that."""
+    import os
+    return int(amount * float(os.environ.get("SKERRY_EFFORT", 1)))

@@ -92,7 +92,7 @@ TEST_CASE("select picks evenly among ready cases, or else the first") {
     Harness harness;
     int chosen[4] = {}, by_priority = 0;
     harness.spawn([&](Task& self) {
-        Case cases[] = {{&idle, false, {}}, {nullptr, false, {}}, {&left, true, {}}, {&right, true, {}}};
+        Case cases[] = {{&idle, false}, {nullptr, false}, {&left, true}, {&right, true}};
         std::uint64_t seed = 1;
         for (int round = 0; round < 10'000; ++round) ++chosen[select(cases, {self}, &seed).index];
         by_priority = select(cases, {self}, nullptr).index;
@@ -111,7 +111,7 @@ TEST_CASE("two selects meet in a rendezvous, and perform one case each") {
         harness.spawn([&, side](Task& self) {
             std::uint64_t seed = side;
             for (int round = 0; round < 2000; ++round) {
-                Case cases[] = {{side == 0 ? &one : &other, true, {}}, {side == 0 ? &other : &one, false, {}}};
+                Case cases[] = {{side == 0 ? &one : &other, true}, {side == 0 ? &other : &one, false}};
                 ++(select(cases, {self}, &seed).index == 0 ? sent : received)[side];
             }
         });

@@ -189,6 +189,21 @@ TEST_CASE("under the responsive policy a thread back from I/O asks at once, and 
     stage.hand_over(quick, busy);
 }
 
+TEST_CASE("under the responsive policy threads that take turns pass a busy one for only an interval") {
+    Stage stage(Gil::Policy::responsive);
+    Contender busy, quick[3];
+    busy.was_forced = true;
+    stage.take(quick[0]);
+    stage.take(busy);
+    stage.take(quick[1]);
+    stage.pass(interval);
+    stage.take(quick[2]);
+    stage.hand_over(quick[0], quick[1]);
+    stage.hand_over(quick[1], busy);
+    CHECK_FALSE(quick[2].holds);
+    stage.hand_over(busy, quick[2]);
+}
+
 TEST_CASE("under the responsive policy a thread that computes between its sleeps loses the privilege") {
     Stage stage(Gil::Policy::responsive);
     Contender greedy, busy;

@@ -64,8 +64,17 @@ struct Entry<Self, Returned, std::index_sequence<indices...>, Parameters...> : H
     static New<> run(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
         Value matched[arity + 1];
         [[maybe_unused]] const Value* values = args.values;
-        if (args.count != spec.signature.direct_count || args.keywords != nullptr) {
-            TRY(match_arguments(cx, spec, args, matched));
+        if (const Signature& signature = spec.signature;
+            args.count != signature.direct_count || args.keywords != nullptr) {
+            if (arity <= 4 && args.keywords == nullptr && args.count >= signature.least_plain_count &&
+                args.count <= signature.most_plain_count) {
+                const Size given = smaller(args.count, signature.positional);
+                ((matched[indices] =
+                      Size{indices} < given ? args.values[indices] : signature.parameters[indices].fallback),
+                 ...);
+            } else {
+                TRY(match_arguments(cx, spec, args, matched));
+            }
             values = matched;
         }
         [[maybe_unused]] Entry held;

@@ -35,7 +35,7 @@ struct Signature {
 
 struct NativeSpec {
     // The commonest functions, whose commonest cases the VM does itself.
-    enum class Shortcut : std::uint8_t { none, length, is_instance, append };
+    enum class Shortcut : std::uint8_t { none, length, is_instance, append, get };
     New<> call(Context& cx, Value self, const Args& args) const { return entry(cx, *this, self, args); }
 
     NativeEntry entry = nullptr;

@@ -169,7 +169,10 @@ class Pool:
             raise csp.Stopped("a worker of pmap ended early")
         start, box, seconds = value
         items = self.running.pop(start)
-        values, error = box.recv()
+        try:
+            values, error = box.recv()
+        except csp.ReceiveError as unopened:
+            values, error = [], unopened
         if values is None and len(items) > 1:
             return self.share_out(start, items, 1)
         self.finished[start] = values or [], error

@@ -1,0 +1,7 @@
+"""Runs every function of the other modules here whose name starts with train_."""
+from training import concurrency, language, library
+
+for module in language, library, concurrency:
+    for name, function in list(vars(module).items()):
+        if name.startswith("train_"):
+            function()

@@ -1,0 +1,17 @@
+#include "channels/message.hpp"
+
+#include <utility>
+
+namespace skerry::channels {
+
+void ParcelDisposal::operator()(Parcel* parcel) const {
+    if (parcel->attachments.empty()) return delete parcel;
+    constinit thread_local Parcel* doomed = nullptr;
+    constinit thread_local bool is_disposing = false;
+    parcel->next_doomed = std::exchange(doomed, parcel);
+    if (std::exchange(is_disposing, true)) return;
+    while (doomed != nullptr) delete std::exchange(doomed, doomed->next_doomed);
+    is_disposing = false;
+}
+
+}  // namespace skerry::channels

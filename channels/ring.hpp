@@ -1,0 +1,89 @@
+// The buffer of an ordered channel. Each end has its own lock and cache line, and remembers how far it last saw the
+// other, so a sender and a receiver on two cores meet once a batch, not once a message.
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+
+#include "channels/message.hpp"
+#include "interp/futex.hpp"
+#include "interp/stress.hpp"
+
+namespace skerry::channels {
+
+class Ring {
+public:
+    explicit Ring(std::size_t capacity) : capacity_(capacity) {}
+
+    // The short way, which locks one end. False says nothing about the channel: the caller must lock it and look.
+    // If the other end is streaming and has only just got ahead, `linger()` is called so that it can get further.
+    template <class Linger>
+    bool pass(bool sends, Message& message, Linger linger) {
+        End& own = sends ? in_ : out_;
+        std::unique_lock lock(own.lock);
+        if (!own.is_open) return false;
+        if (own.position == own.limit && !look_ahead(sends, lock, linger)) return false;
+        Message& slot = slots_[own.position & (size_ - 1)];
+        (sends ? slot : message) = std::move(sends ? message : slot);
+        interp::stress::maybe_delay();
+        (sends ? written_ : read_).store(++own.position, std::memory_order_release);
+        return true;
+    }
+
+    void lock() {
+        in_.lock.lock();
+        out_.lock.lock();
+    }
+    // Says which ends may be used the short way until the next lock.
+    void unlock(bool open_to_senders, bool open_to_receivers) {
+        in_.is_open = open_to_senders;
+        out_.is_open = open_to_receivers;
+        out_.lock.unlock();
+        in_.lock.unlock();
+    }
+
+    // These need both locks.
+    [[nodiscard]] std::size_t count() const { return in_.position - out_.position; }
+    bool push(Message& message);  // false if there is no memory
+    Message pop();
+
+private:
+    struct alignas(64) End {
+        interp::SpinLock lock;
+        bool is_open = false;
+        std::size_t position = 0;
+        std::size_t limit = 0;  // `position` may go this far without another look at the other end
+        std::size_t batch = 0;  // how far that was, at the last look
+    };
+    static constexpr std::size_t good_batch = 64;
+
+    template <class Linger>
+    bool look_ahead(bool sends, std::unique_lock<interp::SpinLock>& lock, Linger linger) {
+        End& own = sends ? in_ : out_;
+        const auto look = [&] {
+            own.limit = sends ? read_.load(std::memory_order_acquire) + std::min(size_, capacity_)
+                              : written_.load(std::memory_order_acquire);
+            own.batch = own.limit - own.position;
+            return own.batch > 0;
+        };
+        const std::size_t last_batch = own.batch;
+        if (last_batch < 2 || capacity_ < good_batch || (sends && size_ < capacity_)) return look();
+        if (last_batch >= good_batch && look()) return true;
+        lock.unlock();
+        linger();
+        lock.lock();
+        return own.is_open && look();
+    }
+
+    // Changed only under both locks.
+    const std::size_t capacity_;
+    std::unique_ptr<Message[]> slots_;
+    std::size_t size_ = 0;  // zero or a power of two
+    End in_;
+    End out_;
+    // The positions, for the other end to see. A slot changes hands with the store that passes it.
+    alignas(64) std::atomic<std::size_t> written_ = 0;
+    alignas(64) std::atomic<std::size_t> read_ = 0;
+};
+
+}  // namespace skerry::channels

@@ -1,0 +1,10 @@
+# The checked builds that scripts/sanitize makes. They hold the stress hooks of interp/stress.hpp too. Inlining would
+# triple the time to compile them.
+add_compile_options(-fsanitize=${SKERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -fno-inline -g1)
+add_link_options(-fsanitize=${SKERRY_SANITIZE})
+string(COMPARE EQUAL "${SKERRY_SANITIZE}" thread checks_threads)
+add_compile_definitions(SKERRY_SANITIZED=1 SKERRY_THREAD_SANITIZER=${checks_threads})
+
+# Every switch of stacks must pass through interp/sanitized_fibers.cpp, and only a static link can arrange that.
+set(Boost_USE_STATIC_LIBS ON)
+add_link_options("LINKER:--wrap=make_fcontext,--wrap=jump_fcontext,--wrap=ontop_fcontext")

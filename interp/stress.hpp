@@ -1,0 +1,25 @@
+// Faults made on purpose, in sanitized builds only; elsewhere these compile to nothing. Each is switched on by an
+// environment variable that holds a number:
+//
+//     SKERRY_STRESS_DELAYS=seed   threads are held up at random where they synchronise
+//     SKERRY_STRESS_COLLECT=1     the cycle collector runs at the first chance after each new container
+//     SKERRY_STRESS_FAIL=n        the nth allocation of each interpreter fails, and says so on stderr
+#pragma once
+
+#include <cstddef>
+
+#include "interp/system_memory.hpp"
+
+namespace skerry::interp::stress {
+
+#if SKERRY_SANITIZED
+void maybe_delay();
+bool collects();
+bool fails(std::size_t allocation_number);
+#else
+inline void maybe_delay() {}
+constexpr bool collects() { return false; }
+
+#endif
+
+}  // namespace skerry::interp::stress

@@ -1,0 +1,116 @@
+// Writes a value into a parcel, in the form that wire.hpp describes. Its methods lie in three files: encoder.cpp for
+// data, encode_program.cpp for modules, functions and classes, and encode_instances.cpp for their instances.
+#pragma once
+
+#include "eval/object/codecs.hpp"
+#include "eval/vm/frame.hpp"
+#include "modules/csp/wire.hpp"
+
+namespace skerry::py::wire {
+
+class Encoder {
+public:
+    // `dependencies` is given when a class's definition is being made.
+    Encoder(Context& cx, channels::Parcel& parcel, Audience audience, List* dependencies = nullptr)
+        : cx_(cx), parcel_(parcel), audience_(audience), dependencies_(dependencies) {}
+
+    Status value(Value item);
+
+    // Of the culprit, once encoding has failed.
+    std::string path;
+    std::string culprit;
+    bool path_is_whole = false;
+
+private:
+    static constexpr Size few = 12;
+
+    void number(std::uint64_t bits) { parcel_.bytes.append(reinterpret_cast<const char*>(&bits), sizeof bits); }
+    void raw(const void* data, Size size) { parcel_.bytes.append(static_cast<const char*>(data), size); }
+    void attach(std::shared_ptr<void> thing) {
+        number(parcel_.attachments.size());
+        parcel_.attachments.push_back(std::move(thing));
+    }
+    void attach_buffer(void* data);
+    void identity(const Registry::Entry& entry) { raw(&entry.identity, sizeof entry.identity); }
+
+    Size number_of(Value item);
+
+    // Only an object with several references can be met again.
+    Status start(Tag tag, Value item, bool shared) {
+        parcel_.bytes += static_cast<char>(tag | (shared ? remembered : 0));
+        if (shared && numbers_.size() >= few) later_numbers_[item.bits()] = numbers_.size();
+        return shared ? numbers_.push(cx_, item) : ok;
+    }
+
+    // Encodes a part, and if that fails says where it was.
+    template <class Describe>
+    Status part(Value item, Describe describe) {
+        if (!value(item).failed()) return ok;
+        if (!culprit.empty() && !path_is_whole) path.insert(0, describe());
+        return Raised{};
+    }
+    Status attribute(const Str& name, Value item) {
+        return part(item, [&] { return "." + lossless_utf8(name); });
+    }
+    std::string shown(Value key);
+
+    // Python code may change a container meanwhile, so the count is written last.
+    template <class Next>
+    Status counted(Next next) {
+        const std::size_t place = parcel_.bytes.size();
+        number(0);
+        Size count = 0;
+        while (TRY(next(count))) ++count;
+        std::memcpy(parcel_.bytes.data() + place, &count, sizeof count);
+        return ok;
+    }
+
+    template <class Sequence>
+    Status items(const Sequence& sequence) {
+        return counted([&](Size index) -> Result<bool> {
+            if (index >= sequence.size()) return false;
+            TRY(part(sequence[index], [&] { return "[" + std::to_string(index) + "]"; }));
+            return true;
+        });
+    }
+
+    Status entries(const Dict& source, bool as_attributes);
+    Status object(Value item, bool shared);
+    Status program_object(Value item);
+    Raised refuse(Value item);
+    Registry& registry() { return cx_.interpreter.state<Registry>(); }
+
+    Result<bool> named(Value item, Value module_name, Value name);
+    Result<bool> as_importable(Value item, Value module_name, Str& qualified_name);
+    Result<bool> as_global_of_module(Value item);
+    Status code_object(Code& source);
+    Status list_submodules(Value package, const Dict& names, List& found, int depth);
+    Status depend_on(Value holder, Value name, Value state);
+    New<> binding_time(Registry::Entry& names, Value name, Value current);
+    Status function_by_value(Function& source);
+    static bool is_current(const Registry::Entry& entry);
+    Status class_by_value(Type& type);
+    Status whole(Type& type, const Registry::Entry& entry);
+    Status members_and_attributes(Object& source);
+    Status exception_object(BaseException& error);
+    Status traceback(const BaseException& error);
+    static bool may_hold(const Type& type, Value item);
+
+    bool inherits(const Type& type, Str& name) { return type.lookup(cx_, name) == type.native->lookup(cx_, name); }
+
+    New<> reduce_builtin(Value item);
+    Status instance_of_class(Value item);
+    Status by_recipe(Value item, Value recipe);
+
+    Context& cx_;
+    channels::Parcel& parcel_;
+    Audience audience_;
+    List* dependencies_;
+    Vector<Ref<>> numbers_;  // held, so that no address is used twice
+    std::unordered_map<std::uint64_t, Size> later_numbers_;
+    int depth_ = 0;
+    const Type* unfinished_ = nullptr;
+    const Type* without_globals_ = nullptr;
+};
+
+}  // namespace skerry::py::wire

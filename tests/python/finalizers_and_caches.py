@@ -1,0 +1,149 @@
+"""Finalizers that misbehave, and classes that change under warm caches."""
+import gc
+import sys
+import threading
+import weakref
+
+from checks import equal, raises, run_tests
+
+
+def warm(function, *arguments):
+    return [function(*arguments) for _ in range(200)][-1]
+
+
+def test_a_finalizer_resurrects_once():
+    class Phoenix:
+        def __del__(self):
+            risen.append(self)
+
+    for is_cyclic in False, True:
+        risen, bird = [], Phoenix()
+        bird.link = [bird] if is_cyclic else [None]
+        del bird
+        gc.collect()
+        equal(len(risen[0].link), 1)
+        risen.clear()
+        gc.collect()
+        equal(risen, [])
+
+
+def test_finalizers_that_raise_block_or_collect():
+    class Awkward:
+        def __del__(self):
+            thread = threading.Thread(target=gc.collect)
+            thread.start()
+            thread.join()
+            gc.collect()
+            raise KeyError
+
+    seen = []
+    sys.unraisablehook = lambda report: seen.append(report.exc_type)
+    first, second = Awkward(), Awkward()
+    first.link = first
+    del first, second
+    gc.collect()
+    sys.unraisablehook = sys.__unraisablehook__
+    equal(seen, [KeyError] * 2)
+
+
+def test_a_finalizer_empties_what_is_releasing_it():
+    class Wrecker:
+        def __del__(self):
+            container.clear()
+
+    for make, operations in [(lambda: [Wrecker() for _ in range(9)], [
+            "c.clear()", "del c[2:7]", "c[1:5] = [0]", "c[3] = 0", "del c[::2]", "c *= 0", "c[::3] = 1, 2, 3",
+            "c.__init__()"
+    ]), (lambda: {n: Wrecker()
+                  for n in range(9)}, ["c.clear()", "del c[2]", "c[3] = 0", "c.update({1: 1, 2: 2})"]),
+                             (lambda: {Wrecker()
+                                       for _ in range(9)}, ["c.clear()", "c &= set()", "c.pop()", "c.__init__()"]), ]:
+        for operation in operations:
+            container = make()
+            exec(operation, {"c": container})
+            equal(len(list(container)), len(container))
+
+
+def test_a_weak_callback_sees_no_dead_object():
+    class Node:
+        pass
+
+    seen, one, other = [], Node(), Node()
+    one.link, other.link = other, one
+    references = [
+        weakref.ref(each, lambda _: seen.extend(reference() for reference in references)) for each in (one, other)
+    ]
+    del one, other
+    gc.collect()
+    equal(seen, [None] * 4)
+
+
+def test_class_and_bases_are_reassigned():
+    class Left:
+        side = "left"
+
+        def name(self):
+            return "left"
+
+    class Right:
+        side = property(lambda self: "right")
+
+        def name(self):
+            return "right"
+
+    class Child(Left):
+        def name(self):
+            return super().name()
+
+    def read(item):
+        return item.side, item.name(), item.own
+
+    plain, child = Left(), Child()
+    plain.own = child.own = 1
+    equal([warm(read, plain), warm(read, child)], [("left", "left", 1)] * 2)
+    plain.__class__, Child.__bases__ = Right, (Right,)
+    equal([warm(read, plain), warm(read, child)], [("right", "right", 1)] * 2)
+    Right.own = property(lambda self: 2)
+    equal(warm(read, child)[2], 2)
+    del Right.own
+    child.__dict__ = {"own": 3, "name": lambda: "mine"}
+    equal(read(child), ("right", "mine", 3))
+    with raises(TypeError, "layout"):
+        plain.__class__ = type("Slotted", (), {"__slots__": ("a", "b")})
+
+
+def test_a_method_removes_itself_and_its_class():
+    def make():
+        class Fleeting:
+            def __init__(self, leaves):
+                if leaves:
+                    del type(self).__init__, type(self).value
+                    self.__class__ = type("Other", (), {"value": 2})
+                    gc.collect()
+
+            value = property(lambda self: 1)
+        return Fleeting
+
+    def use(kind, leaves):
+        return kind(leaves).value
+
+    kind = make()
+    equal((warm(use, kind, False), use(kind, True)), (1, 2))
+
+
+def test_functions_and_globals_change_under_their_callers():
+    space = {}
+    exec("def callee(a=1): return a\ndef caller(): return len([callee()]) + callee()", space)
+    equal(warm(space["caller"]), 2)
+    space["callee"].__defaults__ = (5,)
+    equal(space["caller"](), 6)
+    space["callee"].__code__ = (lambda b: b * 2).__code__
+    space["len"] = lambda _: 100
+    equal(space["caller"](), 110)
+    caller = space["caller"]
+    space.clear()
+    with raises(NameError):
+        caller()
+
+
+run_tests(globals())
