@@ -2,6 +2,9 @@
 # triple the time to compile them.
 add_compile_options(-fsanitize=${SKERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -fno-inline -g1)
 add_link_options(-fsanitize=${SKERRY_SANITIZE})
+if(SKERRY_SANITIZE MATCHES fuzzer)
+    add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls)  # they would slow every test of this build
+endif()
 string(COMPARE EQUAL "${SKERRY_SANITIZE}" thread checks_threads)
 add_compile_definitions(SKERRY_SANITIZED=1 SKERRY_THREAD_SANITIZER=${checks_threads})
 

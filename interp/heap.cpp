@@ -62,7 +62,7 @@ Heap::Page* Heap::take_page() {
     Page* page = nullptr;
     if (untouched_pages_ > 0) {
         page = page_at(chunks_, pages_in_chunk - untouched_pages_--);
-    } else if ((page = static_cast<Page*>(pool_.take())) != nullptr) {
+    } else if ((page = static_cast<Page*>(pool_.take(used_))) != nullptr) {
         page->next_chunk = chunks_;
         chunks_ = page;
         untouched_pages_ = pages_in_chunk - 1;
@@ -88,10 +88,7 @@ void Heap::unlink(Large& large) {
 }
 
 void* Heap::allocate_large(std::size_t size) {
-#if SKERRY_SANITIZED
-    if (stress::fails(++allocations_)) return nullptr;
-#endif
-    if (!charge(size)) return nullptr;
+    if (stress::fails() || !charge(size)) return nullptr;
     auto* large = static_cast<Large*>(system_allocate(sizeof(Large) + size));
     if (large == nullptr) {
         refund(size);

@@ -120,9 +120,6 @@ private:
     std::size_t used_ = 0;
     std::size_t peak_ = 0;
     std::size_t limit_ = no_limit;
-#if SKERRY_SANITIZED
-    std::size_t allocations_ = 0;
-#endif
 };
 
 }  // namespace skerry::interp

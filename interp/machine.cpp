@@ -3,6 +3,8 @@
 #include <bit>
 #include <utility>
 
+#include "interp/stress.hpp"
+
 namespace skerry::interp {
 namespace {
 
@@ -16,7 +18,7 @@ int usable_cores() {
 
 }  // namespace
 
-Machine::Machine() : cores_(usable_cores()) {}
+Machine::Machine() : cores_(usable_cores()) { stress::count_allocations(); }
 
 Machine::~Machine() {
     std::unique_lock lock(mutex_);

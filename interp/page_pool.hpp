@@ -12,23 +12,28 @@ class PagePool {
 public:
     static constexpr std::size_t chunk_size = std::size_t{64} << 10;
 
-    PagePool() = default;
+    // A heap that holds this much gets chunks that lie in huge pages, which cost far fewer faults. A smaller one would
+    // pay for the parts that it never touches.
+    explicit PagePool(std::size_t large_heap = std::size_t{1} << 20) : large_heap_(large_heap) {}
     PagePool(const PagePool&) = delete;
     PagePool& operator=(const PagePool&) = delete;
     // Every heap must be gone.
     ~PagePool();
 
     // A page-aligned chunk, or null when the system has no memory.
-    void* take();
+    void* take(std::size_t heap_size);
     void give_back(void* chunk);
 
 private:
-    bool add_slab();
+    bool add_slab(bool in_huge_pages);
+
+    const std::size_t large_heap_;
 
     std::mutex mutex_;  // guards all below
     std::vector<void*> slabs_;
     std::vector<void*> warm_;  // free chunks that are still resident
     std::vector<void*> cold_;  // free chunks whose memory the kernel has
+    std::vector<void*> huge_;  // the rest of the newest slab of huge pages
 };
 
 }  // namespace skerry::interp

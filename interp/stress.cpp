@@ -19,6 +19,7 @@ std::size_t setting(const char* name) {
 const std::size_t delay_seed = setting("SKERRY_STRESS_DELAYS");
 const bool always_collects = setting("SKERRY_STRESS_COLLECT") != 0;
 const std::size_t failing_allocation = setting("SKERRY_STRESS_FAIL");
+std::atomic<std::size_t> allocations_left = 0;
 
 }  // namespace
 
@@ -33,8 +34,11 @@ void maybe_delay() {
 
 bool collects() { return always_collects; }
 
-bool fails(std::size_t allocation_number) {
-    return allocation_number == failing_allocation && std::fputs("stress: an allocation fails\n", stderr) >= 0;
+void count_allocations() { allocations_left = failing_allocation; }
+
+bool fails() {
+    return allocations_left.load(std::memory_order_relaxed) > 0 && --allocations_left == 0 &&
+           std::fputs("stress: an allocation fails\n", stderr) >= 0;
 }
 
 }  // namespace skerry::interp::stress

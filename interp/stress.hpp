@@ -3,7 +3,7 @@
 //
 //     SKERRY_STRESS_DELAYS=seed   threads are held up at random where they synchronise
 //     SKERRY_STRESS_COLLECT=1     the cycle collector runs at the first chance after each new container
-//     SKERRY_STRESS_FAIL=n        the nth allocation of each interpreter fails, and says so on stderr
+//     SKERRY_STRESS_FAIL=n        the nth allocation after the first Runtime is made fails, and says so on stderr
 #pragma once
 
 #include <cstddef>
@@ -15,10 +15,13 @@ namespace skerry::interp::stress {
 #if SKERRY_SANITIZED
 void maybe_delay();
 bool collects();
-bool fails(std::size_t allocation_number);
+void count_allocations();
+bool fails();
 #else
 inline void maybe_delay() {}
 constexpr bool collects() { return false; }
+inline void count_allocations() {}
+constexpr bool fails() { return false; }
 
 #endif
 

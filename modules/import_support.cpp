@@ -42,6 +42,11 @@ const BuiltinModule imp_module{
         // There are no frozen modules and no extensions.
         module.function("is_frozen(name, /)", [](Context&, Str&) { return false; });
         module.function("find_frozen(name, /, *, withdata=False)", [](Context&, Str&, bool) {});
+        for (const char* declaration : {"get_frozen_object(name, /)", "is_frozen_package(name, /)"})
+            module.function(declaration, [](Context& cx, Str& name) {
+                return raise<ImportError>(cx, "No such frozen object named {}", Repr{name});
+            });
+        module.function("init_frozen(name, /)", [](Context&, Str&) {});
         module.function("_override_frozen_modules_for_tests(override, /)", [](Context&, int) {});
         module.function("extension_suffixes()", make<List>);
         module.constant("check_hash_based_pycs", "default");

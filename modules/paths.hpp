@@ -45,6 +45,17 @@ Result<Size> system_call(Context& cx, Attempt attempt, Value filename = {}, Valu
     }
 }
 
+// A function of integers that gives -1 for failure.
+template <auto function, class... Integers>
+Result<Size> number_from(Context& cx, Integers... arguments) {
+    return system_call(cx, [&] { return function(arguments...); });
+}
+template <auto function, class... Integers>
+Status effect_of(Context& cx, Integers... arguments) {
+    TRY(number_from<function>(cx, arguments...));
+    return ok;
+}
+
 // As openat(2), but waiting for the reader of a named pipe parks only the task. A reader waits at its first read.
 Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename);
 // As fsync(2) or fdatasync(2), but the thread's other tasks go on.

@@ -151,6 +151,8 @@ const BuiltinModule signal_module{
         module.function(
             "setitimer(which, seconds, interval=0.0, /)",
             [](Context& cx, int which, double first, double interval) -> New<> {
+                if (!(first >= 0 && first < 1e15 && interval >= 0 && interval < 1e15))
+                    return raise_os_error(cx, EINVAL);
                 const auto time = [](double seconds) {
                     return timeval{
                         static_cast<time_t>(seconds),
@@ -161,6 +163,11 @@ const BuiltinModule signal_module{
                 TRY(system_call(cx, [&] { return setitimer(static_cast<__itimer_which>(which), &wanted, &old); }));
                 return timer_as_pair(cx, old);
             });
+        module.function("getitimer(which, /)", [](Context& cx, int which) -> New<> {
+            itimerval current{};
+            TRY(effect_of<getitimer>(cx, static_cast<__itimer_which>(which), &current));
+            return timer_as_pair(cx, current);
+        });
         module.function("valid_signals()", [](Context& cx) -> New<> {
             return call(cx, TRY(find_builtin(cx, "set"_name)),
                         TRY(call(cx, TRY(find_builtin(cx, "range"_name)), Value::small(1), Value::small(SIGSYS + 1))));

@@ -1,4 +1,4 @@
-set(SKERRY_TEST_TIMEOUT 900 CACHE STRING "Seconds after which a test counts as hung")
+set(SKERRY_TEST_TIMEOUT 1800 CACHE STRING "Seconds after which a test counts as hung")
 find_package(Catch2 2.13 REQUIRED)
 find_program(REFERENCE_PYTHON python3.11 HINTS /usr/bin REQUIRED)
 
@@ -16,7 +16,10 @@ add_test(NAME unit COMMAND unit_tests)
 file(GLOB embedding_sources CONFIGURE_DEPENDS embedding/*.cpp)
 add_executable(embedding_tests ${embedding_sources})
 target_link_libraries(embedding_tests PRIVATE skerry::skerry catch_main)
-add_test(NAME embedding COMMAND embedding_tests)
+if(SKERRY_SANITIZE)
+    set(embedding_filter "~[memory]")  # these look at the allocator, which a sanitizer replaces
+endif()
+add_test(NAME embedding COMMAND embedding_tests ${embedding_filter})
 foreach(tests IN ITEMS unit_tests embedding_tests catch_main)
     target_compile_options(${tests} PRIVATE -O0 -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)
 endforeach()

@@ -171,14 +171,6 @@ const BuiltinModule posix_module{
         module.function("getgid()", [](Context&) { return getgid(); });
         module.function("getegid()", [](Context&) { return getegid(); });
         module.function("cpu_count()", [](Context&) { return sysconf(_SC_NPROCESSORS_ONLN); });
-        module.function("sched_getaffinity(pid, /)", [](Context& cx, int process) -> New<> {
-            cpu_set_t allowed;
-            TRY(check(cx, sched_getaffinity(process, sizeof allowed, &allowed)));
-            Ref<Set> cores = TRY(make<Set>(cx));
-            for (int core = 0; core < CPU_SETSIZE; ++core)
-                TRY(CPU_ISSET(core, &allowed) ? cores->add(cx, Value::small(core)) : ok);
-            return cores;
-        });
         module.function("strerror(code, /)", [](Context& cx, int number) {
             char room[128];
             return make_str(cx, strerror_r(number, room, sizeof room));

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pty.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -21,17 +22,6 @@ namespace skerry::py {
 namespace {
 
 struct FileSystemFacts;
-
-// A function of integers that gives -1 for failure.
-template <auto function, class... Integers>
-Result<Size> number_from(Context& cx, Integers... arguments) {
-    return system_call(cx, [&] { return function(arguments...); });
-}
-template <auto function, class... Integers>
-Status effect_of(Context& cx, Integers... arguments) {
-    TRY(number_from<function>(cx, arguments...));
-    return ok;
-}
 
 Status change_owner(Context& cx, const Path& path, Size user, Size group, Optional<int> folder, bool follow) {
     TRY(system_call(
@@ -92,8 +82,8 @@ void define_facts(ModuleBuilder& module) {
     module.add_type<FileSystemFacts>();
     SKERRY_CONSTANTS(module, EX_OK, EX_USAGE, EX_DATAERR, EX_NOINPUT, EX_NOUSER, EX_NOHOST, EX_UNAVAILABLE, EX_SOFTWARE,
                      EX_OSERR, EX_OSFILE, EX_CANTCREAT, EX_IOERR, EX_TEMPFAIL, EX_PROTOCOL, EX_NOPERM, EX_CONFIG,
-                     ST_RDONLY, ST_NOSUID, GRND_NONBLOCK, GRND_RANDOM, SEEK_DATA, SEEK_HOLE, O_DIRECT, O_NOATIME,
-                     O_ASYNC, O_LARGEFILE);
+                     ST_RDONLY, ST_NOSUID, GRND_NONBLOCK, GRND_RANDOM, SEEK_DATA, SEEK_HOLE, MFD_CLOEXEC,
+                     MFD_ALLOW_SEALING, O_DIRECT, O_NOATIME, O_ASYNC, O_LARGEFILE);
     module.function("sysconf(name, /)", system_setting);
     module.function("major(device, /)", [](Context&, dev_t device) { return major(device); });
     module.function("minor(device, /)", [](Context&, dev_t device) { return minor(device); });
@@ -162,6 +152,13 @@ void define_actions(ModuleBuilder& module) {
     module.function("seteuid(euid, /)", effect_of<seteuid, uid_t>);
     module.function("setgid(gid, /)", effect_of<setgid, gid_t>);
     module.function("setegid(egid, /)", effect_of<setegid, gid_t>);
+    module.function("setreuid(ruid, euid, /)", effect_of<setreuid, int, int>);
+    module.function("setregid(rgid, egid, /)", effect_of<setregid, int, int>);
+    module.function("setpgrp()", effect_of<setpgrp>);
+    module.function("sync()", [](Context& cx) { run_aside(cx, [] { sync(); }); });
+    module.function("memfd_create(name, flags=1)", [](Context& cx, const Path& name, unsigned flags) {
+        return number_from<memfd_create>(cx, name.c_str(), flags);
+    });
     module.function("getpgrp()", number_from<getpgrp>);
     module.function("getpgid(pid)", number_from<getpgid, int>);
     module.function("setpgid(pid, pgrp, /)", effect_of<setpgid, int, int>);

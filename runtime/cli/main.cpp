@@ -6,6 +6,10 @@
 #include <cstring>
 #include <fstream>
 
+#if SKERRY_SANITIZED
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "runtime/cli/command_line.hpp"
 #include "skerry/runtime.hpp"
 
@@ -52,6 +56,9 @@ int run(const Invocation& invocation) {
         std::signal(SIGINT, SIG_DFL);
         kill(getpid(), SIGINT);
     }
+#if SKERRY_SANITIZED && !SKERRY_THREAD_SANITIZER
+    __lsan_do_leak_check();
+#endif
     _exit(status == Program::stopped ? out_of_time : status == Program::interrupted ? 128 + SIGINT : status);
 }
 

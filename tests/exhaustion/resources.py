@@ -57,7 +57,8 @@ one, other = socket.socketpair()
 one.settimeout(9)
 resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
 files = []
-for action in lambda: [files.append(open("/dev/null")) for _ in range(32)], socket.socket, lambda: one.recv(1), lambda: __import__("json"):
+for action in (lambda: [files.append(open("/dev/null")) for _ in range(32)], socket.socket, lambda: one.recv(1),
+               lambda: __import__("json")):
     try:
         action()
     except OSError as error:

@@ -26,7 +26,7 @@ with tempfile.TemporaryDirectory() as corpus:
     sys.exit(
         subprocess.call([
             fuzzer, corpus, "-seed=1", f"-runs={effort(2000)}", "-max_len=400", "-timeout=60", "-verbosity=0",
-            "-print_final_stats=1"
+            "-print_funcs=0", "-print_final_stats=1"
         ], env={
             **os.environ, "SKERRY_FUZZ_TARGET": target
         }))

@@ -93,5 +93,11 @@ def test_missing_library():
     assert f"{folder}/none" in error and "SKERRY_STDLIB" in error, error
 
 
+def test_the_limit_on_digits():
+    assert "limit (700" in program("int('1' * 701)", "-X", "int_max_str_digits=700", status=1).stderr
+    equal(program("print(len(str(10**5000)))", "-X", "int_max_str_digits=0").stdout, "5001\n")
+    assert "at least 640" in program("pass", "-X", "int_max_str_digits=9", status=1).stderr
+
+
 run_tests(globals())
 scratch.cleanup()

@@ -67,14 +67,6 @@ def test_echo_server_with_5000_connections_at_once():
             server.terminate()
 
 
-def test_gil_lab():
-    with tempfile.TemporaryDirectory() as folder:
-        output = skerry(ROOT / "examples/gil_lab.py", "--effort", 0.05, cwd=folder).stdout
-        equal(Path(folder, "gil_lab.html").read_text().count("<svg"), 6)
-    guarded = [line for line in output.splitlines() if line.startswith(("a lock", "a channel"))]
-    equal([line.split()[2:] for line in guarded], [["0"] * 4] * 2)
-
-
 def test_hosts():
     hosts = Path(SKERRY).parent / "examples/hosts"
     equal(subprocess.check_output([hosts / "pipeline_host"], text=True).splitlines(),

@@ -90,12 +90,13 @@ def block(chance, depth, in_loop):
 def generate(seed):
     chance = random.Random(seed)
     body = block(chance, 3, False) + block(chance, 2, False)
+    numbers, mixed = (", ".join(chance.choices(values, k=4)) for values in (NUMBERS, NUMBERS + OTHERS))
     return f"""
 def program(a, b, c, d):
     box, row = Box(1), [1, 2, 3]{body.replace(chr(10), chr(10) + "    ")}
     yield a, b, c, d, box, row
 print("seed", {seed})
-for arguments in (1, 2, 3, 4), ({", ".join(chance.choices(NUMBERS, k=4))}), ({", ".join(chance.choices(NUMBERS + OTHERS, k=4))}):
+for arguments in (1, 2, 3, 4), ({numbers}), ({mixed}):
     try:
         for item in program(*arguments):
             note(item)

@@ -100,4 +100,21 @@ def test_a_misdeclared_encoding():
         compile(b"\xef\xbb\xbf# coding: latin-1\n", __file__, "exec")
 
 
+def test_thread_pools_and_scheduling():
+    from multiprocessing.pool import ThreadPool
+    with ThreadPool(2) as pool:
+        equal(pool.map(abs, [-1, -2]), [1, 2])
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    equal(os.sched_getaffinity(0), {min(cores)})
+    os.sched_setaffinity(0, cores)
+    equal(os.nice(0), os.getpriority(os.PRIO_PROCESS, 0))
+
+
+def test_equal_keys_in_a_mapping_pattern():
+    for other in "0.0", "False":
+        with raises(SyntaxError, "duplicate key"):
+            compile(f"match x:\n case {{0: _, {other}: _}}: pass", "pattern", "exec")
+
+
 run_tests(globals())

@@ -7,7 +7,10 @@ import queue
 import select
 import socket
 import subprocess
+import sys
+import tempfile
 import threading
+import time
 import urllib.request
 
 import csp
@@ -75,6 +78,36 @@ def test_asyncio_in_several_interpreters():
         return await asyncio.to_thread(int, line)
 
     equal([handle.join() for handle in [csp.spawn(lambda n: asyncio.run(talk(n)), n) for n in range(4)]], [0, 1, 2, 3])
+
+
+def test_opening_a_named_pipe_parks_only_the_task():
+    def send(path):
+        with open(path, "w") as pipe:
+            pipe.write("through")
+
+    def receive(path):
+        with open(path) as pipe:
+            return pipe.read()
+
+    with tempfile.TemporaryDirectory() as folder:
+        os.mkfifo(path := folder + "/pipe")
+        for order in (send, receive), (receive, send):
+            equal({handle.join() for handle in [csp.go(end, path) for end in order]}, {None, "through"})
+
+
+def test_a_woken_task_goes_first_under_the_responsive_policy():
+    def outrun_a_slice():
+        def spin():
+            while True:
+                pass
+
+        sys.setswitchinterval(3600)
+        csp.go(spin)
+        for _ in range(3):
+            time.sleep(0.001)
+        return "woke"
+
+    equal(csp.spawn(outrun_a_slice, gil="responsive").join(), "woke")
 
 
 run_tests(globals())

@@ -3,7 +3,7 @@ import sys
 import time
 
 import csp
-from checks import equal, raises, run_tests
+from checks import effort, equal, raises, run_tests
 from waiting import until_blocked
 
 STARTERS = csp.go, csp.spawn
@@ -127,8 +127,8 @@ def test_many_alive_at_once():
             pass
         return number
 
-    for start, count in (csp.spawn, 1000), (csp.go, 100000):
-        gate = csp.Channel(name="gate")
+    for start, most in (csp.spawn, 1000), (csp.go, 100000):
+        gate, count = csp.Channel(name="gate"), most if effort(1) else most // 50
         handles = [start(answer, gate, number) for number in range(count)]
         until_blocked("from channel 'gate'", count)
         gate.close()

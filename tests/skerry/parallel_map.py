@@ -70,4 +70,22 @@ def test_an_input_that_depends_on_the_output():
     equal(got, [2, 4, 8, 16])
 
 
+def test_a_result_that_cannot_be_rebuilt_comes_after_the_earlier_ones():
+    class Fragile:
+        def __reduce__(self):
+            return int, ("not a number",)
+
+    def work(item):
+        if item == 0:
+            return second_started.recv()
+        second_started.send("first")
+        return Fragile()
+
+    second_started = csp.Channel()
+    results = csp.pmap(work, range(2), workers=2)
+    equal(next(results), "first")
+    with raises(csp.ReceiveError):
+        next(results)
+
+
 run_tests(globals())

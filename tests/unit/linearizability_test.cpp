@@ -101,7 +101,7 @@ TEST_CASE("random histories are linearizable") {
     const char* effort = std::getenv("SKERRY_EFFORT");
     interp::Harness harness;
     std::set<Outcome> seen;
-    for (unsigned seed = 0; seed < 1000 * (effort != nullptr ? std::stoul(effort) : 1); ++seed) {
+    for (unsigned seed = 0; seed < 1000 * (effort != nullptr ? std::stod(effort) : 1); ++seed) {
         INFO("seed " << seed);
         Experiment experiment(seed);
         const std::vector<Operation> history = experiment.run(harness);

@@ -120,9 +120,8 @@ TEST_CASE("killing an interpreter interrupts its tasks, and those that start lat
         early = sleep({main});
         go(main, [&](Task& self) { late = sleep({self}); });
     });
-    const std::shared_ptr<Interpreter> interpreter = task->worker().interpreter().shared_from_this();
-    interpreter->kill();
-    while (interpreter.use_count() > 1) std::this_thread::yield();
+    task->worker().interpreter().shared_from_this()->kill();
+    harness.finish();
     CHECK(early == interrupted);
     CHECK(late == interrupted);
 }

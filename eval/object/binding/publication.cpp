@@ -174,7 +174,7 @@ private:
         return ok;
     }
 
-    interp::PagePool pool_;
+    interp::PagePool pool_{0};
     interp::Heap heap_{pool_};
     Interpreter interpreter_{heap_};
     interp::EvalBreaker breaker_;
