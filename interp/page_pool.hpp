@@ -12,8 +12,8 @@ class PagePool {
 public:
     static constexpr std::size_t chunk_size = std::size_t{64} << 10;
 
-    // A heap that holds this much gets chunks that lie in huge pages, which cost far fewer faults. A smaller one would
-    // pay for the parts that it never touches.
+    // A heap that holds this much gets its chunks faulted in at once, which is quicker. A smaller one would pay for
+    // pages that it never touches.
     explicit PagePool(std::size_t large_heap = std::size_t{1} << 20) : large_heap_(large_heap) {}
     PagePool(const PagePool&) = delete;
     PagePool& operator=(const PagePool&) = delete;
@@ -25,7 +25,7 @@ public:
     void give_back(void* chunk);
 
 private:
-    bool add_slab(bool in_huge_pages);
+    bool add_slab();
 
     const std::size_t large_heap_;
 
@@ -33,7 +33,6 @@ private:
     std::vector<void*> slabs_;
     std::vector<void*> warm_;  // free chunks that are still resident
     std::vector<void*> cold_;  // free chunks whose memory the kernel has
-    std::vector<void*> huge_;  // the rest of the newest slab of huge pages
 };
 
 }  // namespace skerry::interp

@@ -1,5 +1,7 @@
 #include "interp/system_memory.hpp"
 
+#include <sys/sysinfo.h>
+
 #if SKERRY_SANITIZED
 #include <cstdlib>
 #else
@@ -14,9 +16,16 @@ void* system_allocate_aligned(std::size_t size, std::size_t alignment) { return 
 void* system_resize(void* block, std::size_t size) { return std::realloc(block, size); }
 void system_free(void* block) { std::free(block); }
 #else
-void* system_allocate(std::size_t size) { return mi_malloc(size); }
+// mimalloc maps without reserving, so the kernel would grant any size, and then kill the process as it is filled.
+static bool could_fit(std::size_t size) {
+    struct sysinfo machine {};
+    return size < std::size_t{256} << 20 || sysinfo(&machine) != 0 ||
+           size / machine.mem_unit < machine.totalram + machine.totalswap;
+}
+
+void* system_allocate(std::size_t size) { return could_fit(size) ? mi_malloc(size) : nullptr; }
 void* system_allocate_aligned(std::size_t size, std::size_t alignment) { return mi_malloc_aligned(size, alignment); }
-void* system_resize(void* block, std::size_t size) { return mi_realloc(block, size); }
+void* system_resize(void* block, std::size_t size) { return could_fit(size) ? mi_realloc(block, size) : nullptr; }
 void system_free(void* block) { mi_free(block); }
 #endif
 

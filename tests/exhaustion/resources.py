@@ -10,7 +10,7 @@ import csp, os, resource, socket, threading
 def limit_address_space(megabytes):
     with open("/proc/self/statm") as statm:
         used = int(statm.read().split()[0]) * 4096
-    resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), -1))
+    resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), most))
 
 def until_refused(start):
     kept = []
@@ -19,7 +19,7 @@ def until_refused(start):
             kept.append(start())
     except (MemoryError, RuntimeError, OSError) as error:
         kind = type(error)
-    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+    resource.setrlimit(resource.RLIMIT_AS, (most, most))
     del kept
     gate.close()
     print(kind.__name__, csp.spawn(abs, -1).join())
@@ -27,7 +27,7 @@ def until_refused(start):
 def thread():
     threading.Thread(target=csp.select, args=(gate,)).start()
 
-gate = csp.Channel()
+gate, most = csp.Channel(), resource.getrlimit(resource.RLIMIT_AS)[1]
 """
 
 
@@ -49,6 +49,11 @@ def test_out_of_address_space():
                   "lambda: compile('def f(x): return [x] * 2', 'f', 'exec')", "lambda: type('T', (), {})",
                   "lambda: 7**100_000", "lambda: csp.Channel(name='n' * 999)"):
         equal((start, refusal(f"limit_address_space(30); until_refused({start})")), (start, "MemoryError"))
+
+
+def test_more_than_the_machine_has():
+    for source in "[0] * 2**41", "'x' * 2**44", "bytearray(2**44)", "1 << 2**47":
+        assert "MemoryError" in program(source, status=1).stderr
 
 
 def test_out_of_descriptors():

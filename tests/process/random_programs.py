@@ -26,7 +26,7 @@ def small(value):
     return value if len(repr(value)) < 300 else 3
 
 def few(value):
-    return value % 5 - 1 if isinstance(value, int) else value
+    return value % 5 - 1 if isinstance(value, int) else 2
 """
 NUMBERS = [
     "0", "1", "-1", "2", "7", "True", "2**31", "2**47 - 1", "-2**47", "2**48", "2**53 + 1", "2**63", "-2**63",
@@ -110,7 +110,9 @@ def test_the_output_agrees():
         source = PREAMBLE + "".join(map(generate, range(first, first + 100)))
         expected = subprocess.run([sys.executable, "-W", "ignore", "-"], input=source, stdout=subprocess.PIPE,
                                   text=True, check=True).stdout
-        for ours, theirs in zip(skerry("-", input=source).stdout.split("seed "), expected.split("seed "), strict=True):
+        for ours, theirs in zip(
+                skerry("--memory-limit", 1 << 30, "-", input=source).stdout.split("seed "), expected.split("seed "),
+                strict=True):
             assert ours == theirs, "\n".join(
                 [generate(int(theirs.split()[0])), *difflib.unified_diff(theirs.splitlines(), ours.splitlines())])
 

@@ -114,7 +114,7 @@ Status prepare_for_gmp(Context& cx, Size limbs) {
     constexpr std::ptrdiff_t stack_needed = 144 << 10;
     if (static_cast<char*>(__builtin_frame_address(0)) - stack_needed < cx.stack_limit)
         return RecursionGuard::raise_too_deep(cx, " in arithmetic");
-    if (limbs < 1 << 16) return ok;
+    if (limbs < 1500) return ok;  // the scratch space is on the stack
     // GMP aborts if it cannot get its scratch space, so see first that as much can be had.
     Vector<Limb> scratch;
     return scratch.reserve(cx, limbs * 4);

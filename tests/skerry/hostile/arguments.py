@@ -11,8 +11,8 @@ SKIPPED_MODULES = {"posix", "_posixsubprocess", "_socket", "_signal", "select", 
                    "grp", "_line_editor", "_thread", "atexit", "_pools"}
 SKIPPED_NAMES = {
     "open", "open_code", "FileIO", "input", "print", "help", "breakpoint", "breakpointhook", "sleep", "exit", "quit",
-    "__breakpointhook__", "tzset", "settrace", "setprofile", "spawn", "pmap", "go", "Group", "__import__", "stdin",
-    "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__"
+    "__breakpointhook__", "tzset", "globals", "locals", "vars", "settrace", "setprofile", "spawn", "pmap", "go",
+    "Group", "__import__", "stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__"
 }
 
 

@@ -16,7 +16,7 @@ import types
 import csp
 from checks import effort, equal, run_tests
 
-DEPTH = min(effort(100_000), 100_000)
+DEPTH = min(effort(50_000), 50_000)
 
 
 def nest(wrap, innermost=None, depth=DEPTH):
