@@ -187,8 +187,7 @@ void Channel::lock() {
 void Channel::unlock() {
     if (bell_ >= 0) [[unlikely]]
         set_bell();
-    const bool is_quiet = bell_ < 0 && senders_.empty() && receivers_.empty();
-    if (ring_ != nullptr) ring_->unlock(is_quiet && !closed_, is_quiet);
+    if (ring_ != nullptr) ring_->unlock(!senders_.empty(), !receivers_.empty(), closed_, bell_ >= 0);
     lock_.unlock();
 }
 

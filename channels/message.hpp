@@ -7,12 +7,19 @@
 #include <string>
 #include <vector>
 
+#include "interp/system_memory.hpp"
+
 namespace skerry::channels {
 
 // Encoded data. The bytes hold no address: they refer by index to the attachments, which cross without a copy.
 struct Parcel {
     // What one sender has in flight, for its memory limit.
     using Account = std::atomic<std::size_t>;
+    using Bytes = std::basic_string<char, std::char_traits<char>, interp::SystemAllocator<char>>;
+
+    // One thread makes a parcel and another frees it, which mimalloc does best.
+    static void* operator new(std::size_t /*size*/) { return interp::SystemAllocator<Parcel>().allocate(1); }
+    static void operator delete(void* parcel) { interp::system_free(parcel); }
 
     Parcel() = default;
     Parcel(const Parcel&) = delete;
@@ -21,7 +28,7 @@ struct Parcel {
         if (account != nullptr) account->fetch_sub(charged, std::memory_order_relaxed);
     }
 
-    std::string bytes;
+    Bytes bytes;
     std::vector<std::shared_ptr<void>> attachments;
     std::size_t shared_size = 0;  // the bytes of the buffers among them
     std::shared_ptr<Account> account;

@@ -21,6 +21,12 @@ public:
     bool pass(bool sends, Message& message, Linger linger) {
         End& own = sends ? in_ : out_;
         std::unique_lock lock(own.lock);
+        if (own.has_waiters && capacity_ >= good_batch) {
+            // Joining them would have the other end wake a thread for each message. Let it serve them first.
+            lock.unlock();
+            linger();
+            lock.lock();
+        }
         if (!own.is_open) return false;
         if (own.position == own.limit && !look_ahead(sends, lock, linger)) return false;
         Message& slot = slots_[own.position & (size_ - 1)];
@@ -34,10 +40,12 @@ public:
         in_.lock.lock();
         out_.lock.lock();
     }
-    // Says which ends may be used the short way until the next lock.
-    void unlock(bool open_to_senders, bool open_to_receivers) {
-        in_.is_open = open_to_senders;
-        out_.is_open = open_to_receivers;
+    // Until the next lock, the short way is open only while nobody waits and nothing else must be told.
+    void unlock(bool senders_wait, bool receivers_wait, bool is_closed, bool is_watched) {
+        in_.has_waiters = senders_wait;
+        out_.has_waiters = receivers_wait;
+        out_.is_open = !senders_wait && !receivers_wait && !is_watched;
+        in_.is_open = out_.is_open && !is_closed;
         out_.lock.unlock();
         in_.lock.unlock();
     }
@@ -51,6 +59,7 @@ private:
     struct alignas(64) End {
         interp::SpinLock lock;
         bool is_open = false;
+        bool has_waiters = false;
         std::size_t position = 0;
         std::size_t limit = 0;  // `position` may go this far without another look at the other end
         std::size_t batch = 0;  // how far that was, at the last look

@@ -1,6 +1,7 @@
 #include "interp/heap.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "interp/page_pool.hpp"
@@ -9,6 +10,8 @@
 namespace skerry::interp {
 namespace {
 
+// A thread's first block from mimalloc costs more memory than a whole idle interpreter, so a small heap uses malloc.
+constexpr std::size_t small_heap = std::size_t{256} << 10;
 constexpr std::size_t pages_in_chunk = PagePool::chunk_size / Heap::page_size;
 
 template <class Page>
@@ -89,12 +92,14 @@ void Heap::unlink(Large& large) {
 
 void* Heap::allocate_large(std::size_t size) {
     if (stress::fails() || !charge(size)) return nullptr;
-    auto* large = static_cast<Large*>(system_allocate(sizeof(Large) + size));
+    const bool is_plain = used_ <= small_heap;
+    auto* large = static_cast<Large*>((is_plain ? std::malloc : system_allocate)(sizeof(Large) + size));
     if (large == nullptr) {
         refund(size);
         return nullptr;
     }
     large->size = size;
+    large->is_plain = is_plain;
     large->owner = this;
     link(*large);
     return large + 1;
@@ -104,13 +109,13 @@ void Heap::release_large(void* block) {
     Large* large = static_cast<Large*>(block) - 1;
     unlink(*large);
     refund(large->size);
-    system_free(large);
+    large->is_plain ? std::free(large) : system_free(large);
 }
 
 void* Heap::resize(void* block, std::size_t old_size, std::size_t new_size) {
     if (block == nullptr) return allocate(new_size);
     const std::uint8_t old_class = class_of(old_size);
-    if (old_class != class_of(new_size)) {
+    if (old_class != class_of(new_size) || (old_class == large_class && (static_cast<Large*>(block) - 1)->is_plain)) {
         void* moved = allocate(new_size);
         if (moved == nullptr) return nullptr;
         std::memcpy(moved, block, std::min(old_size, new_size));
@@ -120,7 +125,7 @@ void* Heap::resize(void* block, std::size_t old_size, std::size_t new_size) {
     if (old_class != large_class) return block;
 
     Large* large = static_cast<Large*>(block) - 1;
-    const std::size_t charged = std::max(large->size, new_size);
+    const std::size_t charged = std::max<std::size_t>(large->size, new_size);
     if (!charge(charged - large->size)) return nullptr;
     unlink(*large);
     auto* moved = static_cast<Large*>(system_resize(large, sizeof(Large) + new_size));

@@ -94,7 +94,8 @@ private:
     struct Large {
         Large* previous;
         Large* next;
-        std::size_t size;
+        std::size_t size : 63;
+        bool is_plain : 1;  // from malloc
         Heap* owner;
     };
 

@@ -30,6 +30,14 @@ public:
     // Those that are registered, oldest first.
     std::vector<std::shared_ptr<Interpreter>> interpreters();
 
+    // Allocates nothing. The action runs under the machine's lock.
+    template <class Action>
+    void for_each_task(Action action) {
+        const std::lock_guard lock(mutex_);
+        for (Interpreter* each = interpreters_.first(); each != nullptr; each = interpreters_.after(*each))
+            each->for_each_task(action);
+    }
+
     [[nodiscard]] int cores() const { return cores_; }
 
     PagePool pages;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 
 #ifndef SKERRY_SANITIZED
 #define SKERRY_SANITIZED 0
@@ -14,5 +15,18 @@ void* system_allocate(std::size_t size);
 void* system_allocate_aligned(std::size_t size, std::size_t alignment);
 void* system_resize(void* block, std::size_t size);
 void system_free(void* block);
+
+// For standard containers.
+template <class T>
+struct SystemAllocator {
+    using value_type = T;
+
+    T* allocate(std::size_t count) {
+        if (void* block = system_allocate(count * sizeof(T))) return static_cast<T*>(block);
+        throw std::bad_alloc();
+    }
+    void deallocate(T* block, std::size_t /*count*/) { system_free(block); }
+    bool operator==(const SystemAllocator&) const = default;
+};
 
 }  // namespace skerry::interp

@@ -3,6 +3,7 @@
 #include "interp/worker.hpp"
 
 #include <concurrentqueue/concurrentqueue.h>
+#include <sys/mman.h>
 
 #include <boost/fiber/algo/algorithm.hpp>
 #include <boost/fiber/fiber.hpp>
@@ -27,6 +28,13 @@ constexpr std::size_t most_spare_stacks = 256;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local const Worker* own_worker = nullptr;
 
+// A thread that got its stack but no room for its allocator would die before it could say so.
+bool has_room_for_thread() {
+    constexpr std::size_t needed = thread_stack_size + (std::size_t{64} << 20);
+    void* room = mmap(nullptr, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return room != MAP_FAILED && munmap(room, needed) == 0;
+}
+
 template <class Done>
 void spin_until(Done done) {
     for (Instant give_up = 0;;) {
@@ -42,7 +50,20 @@ void spin_until(Done done) {
 }  // namespace
 
 struct Worker::Inbox {
+    void put(Task& task) {
+        if (woken.enqueue(&task)) return;
+        const std::lock_guard lock(overflow_lock);
+        overflow.insert(task);
+    }
+    Task* try_take() {
+        if (Task* task = nullptr; woken.try_dequeue(task)) return task;
+        const std::lock_guard lock(overflow_lock);
+        return overflow.take_first();
+    }
+
     moodycamel::ConcurrentQueue<Task*> woken{0};
+    SpinLock overflow_lock;
+    LinkedList<Task, &Task::in_ready_queue_> overflow;  // for when the queue can get no memory
 };
 
 // It lies on the stack of the task that waits, so that parking cannot run out of memory.
@@ -118,6 +139,7 @@ Worker::~Worker() {
 bool Worker::assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
     if (!has_thread_) {
         if (std::exchange(joinable_, false)) pthread_join(thread_, nullptr);
+        if (!has_room_for_thread()) return false;
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
         pthread_attr_setstacksize(&attributes, thread_stack_size);
@@ -316,7 +338,7 @@ void Worker::favour_from(Task& woken) {
 // The waker adds to the count and then looks at `sleep_`; the sleeper sets that and then looks at the count.
 void Worker::make_ready(Task& task) {
     if (own_worker == this) return ready_.insert(task);
-    while (!inbox_->woken.enqueue(&task)) sched_yield();
+    inbox_->put(task);
     stress::maybe_delay();
     inbox_count_.fetch_add(1);
     stress::maybe_delay();
@@ -329,7 +351,7 @@ void Worker::collect_wakeups() {
     if (inbox_count_.load(std::memory_order_relaxed) == 0) return;
     // A failed try does not prove the queue empty, but the count says how many are coming.
     for (std::uint32_t left = inbox_count_.exchange(0); left > 0;) {
-        if (Task* task = nullptr; inbox_->woken.try_dequeue(task)) {
+        if (Task* task = inbox_->try_take()) {
             ready_.insert(*task);
             --left;
         }

@@ -35,11 +35,9 @@ void destroy_machine(interp::Machine* machine) {
 // Tells the program's main task, or else the host's calls that are waiting.
 void report_deadlock(interp::Machine& machine) {
     if (py::has_signal_handlers() || !py::any_task_waits_in_csp(machine)) return;
-    for (const std::shared_ptr<interp::Interpreter>& each : machine.interpreters()) {
-        each->for_each_task([](interp::Task& task) {
-            if (static_cast<py::PythonTask&>(task).call_in_progress() != 0) task.interrupt(interp::interrupt::deadlock);
-        });
-    }
+    machine.for_each_task([](interp::Task& task) {
+        if (static_cast<py::PythonTask&>(task).call_in_progress() != 0) task.interrupt(interp::interrupt::deadlock);
+    });
 }
 
 py::Flags flags_for(const Options& options) {

@@ -59,6 +59,7 @@ struct Site {
     std::int32_t handler;  // the instruction that takes over after an exception, or -1
     Register kept;         // the handler finds the exception in this register, and those above it cleared
     bool shielded;         // in `finally`, or calling `__enter__` or `__exit__`: a cancel is put off
+    bool silent;           // it only joins statements up, so a tracer is not told of its line
 };
 
 struct Variable {

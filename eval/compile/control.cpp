@@ -1,4 +1,6 @@
 // Branches, loops, `try` and `with`. What leaving a block takes is emitted again at each way out of it.
+#include <algorithm>
+
 #include "eval/compile/unit.hpp"
 
 namespace skerry::compile {
@@ -18,15 +20,19 @@ void Unit::within(Block block, Guard guard, const Action& body) {
 void Unit::leave_blocks(std::size_t remaining, const Action& then) {
     const Setting<std::vector<Block>> blocks(blocks_, blocks_);
     const Setting<Guard> guard(guard_, guard_);
+    // The statement's own line comes before those of the clean-ups.
+    const bool cleans_up = std::any_of(blocks_.begin() + static_cast<std::ptrdiff_t>(remaining), blocks_.end(),
+                                       [](const Block& block) { return block.leave && block.break_to == Label::none; });
+    if (cleans_up) emit(Op::nop);
     while (blocks_.size() > remaining) {
         const Block block = blocks_.back();
         if (block.forbids_leaving) fail("'break', 'continue' and 'return' cannot appear in an except* block");
         blocks_.pop_back();
         guard_ = block.outside;
         const auto here = at(span_);
-        if (block.leave) block.leave();
+        if (block.leave) cleans_up&& block.break_to != Label::none ? (silence(), block.leave()) : block.leave();
     }
-    then();
+    cleans_up ? (silence(), then()) : then();
     stop();
 }
 
@@ -52,9 +58,10 @@ void Unit::return_statement(const Return& node) {
 
 void Unit::if_statement(const If& node) {
     const Label otherwise = label(), done = label();
+    if (fold(*node.test)) emit(Op::nop);
     branch(*node.test, false, otherwise);
     statements(node.body);
-    if (!node.orelse.empty()) emit_jump(Op::jump, done);
+    if (!node.orelse.empty()) emit_silent_jump(done);
     place(otherwise);
     statements(node.orelse);
     place(done);
@@ -62,12 +69,14 @@ void Unit::if_statement(const If& node) {
 
 void Unit::while_loop(const While& node) {
     const Label top = label(), again = label(), otherwise = label(), done = label();
+    const bool is_constant = fold(*node.test).has_value();
+    if (is_constant) emit(Op::nop);
     place(top);
     branch(*node.test, false, otherwise);
     within({{}, {}, done, again}, guard_, [&] { statements(node.body); });
     place(again);
     span_ = node.test->span;
-    emit_jump(Op::loop, top);
+    is_constant ? emit_jump(Op::loop, top) : (silence(), emit_jump(Op::loop, top));
     place(otherwise);
     statements(node.orelse);
     place(done);
@@ -93,7 +102,7 @@ void Unit::for_loop(const Expr& target, Register iterator, bool is_async, Label 
         intrinsic(Intrinsic::async_next, item, {Operand(iterator)});
         delegate(item, item);
     } else {
-        emit_jump(Op::jump, next);
+        emit_silent_jump(next);
         place(top, before);
     }
     is_temporary(item) ? assign(target, Operand::spent(item)) : note_assigned(item);
@@ -105,7 +114,7 @@ void Unit::for_loop(const Expr& target, Register iterator, bool is_async, Label 
         emit_jump(Op::for_next, top, false, iterator).a = item;
         return;
     }
-    emit_jump(Op::loop, top);
+    silence(), emit_jump(Op::loop, top);
     place(ended, before);
     const Label finished = label();
     const Register answer = temporary();
@@ -138,16 +147,16 @@ void Unit::protect(const Action& body, Action leave, const Action& after,
     const auto exception = static_cast<Register>(top_);
     within({{}, std::move(leave)}, {handler, exception, guard_.shielded}, body);
     after();
-    emit_jump(Op::jump, done);
+    emit_silent_jump(done);
 
     place(handler, before);
     span_ = {-1, -1, -1, -1};
     const Register second = temporary(3) + 2;
     emit(Op::enter_handler, exception);
-    const Action restore = [this, exception] { emit(Op::leave_handler, exception); };
+    const Action restore = [this, exception] { silence(), emit(Op::leave_handler, exception); };
     within({{}, restore}, {failed_again, second, guard_.shielded}, [&] {
         handle(exception, swallowed);
-        emit(Op::reraise, {}, exception);
+        silence(), emit(Op::reraise, {}, exception);
     });
     stop();
     place(failed_again, before);
@@ -161,6 +170,7 @@ void Unit::protect(const Action& body, Action leave, const Action& after,
 }
 
 void Unit::try_statement(const Try& node) {
+    emit(Op::nop);
     const Action inner = [&] {
         if (node.handlers.empty()) return statements(node.body);
         protect([&] { statements(node.body); }, {}, [&] { statements(node.orelse); },
@@ -183,6 +193,7 @@ void Unit::handler_body(const ExceptHandler& handler, Register exception) {
     store_name(handler.name, exception);
     const Action unbind = [&] {
         const auto for_none = scratch();
+        const auto quiet = silence();
         store_name(handler.name, fresh(Literal()));
         delete_name(handler.name);
     };
@@ -191,7 +202,7 @@ void Unit::handler_body(const ExceptHandler& handler, Register exception) {
     const auto second = static_cast<Register>(top_);
     within({{}, unbind}, {failed, second, guard_.shielded}, [&] { statements(handler.body); });
     unbind();
-    emit_jump(Op::jump, done);
+    emit_silent_jump(done);
     place(failed, before);
     const auto nowhere = at({-1, -1, -1, -1});
     temporary();
@@ -210,7 +221,7 @@ void Unit::except_clauses(const Try& node, Register exception, Label done) {
         handler->type != nullptr ? emit_jump(Op::jump_matches, next, false, exception, operand(*handler->type))
                                  : emit(Op::nop);
         handler_body(*handler, exception);
-        emit_jump(Op::jump, done);
+        emit_silent_jump(done);
         place(next);
     }
     span_ = node.handlers.back()->span;
@@ -231,11 +242,12 @@ void Unit::except_star_clauses(const Try& node, Register exception, Label done) 
         const Assigned before = assigned_;
         within({.outside = {}, .leave = {}, .forbids_leaving = true}, {failed, result, guard_.shielded},
                [&] { handler_body(*handler, match); });
-        emit_jump(Op::jump, next);
+        emit_silent_jump(next);
         place(failed, before);
-        emit(Op::list_append, raised, Operand::spent(result));
+        silence(), emit(Op::list_append, raised, Operand::spent(result));
         place(next);
     }
+    const auto quiet = silence();
     emit(Op::list_append, raised, Operand::spent(rest));
     intrinsic(Intrinsic::combine_group, exception, {Operand(exception), Operand::spent(raised)});
     emit(Op::clear, match, {}, 1);

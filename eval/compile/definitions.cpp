@@ -77,7 +77,8 @@ SharedCode Unit::end_code() {
         while (site != code_->sites.rend() && site->line < 0) ++site;
         if (site != code_->sites.rend()) span_ = {site->line, site->column, site->end_line, site->end_column};
     }
-    emit_return({}, constant({}));
+    code_->sites.size() > static_cast<std::size_t>(code_->body_start) ? (silence(), emit_return({}, constant({})))
+                                                                      : emit_return({}, constant({}));
     if (top_level_await_allowed() && (code_->flags & coroutine) != 0) code_->instructions[0].op = Op::make_generator;
     return finish();
 }

@@ -41,7 +41,7 @@ Instruction& Emitter::emit(Op op, Operand a, Operand b, Operand c, std::uint64_t
     if (has_cache(op)) code_->instructions.push_back({});
     code_->sites.resize(code_->instructions.size(),
                         {span_.line, span_.end_line, span_.column, span_.end_column,
-                         static_cast<std::int32_t>(guard_.handler), guard_.kept, guard_.shielded});
+                         static_cast<std::int32_t>(guard_.handler), guard_.kept, guard_.shielded, silent_});
     return code_->instructions[index];
 }
 

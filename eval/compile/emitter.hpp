@@ -66,6 +66,9 @@ protected:
         emit(constant ? Op::return_constant : Op::return_value, {}, value, Operand(static_cast<Register>(top_)),
              constant.value_or(0));
     }
+    // What is emitted while this lives is silent, as in `silence(), emit(…)`. See Site.
+    Setting<bool> silence() { return {silent_, true}; }
+    void emit_silent_jump(Label target) { silence(), emit_jump(Op::jump, target); }
     // Marks what follows as unreachable.
     void stop() { assigned_.set(); }
 
@@ -91,6 +94,7 @@ private:
         Assigned assigned = Assigned().set();
     };
 
+    bool silent_ = false;
     std::vector<Target> labels_;
     std::unordered_map<std::string, std::size_t> constant_indices_;
     std::unordered_map<std::string_view, std::size_t> name_indices_;

@@ -184,7 +184,7 @@ void Unit::match_statement(const Match& node) {
         const int used = highest_top_ - subject;
         emit(Op::clear, subject, {}, used);
         statements(clause->body);
-        emit_jump(Op::jump, done);
+        emit_silent_jump(done);
         place(mismatch);
         span_ = clause->pattern->span;
         if (used > 1) emit(Op::clear, subject + 1, {}, used - 1);

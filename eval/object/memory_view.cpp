@@ -1,4 +1,4 @@
-// memoryview, of one dimension, and the consumer's side of the buffer protocol.
+// memoryview, and the consumer's side of the buffer protocol. A view of several dimensions is always contiguous.
 #include "eval/object/memory_view.hpp"
 
 #include "eval/object/iterators.hpp"
@@ -20,8 +20,10 @@ struct MemoryView : Object {
 
     Buffer source;  // never another view; empty once released
     char* data;
-    Size count;
+    Size count;  // of items, in all dimensions
     Size stride;
+    Vector<Size> shape;  // empty for one dimension
+    std::int64_t hash = -1;
     Size exports = 0;
     char format[2] = {};
     bool read_only;
@@ -47,6 +49,7 @@ New<MemoryView> view_of(Context& cx, Value object) {
     view->stride = model != nullptr ? model->stride : info.item_size;
     view->format[0] = model != nullptr ? model->format[0] : info.format[0];
     view->read_only = model != nullptr ? model->read_only : info.read_only;
+    if (model != nullptr) TRY(view->shape.append(cx, model->shape.data(), model->shape.size()));
     return view;
 }
 
@@ -66,11 +69,26 @@ Result<char> code_of(Context& cx, const MemoryView& view) {
 }
 
 Result<char*> locate(Context& cx, Value self, Value key) {
-    if (!has_index(key)) return raise<TypeError>(cx, "memoryview: invalid slice key");
-    const Size index = TRY(to_subscript(cx, key));
+    const Values indices = is<Tuple>(key) ? key.as<Tuple>().values() : Values(&key, 1);
+    for (const Value index : indices) {
+        if (is_exactly<Slice>(index))
+            return raise<NotImplementedError>(cx, "multi-dimensional slicing is not implemented");
+        if (!has_index(index)) return raise<TypeError>(cx, "memoryview: invalid slice key");
+    }
     const MemoryView& view = *TRY(live(cx, self));
-    if (index < -view.count || index >= view.count) return raise<IndexError>(cx, "index out of bounds on dimension 1");
-    return view.item(index < 0 ? index + view.count : index);
+    const Size dimensions = larger(view.shape.size(), 1);
+    if (indices.size() < dimensions) return raise<NotImplementedError>(cx, "sub-views are not implemented");
+    if (indices.size() > dimensions)
+        return raise<TypeError>(cx, "cannot index {}-dimension view with {}-element tuple", dimensions, indices.size());
+    Size place = 0;
+    for (Size dimension = 0; dimension < dimensions; ++dimension) {
+        const Size index = TRY(to_subscript(cx, indices[dimension])),
+                   extent = view.shape.empty() ? view.count : view.shape[dimension];
+        if (index < -extent || index >= extent)
+            return raise<IndexError>(cx, "index out of bounds on dimension {}", dimension + 1);
+        place = place * extent + (index < 0 ? index + extent : index);
+    }
+    return TRY(live(cx, self))->item(place);
 }
 
 New<> subscript(Context& cx, Value self, Value key) {
@@ -78,6 +96,14 @@ New<> subscript(Context& cx, Value self, Value key) {
         return load_scalar(cx, TRY(code_of(cx, *TRY(live(cx, self)))), TRY(locate(cx, self, key)));
     SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
     Ref<MemoryView> part = TRY(view_of(cx, self));
+    if (!part->shape.empty()) {
+        if (bounds.step != 1)
+            return raise<NotImplementedError>(cx, "memoryview: a view of several dimensions takes no step");
+        const Size row = part->count / larger(part->shape[0], 1);
+        part->count = row * (part->shape[0] = bounds.fit(part->shape[0]));
+        part->data = part->item(bounds.start * row);
+        return part;
+    }
     part->count = bounds.fit(part->count);
     part->data = part->item(bounds.start);
     if (part->count > 1) part->stride *= bounds.step;
@@ -90,6 +116,7 @@ Status assign(Context& cx, Value self, Value key, Value value) {
         return raise<TypeError>(cx, view.read_only ? "cannot modify read-only memory" : "cannot delete memory");
     const Size size = view.item_size();
     if (!is_exactly<Slice>(key)) {
+        if (is<Tuple>(key)) TRY(locate(cx, self, key));
         char scalar[8];
         if (store_scalar(cx, TRY(code_of(cx, view)), scalar, value).failed()) {
             if (catch_error<TypeError>(cx))
@@ -103,6 +130,8 @@ Status assign(Context& cx, Value self, Value key, Value value) {
     }
     const auto target = Ref<MemoryView>::from(TRY(subscript(cx, self, key)));
     const Ref<MemoryView> source = TRY(view_of(cx, value));
+    if (!source->shape.empty() || !target->shape.empty())
+        return raise<NotImplementedError>(cx, "memoryview slice assignments are currently restricted to ndim = 1");
     if (source->count != target->count || source->format[0] != target->format[0])
         return raise<ValueError>(cx, "memoryview assignment: lvalue and rvalue have different structures");
     if (source->contiguous() && target->contiguous()) {
@@ -120,7 +149,38 @@ New<> items_of(Context& cx, Value self) {
     Ref<List> items = TRY(make<List>(cx));
     for (Size index = 0; index < view.count; ++index)
         TRY(items->append(cx, TRY(load_scalar(cx, TRY(code_of(cx, view)), view.item(index)))));
+    for (Size dimension = view.shape.size() - 1; dimension > 0; --dimension) {
+        const Ref<List> flat = std::exchange(items, TRY(make<List>(cx)));
+        for (Size start = 0; start < flat->size(); start += view.shape[dimension])
+            TRY(items->append(cx, TRY(list_from(cx, {flat->items.data() + start, view.shape[dimension]}))));
+    }
     return items;
+}
+
+template <bool as_strides>
+New<> extents_of(Context& cx, MemoryView& view) {
+    if (view.shape.empty()) return pack(cx, as_strides ? view.stride : view.count);
+    Ref<Tuple> extents = TRY(allocate_tuple(cx, view.shape.size()));
+    for (Size dimension = extents->size, stride = view.stride; dimension-- > 0; stride *= view.shape[dimension])
+        (*extents)[dimension] = Value::small(as_strides ? stride : view.shape[dimension]);
+    return extents;
+}
+
+Status set_shape(Context& cx, MemoryView& view, Value given) {
+    if (!is<List>(given) && !is<Tuple>(given)) return raise<TypeError>(cx, "shape must be a list or a tuple");
+    const Ref<Tuple> extents = TRY(to_tuple(cx, given));
+    if (extents->size == 0) return raise<NotImplementedError>(cx, "memoryview: a view needs at least one dimension");
+    if (extents->size > 64) return raise<ValueError>(cx, "memoryview: number of dimensions must not exceed 64");
+    Size product = 1;
+    for (const Value extent : extents->values()) {
+        if (!is_int(extent)) return raise<TypeError>(cx, "memoryview.cast(): elements of shape must be integers");
+        const Size length = TRY(to_int64(cx, extent));
+        if (length <= 0) return raise<ValueError>(cx, "memoryview.cast(): elements of shape must be integers > 0");
+        if (__builtin_mul_overflow(product, length, &product))
+            return raise<ValueError>(cx, "memoryview.cast(): product(shape) > SSIZE_MAX");
+        if (extents->size > 1) TRY(view.shape.push(cx, length));
+    }
+    return product == view.count ? ok : raise<TypeError>(cx, "memoryview: product(shape) * itemsize != buffer size");
 }
 
 New<> compare_views(Context& cx, Value self, Value other, CompareOp op) {
@@ -130,7 +190,8 @@ New<> compare_views(Context& cx, Value self, Value other, CompareOp op) {
             return Value::boolean((self == other) == (op == CompareOp::equal));
     }
     const Ref<MemoryView> right = TRY(view_of(cx, other));
-    if (right->format[0] == 'B' && self.as<MemoryView>().format[0] == 'B')
+    if (right->format[0] == 'B' && self.as<MemoryView>().format[0] == 'B' && right->shape.empty() &&
+        self.as<MemoryView>().shape.empty())
         return compare(cx, TRY(contents_of(cx, self)), TRY(contents_of(cx, right)), op);
     return compare(cx, TRY(items_of(cx, self)), TRY(items_of(cx, right)), op);
 }
@@ -147,12 +208,12 @@ New<> recast(Context& cx, Value self, std::string_view format, Value shape) {
     if (size != 1 && view->item_size() != 1)
         return raise<TypeError>(cx, "memoryview: cannot cast between two non-byte formats");
     if (bytes % size != 0) return raise<TypeError>(cx, "memoryview: length is not a multiple of itemsize");
-    if (!shape.empty() && !TRY(same_or_equal(cx, TRY(to_tuple(cx, shape)), TRY(pack(cx, bytes / size))))) {
-        return raise<NotImplementedError>(cx, "memoryview: only views of one dimension are supported");
-    }
+
     view->format[0] = format[0];
     view->count = bytes / size;
     view->stride = size;
+    view->shape.clear();
+    if (!shape.empty()) TRY(set_shape(cx, *view, shape));
     return view;
 }
 
@@ -177,11 +238,16 @@ const BuiltinType<MemoryView> view_type{
         slots.get_item = subscript;
         slots.set_item = assign;
         slots.compare = compare_views;
-        slots.length = [](Context& cx, Value self) -> Result<Size> { return TRY(live(cx, self))->count; };
+        slots.length = [](Context& cx, Value self) -> Result<Size> {
+            const MemoryView& view = *TRY(live(cx, self));
+            return view.shape.empty() ? view.count : view.shape[0];
+        };
         slots.iterate = make_sequence_iterator;
         slots.hash = [](Context& cx, Value self) -> Result<std::int64_t> {
+            std::int64_t& hash = self.as<MemoryView>().hash;
+            if (hash != -1) return hash;
             if (!TRY(live(cx, self))->read_only) return raise<ValueError>(cx, "cannot hash writable memoryview object");
-            return hash_of(cx, TRY(contents_of(cx, self)));
+            return hash = TRY(hash_of(cx, TRY(contents_of(cx, self))));
         };
         slots.repr = [](Context& cx, Value self) {
             return format_str(cx, "<{}memory at 0x{:x}>",
@@ -198,7 +264,11 @@ const BuiltinType<MemoryView> view_type{
         type.method("release()", release);
         type.method("__enter__()", when_live<[](Context&, MemoryView& view) { return &view; }>);
         type.method("__exit__(*args)", [](Context& cx, MemoryView& self, Values) { return release(cx, self); });
-        type.method("tobytes(order=None)", [](Context& cx, Value self, const char*) { return contents_of(cx, self); });
+        type.method("tobytes(order=None)", [](Context& cx, Value self, const char* order) -> New<> {
+            if (order != nullptr && *order == 'F' && !self.as<MemoryView>().shape.empty())
+                return raise<NotImplementedError>(cx, "memoryview: Fortran order is not supported");
+            return contents_of(cx, self);
+        });
         type.method("tolist()", items_of);
         type.method("cast(format, shape=<absent>)", recast);
         type.method("hex(sep=<absent>, bytes_per_sep=1)",
@@ -215,11 +285,13 @@ const BuiltinType<MemoryView> view_type{
         type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
         type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);
         type.property("format", when_live<[](Context&, MemoryView& view) { return std::string_view(view.format); }>);
-        type.property("ndim", when_live<[](Context&, MemoryView&) { return 1; }>);
-        type.property("shape", when_live<[](Context& cx, MemoryView& view) { return pack(cx, view.count); }>);
-        type.property("strides", when_live<[](Context& cx, MemoryView& view) { return pack(cx, view.stride); }>);
+        type.property("ndim", when_live<[](Context&, MemoryView& view) { return larger(view.shape.size(), 1); }>);
+        type.property("shape", when_live<extents_of<false>>);
+        type.property("strides", when_live<extents_of<true>>);
         type.property("suboffsets", when_live<[](Context&, MemoryView&) { return &empty_tuple(); }>);
-        for (const char* name : {"contiguous", "c_contiguous", "f_contiguous"})
+        type.property("f_contiguous",
+                      when_live<[](Context&, MemoryView& view) { return view.contiguous() && view.shape.empty(); }>);
+        for (const char* name : {"contiguous", "c_contiguous"})
             type.property(name, when_live<[](Context&, MemoryView& view) { return view.contiguous(); }>);
     }};
 

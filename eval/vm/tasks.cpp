@@ -244,11 +244,9 @@ New<Str> describe_tasks(Context& cx, std::string_view headline) {
 
 bool any_task_waits_in_csp(interp::Machine& machine) {
     bool found = false;
-    for (const std::shared_ptr<interp::Interpreter>& each : machine.interpreters()) {
-        each->for_each_task([&](interp::Task& task) {
-            found = found || static_cast<PythonTask&>(task).in_csp_call.load(std::memory_order_relaxed);
-        });
-    }
+    machine.for_each_task([&](interp::Task& task) {
+        found = found || static_cast<PythonTask&>(task).in_csp_call.load(std::memory_order_relaxed);
+    });
     return found;
 }
 

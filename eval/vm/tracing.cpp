@@ -62,14 +62,12 @@ Status trace_instruction(Context& cx) {
     const auto index = static_cast<std::int32_t>(frame.instruction());
     if ((frame.marks & Frame::has_object) == 0 || frame.object->trace.empty() || index < frame.code->block->body_start)
         return ok;
-    // The jump into a `for` and the one back from the end of a `while` are no lines of their own.
-    if (frame.pc->op == compile::Op::loop ||
-        (frame.pc->op == compile::Op::jump && frame.pc[frame.pc->branch.offset].op == compile::Op::for_next &&
-         frame.line() == frame.code->line_of(index + frame.pc->branch.offset)))
-        return ok;
-    if (frame.line() < 0) return ok;
+    if (frame.site().silent || frame.line() < 0) return ok;
     const std::int32_t previous = std::exchange(frame.object->traced_instruction, index);
-    const bool came_back = index < previous && frame.code->block->instructions[previous].op != compile::Op::for_next;
+    const bool came_back = index <= previous && frame.pc->op != compile::Op::delegate &&
+                           frame.pc->op != compile::Op::for_next &&
+                           frame.code->block->instructions[previous].op != compile::Op::for_next &&
+                           frame.code->block->instructions[previous].op != compile::Op::loop;
     const bool repeats = frame.pc->op == compile::Op::for_next && previous >= index + frame.pc->branch.offset;
     if (frame.object->trace_lines &&
         (previous < 0 || came_back || repeats || frame.code->line_of(previous) != frame.line()))
@@ -77,7 +75,15 @@ Status trace_instruction(Context& cx) {
     return frame.object->trace_opcodes ? report(cx, "opcode"_name, none, false) : ok;
 }
 
-Status trace_return(Context& cx, Value result) { return report(cx, "return"_name, result, true); }
+Status trace_return(Context& cx, Value result) {
+    const Ref<FrameObject> frame = TRY(frame_object(cx, *cx.frame));
+    // A way out that is no line of its own is shown at the last line that was.
+    if ((cx.frame->site().silent || cx.frame->line() < 0) && frame->traced_instruction >= 0)
+        frame->shown_line = cx.frame->code->line_of(frame->traced_instruction);
+    const Status status = report(cx, "return"_name, result, true);
+    frame->shown_line = 0;
+    return status;
+}
 
 void trace_exception(Context& cx) {
     Ref<BaseException> error = take_error(cx);

@@ -95,6 +95,12 @@ Result<Size> seek(Context& cx, Memory& self, Size offset, int whence) {
 
 New<> value_of(Context& cx, Memory& self) { return items_between(cx, self, 0, TRY(length_of_open(cx, self))); }
 
+Status start_afresh(Context& cx, Memory& self) {
+    self.contents = TRY(make<ByteArray>(cx));
+    self.position = 0;
+    return ok;
+}
+
 void define_memory(TypeBuilder& type) {
     type.flags(Type::subclassable);
     type.constructor("(*args, **kwargs)", [](Context& cx, Type& kind, const Args&) -> New<> {
@@ -127,26 +133,28 @@ void define_memory(TypeBuilder& type) {
             std::memset(self.contents->data + (self.contents->size -= item_size(self)), 0, item_size(self));
         return size;
     });
-    type.method("__reduce__()", [](Context& cx, Memory& self) -> New<> {
-        return pack(cx, self.type, empty_tuple(),
-                    pack(cx, value_of(cx, self), self.newline, self.position, copy_own_attributes(cx, self)));
+    type.method("__getnewargs__()", [](Context&, Value) { return &empty_tuple(); });
+    type.method("__getstate__()", [](Context& cx, Memory& self) -> New<> {
+        const Ref<Dict> own = TRY(copy_own_attributes(cx, self));
+        const Value attributes = own->size > 0 ? Value(own) : none;
+        return item_size(self) == 1 ? pack(cx, value_of(cx, self), self.position, attributes)
+                                    : pack(cx, value_of(cx, self), self.newline, self.position, attributes);
     });
     type.method("__setstate__(state, /)", [](Context& cx, Memory& self, Tuple& state) -> Status {
-        if (state.size != 4) return raise<TypeError>(cx, "{}.__setstate__ argument should be 4-tuple", type_name(self));
-        TRY(check_newline_argument(cx, cast<Str>(state[1])));
+        const bool is_text = item_size(self) != 1;
+        const Size size = is_text ? 4 : 3;
+        if (state.size < size)
+            return raise<TypeError>(cx, "{}.__setstate__ argument should be {}-tuple", type_name(self), size);
+        if (is_text && !is<Str>(state[1]) && !state[1].is_none())
+            return raise<TypeError>(cx, "newline must be str or None");
+        if (is_text) TRY(check_newline_argument(cx, cast<Str>(state[1])));
+        TRY(start_afresh(cx, self));
         self.newline = "\n"_name;
-        TRY(item_size(self) == 1 ? write_bytes(cx, self, TRY(Buffer::of(cx, state[0])))
-                                 : write_text(cx, self, state[0]));
-        self.newline = cast<Str>(state[1]);
-        TRY(seek(cx, self, TRY(to_int64(cx, state[2])), 0));
-        return TRY(instance_dict(cx, self))->update(cx, state[3]);
+        TRY(is_text ? write_text(cx, self, state[0]) : write_bytes(cx, self, TRY(Buffer::of(cx, state[0]))));
+        self.newline = is_text ? cast<Str>(state[1]) : nullptr;
+        TRY(seek(cx, self, TRY(to_int64(cx, state[size - 2])), 0));
+        return state[size - 1].is_none() ? ok : TRY(instance_dict(cx, self))->update(cx, state[size - 1]);
     });
-}
-
-Status start_afresh(Context& cx, Memory& self) {
-    self.contents = TRY(make<ByteArray>(cx));
-    self.position = 0;
-    return ok;
 }
 
 const BuiltinType<BytesMemory, Memory> bytes_type{

@@ -39,7 +39,9 @@ def refusal(source):
 
 def test_out_of_threads():
     for start in "thread", "lambda: csp.spawn(csp.select, gate)":
-        assert refusal(f"limit_address_space(200); until_refused({start})") in ("RuntimeError", "MemoryError")
+        for megabytes in 17, 30, 90, 200:
+            kind = refusal(f"limit_address_space({megabytes}); until_refused({start})")
+            assert kind in ("RuntimeError", "MemoryError")
 
 
 def test_out_of_address_space():
@@ -80,14 +82,14 @@ def test_a_closed_or_full_stdout():
                               ('"$0" -c "$1" | true', "Broken pipe"),
                               ('"$0" -c "import os; os.close(1); $1"', "Bad file descriptor")]:
         assert expected in subprocess.run(["sh", "-c", command, SKERRY, source], capture_output=True, text=True).stderr
-    equal(subprocess.call(["sh", "-c", '"$0" -c "print(1)" >&-', SKERRY]), 0)
-    equal(subprocess.call(["sh", "-c", '"$0" -c "print(1)" >/dev/full 2>&-', SKERRY]), 120)
+    equal(subprocess.call(["sh", "-c", '"$0" -u -c "print(1)" >&- 2>/dev/null', SKERRY]), 1)
+    equal(subprocess.call(["sh", "-c", '"$0" -E -c "print(1)" >/dev/full 2>&-', SKERRY]), 120)
 
 
 def test_source_past_its_limits():
     for source, expected in [("'(' * 201 + ')' * 201", "too many nested parentheses"),
                              ("''.join(' ' * n + 'if x:\\n' for n in range(101)) + ' ' * 101 + 'x'", "too many levels"),
-                             ("b' ' * (2**30 + 1)", "too large")]:
+                             ("b' ' * (2**30 + 1)", "larger than 1 GiB")]:
         assert expected in program(f"compile({source}, 'f', 'exec')", status=1).stderr
 
 

@@ -111,6 +111,37 @@ def test_thread_pools_and_scheduling():
     equal(os.nice(0), os.getpriority(os.PRIO_PROCESS, 0))
 
 
+def test_a_view_of_two_dimensions():
+    view = memoryview(bytearray(range(6))).cast("B", (2, 3))
+    view[1, -1] = 9
+    equal((len(view), view.shape, view.strides, view[0, 1]), (2, (2, 3), (3, 1), 1))
+    equal((view.tolist(), view[1:].tolist()), ([[0, 1, 2], [3, 4, 9]], [[3, 4, 9]]))
+    with raises(TypeError, "product(shape)"):
+        memoryview(bytes(6)).cast("B", (2, 2))
+
+
+def test_a_tracer_sees_only_the_lines_that_ran():
+    def subject(flag):
+        while True:
+            try:
+                if flag:
+                    break
+                else:
+                    flag = 1
+            finally:
+                flag += 1
+
+    def note(frame, event, _):
+        lines.append(frame.f_lineno - subject.__code__.co_firstlineno)
+        return note
+
+    lines = []
+    sys.settrace(note)
+    subject(0)
+    sys.settrace(None)
+    equal(lines, [0, 1, 2, 3, 6, 8, 1, 2, 3, 4, 8, 8])
+
+
 def test_equal_keys_in_a_mapping_pattern():
     for other in "0.0", "False":
         with raises(SyntaxError, "duplicate key"):

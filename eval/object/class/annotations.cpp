@@ -1,6 +1,7 @@
 // The objects that type annotations evaluate to: `list[int]` and `int | str`.
 #include "eval/object/class.hpp"
 #include "eval/object/descriptors.hpp"
+#include "eval/object/iterators.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/set.hpp"
 
@@ -200,8 +201,12 @@ const BuiltinType<GenericAlias> alias_type{
         });
         type.method("__reduce__()", [](Context& cx, GenericAlias& self) -> New<> {
             if (!self.starred) return tuple_of(cx, self.type, TRY(tuple_of(cx, self.origin, self.arguments)));
-            const Ref<> once = TRY(iterate(cx, TRY(alias_like(cx, self, self.arguments, false))));
-            return tuple_of(cx, TRY(find_builtin(cx, "next"_name)), TRY(tuple_of(cx, once)));
+            // `next(map(next, map(iter, [alias])))`, with the alias not starred.
+            const Ref<> next = TRY(find_builtin(cx, "next"_name));
+            const Ref<> once = TRY(call(cx, type_for<Map>, next,
+                                        TRY(call(cx, type_for<Map>, TRY(find_builtin(cx, "iter"_name)),
+                                                 TRY(pack(cx, alias_like(cx, self, self.arguments, false)))))));
+            return tuple_of(cx, next, TRY(tuple_of(cx, once)));
         });
         type.method("__dir__()", [](Context& cx, GenericAlias& self) -> New<> {
             const Ref<Set> names = TRY(to_set(cx, TRY(call(cx, TRY(find_builtin(cx, "dir"_name)), self.origin))));
