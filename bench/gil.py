@@ -1,6 +1,7 @@
 """One of the GIL lab's experiments, on any Python. usage: gil.py EXPERIMENT THREADS. Prints its figure."""
 import statistics
 import sys
+from collections.abc import Callable
 
 from lab import experiments
 
@@ -16,7 +17,7 @@ def median_slice(threads: int, interval: float) -> float:
 
 
 count = int(sys.argv[2])
-figures = {
+figures: dict[str, Callable[[], float]] = {
     "slice_ms": lambda: median_slice(count, 0.005),
     "slice_ms_at_1_ms": lambda: median_slice(count, 0.001),
     "least_share_percent": lambda: least_share(count),

@@ -19,7 +19,6 @@ using py::Context;
 using py::New;
 using py::Ref;
 using py::Status;
-using py::operator""_name;
 
 // The stack that a host function has to itself, beyond the margin that all native code has.
 constexpr std::ptrdiff_t host_stack = 128 << 10;

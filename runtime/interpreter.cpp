@@ -20,7 +20,7 @@ using py::Context;
 using py::New;
 using py::Ref;
 using py::Status;
-using py::operator""_name;
+using py::operator""_name;  // NOLINT(misc-unused-using-decls): it misses literals
 
 New<> run_in_main(Context& cx, New<py::Code> code) {
     py::Dict& globals = py::main_module(cx).dict();

@@ -51,7 +51,6 @@ if(SKERRY_SANITIZE MATCHES fuzzer)
     # stress/: like process/, with the faults of interp/stress.hpp.
     script_tests(stress "" "${REFERENCE_PYTHON}")
     add_executable(fuzzer fuzz/fuzzer.cpp)
-    target_compile_definitions(fuzzer PRIVATE TARGETS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/targets.py")
     target_link_libraries(fuzzer PRIVATE skerry::skerry -fsanitize=fuzzer)
     foreach(target compiler regex formats structs crossing decoders)
         script_test(fuzz/${target} "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/fuzz/run.py" $<TARGET_FILE:fuzzer> ${target})

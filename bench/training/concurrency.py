@@ -1,5 +1,9 @@
 """Tasks, interpreters and channels."""
+from collections.abc import Callable
+
 import csp
+
+STARTS: list[Callable[..., csp.Handle[None]]] = [csp.go, csp.spawn]
 
 
 def echo(source: csp.Channel[object], target: csp.Channel[object]) -> None:
@@ -8,7 +12,7 @@ def echo(source: csp.Channel[object], target: csp.Channel[object]) -> None:
 
 
 def train_channels() -> None:
-    for start in csp.go, csp.spawn:
+    for start in STARTS:
         for capacity in 0, 100:
             there: csp.Channel[object] = csp.Channel(capacity)
             back: csp.Channel[object] = csp.Channel(capacity)
@@ -24,4 +28,4 @@ def train_channels() -> None:
 
 def train_starting() -> None:
     for number in range(20_000):
-        (csp.go if number % 20 else csp.spawn)(lambda: None).join()
+        STARTS[number % 20 == 0](lambda: None).join()

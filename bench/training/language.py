@@ -93,7 +93,7 @@ def train_containers() -> None:
         seen = frozenset(numbers[1:] + numbers[:1])
         rest = {first for first, second in pairs if first != second} - seen
         numbers.insert(1, numbers.pop() + sum(value for value in counts.values()) + (rest <= seen))
-        first, second, *_ = tuple(map(abs, numbers))
+        first, second, *_ = tuple(map(int, numbers))
         doubled = {key: [value] * 2 for key, value in counts.items()}
         numbers.extend([first, second, any(value > 30 for value in numbers), min(seen), len(doubled)])
 
@@ -111,6 +111,8 @@ async def halves(size: int) -> int:
 
 
 def train_calls() -> None:
+    calls = 0
+
     def paths(rows: int, columns: int = 9) -> int:
         return 1 if rows == 0 or columns == 0 else paths(rows - 1, columns) + paths(rows, columns - 1)
 
@@ -119,7 +121,7 @@ def train_calls() -> None:
         calls += 1
         return paths(*arguments, **keywords)
 
-    calls = paths(9) + sum(leaves(14))
+    calls += paths(9) + sum(leaves(14))
     for number in range(15_000):
         try:
             halves(forward(number % 3, columns=1)).send(None)

@@ -1,4 +1,4 @@
-// Gives libFuzzer's inputs to the function of targets.py that $SKERRY_FUZZ_TARGET names.
+// Gives libFuzzer's inputs to the function $SKERRY_FUZZ_TARGET of the script $SKERRY_FUZZ_SCRIPT.
 #include <cstdint>
 #include <cstdlib>
 #include <skerry/skerry.hpp>
@@ -11,7 +11,7 @@ skerry::Interpreter start() {
     options.memory_limit = std::size_t{64} << 20;
     options.time_limit = std::chrono::seconds(2);
     skerry::Interpreter python = runtime.create(options);
-    python.exec_file(TARGETS);
+    python.exec_file(std::getenv("SKERRY_FUZZ_SCRIPT"));
     return python;
 }
 

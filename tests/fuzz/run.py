@@ -23,10 +23,7 @@ fuzzer, target = sys.argv[1:]
 with tempfile.TemporaryDirectory() as corpus:
     for number, seed in enumerate(SEEDS[target]):
         Path(corpus, str(number)).write_bytes(seed)
-    sys.exit(
-        subprocess.call([
-            fuzzer, corpus, "-seed=1", f"-runs={effort(2000)}", "-max_len=400", "-timeout=60", "-verbosity=0",
-            "-print_funcs=0", "-print_final_stats=1"
-        ], env={
-            **os.environ, "SKERRY_FUZZ_TARGET": target
-        }))
+    options = ["-seed=1", f"-runs={effort(2000)}", "-max_len=400", "-timeout=60", "-verbosity=0", "-print_funcs=0",
+               "-print_final_stats=1"]
+    names = {"SKERRY_FUZZ_TARGET": target, "SKERRY_FUZZ_SCRIPT": str(TESTS / "fuzz/targets.py")}
+    sys.exit(subprocess.call([fuzzer, corpus, *options], env=os.environ | names))
