@@ -36,6 +36,7 @@ OTHERS = [
     "None", "''", "'ab'", "'é€ x'", "b'a b'", "[]", "[3, 1, 2]", "(1, 2)", "{1: 2}", "range(4)", "[[1], (2, 3)]", "2j"
 ]
 # E is an expression, V a variable, O an operator and C a comparison. B is a block, and L the body of a loop.
+# No statement swaps into one variable twice, which CPython 3.11.2 gets wrong.
 EXPRESSIONS = ["(E O E)"] * 8 + ["(E C E)"] * 3 + [
     "(+E * +E)", "(E * few(E))", "(E ** few(E))", "(E << few(E))", "(E C E C E)", "(-E)", "(~E)", "(not E)",
     "(E and E)", "(E or E)", "(E if E else E)", "note(E)", "(V := small(E))", "[E, E]", "(E, E)", "[*E, E]", "{E: E}",
@@ -45,7 +46,7 @@ EXPRESSIONS = ["(E O E)"] * 8 + ["(E C E)"] * 3 + [
     "(E is None)", "(E in [E, E])", "(lambda *x, **y: (x, y))(*E, k=E)"
 ]
 STATEMENTS = ["V = small(E)"] * 3 + ["note(E)"] * 2 + [
-    "V O= E; V = small(V)", "V, V = V, V", "V, *V = small(E), small(E), 1", "V = V = small(E)", "del V",
+    "V O= E; V = small(V)", "a, b = V, V", "d, c = V, V", "V, *V = small(E), small(E), 1", "V = V = small(E)", "del V",
     "box.value O= small(E)", "row[few(E)] = small(E)", "row[E:E] = [1]", "raise KeyError(E)", "assert E",
     "if E: return small(E)", "yield small(E)"
 ]
