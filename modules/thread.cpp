@@ -122,6 +122,14 @@ struct Local : Object {
     Ref<Dict> keywords;
 };
 
+struct Sentinel {
+    ~Sentinel() {
+        if (!held.empty() && std::exchange(held->locked, false)) held->lock.release();
+    }
+
+    Ref<Lock> held;
+};
+
 // What a task must undo as it ends.
 struct Belongings {
     ~Belongings() {
@@ -129,7 +137,6 @@ struct Belongings {
             if (const Ref<> local = reference->get(); !local.empty() && !local.as<Local>().dicts.empty())
                 forget(local.as<Local>());
         }
-        if (!sentinel.empty() && std::exchange(sentinel->locked, false)) sentinel->lock.release();
     }
     void forget(Local& local) const {
         const Value own = Value::small(static_cast<Size>(identity));
@@ -141,7 +148,7 @@ struct Belongings {
 
     std::uint64_t identity = 0;
     Vector<Ref<WeakReference>> locals;
-    Ref<Lock> sentinel;
+    Sentinel sentinel;
 };
 
 Status switch_dict(Context& cx, Local& self, bool initializes) {
@@ -196,10 +203,12 @@ const BuiltinType<Local> local_type{
 
 class ThreadJob final : public PythonTask {
 public:
-    Ref<Tuple> call;  // the function, its arguments and its keywords
+    Ref<Tuple> call;   // the function, its arguments and its keywords
+    Ref<Lock> notice;  // released however the thread ends
 
 private:
     void work(Context& cx, Status /*set_up*/) override {
+        const Sentinel ending{std::move(notice)};
         const Ref<Tuple> parts = std::move(call);
         ++cx.interpreter.state<Threads>().count;
         if (call_unpacked(cx, (*parts)[0], (*parts)[1].as<Tuple>().values(), cast<Dict>((*parts)[2])).failed() &&
@@ -210,7 +219,7 @@ private:
     }
 };
 
-Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments, Value keywords) {
+Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments, Value keywords, Lock* notice) {
     if (!is_callable(function)) return raise<TypeError>(cx, "first arg must be callable");
     if (!is<Tuple>(arguments)) return raise<TypeError>(cx, "2nd arg must be a tuple");
     if (!keywords.empty() && !is<Dict>(keywords)) return raise<TypeError>(cx, "optional 3rd arg must be a dictionary");
@@ -218,6 +227,7 @@ Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments,
     const auto job = std::make_shared<ThreadJob>();
     job->kind = PythonTask::Kind::thread;
     job->call = TRY(tuple_of(cx, function, arguments, keywords.or_none()));
+    job->notice = notice;
     // A threading.Thread starts through a method of its own.
     const Ref<> name = is<BoundMethod>(function)
                            ? TRY(find_attribute(cx, function.as<BoundMethod>().self, "_name"_name))
@@ -233,7 +243,10 @@ const BuiltinModule thread_module{
         module.constant("LockType", Value(type_for<Lock>));
         module.constant("error", Value(type_for<RuntimeError>));
         module.constant("TIMEOUT_MAX", longest_timeout);
-        module.function("start_new_thread(function, args, kwargs=<absent>, /)", start_thread);
+        module.function("start_new_thread(function, args, kwargs=<absent>, /)",
+                        [](Context& cx, Value function, Value arguments, Value keywords) {
+                            return start_thread(cx, function, arguments, keywords, nullptr);
+                        });
         module.function("allocate_lock()", make<Lock>);
         module.function("exit()", [](Context& cx) { return raise_with(cx, type_for<SystemExit>); });
         module.alias("start_new", "start_new_thread");
@@ -241,9 +254,13 @@ const BuiltinModule thread_module{
         module.function("get_ident()", own_identity);
         module.function("get_native_id()", [](Context&) { return gettid(); });
         module.function("_count()", [](Context& cx) { return cx.interpreter.state<Threads>().count; });
-        module.function("_set_sentinel()",
-                        [](Context& cx) -> New<> { return cx.state<Belongings>().sentinel = TRY(make<Lock>(cx)); });
+        module.function("_set_sentinel()", [](Context& cx) -> New<> {
+            return cx.state<Belongings>().sentinel.held = TRY(make<Lock>(cx));
+        });
         // For the adapter of `threading`.
+        module.function("_start_with_notice(function, lock, /)", [](Context& cx, Value function, Lock& notice) {
+            return start_thread(cx, function, empty_tuple(), Value(), &notice);
+        });
         module.function("_main_ident()", [](Context& cx) { return own_identity(cx) >> 32 << 32; });
         module.function("_is_task()", [](Context& cx) { return PythonTask::of(cx).kind >= PythonTask::Kind::task; });
         // Every thread has the same large stack, so the request is only remembered.

@@ -44,6 +44,23 @@ def test_out_of_threads():
             assert kind in ("RuntimeError", "MemoryError")
 
 
+def test_a_thread_that_fails_as_it_starts():
+    done = program("""
+        import threading
+
+        class Starved(threading.Thread):
+            def _set_ident(self):
+                raise MemoryError
+
+        try:
+            Starved().start()
+        except RuntimeError as error:
+            print(error, threading.active_count())
+        """)
+    equal(done.stdout, "can't start new thread 1\n")
+    assert "MemoryError" in done.stderr
+
+
 def test_out_of_address_space():
     for start in ("lambda: csp.go(csp.select, gate)", "object", "lambda: bytes(5000)", "lambda: 'x' * (1 << 20)",
                   "csp.Channel", "lambda c=csp.Channel(None): c.send([1] * 99)",
