@@ -1,4 +1,5 @@
-"""Tasks, interpreters and channels."""
+"""Tasks, interpreters, channels and asyncio."""
+import asyncio
 from collections.abc import Callable
 
 import csp
@@ -24,6 +25,20 @@ def train_channels() -> None:
                     for _ in range(capacity):
                         back.recv()
                     back.recv() if message else csp.select(back, None)
+
+
+def train_event_loop() -> None:
+    async def ask(queue: asyncio.Queue[int], number: int) -> int:
+        await queue.put(number)
+        await asyncio.sleep(0)
+        return await queue.get()
+
+    async def ask_all() -> None:
+        queue: asyncio.Queue[int] = asyncio.Queue(3)
+        for _ in range(100):
+            await asyncio.wait([asyncio.create_task(ask(queue, number)) for number in range(20)])
+
+    asyncio.run(ask_all())
 
 
 def train_starting() -> None:

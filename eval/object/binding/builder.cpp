@@ -154,6 +154,7 @@ void TypeBuilder::add_field(std::string_view name, NativeProperty::Getter get, N
 }
 
 Status entries::assign_field(Context& cx, bool& field, Value value) {
+    if (value.empty()) return raise<AttributeError>(cx, "cannot delete attribute");
     if (!value.is_bool()) return raise<TypeError>(cx, "attribute value type must be bool");
     field = value == true_value;
     return ok;

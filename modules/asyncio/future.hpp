@@ -1,0 +1,61 @@
+// What the files of `_asyncio` share. The module stands in for the slow parts of the library's `asyncio`.
+//
+// A loop, a callback or a subclass may run any code, including `__init__` again, so nothing read from a future is
+// borrowed across a call.
+#pragma once
+
+#include "eval/object/prelude.hpp"
+
+namespace skerry::py::asyncio {
+
+struct Future : Object {
+    enum class State : std::uint8_t { pending, cancelled, finished };
+
+    void visit(Visitor& visit) {
+        visit(loop, result, error, error_traceback, cancel_message, cancel_error, source_traceback);
+        callbacks.visit(visit);
+    }
+
+    Ref<> loop;               // empty until `__init__`
+    Vector<Ref<>> callbacks;  // each is followed by its context
+    Ref<> result, error, error_traceback;
+    Ref<> cancel_message, cancel_error;
+    Ref<> source_traceback;
+    State state = State::pending;
+    bool blocking = false;   // it has just been yielded by an `await`
+    bool unnoticed = false;  // nobody has asked for its exception
+};
+
+struct Task;
+
+// What the module keeps for an interpreter.
+struct Shared {
+    Ref<> copy_context;
+    Ref<Tuple> context_keyword;
+    Ref<> all_tasks;          // a WeakSet
+    Ref<Dict> current_tasks;  // by loop
+    Size tasks_named = 0;
+};
+// Fills it in on first use.
+Result<Shared*> shared(Context& cx);
+
+New<> event_loop(Context& cx);
+Status enter_task(Context& cx, Value loop, Value task);
+Status leave_task(Context& cx, Value loop, Value task);
+
+Status initialize(Context& cx, Future& self, Value loop);
+New<> loop_of(Context& cx, Future& self);
+// loop.call_soon(callback, argument, context=context), where the argument may be empty.
+Status call_soon(Context& cx, Future& self, Value callback, Value argument, Value context);
+Status add_callback(Context& cx, Future& self, Value callback, Value context);
+Status set_result(Context& cx, Future& self, Value result);
+Status set_exception(Context& cx, Future& self, Value error);
+Result<bool> cancel(Context& cx, Future& self, Value message);
+New<> result_of(Context& cx, Future& self);
+New<> make_cancelled_error(Context& cx, Future& self);
+Raised raise_invalid_state(Context& cx, Value message);
+// Tells the loop's exception handler, with `details` and where the future was made.
+Status report(Context& cx, Future& self, Dict& details);
+Status report_if_unnoticed(Context& cx, Value self);
+
+}  // namespace skerry::py::asyncio
