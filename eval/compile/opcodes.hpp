@@ -81,7 +81,9 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(make_generator, none)               /* moves this frame into a new generator, and returns that */ \
     X(yield, none)                        /* a = yield b; the variant is in an asynchronous generator */ \
     X(delegate, none)                     /* a = yield from b, to which b+1 is sent next */ \
-    /* The compiler emits none of the rest. The VM puts each in place of the general one, once its cache is filled. */ \
+    /* The compiler emits none of the rest. These are a move that goes straight on to the next instruction. */ \
+    X(move_twice, none) X(move_and_call, none) X(move_and_call_method, none) \
+    /* The VM puts each of these in place of the general one, once its cache is filled. */ \
     X(load_builtin, global) \
     X(get_shaped, attribute)              /* an instance's own attribute */ \
     X(get_member, attribute)              /* one of `__slots__` */ \

@@ -88,9 +88,10 @@ public:
     char* frames_end = nullptr;
     FrameChunk* frame_chunk = nullptr;
     FrameChunk* spare_chunk = nullptr;
-    int depth = 0;         // counted against the recursion limit
-    bool tracing = false;  // a trace or profile function is set, and is not itself running
-    bool killed = false;   // see raise_killed
+    bool is_one_of_many = false;  // its stack of frames starts small
+    int depth = 0;                // counted against the recursion limit
+    bool tracing = false;         // a trace or profile function is set, and is not itself running
+    bool killed = false;          // see raise_killed
 
     Ref<> raised;  // the exception on its way up, or empty
     HandledException* handled = &own_handled;

@@ -176,15 +176,20 @@ Result<Size> Dict::find(Context& cx, Value key, std::int64_t hash) {
 }
 
 Size Dict::find_quickly(Value key) const {
-    if (!key.is_small() && !is_exactly<Str>(key)) return unsure;
+    const bool is_str = is_exactly<Str>(key);
+    if (!is_str && !key.is_small() &&
+        !(key.is_object() && key.object().type->slots.hash == type_for<Object>.slots.hash))
+        return unsure;
     if (entries == nullptr) return -1;
-    const std::int64_t hash = key.is_small() ? valid_hash(key.as_small()) : key.as<Str>().hash();
+    const std::int64_t hash = is_str           ? key.as<Str>().hash()
+                              : key.is_small() ? valid_hash(key.as_small())
+                                               : hash_identity(key);
     for (Probe probe(*this, hash);; probe.advance()) {
         const Size index = probe.index();
         if (index == unused || (index >= 0 && entries[index].key == key)) return index;
         if (index < 0 || entries[index].hash != hash) continue;
         const Value known = entries[index].key;
-        return is_exactly<Str>(known) && key.is_object() && known.as<Str>().equals(key.as<Str>()) ? index : unsure;
+        return is_str && is_exactly<Str>(known) && known.as<Str>().equals(key.as<Str>()) ? index : unsure;
     }
 }
 

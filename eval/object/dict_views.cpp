@@ -19,9 +19,10 @@ template <DictPart part, bool reversed>
 struct IteratorOf;
 
 struct DictIterator : Object {
-    void visit(Visitor& visit) { visit(dict); }
+    void visit(Visitor& visit) { visit(dict, pair); }
 
     Ref<Dict> dict;  // empty once exhausted
+    Ref<Tuple> pair;
     Size position;
     Size expected_size;
     Size remaining;
@@ -49,8 +50,12 @@ New<> next(Context& cx, DictIterator& self) {
         return raise<RuntimeError>(cx, "dictionary changed size during iteration");
     }
     const Dict::Entry* entry = step(*self.dict, self.position, self.reversed);
-    if (entry != nullptr && self.remaining-- > 0) return part_of(cx, *entry, self.part);
+    if (entry != nullptr && self.remaining-- > 0) {
+        return self.part == DictPart::items ? New<>(next_pair(cx, self.pair, entry->key, entry->value))
+                                            : part_of(cx, *entry, self.part);
+    }
     self.dict.reset();
+    self.pair.reset();
     return entry == nullptr ? New<>(Value()) : raise<RuntimeError>(cx, "dictionary keys changed during iteration");
 }
 

@@ -6,10 +6,11 @@
 namespace skerry::py {
 
 struct Enumerate : Object {
-    void visit(Visitor& visit) { visit(source); }
+    void visit(Visitor& visit) { visit(source, pair); }
 
     Ref<> source;
     Ref<> index;
+    Ref<Tuple> pair;
 };
 
 struct Filter : Object {
@@ -23,9 +24,10 @@ struct Filter : Object {
 };
 
 struct Zip : Object {
-    void visit(Visitor& visit) { visit(sources); }
+    void visit(Visitor& visit) { visit(sources, pair); }
 
     Ref<Tuple> sources;
+    Ref<Tuple> pair;
     bool strict = false;
 };
 
@@ -161,7 +163,9 @@ const BuiltinType<Enumerate> enumerate_type{
             auto& self = value.as<Enumerate>();
             Ref<> item = TRY(step_iterator(cx, self.source));
             if (item.empty()) return item;
-            return tuple_of(cx, std::exchange(self.index, TRY(int_add(cx, self.index, Value::small(1)))), item);
+            Ref<> next = TRY(self.index.is_small() ? make_int(cx, self.index.as_small() + 1)
+                                                   : int_add(cx, self.index, Value::small(1)));
+            return next_pair(cx, self.pair, std::exchange(self.index, std::move(next)), std::move(item));
         });
         type.method("__reduce__()", [](Context& cx, Enumerate& self) {
             return pack(cx, self.type, tuple_of(cx, self.source, self.index));
@@ -233,6 +237,11 @@ New<> end_strictly(Context& cx, const Tuple& sources, Size ended) {
 New<> next_zipped(Context& cx, Zip& self) {
     const Tuple& sources = *self.sources;
     if (sources.size == 0) return Value();
+    if (sources.size == 2 && !self.strict) {
+        Ref<> first = TRY(next_item(cx, sources[0]));
+        Ref<> second = first.empty() ? first : TRY(next_item(cx, sources[1]));
+        return second.empty() ? New<>(Value()) : New<>(next_pair(cx, self.pair, std::move(first), std::move(second)));
+    }
     Ref<Tuple> items = TRY(allocate_tuple(cx, sources.size));
     for (Size index = 0; index < sources.size; ++index) {
         (*items)[index] = TRY(next_item(cx, sources[index]));

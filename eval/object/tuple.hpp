@@ -50,6 +50,19 @@ New<Tuple> tuple_of(Context& cx, const Items&... items) {
     const Value values[] = {Value(items)...};
     return tuple_from(cx, {values, sizeof...(Items)});
 }
+// For an iterator that gives pairs: fills the last one again if nobody else holds it.
+inline New<Tuple> next_pair(Context& cx, Ref<Tuple>& last, Ref<> first, Ref<> second) {
+    if (last.empty() || last->count != 1) {
+        Ref<Tuple> made = TRY(tuple_of(cx, first, second));
+        if (last.empty()) last = made;
+        return made;
+    }
+    Ref<Tuple> pair = last;
+    std::swap<Value>((*pair)[0], first);
+    std::swap<Value>((*pair)[1], second);
+    if ((pair->marks & Object::tracked) == 0) cx.interpreter.collector.track(*pair);
+    return pair;
+}
 New<Tuple> slice_tuple(Context& cx, Tuple& tuple, SliceBounds bounds);
 // tuple(iterable)
 New<Tuple> to_tuple(Context& cx, Value iterable);

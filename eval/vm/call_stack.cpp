@@ -5,9 +5,11 @@
 
 namespace skerry::py {
 
-// Chunks grow fourfold, so that a task that only waits needs little, and a deep one seldom crosses a boundary.
+// A call that crosses into another chunk is slow. So a thread starts with a large chunk, and those of a task, which may
+// be one of a million, start small and grow fourfold.
 struct FrameChunk {
-    static constexpr Size first_size = interp::Heap::largest_small;
+    static constexpr Size first_for_task = interp::Heap::largest_small;
+    static constexpr Size first_for_thread = 24 << 10;
     static constexpr Size largest_size = 256 << 10;
 
     FrameChunk* previous;
@@ -27,7 +29,8 @@ Status open_chunk(Context& cx, Size needed) {
     FrameChunk* chunk = std::exchange(cx.spare_chunk, nullptr);
     if (chunk == nullptr || chunk->size < needed) {
         free_chunk(chunk);
-        const Size size = larger(needed, cx.frame_chunk == nullptr ? FrameChunk::first_size
+        const Size first = cx.is_one_of_many ? FrameChunk::first_for_task : FrameChunk::first_for_thread;
+        const Size size = larger(needed, cx.frame_chunk == nullptr ? first
                                                                    : smaller(larger(cx.frame_chunk->size * 4, 4096),
                                                                              FrameChunk::largest_size));
         chunk = static_cast<FrameChunk*>(cx.heap.allocate(size));

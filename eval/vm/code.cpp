@@ -19,6 +19,16 @@ bool looks_like_name(std::string_view text) {
     return text.size() < 256;
 }
 
+// A tracer would miss the second instruction, so it must be of the same line.
+compile::Op fused_move(const compile::CodeBlock& block, Size index) {
+    using enum compile::Op;
+    if (index + 1 == std::ssize(block.sites)) return move;
+    const compile::Site &first = block.sites[index], &second = block.sites[index + 1];
+    if (first.line != second.line || first.silent != second.silent) return move;
+    const compile::Op next = block.instructions[index + 1].op;
+    return next == move ? move_twice : next == call ? move_and_call : next == call_method ? move_and_call_method : move;
+}
+
 template <class Item, class Make>
 New<Tuple> tuple_by(Context& cx, const std::vector<Item>& items, Make make_item) {
     Ref<Tuple> tuple = TRY(allocate_tuple(cx, static_cast<Size>(items.size())));
@@ -225,6 +235,7 @@ Status Code::prepare(Context& cx) {
                             static_cast<std::uint16_t>(index),
                             static_cast<std::uint16_t>(index >> 16),
                             {0}};
+        if (instruction->op == compile::Op::move) instruction->op = fused_move(*block, instruction - instructions);
         if (has_cache(instruction->op)) Cache::of(instruction++) = {~std::uint64_t{0}, 0};
     }
     if (block->keyword_only == 0 && (block->flags & (compile::takes_rest | compile::takes_keywords)) == 0)

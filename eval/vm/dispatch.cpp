@@ -53,6 +53,7 @@ SKERRY_INLINE void consume(const Instruction* pc, Value& reg, Instruction::Flag 
 #define COMPUTE(...) do { SAVE(); result = owned(__VA_ARGS__); if (result == failure) [[unlikely]] goto raised; } while (false)
 #define CONSUME(operand) consume(pc, r[pc->operand], Instruction::consumes_##operand)
 #define CLAIM(operand) claim(pc, r[pc->operand], Instruction::consumes_##operand)
+#define MOVE() do { store(r[pc->a], CLAIM(b)); ++pc; } while (false)
 #define CONSTANT Value::from_bits(pc->word)
 #define BRANCH(truth) do { if ((truth) == pc->has(Instruction::jumps_if_true)) ADVANCE(pc->branch.offset); NEXT(); } while (false)
 #define DECIDE(...) do { SAVE(); Result<bool> answer = (__VA_ARGS__); if (answer.failed()) goto raised; truth = answer.take(); goto decided; } while (false)
@@ -142,9 +143,17 @@ traced:
     // Variables.
 nop:
     NEXT();
+move_twice:
+    MOVE();
 move:
-    store(r[pc->a], CLAIM(b));
-    NEXT();
+    MOVE();
+    DISPATCH();
+move_and_call:
+    MOVE();
+    goto call;
+move_and_call_method:
+    MOVE();
+    goto call_method;
 load_constant:
     store(r[pc->a], retained(CONSTANT));
     NEXT();
@@ -509,6 +518,11 @@ build_string:
     COMPUTE(concat_strs(cx, {r + pc->b, pc->c}));
     goto built;
 intrinsic:
+    if (static_cast<compile::Intrinsic>(pc->word) == compile::Intrinsic::awaitable && is_exactly<Coroutine>(r[pc->b]) &&
+        r[pc->b].as<Generator>().state == Generator::State::created) {
+        result = take(r[pc->b]);
+        goto built;
+    }
     COMPUTE(slow::intrinsic(cx, static_cast<compile::Intrinsic>(pc->word), *FRAME, {r + pc->b, pc->c}));
     goto built;
 list_append:
@@ -583,8 +597,8 @@ call_other:
             result = retained(type_of(arguments[0]));
         } else {
             if (type_of(r[pc->b]).slots.call != call_type || is_plain_class(r[pc->b])) goto call_in_general;
-            result = owned(r[pc->b] == type_for<Super> && count == 0 ? slow::make_super(cx)
-                                                                     : call_with(cx, r[pc->b], {arguments, count}));
+            result = owned(r[pc->b] == type_for<Super> ? slow::make_super(cx, {arguments, count})
+                                                       : call_with(cx, r[pc->b], {arguments, count}));
         }
         CALLED();
     }

@@ -76,10 +76,15 @@ Status set_slice(Context& cx, Value container, const Value* bounds, Value value)
     return set_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])), value);
 }
 
-New<> make_super(Context& cx) {
+New<> make_super(Context& cx, Values arguments) {
     Ref<Super> made = TRY(make<Super>(cx));
-    TRY(find_super_arguments(cx, made->after, made->instance));
-    if (made->instance.is_none()) return call(cx, type_for<Super>);
+    if (arguments.empty()) {
+        TRY(find_super_arguments(cx, made->after, made->instance));
+    } else if (arguments.size() == 2 && is<Type>(arguments[0])) {
+        made->after = arguments[0].as<Type>();
+        made->instance = arguments[1];
+    }
+    if (made->instance.unless_none().empty()) return call_unpacked(cx, type_for<Super>, arguments, nullptr);
     made->instance_type = TRY(type_searched_by_super(cx, *made->after, made->instance));
     return made;
 }

@@ -12,7 +12,7 @@ using compile::Instruction;
 New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value* r, Value right);
 New<> get_slice(Context& cx, Value container, const Value* bounds);
 Status set_slice(Context& cx, Value container, const Value* bounds, Value value);
-New<> make_super(Context& cx);  // `super()`
+New<> make_super(Context& cx, Values arguments);
 Status unpack(Context& cx, const Instruction& instruction, Value* r);
 New<> build_dict(Context& cx, Values items);
 New<> format(Context& cx, const Instruction& instruction, const Value* r);

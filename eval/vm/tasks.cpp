@@ -154,6 +154,7 @@ void PythonTask::run(const void* stack_limit) {
     {
         Context cx(home.python, worker().breaker, stack_limit);
         cx.task = this;
+        cx.is_one_of_many = kind == Kind::task;
         context = home.python.current = &cx;
         try {
             work(cx, home.python.modules.empty() ? or_memory_error(cx, [&] { return set_up_interpreter(cx); }) : ok);

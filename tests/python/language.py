@@ -192,4 +192,24 @@ def test_compile_and_frames():
     equal((frame.f_code.co_filename, frame.f_lineno, eval("x + 1", {"x": 1})), ("made.py", 2, 2))
 
 
+def test_pairs_that_are_kept_do_not_change():
+    for make in (lambda: enumerate("abc"), lambda: zip(range(3), "abc"), lambda: iter(dict(enumerate("abc")).items())):
+        pairs = make()
+        next(pairs)
+        kept = next(pairs)
+        equal((next(pairs), kept, list(make())), ((2, "c"), (1, "b"), [(0, "a"), (1, "b"), (2, "c")]))
+
+
+def test_a_key_that_hashes_by_identity_may_equal_another():
+    class Twin:
+        def __hash__(self):
+            return hash(int)
+
+        def __eq__(self, other):
+            return other is int
+
+    for table in {int: 1}, {Twin(): 1}:
+        equal((table[int], table.get(int), int in table, str in table), (1, 1, True, False))
+
+
 run_tests(globals())
