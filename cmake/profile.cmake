@@ -10,6 +10,6 @@ if(SKERRY_PROFILE STREQUAL generate)
 elseif(SKERRY_PROFILE STREQUAL use)
     target_compile_options(skerry_options INTERFACE -fprofile-use -fprofile-partial-training -fprofile-correction
         -Wno-missing-profile -Wno-coverage-mismatch -flto=auto --param=hot-bb-count-ws-permille=1000)
-    target_link_options(skerry_options INTERFACE -flto=auto -Wno-stringop-overflow
+    target_link_options(skerry_options INTERFACE -flto=auto -Wno-stringop-overflow -Wno-alloc-size-larger-than
         --param=hot-bb-count-ws-permille=1000)
 endif()

@@ -58,7 +58,7 @@ def test_a_thread_that_fails_as_it_starts():
             print(error, threading.active_count())
         """)
     equal(done.stdout, "can't start new thread 1\n")
-    assert "MemoryError" in done.stderr
+    assert "Exception ignored in thread" in done.stderr
 
 
 def test_out_of_address_space():

@@ -85,9 +85,10 @@ def exercise(module, name, seed, calls, shows):
         made = [each for each in made if each is not None][-9:]
         for _ in range(6 if made else 0):
             target = pick(made)
-            if isinstance(target, (types.ModuleType, types.FrameType)) or target is sys.modules:
+            own = type(target)  # isinstance would ask a proxy, which may be dead
+            if issubclass(own, (types.ModuleType, types.FrameType)) or target is sys.modules:
                 continue
-            attribute = pick(dir(type(target)) if not isinstance(target, type) else dir(type))
+            attribute = pick(dir(type if issubclass(own, type) else own))
             method = attempt("get " + attribute, lambda *_: getattr(target, attribute))
             if callable(method):
                 result = attempt(f"{type(target).__name__}.{attribute}", method)
