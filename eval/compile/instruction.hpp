@@ -16,6 +16,9 @@ struct Instruction {
         consumes_c = 1 << 2,
         variant = 1 << 3,  // its meaning is the opcode's own
         jumps_if_true = 1 << 4,
+        // The VM counts here how often the inline cache has changed hands.
+        one_refill = 1 << 5,
+        most_refills = 7 << 5,
     };
     struct Branch {
         std::int32_t offset;  // in instructions, from this one

@@ -86,7 +86,8 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     /* The VM puts each of these in place of the general one, once its cache is filled. */ \
     X(load_builtin, global) \
     X(get_shaped, attribute)              /* an instance's own attribute */ \
-    X(get_member, attribute)              /* one of `__slots__` */ \
+    X(get_any_shaped, attribute)          /* the same, where it sees many shapes */ \
+    X(get_member, attribute)               /* one of `__slots__` */ \
     X(get_from_dict, attribute)           /* from an instance's real dict */ \
     X(get_from_module, attribute) \
     X(get_from_class, attribute)          /* a plain value, through an instance */ \
@@ -94,6 +95,7 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(get_property, attribute) \
     X(get_native, attribute)              /* a property written in C++ */ \
     X(get_method_of_class, attribute) \
+    X(get_method_of_any_class, attribute) \
     X(get_method_unless_own, attribute)   /* for an instance with a real dict */ \
     X(get_method_shaped, attribute)       /* an instance's own attribute, to be called */ \
     X(get_method_of_type, attribute)      /* a function, class method or static method, from the class itself */ \

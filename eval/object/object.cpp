@@ -50,7 +50,7 @@ SKERRY_INLINE void dismantle(interp::Heap& heap, Object& object) {
         type.destruct(object);
     }
     heap.release_in_class(block, size_class);
-    Value(type).release();
+    type.drop();
 }
 
 }  // namespace

@@ -57,10 +57,15 @@ struct Object {
     Type* type;
 
     [[nodiscard]] bool immortal() const { return count < 0; }
+    SKERRY_INLINE void drop();
 };
 
 // Finalizes and frees an object whose count has reached zero. May run Python code.
 void destroy(Object& object);
+
+SKERRY_INLINE void Object::drop() {
+    if (count >= 0 && --count == 0) destroy(*this);
+}
 
 class Value {
 public:
@@ -121,7 +126,7 @@ public:
         }
     }
     SKERRY_INLINE void release() const {
-        if (is_object() && object().count >= 0 && --object().count == 0) destroy(object());
+        if (is_object()) object().drop();
     }
 
 protected:

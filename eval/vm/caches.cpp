@@ -37,9 +37,10 @@ void fill_and_share(Context& cx, Instruction* instruction, SharedCaches::Use use
     if (void* room = shared == nullptr && !is_first ? cx.heap.allocate(sizeof *shared) : nullptr)
         shared = new (room) SharedCaches{};
     if (shared == nullptr || is_first) return;
-    SharedCaches::Entry& entry = shared->entry_for(key, instruction->word, use);
-    store(entry.name, retained(name_in(instruction)));
-    entry = {{key, data}, entry.name, op, use, instruction->c};
+    SharedCaches::Entry* pair = shared->pair_for(key, instruction->word);
+    if (!pair[0].matches(key, instruction->word, use)) std::swap(pair[0], pair[1]);
+    store(pair->name, retained(name_in(instruction)));
+    *pair = {{key, data}, pair->name, op, use, instruction->c};
 }
 
 // The attribute of a class, if neither its metaclass nor a hook has a say.
@@ -122,6 +123,20 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
 }
 
 }  // namespace
+
+bool SharedCaches::refill(const Context& cx, Instruction* instruction, Value object, Use use) {
+    const std::uint64_t key = Cache::key_for(object);
+    if (cx.interpreter.shared_caches == nullptr || Cache::of(instruction).key == key) return false;
+    const Entry* entry = cx.interpreter.shared_caches->pair_for(key, instruction->word);
+    if (!entry->matches(key, instruction->word, use) && !(++entry)->matches(key, instruction->word, use)) return false;
+    fill(instruction, entry->op, key, entry->cache.data, entry->index);
+    if (instruction->flags < Instruction::most_refills) {
+        instruction->flags += Instruction::one_refill;
+    } else if (object.is_object() && (entry->op == Op::get_shaped || entry->op == Op::get_method_of_class)) {
+        fill(instruction, use == get ? Op::get_any_shaped : Op::get_method_of_any_class, 0, 0);
+    }
+    return true;
+}
 
 Raised raise_undefined(Context& cx, Str& name) {
     return raise_name_error(cx, type_for<NameError>, *TRY(format_str(cx, "name '{}' is not defined", name)), name);

@@ -28,10 +28,15 @@ SKERRY_INLINE bool is_taken_as_it_is(Value found) {
     return !found.is_object() || found.object().type->slots.descriptor_get == nullptr || is_exactly<Function>(found);
 }
 
-// What any instruction of an interpreter has lately cached. One that sees several shapes refills itself from here.
+// What any instruction of an interpreter has lately cached. One that sees several shapes refills itself from here, and
+// after a few times gives up its own cache and reads this one.
 struct SharedCaches {
     enum Use : std::uint8_t { get, method, set };
     struct Entry {
+        [[nodiscard]] bool matches(std::uint64_t key, std::uint64_t name_bits, Use wanted) const {
+            return cache.key == key && name.bits() == name_bits && use == wanted;
+        }
+
         Cache cache;
         Value name;  // owned, so that no other name can come to have its address
         compile::Op op;
@@ -39,25 +44,25 @@ struct SharedCaches {
         compile::Register index;
     };
 
-    SKERRY_INLINE Entry& entry_for(std::uint64_t key, std::uint64_t name, Use use) {
-        return entries[((key ^ name) + use) * 0x9e3779b97f4a7c15U >> 54];
+    // Two entries, the newer first.
+    SKERRY_INLINE Entry* pair_for(std::uint64_t key, std::uint64_t name) {
+        return entries[(key ^ name) * 0x9e3779b97f4a7c15U >> 55];
     }
-    // The entry that has made the instruction ready for this object, or null.
-    SKERRY_INLINE static const Entry* refill(const Context& cx, compile::Instruction* instruction, Value object,
-                                             Use use) {
-        if (cx.interpreter.shared_caches == nullptr) return nullptr;
-        const std::uint64_t key = Cache::key_for(object);
-        const Entry& entry = cx.interpreter.shared_caches->entry_for(key, instruction->word, use);
-        if (entry.cache.key != key || entry.name.bits() != instruction->word || entry.use != use ||
-            Cache::of(instruction).key == key)
-            return nullptr;
-        instruction->op = entry.op;
-        instruction->c = entry.index;
-        Cache::of(instruction) = entry.cache;
-        return &entry;
+    // Null unless this opcode is what suits the object.
+    SKERRY_INLINE const Entry* find(Value object, std::uint64_t name, compile::Op op) {
+        if (!object.is_object()) return nullptr;
+        const std::uint64_t key = Cache::key_for(object.object());
+        const Entry* entry = pair_for(key, name);
+        const auto fits = [&] { return entry->cache.key == key && entry->name.bits() == name && entry->op == op; };
+        if (fits()) [[likely]]
+            return entry;
+        ++entry;
+        return fits() ? entry : nullptr;
     }
+    // Makes the instruction ready for this object, if that is known how to do.
+    static bool refill(const Context& cx, compile::Instruction* instruction, Value object, Use use);
 
-    Entry entries[1024];
+    Entry entries[512][2];
 };
 
 // An instruction with a global keeps the index of its name in b and c. Its `word` is the version of the builtins.

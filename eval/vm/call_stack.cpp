@@ -45,8 +45,8 @@ Status open_chunk(Context& cx, Size needed) {
 
 void release_contents(Frame& frame) {
     clear(frame.registers(), frame.code->register_count);
-    Value(frame.function).release();
-    Value(frame.code).release();
+    frame.function->drop();
+    frame.code->drop();
 }
 
 }  // namespace

@@ -37,6 +37,10 @@ SKERRY_INLINE Value claim(const Instruction* pc, Value& reg, Instruction::Flag c
     return pc->has(consumed) ? take(reg) : retained(reg);
 }
 
+SKERRY_INLINE void store_each(Value* first, Values borrowed) {
+    for (const Value value : borrowed) store(*first++, retained(value));
+}
+
 SKERRY_INLINE void consume(const Instruction* pc, Value& reg, Instruction::Flag consumed) {
     if (pc->has(consumed)) take(reg).release();
 }
@@ -203,7 +207,7 @@ make_cell:
     store(r[pc->a], result);
     NEXT();
 load_closure:
-    for (Size index = 0; index < pc->c; ++index) r[pc->a + index] = retained((*FRAME->function->closure)[index]);
+    store_each(r + pc->a, {FRAME->function->closure->begin(), pc->c});
     NEXT();
 load_cell:
     if (r[pc->b].as<Cell>().value.empty()) [[unlikely]]
@@ -219,13 +223,14 @@ get_shaped:
     if (HAS_CACHED_SHAPE(b)) [[likely]]
         FINISH_GET(shaped_values(r[pc->b].object())[pc->c]);
 get_attribute:
-    if (const auto* entry = SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::get)) {
-        if (entry->op == compile::Op::get_shaped) FINISH_GET(shaped_values(r[pc->b].object())[entry->index]);
-        goto* plain_table[static_cast<int>(entry->op)];
-    }
+    if (SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::get)) goto* plain_table[static_cast<int>(pc->op)];
     COMPUTE(get_attribute_and_cache(cx, pc, r[pc->b]));
     CONSUME(b);
     goto loaded;
+get_any_shaped:
+    if (const auto* entry = cx.interpreter.shared_caches->find(r[pc->b], pc->word, compile::Op::get_shaped)) [[likely]]
+        FINISH_GET(shaped_values(r[pc->b].object())[entry->index]);
+    goto get_attribute;
 get_member:
     if (HAS_CACHED_SHAPE(b) && !member_of(r[pc->b].object(), pc->c).empty()) [[likely]]
         FINISH_GET(member_of(r[pc->b].object(), pc->c));
@@ -293,15 +298,17 @@ get_method_of_class:
         FINISH_METHOD(Cache::of(pc).value());
     }
 get_method : {
-    if (const auto* entry = SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::method)) {
-        if (entry->op == compile::Op::get_method_of_class) FINISH_METHOD(entry->cache.value());
-        goto* plain_table[static_cast<int>(entry->op)];
-    }
+    if (SharedCaches::refill(cx, pc, r[pc->b], SharedCaches::method)) goto* plain_table[static_cast<int>(pc->op)];
     Value self;
     COMPUTE(get_method_and_cache(cx, pc, r[pc->b], reinterpret_cast<Ref<>&>(self)));
     store(r[pc->a + 1], self);
     goto loaded;
 }
+get_method_of_any_class:
+    if (const auto* entry = cx.interpreter.shared_caches->find(r[pc->b], pc->word, compile::Op::get_method_of_class))
+        [[likely]]
+        FINISH_METHOD(entry->cache.value());
+    goto get_method;
 get_method_from_module:
     if (!is_exactly<Module>(r[pc->b]) || r[pc->b].as<Module>().dict().keys_version != Cache::of(pc).key)
         goto get_method;
@@ -315,8 +322,7 @@ set_shaped:
         ADVANCE(2);
     }
 set_attribute:
-    if (SharedCaches::refill(cx, pc, r[pc->a], SharedCaches::set) != nullptr)
-        goto* plain_table[static_cast<int>(pc->op)];
+    if (SharedCaches::refill(cx, pc, r[pc->a], SharedCaches::set)) goto* plain_table[static_cast<int>(pc->op)];
     CHECK(set_attribute_and_cache(cx, pc, r[pc->a], r[pc->b]));
     CONSUME(b);
     CONSUME(a);
@@ -485,7 +491,7 @@ exhausted:
 unpack:
     if (is_exactly<Tuple>(r[pc->b]) && r[pc->b].as<Tuple>().size == pc->c) {
         result = CLAIM(b);
-        for (Size index = 0; index < pc->c; ++index) store(r[pc->a + index], retained(result.as<Tuple>()[index]));
+        store_each(r + pc->a, result.as<Tuple>().values());
         result.release();
         NEXT();
     }
@@ -493,7 +499,7 @@ unpack:
     if (is_exactly<List>(r[pc->b]) && r[pc->b].as<List>().size() == pc->c && pc->a != pc->b &&
         can_fill(r + pc->a, pc->c)) {
         result = CLAIM(b);
-        for (Size index = 0; index < pc->c; ++index) r[pc->a + index] = retained(result.as<List>().items[index]);
+        store_each(r + pc->a, result.as<List>().items.values());
         result.release();
         NEXT();
     }
@@ -680,8 +686,8 @@ returning:
         --cx.depth;
         if (SKERRY_SANITIZED && !can_fill(r + pc->c, frame->code->register_count - pc->c)) __builtin_trap();
         for (const Value* reg = r + pc->c; r != reg; ++r) r->release();
-        Value(frame->function).release();
-        Value(frame->code).release();
+        frame->function->drop();
+        frame->code->drop();
         cx.frames_top = reinterpret_cast<char*>(frame);
         if (frame->caller != Caller::call) {
             caller = frame->caller;

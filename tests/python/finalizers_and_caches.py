@@ -112,6 +112,24 @@ def test_class_and_bases_are_reassigned():
         plain.__class__ = type("Slotted", (), {"__slots__": ("a", "b")})
 
 
+def test_one_site_sees_many_classes():
+    def look(thing):
+        return thing.real, thing.conjugate()
+
+    things = [type("Kind", (), {"conjugate": lambda self, n=n: -n})() for n in range(600)]
+    for number, thing in enumerate(things):
+        setattr(thing, f"before{number % 3}" if number % 2 else "real", None)
+        thing.real = number
+    for _ in range(5):
+        equal([look(thing) for thing in things], [(n, -n) for n in range(600)])
+    type(things[0]).real = property(lambda self: "property")
+    type(things[1]).conjugate = lambda self: "replaced"
+    things[2].conjugate = lambda: "own"
+    for _ in range(20):
+        equal([look(thing) for thing in [*things[:5], 7]],
+              [("property", 0), (1, "replaced"), (2, "own"), (3, -3), (4, -4), (7, 7)])
+
+
 def test_a_method_removes_itself_and_its_class():
     def make():
         class Fleeting:
