@@ -1,4 +1,5 @@
 // `_collections`: deque and defaultdict. The library has the rest in Python.
+#include "eval/object/descriptors.hpp"
 #include "eval/object/iterators.hpp"
 #include "eval/object/sequences.hpp"
 
@@ -290,8 +291,8 @@ const BuiltinType<DefaultDict> default_dict_type{
         };
     }};
 
-const BuiltinModule collections_module{"_collections",
-                                       [](ModuleBuilder& module) { module.add_types<Deque, DefaultDict>(); }};
+const BuiltinModule collections_module{
+    "_collections", [](ModuleBuilder& module) { module.add_types<Deque, DefaultDict, TupleField>(); }};
 
 }  // namespace
 }  // namespace skerry::py

@@ -88,7 +88,8 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(get_shaped, attribute)              /* an instance's own attribute */ \
     X(get_any_shaped, attribute)          /* the same, where it sees many shapes */ \
     X(get_member, attribute)               /* one of `__slots__` */ \
-    X(get_from_dict, attribute)           /* from an instance's real dict */ \
+    X(get_tuple_field, attribute)         /* of a named tuple */ \
+    X(get_from_dict, attribute)            /* from an instance's real dict */ \
     X(get_from_module, attribute) \
     X(get_from_class, attribute)          /* a plain value, through an instance */ \
     X(get_of_type, attribute)             /* a plain value or function, from the class itself */ \
@@ -99,6 +100,7 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(get_method_unless_own, attribute)   /* for an instance with a real dict */ \
     X(get_method_shaped, attribute)       /* an instance's own attribute, to be called */ \
     X(get_method_of_type, attribute)      /* a function, class method or static method, from the class itself */ \
+    X(get_method_of_own_type, attribute)  /* a class method or static method, through an instance */ \
     X(get_method_from_module, attribute) \
     X(set_shaped, attribute) \
     X(set_new_shaped, attribute) \

@@ -44,6 +44,13 @@ struct Member : Object {
     Size index = 0;  // negative for a field of a built-in struct, which is read-only
 };
 
+struct TupleField : Object {
+    void visit(Visitor& visit) { visit(doc); }
+
+    Size index = 0;  // never changes
+    Ref<> doc;
+};
+
 struct Super : Object {
     void visit(Visitor& visit) {
         visit(after);

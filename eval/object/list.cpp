@@ -118,7 +118,11 @@ const BuiltinType<List> list_type{
         type.slots.concat = slot<concatenate>;
         type.slots.repeat_in_place = slot<repeat_in_place>;
         type.slots.repeat = [](Context& cx, Value self, Size times) -> New<> {
-            return repeat_in_place(cx, *TRY(list_from(cx, self.as<List>().items.values())), times);
+            const Vector<Ref<>>& items = self.as<List>().items;
+            const Ref<List> product = TRY(make<List>(cx));
+            TRY(product->items.reserve(cx, TRY(repeated_size(cx, items.size(), times))));
+            if (times > 0) TRY(product->items.append(cx, items.data(), items.size()));
+            return repeat_in_place(cx, *product, times);
         };
         type.slots.concat_in_place = [](Context& cx, Value self, Value other) -> New<> {
             TRY(self.as<List>().extend(cx, other));

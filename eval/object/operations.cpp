@@ -229,18 +229,25 @@ New<> iterate(Context& cx, Value iterable) {
     return raise<TypeError>(cx, "'{}' object is not iterable", type_name(iterable));
 }
 
-New<> step_iterator(Context& cx, Value iterator) {
+[[gnu::noinline]] static New<> step_with_checks(Context& cx, Value iterator) {
     const auto slot = type_of(iterator).slots.next;
-    if (slot == nullptr) [[unlikely]]
-        return raise<TypeError>(cx, "'{}' object is not an iterator", type_name(iterator));
-    if (cx.stack_is_low()) [[unlikely]]
-        return RecursionGuard::raise_too_deep(cx, "");
+    if (slot == nullptr) return raise<TypeError>(cx, "'{}' object is not an iterator", type_name(iterator));
+    if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
     TRY(check_interrupts(cx));
     return slot(cx, iterator);
 }
 
+SKERRY_INLINE static New<> step(Context& cx, Value iterator) {
+    const UnarySlot slot = iterator.is_object() ? iterator.object().type->slots.next : nullptr;
+    if (slot == nullptr || cx.stack_is_low() || cx.breaker.any()) [[unlikely]]
+        return step_with_checks(cx, iterator);
+    return slot(cx, iterator);
+}
+
+New<> step_iterator(Context& cx, Value iterator) { return step(cx, iterator); }
+
 New<> next_item(Context& cx, Value iterator) {
-    New<> item = step_iterator(cx, iterator);
+    New<> item = step(cx, iterator);
     if (item.failed() && catch_error<StopIteration>(cx)) return Value();
     return item;
 }

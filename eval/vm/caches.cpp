@@ -103,6 +103,8 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
         fill_and_share(cx, instruction, SharedCaches::get, Op::get_member, key, 0, member->index);
         return member_of(object.object(), member->index);
     }
+    if (is_exactly<TupleField>(found) && is<Tuple>(object))
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_tuple_field, key, found.as<TupleField>().index);
     if (is_exactly<Property>(found) && type.slots.get_attribute == generic_get_attribute)
         fill_and_share(cx, instruction, SharedCaches::get, Op::get_property, key, found.bits());
     if (is_exactly<NativeProperty>(found) && type.is_subtype_of(*found.as<NativeProperty>().owner) &&
@@ -199,6 +201,10 @@ New<> get_method_and_cache(Context& cx, Instruction* instruction, Value object, 
             self = object;
             return found;
         }
+        if ((is_exactly<ClassMethod>(found) || is_exactly<StaticMethod>(found)) && type.has(Type::is_class) &&
+            object.object().shape != dict_shape && own_index(object, name) < 0)
+            fill_and_share(cx, instruction, SharedCaches::method, Op::get_method_of_own_type, Cache::key_for(object),
+                           found.bits());
         if (const Size index = own_index(object, name);
             index >= 0 && object.object().shape != dict_shape && is_harmless(found))
             fill_and_share(cx, instruction, SharedCaches::method, Op::get_method_shaped, Cache::key_for(object), 0,

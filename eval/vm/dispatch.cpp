@@ -235,6 +235,10 @@ get_member:
     if (HAS_CACHED_SHAPE(b) && !member_of(r[pc->b].object(), pc->c).empty()) [[likely]]
         FINISH_GET(member_of(r[pc->b].object(), pc->c));
     goto get_attribute;
+get_tuple_field:
+    if (HAS_CACHED_SHAPE(b) && Cache::of(pc).data < static_cast<std::uint64_t>(r[pc->b].as<Tuple>().size))
+        FINISH_GET(r[pc->b].as<Tuple>()[static_cast<Size>(Cache::of(pc).data)]);
+    goto get_attribute;
 get_from_dict:
     if (HAS_CACHED_SHAPE(b)) {
         const Dict& dict = *static_cast<Dict*>(attribute_word(r[pc->b].object()));
@@ -280,14 +284,19 @@ get_method_shaped:
     result = retained(shaped_values(r[pc->b].object())[pc->c]);
     store(r[pc->a + 1], {});
     goto loaded;
+get_method_of_own_type:
+    if (!HAS_CACHED_SHAPE(b)) goto get_method;
+    goto found_on_type;
 get_method_of_type:
     if (!is<Type>(r[pc->b]) || r[pc->b].as<Type>().version != Cache::of(pc).key) goto get_method;
+found_on_type:
     result = Cache::of(pc).value();
     truth = is_exactly<ClassMethod>(result);
     if (truth || is_exactly<StaticMethod>(result)) result = result.as<StaticMethod>().callable;
     if (result.empty() || (truth && !is_exactly<Function>(result))) goto get_method;
     result.retain();
-    store(r[pc->a + 1], truth ? retained(r[pc->b]) : Value());
+    store(r[pc->a + 1],
+          truth ? retained(pc->op == compile::Op::get_method_of_type ? r[pc->b] : type_of(r[pc->b])) : Value());
     goto loaded;
 get_method_unless_own:
     if (HAS_CACHED_SHAPE(b) &&
@@ -478,7 +487,13 @@ for_next:
         caller = Caller::iterate;
         goto resume;
     }
-    COMPUTE(next_item(cx, r[pc->b]));
+    SAVE();
+    if (const UnarySlot next = type_of(r[pc->b]).slots.next; next == nullptr) {
+        COMPUTE(next_item(cx, r[pc->b]));
+    } else if (result = owned(next(cx, r[pc->b])); result == failure) {
+        if (!catch_error<StopIteration>(cx)) goto raised;
+        goto exhausted;
+    }
     if (!result.empty()) {
         store(r[pc->a], result);
         ADVANCE(pc->branch.offset);
@@ -601,6 +616,9 @@ call_other:
         }
         if (r[pc->b] == type_for<Type> && count == 1) {
             result = retained(type_of(arguments[0]));
+        } else if (r[pc->b] == type_for<Int> && count == 1 && arguments[0].is_real() &&
+                   __builtin_fabs(arguments[0].as_real()) < 1e15) {
+            result = Value::small(static_cast<Size>(arguments[0].as_real()));
         } else {
             if (type_of(r[pc->b]).slots.call != call_type || is_plain_class(r[pc->b])) goto call_in_general;
             result = owned(r[pc->b] == type_for<Super> ? slow::make_super(cx, {arguments, count})

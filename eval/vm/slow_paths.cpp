@@ -66,6 +66,12 @@ New<> get_slice(Context& cx, Value container, const Value* bounds) {
         return slice_tuple(cx, container.as<Tuple>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
     if (is_exactly<List>(container))
         return slice_list(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
+    if (is_exactly<Bytes>(container) && bounds[2].is_none()) {
+        const std::string_view all = container.as<Bytes>().view();
+        SliceBounds part = TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2]));
+        const Size count = part.fit(std::ssize(all));
+        return count == std::ssize(all) ? New<>(container) : New<>(make_bytes(cx, all.substr(part.start, count)));
+    }
     return get_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])));
 }
 

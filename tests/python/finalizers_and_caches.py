@@ -1,4 +1,5 @@
 """Finalizers that misbehave, and classes that change under warm caches."""
+import collections
 import gc
 import sys
 import threading
@@ -128,6 +129,27 @@ def test_one_site_sees_many_classes():
     for _ in range(20):
         equal([look(thing) for thing in [*things[:5], 7]],
               [("property", 0), (1, "replaced"), (2, "own"), (3, -3), (4, -4), (7, 7)])
+
+
+def test_fields_and_class_methods_through_an_instance():
+    class Point(collections.namedtuple("Point", "x y")):
+        kind = classmethod(lambda cls: cls)
+        plain = staticmethod(lambda *given: given)
+
+    class Sub(Point):
+        pass
+
+    def look(point):
+        return point.y, point.kind(), point.plain()
+
+    for kind in Point, Sub, Point:
+        equal(warm(look, kind(1, 2)), (2, kind, ()))
+    with raises(IndexError):
+        look(tuple.__new__(Point, [1]))
+    shadowing = Point(1, 2)
+    shadowing.kind = int
+    Point.y = Point.x
+    equal(warm(look, shadowing), (1, 0, ()))
 
 
 def test_a_method_removes_itself_and_its_class():
