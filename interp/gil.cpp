@@ -11,20 +11,37 @@
 // 6. Hand-off. A thread that takes the GIL and did not hold it last adds one to the switch number.
 //
 // Under the responsive policy, a thread that last let go of its own accord goes ahead of those that were forced to, and
-// makes its request at once. Holding the GIL runs up a debt, which passing time pays off at the same rate. A thread
-// that owes an interval loses the privilege, so it cannot take more than half the time that way. Several could take all
-// of it, so a waiter that has been passed over for an interval becomes urgent itself.
+// makes its request at once. Holding the GIL runs up a debt, which passing time pays off a third as fast. A thread
+// that owes an interval loses the privilege, so it cannot take more than a quarter of the time that way. Several could
+// take all of it, so a waiter that has been passed over for an interval becomes urgent itself.
+//
+// These hand-offs come thousands of times a second. A busy thread that slept through each would be woken onto whichever
+// core was free, and often hold up there the very client that is being served. So both sides spin briefly.
 #include "interp/gil.hpp"
 
 #include <algorithm>
 #include <utility>
 
+#include "interp/futex.hpp"
 #include "interp/recorder.hpp"
 
 namespace skerry::interp {
 namespace {
 
 const GilClock real_clock{};
+constexpr Duration longest_spin = 100 * microsecond;
+
+void call(ThreadState& thread) {
+    thread.called.store(true, std::memory_order_relaxed);
+    thread.turn.notify_one();
+}
+
+void lock_without_sleeping(std::unique_lock<std::mutex>& lock) {
+    for (int tries = 0; tries < 200; ++tries, relax()) {
+        if (lock.try_lock()) return;
+    }
+    lock.lock();
+}
 
 void trace(ThreadState& thread, Event::Kind kind, bool forced = false) {
     if (thread.lane != nullptr) [[unlikely]]
@@ -38,20 +55,42 @@ void GilClock::sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, In
     thread.turn.wait_until(lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)));
 }
 
+bool GilClock::spin(ThreadState& thread, std::unique_lock<std::mutex>& lock) const {
+    thread.called.store(false, std::memory_order_relaxed);
+    const Instant give_up = thread.waiting_since + longest_spin;
+    lock.unlock();
+    while (!thread.called.load(std::memory_order_relaxed) && now() < give_up) relax();
+    lock_without_sleeping(lock);
+    return thread.called.load(std::memory_order_relaxed);
+}
+
 Gil::Gil(const GilClock* clock) : clock_(clock != nullptr ? *clock : real_clock) {}
 
+std::unique_lock<std::mutex> Gil::enter() {
+    std::unique_lock lock(mutex_, std::defer_lock);
+    policy == Policy::responsive ? lock_without_sleeping(lock) : lock.lock();
+    return lock;
+}
+
+// Whether only one other thread is ahead of it, on another core, and one of the two is in a hurry.
+bool Gil::expects_turn_soon(const ThreadState& thread) const {
+    const ThreadState* ahead = locked_ ? last_holder_ : waiters_.first();
+    const ThreadState* next = locked_ ? waiters_.first() : waiters_.after(*waiters_.first());
+    return next == &thread && thread.urgent != ahead->urgent && thread.core != ahead->core;
+}
+
 void Gil::take(ThreadState& thread) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = enter();
     take_locked(thread, lock);
 }
 
 void Gil::drop(ThreadState& thread) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = enter();
     drop_locked(thread);
 }
 
 void Gil::pass_on(ThreadState& thread) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = enter();
     drop_locked(thread);
     take_locked(thread, lock);
 }
@@ -66,7 +105,7 @@ void Gil::take_locked(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
     ++counters_.switch_number;
     if (waiters_.empty()) return;
     switched_at_ = clock_.read();
-    waiters_.first()->turn.notify_one();
+    call(*waiters_.first());
 }
 
 void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
@@ -84,7 +123,7 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
     }
     waiters_.insert(thread, place);
     has_waiters_.store(true, std::memory_order_relaxed);
-    while (locked_ || waiters_.first() != &thread) {
+    for (bool may_spin = policy == Policy::responsive; locked_ || waiters_.first() != &thread;) {
         Instant deadline = never;
         if (locked_ && waiters_.first() == &thread) {
             const Instant due = thread.urgent && !last_holder_->urgent
@@ -97,7 +136,11 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
                 deadline = due;
             }
         }
-        clock_.sleep(thread, lock, deadline);
+        if (may_spin && expects_turn_soon(thread)) {
+            may_spin = clock_.spin(thread, lock);
+        } else {
+            clock_.sleep(thread, lock, deadline);
+        }
     }
     heir_ = nullptr;
     waiters_.remove(thread);
@@ -119,20 +162,21 @@ void Gil::drop_locked(ThreadState& thread) {
     counters_.forced_switches += thread.was_forced ? 1 : 0;
     // Threads that pass the GIL among themselves keep restarting the interval, so a long wait also makes an heir.
     if (thread.was_forced || clock_.read() - next->waiting_since >= interval()) heir_ = next;
-    next->turn.notify_one();
+    call(*next);
 }
 
 void Gil::settle_debt(ThreadState& thread, bool was_holding) {
+    thread.core = sched_getcpu();
     const Instant time = clock_.read();
     const Duration passed = time - std::exchange(thread.debt_time, time);
-    thread.debt = std::max<Duration>(thread.debt + (was_holding ? passed : -passed), 0);
-    thread.debt = std::min(thread.debt, 4 * interval());
+    thread.debt = std::max<Duration>(thread.debt + (was_holding ? passed : -passed / 3), 0);
+    thread.debt = std::min(thread.debt, 2 * interval());
 }
 
 void Gil::set_interval(Duration interval) {
     const std::lock_guard lock(mutex_);
     interval_.store(std::max(interval, microsecond), std::memory_order_relaxed);
-    if (!waiters_.empty()) waiters_.first()->turn.notify_one();
+    if (!waiters_.empty()) call(*waiters_.first());
 }
 
 Gil::Counters Gil::counters() {

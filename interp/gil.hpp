@@ -22,6 +22,8 @@ struct ThreadState {
     // Guarded by the GIL's mutex.
     Links<ThreadState> links;
     std::condition_variable turn;
+    std::atomic<bool> called = false;  // `turn` was notified; read without the mutex by a waiter that spins
+    int core = -1;                     // where it last took or waited for the GIL, under the responsive policy
     Instant waiting_since = 0;
     Instant passed_since = never;  // when an urgent thread first went ahead of it, in this wait
     bool was_forced = false;       // to drop the GIL, when it last did
@@ -36,6 +38,8 @@ public:
     virtual ~GilClock() = default;
     [[nodiscard]] virtual Instant read() const { return now(); }
     virtual void sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, Instant deadline) const;
+    // Like `sleep`, for a moment and without leaving the core. False if nothing came of it.
+    virtual bool spin(ThreadState& thread, std::unique_lock<std::mutex>& lock) const;
 };
 
 class Gil {
@@ -71,6 +75,8 @@ public:
     Policy policy = Policy::classic;  // set before any thread runs
 
 private:
+    std::unique_lock<std::mutex> enter();
+    [[nodiscard]] bool expects_turn_soon(const ThreadState& thread) const;
     void take_locked(ThreadState& thread, std::unique_lock<std::mutex>& lock);
     void drop_locked(ThreadState& thread);
     void wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock);

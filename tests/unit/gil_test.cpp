@@ -29,6 +29,7 @@ public:
     explicit Stage(Gil::Policy policy = Gil::Policy::classic) { gil.policy = policy; }
 
     [[nodiscard]] Instant read() const override { return time_; }
+    bool spin(ThreadState& /*thread*/, std::unique_lock<std::mutex>& /*lock*/) const override { return false; }
     void sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, Instant deadline) const override {
         auto& contender = static_cast<Contender&>(thread);
         contender.deadline = deadline;
