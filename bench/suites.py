@@ -96,4 +96,11 @@ def host(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(title, "ns", {name: [program, name, way, "5000000"] for name in ("skerry", "lua")})
 
 
-SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, host)}
+def tracing(_peers: dict[str, str]) -> Iterator[Case]:
+    for example, *arguments in ["mandelbrot"], ["pipeline"], ["sieve"], ["sieve", "500"]:
+        program = [str(HERE.parent / f"examples/{example}.py"), *arguments]
+        commands = {"skerry": [SKERRY, *program], "traced": [SKERRY, "--trace", str(BUILD / "bench.json"), *program]}
+        yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
+
+
+SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, host, tracing)}
