@@ -4,6 +4,7 @@ import statistics
 import sys
 import threading
 import time
+import time
 
 import csp
 from lab import experiments
@@ -79,10 +80,12 @@ def lost_updates(effort: float) -> Table:
         total, lock = 0, threading.Lock()
         holder: csp.Channel[int] = csp.Channel(1)  # whoever has taken the number out owns it
         holder.send(0)
+        added, end = [0] * count, time.monotonic() + 0.4 * effort
 
-        def add(_: int) -> None:
+        def add(me: int) -> None:
             nonlocal total
-            for _ in range(rounds):
+            while not added[me] or time.monotonic() < end:
+                added[me] += 1
                 if way == "a channel":
                     holder.send(successor(holder.recv()))
                 elif way == "a lock":
@@ -92,9 +95,8 @@ def lost_updates(effort: float) -> Table:
                     total = successor(total)
 
         experiments.on_threads(count, add)
-        return 100 - 100 * (total + holder.recv()) / (count * rounds)
+        return 100 - 100 * (total + holder.recv()) / sum(added)
 
-    rounds = int(200_000 * effort)
     return Table("Lost updates of a shared counter", "percent lost", "threads", list(map(str, COUNTS)),
                  {way: [lost(count, way) for count in COUNTS] for way in ["unguarded", "a lock", "a channel"]})
 
