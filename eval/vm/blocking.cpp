@@ -29,8 +29,11 @@ Status sleep_until(Context& cx, interp::Instant deadline) {
 }
 
 Result<bool> wait_in(Context& cx, interp::WaitQueue& queue, interp::Instant deadline) {
-    return TRY(block(cx, deadline, interp::interrupted, [&](const interp::Wait& wait) { return queue.wait(wait); })) ==
-           0;
+    bool has_waited = false;
+    const auto attempt = [&](const interp::Wait& wait) {
+        return std::exchange(has_waited, true) ? 0 : queue.wait(wait);
+    };
+    return TRY(block(cx, deadline, interp::interrupted, attempt)) == 0;
 }
 
 Result<bool> wait_for_descriptors(Context& cx, const pollfd* wanted, Size count, interp::Instant deadline) {
@@ -80,6 +83,16 @@ void run_aside(Context& cx, void (*work)(void*), void* argument) {
     task.park(interp::never - 1);  // a deadline, so that this does not look like a deadlock
     cx.interpreter.current = &cx;
     if (helper.joinable()) helper.join();
+}
+
+Result<bool> TaskLock::contend(Context& cx, interp::Instant deadline) {
+    for (int lost = 0;; lost = 1) {
+        passed_over_ += lost;
+        Result<bool> woken = wait_in(cx, waiters_, deadline);
+        passed_over_ -= lost;
+        if (!TRY(woken)) return false;
+        if (std::exchange(handed_on_, false) || !std::exchange(held_, true)) return true;
+    }
 }
 
 }  // namespace skerry::py

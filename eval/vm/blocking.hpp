@@ -30,6 +30,7 @@ Result<Outcome> block(Context& cx, interp::Instant deadline, Outcome interrupted
 
 Status sleep_until(Context& cx, interp::Instant deadline);
 // These give false at the deadline.
+// Until it is woken, or has answered an interrupt, during which it was out of the queue. So the caller must check.
 Result<bool> wait_in(Context& cx, interp::WaitQueue& queue, interp::Instant deadline);
 // Until one of them may be ready, which the caller must check.
 Result<bool> wait_for_descriptors(Context& cx, const pollfd* wanted, Size count, interp::Instant deadline);
@@ -56,17 +57,22 @@ void run_aside(Context& cx, Work work) {
         cx, [](void* erased) { (*static_cast<Work*>(erased))(); }, &work);
 }
 
-// A lock for tasks, which the GIL guards. It goes to the one that has waited longest.
+// A lock for tasks, which the GIL guards. Whoever is running may take it before a waiter that has been woken, or two
+// threads that both use it in a loop would switch at every round. Once a waiter has lost that race, it goes by turns.
 class TaskLock {
 public:
     Result<bool> acquire(Context& cx, interp::Instant deadline = interp::never) {
-        return !std::exchange(held_, true) ? Result<bool>(true) : wait_in(cx, waiters_, deadline);
+        return !std::exchange(held_, true) ? Result<bool>(true) : contend(cx, deadline);
     }
-    void release() { held_ = waiters_.wake_one(); }
+    void release() { held_ = handed_on_ = waiters_.wake_one() && passed_over_ > 0; }
     [[nodiscard]] bool held() const { return held_; }
 
 private:
+    Result<bool> contend(Context& cx, interp::Instant deadline);
+
     bool held_ = false;
+    bool handed_on_ = false;  // it is held for a waiter that has been woken
+    int passed_over_ = 0;     // waiters that were woken and found it taken again
     interp::WaitQueue waiters_;
 };
 

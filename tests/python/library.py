@@ -4,8 +4,10 @@ import inspect
 import io
 import itertools
 import os
+import queue
 import re
 import shutil
+import signal
 import sys
 import threading
 import warnings
@@ -26,6 +28,16 @@ def test_a_released_lock_is_not_locked_even_with_a_waiter():
     sys.setswitchinterval(interval)
     thread.join()
     equal((was_locked, lock.locked()), (False, True))
+
+
+def test_a_signal_handler_ends_the_wait_that_it_interrupted():
+    lock, items = threading.Lock(), queue.SimpleQueue()
+    lock.acquire()
+    for end, wait in (lock.release, lock.acquire), (lambda: items.put(True), items.get):
+        before = signal.signal(signal.SIGALRM, lambda *_: end())
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        equal(wait(timeout=60), True)
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_encodings():

@@ -35,6 +35,24 @@ def test_queues_events_pipes_and_children():
         equal(parks(child.wait, child.stdin.close), 0)
 
 
+def test_a_lock_that_is_retaken_at_once_reaches_every_waiter():
+    lock, served = threading.Lock(), []
+
+    def visit(number):
+        with lock:
+            served.append(number)
+
+    lock.acquire()
+    visitors = [csp.go(visit, number) for number in range(5)]
+    for _ in range(10):
+        csp.go(int).join()
+        lock.release()
+        lock.acquire()
+    equal(sorted(served), [0, 1, 2, 3, 4])
+    for visitor in visitors:
+        visitor.join()
+
+
 def test_http_between_tasks():
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
