@@ -4,7 +4,6 @@ import statistics
 import sys
 import threading
 import time
-import time
 
 import csp
 from lab import experiments

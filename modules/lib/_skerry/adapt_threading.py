@@ -26,7 +26,6 @@ def find_main_thread(threading: Any) -> None:
         main._tstate_lock = _thread.allocate_lock()
         main._tstate_lock.acquire()
 
-    
 
 def forget_ended_tasks(threading: Any) -> None:
     active = threading._active
