@@ -49,6 +49,10 @@ const BuiltinModule imp_module{
         module.function("init_frozen(name, /)", [](Context&, Str&) {});
         module.function("_override_frozen_modules_for_tests(override, /)", [](Context&, int) {});
         module.function("extension_suffixes()", make<List>);
+        module.function("_frozen_module_names()", make<List>);
+        module.function("_fix_co_filename(code, path, /)", [](Context& cx, Value, Str&) -> Status {
+            return raise<NotImplementedError>(cx, "a code object cannot be given another file: use code.replace()");
+        });
         module.constant("check_hash_based_pycs", "default");
     }};
 

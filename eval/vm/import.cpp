@@ -182,7 +182,9 @@ New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) 
         return module;
     }
     const Location location = locate(cx, TRY(search_path(cx, package_path)), leaf);
-    if (location.needs_importlib && !name.equals("_frozen_importlib") && !name.equals("_frozen_importlib_external")) {
+    // `importlib` looks for these two as it loads, and then supplies them.
+    const bool is_bootstrap = name.equals("_frozen_importlib") || name.equals("_frozen_importlib_external");
+    if (is_bootstrap ? cx.interpreter.modules->get_name("importlib"_name).empty() : location.needs_importlib) {
         TRY(import_module(cx, "importlib"));
         return call(cx, TRY(import_attribute(cx, "_skerry.adapt_importlib", "load")), name);
     }

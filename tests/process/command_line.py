@@ -99,5 +99,10 @@ def test_the_limit_on_digits():
     assert "at least 640" in program("pass", "-X", "int_max_str_digits=9", status=1).stderr
 
 
+def test_modules_that_expect_importlib_can_be_imported_first():
+    for name in "imp", "zipimport", "_frozen_importlib":
+        equal(skerry("-c", f"import {name}; print('imported')").stdout, "imported\n")
+
+
 run_tests(globals())
 scratch.cleanup()
