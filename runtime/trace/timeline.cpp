@@ -69,6 +69,35 @@ private:
     Span pause_{};  // the current task, and where and why it last stopped
 };
 
+std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
+    // A message's number is its lane's in the upper half, and in the lower it counts that lane's sends from 1.
+    struct Sender {
+        std::size_t track;
+        std::vector<Instant> times;
+    };
+    std::unordered_map<std::uint64_t, Sender> senders;
+    for (std::size_t index = 0; index < tracks.size(); ++index) {
+        Sender sender{index, {}};
+        std::uint64_t lane = 0;
+        for (const Event& event : tracks[index].source.events) {
+            if (event.kind == Event::Kind::send) lane = event.subject >> 32, sender.times.push_back(event.time);
+        }
+        if (!sender.times.empty()) senders.emplace(lane, std::move(sender));
+    }
+    std::vector<Arrow> arrows;
+    for (std::size_t index = 0; index < tracks.size(); ++index) {
+        for (const Event& event : tracks[index].source.events) {
+            if (event.kind != Event::Kind::receive) continue;
+            const auto sender = senders.find(event.subject >> 32);
+            const std::uint32_t place = static_cast<std::uint32_t>(event.subject) - 1;
+            if (sender != senders.end() && place < sender->second.times.size())
+                arrows.push_back({sender->second.track, index, sender->second.times[place], event.time});
+        }
+    }
+    std::ranges::stable_sort(arrows, {}, &Arrow::sent);
+    return arrows;
+}
+
 }  // namespace
 
 Timeline build_timeline(interp::Recorder& recorder) {
@@ -76,6 +105,7 @@ Timeline build_timeline(interp::Recorder& recorder) {
     std::vector<interp::Lane*> lanes = recorder.lanes();
     for (interp::Lane* lane : lanes) {
         Track& track = timeline.tracks.emplace_back(Track{lane->copy(), {}, {}});
+        track.spans.reserve(track.source.events.size() / 2);
         Follower follower(track);
         for (Event& event : track.source.events) event.time -= recorder.start, follower.step(event);
         // Nothing is known of a full lane after its last event.
@@ -88,21 +118,7 @@ Timeline build_timeline(interp::Recorder& recorder) {
     std::stable_sort(timeline.tracks.begin(), timeline.tracks.end(), [](const Track& left, const Track& right) {
         return left.source.interpreter < right.source.interpreter;
     });
-    std::unordered_map<std::uint64_t, std::pair<std::size_t, Instant>> sends;
-    for (const Event::Kind kind : {Event::Kind::send, Event::Kind::receive}) {
-        for (std::size_t index = 0; index < timeline.tracks.size(); ++index) {
-            for (const Event& event : timeline.tracks[index].source.events) {
-                if (event.kind != kind) continue;
-                if (kind == Event::Kind::send) {
-                    sends[event.subject] = {index, event.time};
-                } else if (const auto sent = sends.find(event.subject); sent != sends.end()) {
-                    timeline.arrows.push_back({sent->second.first, index, sent->second.second, event.time});
-                }
-            }
-        }
-    }
-    std::sort(timeline.arrows.begin(), timeline.arrows.end(),
-              [](const Arrow& left, const Arrow& right) { return left.sent < right.sent; });
+    timeline.arrows = find_arrows(timeline.tracks);
     return timeline;
 }
 

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <ostream>
+#include <utility>
 
 namespace skerry::trace {
 namespace {
@@ -10,12 +11,25 @@ constexpr std::string_view page =
 #include <trace_page.inc>
     ;
 
-struct Quoted {
-    std::string_view text;
-};
 struct Microseconds {
     interp::Instant nanoseconds;
 };
+
+// "<" is escaped so that no text can end a script, and a lone surrogate, which is not UTF-8, is replaced.
+std::string quote(std::string_view text) {
+    std::string quoted(1, '"');
+    for (std::size_t index = 0; index < text.size(); ++index) {
+        const auto c = static_cast<unsigned char>(text[index]);
+        if (c == 0xed && index + 2 < text.size() && (text[index + 1] & 0x20) != 0) {
+            quoted += "\\ufffd", index += 2;
+        } else if (c < ' ' || c == '"' || c == '\\' || c == '<') {
+            quoted.append("\\u00").append({"0123456789abcdef"[c >> 4], "0123456789abcdef"[c & 15]});
+        } else {
+            quoted += static_cast<char>(c);
+        }
+    }
+    return quoted += '"';
+}
 
 // Faster than a stream, and deaf to its locale.
 class Json {
@@ -23,43 +37,36 @@ public:
     explicit Json(std::ostream& output) : output_(output) {}
     Json(const Json&) = delete;
     Json& operator=(const Json&) = delete;
-    ~Json() { output_ << text_; }
+    ~Json() { flush(); }
 
     template <class... Parts>
     void operator()(const Parts&... parts) {
         (put(parts), ...);
-        if (text_.size() > 1 << 16) output_ << text_, text_.clear();
     }
 
 private:
-    void put(std::string_view raw) { text_ += raw; }
+    void flush() { output_.write(room_, std::exchange(next_, room_) - room_); }
+    void make_room(std::size_t size) {
+        if (size > static_cast<std::size_t>(std::end(room_) - next_)) flush();
+    }
+    [[gnu::always_inline]] void put(std::string_view raw) {
+        make_room(raw.size());
+        if (raw.size() > sizeof room_) return void(output_ << raw);
+        next_ += raw.copy(next_, raw.size());
+    }
     void put(std::integral auto number) {
-        char room[24];
-        text_.append(room, std::to_chars(room, room + sizeof room, +number).ptr);
+        make_room(24);
+        next_ = std::to_chars(next_, std::end(room_), +number).ptr;
     }
     void put(Microseconds time) {
         put(time.nanoseconds / 1000);
         put(1000 + time.nanoseconds % 1000);
-        text_[text_.size() - 4] = '.';
-    }
-    // "<" is escaped so that no text can end a script, and a lone surrogate, which is not UTF-8, is replaced.
-    void put(Quoted quoted) {
-        text_ += '"';
-        for (std::size_t index = 0; index < quoted.text.size(); ++index) {
-            const auto c = static_cast<unsigned char>(quoted.text[index]);
-            if (c == 0xed && index + 2 < quoted.text.size() && (quoted.text[index + 1] & 0x20) != 0) {
-                text_ += "\\ufffd", index += 2;
-            } else if (c < ' ' || c == '"' || c == '\\' || c == '<') {
-                text_.append("\\u00").append({"0123456789abcdef"[c >> 4], "0123456789abcdef"[c & 15]});
-            } else {
-                text_ += static_cast<char>(c);
-            }
-        }
-        text_ += '"';
+        next_[-4] = '.';
     }
 
     std::ostream& output_;
-    std::string text_;
+    char room_[1 << 15];
+    char* next_ = room_;
 };
 
 std::string title_of(const Track& track) {
@@ -69,17 +76,17 @@ std::string title_of(const Track& track) {
         .append(track.source.interpreter_name);
 }
 
-void write_span(Json& json, const Track& track, const Span& span, const std::string& lane) {
-    constexpr const char* names[] = {"holds the GIL",   "waits for the GIL", "blocked", "runs without the GIL", "",
-                                     "collects garbage"};
-    constexpr const char* categories[] = {"gil", "gil", "blocked", "native", "task", "collection"};
-    const std::vector<std::string>& texts = track.source.texts;
+// The texts are already quoted.
+void write_span(Json& json, const std::vector<std::string>& texts, const Span& span, const std::string& lane) {
+    constexpr std::string_view names[] = {
+        R"("holds the GIL")",   R"("waits for the GIL")", R"("blocked")", R"("runs without the GIL")", "",
+        R"("collects garbage")"};
+    constexpr std::string_view categories[] = {"gil", "gil", "blocked", "native", "task", "collection"};
     const int kind = static_cast<int>(span.activity);
-    json(R"({"ph":"X","name":)",
-         Quoted{span.activity == Activity::runs ? std::string_view(texts[span.task]) : names[kind]}, R"(,"cat":")",
+    json(R"({"ph":"X","name":)", span.activity == Activity::runs ? texts[span.task] : names[kind], R"(,"cat":")",
          categories[kind], R"(","ts":)", Microseconds{span.start}, R"(,"dur":)", Microseconds{span.end - span.start},
-         lane, R"(,"args":{"at":)", Quoted{texts[span.place]});
-    if (span.reason != 0) json(R"(,"waits":)", Quoted{texts[span.reason]});
+         lane, R"(,"args":{"at":)", texts[span.place]);
+    if (span.reason != 0) json(R"(,"waits":)", texts[span.reason]);
     if (span.activity == Activity::holds) json(R"(,"forced":)", span.forced ? "true" : "false");
     json("}},\n");
     if (span.forced)
@@ -98,9 +105,12 @@ void write_json(const Timeline& timeline, std::ostream& output) {
                                                          .append(std::to_string(track.source.interpreter + 1))
                                                          .append(R"(,"tid":)")
                                                          .append(std::to_string(lanes.size() + 1)));
-        json(R"({"ph":"M","name":"process_name")", lane, R"(,"args":{"name":)", Quoted{title_of(track)}, "}},\n");
-        json(R"({"ph":"M","name":"thread_name")", lane, R"(,"args":{"name":)", Quoted{track.source.name}, "}},\n");
-        for (const Span& span : track.spans) write_span(json, track, span, lane);
+        json(R"({"ph":"M","name":"process_name")", lane, R"(,"args":{"name":)", quote(title_of(track)), "}},\n");
+        json(R"({"ph":"M","name":"thread_name")", lane, R"(,"args":{"name":)", quote(track.source.name), "}},\n");
+        std::vector<std::string> texts;
+        texts.reserve(track.source.texts.size());
+        for (const std::string& text : track.source.texts) texts.push_back(quote(text));
+        for (const Span& span : track.spans) write_span(json, texts, span, lane);
         for (const interp::Instant time : track.drop_requests)
             json(R"({"ph":"i","s":"t","name":"drop request","cat":"gil","ts":)", Microseconds{time}, lane, "},\n");
     }
@@ -126,9 +136,9 @@ void write_page(const Timeline& timeline, std::ostream& output) {
          timeline.lost_threads, R"(,"tracks":[)");
     const auto comma = [](const auto& item, const auto& all) { return &item == all.data() ? "" : ","; };
     for (const Track& track : timeline.tracks) {
-        json(comma(track, timeline.tracks), R"({"group":)", Quoted{title_of(track)}, R"(,"name":)",
-             Quoted{track.source.name}, R"(,"texts":[)");
-        for (const std::string& text : track.source.texts) json(comma(text, track.source.texts), Quoted{text});
+        json(comma(track, timeline.tracks), R"({"group":)", quote(title_of(track)), R"(,"name":)",
+             quote(track.source.name), R"(,"texts":[)");
+        for (const std::string& text : track.source.texts) json(comma(text, track.source.texts), quote(text));
         json(R"(],"requests":[)");
         for (const interp::Instant& time : track.drop_requests) json(comma(time, track.drop_requests), time);
         json(R"(],"spans":[)");
