@@ -42,6 +42,12 @@ target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${P
 target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fno-strict-aliasing
     -fno-semantic-interposition $<$<CONFIG:>:-O2>)
 
+# Most copies are short, and most loads follow a narrow store. GCC's `rep movs` and its merging of loads suit neither.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(skerry_options INTERFACE -fno-tree-slp-vectorize
+        $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mstringop-strategy=libcall>)
+endif()
+
 include(cmake/profile.cmake)
 
 # A layer is an object library because built-in types and modules register themselves: nothing names them, and a

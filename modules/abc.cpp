@@ -12,6 +12,13 @@ struct AbstractData : Object {
 
     Ref<Set> registry, yes, no;
     Size registrations = 0;  // when `no` was last true
+    // The versions of some classes that are in `yes` or, with one added, in `no`. No other class will have them.
+    std::uint64_t recent[8] = {};
+
+    std::uint64_t& place_for(const Type& type) { return recent[(type.version >> 16) % std::size(recent)]; }
+    void forget_recent() {
+        for (std::uint64_t& version : recent) version = 0;
+    }
 };
 
 struct Registrations {
@@ -94,15 +101,26 @@ Result<bool> decide(Context& cx, Value self, AbstractData& data, Type& subclass)
     return false;
 }
 
+// The answer that was given before, as a bool; empty if there is none.
+Result<Value> recall(Context& cx, AbstractData& data, Type& subclass) {
+    if (const Size count = cx.interpreter.state<Registrations>().count;
+        std::exchange(data.registrations, count) != count) {
+        data.forget_recent();
+        data.no->clear();
+    }
+    const std::uint64_t version = subclass.version;
+    std::uint64_t& recent = data.place_for(subclass);
+    if (recent == version || recent == version + 1) return Value::boolean(recent == version);
+    const Ref<> key = TRY(make_weak_reference(cx, subclass));
+    if (TRY(data.yes->contains(cx, key))) return recent = version, Value(true_value);
+    if (TRY(data.no->contains(cx, key))) return recent = version + 1, Value(false_value);
+    return Value();
+}
+
 Result<bool> check_subclass(Context& cx, Value self, Value subclass) {
     if (!is<Type>(subclass)) return raise<TypeError>(cx, "issubclass() arg 1 must be a class");
     const Ref<AbstractData> data = TRY(data_of(cx, self));
-    const Ref<> key = TRY(make_weak_reference(cx, subclass));
-    if (TRY(data->yes->contains(cx, key))) return true;
-    if (const Size count = cx.interpreter.state<Registrations>().count;
-        std::exchange(data->registrations, count) != count)
-        data->no->clear();
-    if (TRY(data->no->contains(cx, key))) return false;
+    if (const Value known = TRY(recall(cx, *data, subclass.as<Type>())); !known.empty()) return known == true_value;
     const bool answer = TRY(decide(cx, self, *data, subclass.as<Type>()));
     TRY(add_weakly(cx, answer ? *data->yes : *data->no, subclass));
     return answer;
@@ -122,9 +140,9 @@ const BuiltinModule abc_module{
         module.function("_abc_subclasscheck(self, subclass, /)", check_subclass);
         module.function("_abc_instancecheck(self, instance, /)", [](Context& cx, Value self, Value instance) -> New<> {
             const Ref<> claimed = TRY(get_attribute(cx, instance, "__class__"_name));
-            if (is<Type>(claimed) &&
-                TRY(TRY(data_of(cx, self))->yes->contains(cx, TRY(make_weak_reference(cx, claimed)))))
-                return true_value;
+            const Value known =
+                is<Type>(claimed) ? TRY(recall(cx, *TRY(data_of(cx, self)), claimed.as<Type>())) : Value();
+            if (known == true_value || (known == false_value && claimed == type_of(instance))) return known;
             Ref<> answer = TRY(call_method(cx, self, "__subclasscheck__"_name, claimed));
             return claimed == type_of(instance) || TRY(is_true(cx, answer))
                        ? New<>(answer)
@@ -141,7 +159,7 @@ const BuiltinModule abc_module{
         });
         module.function("_reset_caches(self, /)", [](Context& cx, Value self) -> Status {
             const Ref<AbstractData> data = TRY(data_of(cx, self));
-            return data->yes->clear(), data->no->clear(), ok;
+            return data->forget_recent(), data->yes->clear(), data->no->clear(), ok;
         });
     }};
 

@@ -1,7 +1,9 @@
 """Loops over the language's own operations."""
 import array
 import math
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator, Sized
+from contextlib import suppress
+from typing import NamedTuple
 
 
 class Shape:
@@ -127,6 +129,55 @@ def train_calls() -> None:
             halves(forward(number % 3, columns=1)).send(None)
         except StopIteration as stop:
             calls += stop.value
+
+
+class Place(NamedTuple):
+    row: int
+    column: int
+
+
+class Guard:
+    def __enter__(self) -> "Guard":
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        pass
+
+    @classmethod
+    def named(cls, name: str, *, strict: bool = False) -> str:
+        return cls.__name__ + name if strict else name
+
+
+async def countdown(start: int) -> AsyncIterator[int]:
+    for number in reversed(range(start)):
+        yield number
+
+
+async def add_up(start: int) -> int:
+    return sum([number async for number in countdown(start)])
+
+
+def train_protocols() -> None:
+    table: dict[Place, bytes] = {}
+    for number in range(12_000):
+        place = Place(number % 7, column=-number % 5)
+        row, column = place
+        first, second, third = [row, str(column), (row,) + place[1:]]
+        with Guard() as guard:
+            name = guard.named(type(first).__name__, strict=bool(row))
+        table[place] = data = name.encode() + bytes([row, column]) * 2
+        marks, find = {row, column, data[0]}, table.get
+        if row in marks and place in table and find(place) == data[:] and third and second != name:
+            marks |= {len(data), len(table), round(float(row) / 3), ~column}
+        try:
+            name = f"{table[Place(row, column + 1)][1:3].decode()}{row ** 3:>4}"
+        except KeyError:
+            del table[place]
+        if isinstance(marks, Sized) and not isinstance(guard, (int, str)) and "in" in name:
+            with suppress(StopIteration):
+                add_up(row).send(None)
+        for row in range(column, 0, -2):
+            marks.discard(getattr(place, "depth", row // 2 % 3))
 
 
 def train_text() -> None:

@@ -83,6 +83,7 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(delegate, none)                     /* a = yield from b, to which b+1 is sent next */ \
     /* The compiler emits none of the rest. These are a move that goes straight on to the next instruction. */ \
     X(move_twice, none) X(move_and_call, none) X(move_and_call_method, none) \
+    X(clear_one, none) \
     /* The VM puts each of these in place of the general one, once its cache is filled. */ \
     X(load_builtin, global) \
     X(get_shaped, attribute)              /* an instance's own attribute */ \
@@ -95,6 +96,7 @@ enum class Payload : std::uint8_t { none, constant, branch, attribute, global };
     X(get_of_type, attribute)             /* a plain value or function, from the class itself */ \
     X(get_property, attribute) \
     X(get_native, attribute)              /* a property written in C++ */ \
+    X(get_bound_method, attribute) \
     X(get_method_of_class, attribute) \
     X(get_method_of_any_class, attribute) \
     X(get_method_unless_own, attribute)   /* for an instance with a real dict */ \

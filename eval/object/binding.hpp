@@ -23,6 +23,7 @@
 #pragma once
 
 #include "eval/object/binding/entry.hpp"
+#include "eval/object/disposal.hpp"
 
 namespace skerry::py {
 
@@ -179,7 +180,7 @@ struct Layout {
     template <class T>
     static constexpr Layout of() {
         static_assert(std::is_base_of_v<Object, T> && !std::is_polymorphic_v<T> && alignof(T) <= 8);
-        Layout layout{sizeof(T), family_of<T>, nullptr, nullptr};
+        Layout layout{sizeof(T), family_of<T>, dispose_as<T>, nullptr, nullptr};
         if constexpr (!std::is_trivially_destructible_v<T>) layout.destruct = destruct_as<T>;
         if constexpr (requires { &T::visit; }) layout.visit = visit_as<T>;
         return layout;
@@ -187,6 +188,7 @@ struct Layout {
 
     std::uint32_t size;
     Family family;
+    void (*dispose)(Object&);
     void (*destruct)(Object&);
     void (*visit)(Object&, Visitor&);
 

@@ -7,7 +7,7 @@ namespace {
 
 struct BytesIterator;
 
-New<Bytes> allocate_as(Context& cx, Type& type, Size size) {
+SKERRY_INLINE New<Bytes> allocate_as(Context& cx, Type& type, Size size) {
     if (size > INT64_MAX - 64) return raise<OverflowError>(cx, "byte string is too large");
     const bool apart = size >= static_cast<Size>(interp::SharedBuffer::worthwhile_size);
     Ref<Bytes> bytes = TRY(make_sized<Bytes>(cx, type, apart ? 0 : size + 1));
@@ -20,7 +20,7 @@ New<Bytes> allocate_as(Context& cx, Type& type, Size size) {
     return bytes;
 }
 
-New<Bytes> copy_as(Context& cx, Type& type, std::string_view contents) {
+SKERRY_INLINE New<Bytes> copy_as(Context& cx, Type& type, std::string_view contents) {
     Ref<Bytes> bytes = TRY(allocate_as(cx, type, static_cast<Size>(contents.size())));
     contents.copy(bytes->data, contents.size());
     return bytes;

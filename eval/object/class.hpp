@@ -9,6 +9,8 @@ class TypeBuilder;
 
 // The slots of `type` itself, which the VM's caches recognize.
 New<> call_type(Context& cx, Value self, const Args& args);
+// The second half of that: calls `__init__`, if `__new__` gave an instance of the type.
+New<> initialize_instance(Context& cx, const Type& type, Ref<> instance, const Args& args);
 New<> get_type_attribute(Context& cx, Value self, Str& name);
 New<> find_type_attribute(Context& cx, Type& type, Str& name);  // empty if absent
 

@@ -19,8 +19,8 @@ struct BoundMethod : Object {
 
 inline New<BoundMethod> make_bound_method(Context& cx, Value function, Value self) {
     Ref<BoundMethod> method = TRY(make<BoundMethod>(cx));
-    method->function = function;
-    method->self = self;
+    method->function.start(function);
+    method->self.start(self);
     return method;
 }
 
@@ -32,7 +32,7 @@ struct Cell : Object {
 
 inline New<Cell> make_cell(Context& cx, Value value = {}) {
     Ref<Cell> cell = TRY(make<Cell>(cx));
-    cell->value = value;
+    cell->value.start(value);
     return cell;
 }
 

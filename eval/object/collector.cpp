@@ -175,6 +175,7 @@ Size collect(Context& cx, int generation) {
         if (generation == oldest - 1) collector.oldest_growth += survivors;
     }
     const Size found = dispose(cx, garbage, next.objects);
+    if (generation == oldest) collector.was_fruitful = found > survivors / 16;
     ++collector.generations[generation].collections;
     collector.generations[generation].collected += found;
     trace_collection(cx, false);
@@ -189,8 +190,10 @@ void collect_if_due(Context& cx) {
         return collector.generations[index].count > collector.generations[index].threshold;
     };
     if (!collector.enabled || !(is_due(0) || interp::stress::collects())) return;
-    // A full collection waits for the heap to grow by half, which keeps the total work linear.
-    collect(cx, is_due(2) && collector.oldest_growth > collector.oldest_size / 2 ? 2 : is_due(1) ? 1 : 0);
+    // A full collection waits for the heap to grow by half, which keeps the total work linear. While collections find
+    // hardly anything, it waits for the heap to double.
+    const Size enough = collector.oldest_size / (collector.was_fruitful ? 2 : 1);
+    collect(cx, is_due(2) && collector.oldest_growth > enough ? 2 : is_due(1) ? 1 : 0);
 }
 
 void freeze_objects(Context& cx) {

@@ -67,25 +67,25 @@ public:
     void track(Object& object) {
         CollectorLink& head = generations[0].objects;
         CollectorLink& link = CollectorLink::of(object);
-        link.previous = head.previous;
-        link.next = &head;
-        head.previous->next = &link;
-        head.previous = &link;
+        CollectorLink* const last = std::exchange(head.previous, &link);
+        link = {last, &head};
+        last->next = &link;
         object.marks |= Object::tracked;
     }
     static void untrack(Object& object) {
         if ((object.marks & Object::tracked) == 0) return;
-        const CollectorLink& link = CollectorLink::of(object);
+        object.marks &= ~Object::tracked;
+        const CollectorLink link = CollectorLink::of(object);
         link.previous->next = link.next;
         link.next->previous = link.previous;
-        object.marks &= ~Object::tracked;
     }
 
     Generation generations[generation_count];
     CollectorLink frozen{&frozen, &frozen};  // never collected
     Size oldest_size = 0;                    // after the last full collection
     Size oldest_growth = 0;
-    Ref<List> callbacks;  // gc.callbacks, once `gc` is imported
+    Ref<List> callbacks;       // gc.callbacks, once `gc` is imported
+    bool was_fruitful = true;  // the last full collection
     bool enabled = true;
     bool collecting = false;
 };

@@ -75,7 +75,8 @@ public:
     T& state() {
         return attachments.get<T>();
     }
-    [[nodiscard]] SKERRY_INLINE bool stack_is_low() const { return __builtin_frame_address(0) < stack_limit; }
+    // Asking for the frame's address instead would cost the caller a register.
+    [[nodiscard]] SKERRY_INLINE bool stack_is_low() const { return __builtin_dwarf_cfa() < stack_limit; }
 
     Interpreter& interpreter;
     interp::Heap& heap;

@@ -83,10 +83,14 @@ Status rebuild(Context& cx, Dict& dict, Size capacity) {
     return ok;
 }
 
-SKERRY_INLINE Result<std::int64_t> hash_key(Context& cx, Value key) {
-    if (key.is_small()) return valid_hash(key.as_small());
-    if (is_exactly<Str>(key)) return key.as<Str>().hash();
-    return hash_of(cx, key);
+// Whether they are tuples of the very same values.
+SKERRY_INLINE bool have_same_items(Value left, Value right) {
+    if (!is_exactly<Tuple>(left) || !is_exactly<Tuple>(right) || left.as<Tuple>().size != right.as<Tuple>().size)
+        return false;
+    for (Size index = 0; index < left.as<Tuple>().size; ++index) {
+        if (left.as<Tuple>()[index] != right.as<Tuple>()[index]) return false;
+    }
+    return true;
 }
 
 Status update_from_pairs(Context& cx, Dict& dict, Value source) {
@@ -129,7 +133,9 @@ Status copy_table(Context& cx, Dict& target, const Dict& source) {
 
 }  // namespace
 
-Dict::~Dict() { clear(); }
+Dict::~Dict() {
+    if (entries != nullptr) clear();
+}
 
 void Dict::visit(Visitor& visit) {
     if (visit.clearing()) return clear();
@@ -203,6 +209,7 @@ Result<Size> Dict::find_by_comparing(Context& cx, Value key, std::int64_t hash) 
             const int log2 = log2_indices;
             const Value known = table[index].key;
             if (is_exactly<Str>(known) && is_exactly<Str>(key) && known.as<Str>().equals(key.as<Str>())) return index;
+            if (have_same_items(known, key)) return index;
             const bool equal = TRY(compare_truth(cx, Ref<>(known), key, CompareOp::equal));
             if (entries != table || log2_indices != log2 || index >= used || entries[index].key != known) {
                 if (entries == nullptr) return Size{-1};
@@ -217,11 +224,11 @@ Result<Size> Dict::find_by_comparing(Context& cx, Value key, std::int64_t hash) 
 
 New<> Dict::get(Context& cx, Value key) {
     if (size == 0 && (key.is_small() || is_exactly<Str>(key))) return Value();
-    const Size index = TRY(find(cx, key, TRY(hash_key(cx, key))));
+    const Size index = TRY(find(cx, key, TRY(hash_of(cx, key))));
     return index < 0 ? Value() : entries[index].value;
 }
 
-Status Dict::set(Context& cx, Value key, Value value) { return set_hashed(cx, key, TRY(hash_key(cx, key)), value); }
+Status Dict::set(Context& cx, Value key, Value value) { return set_hashed(cx, key, TRY(hash_of(cx, key)), value); }
 
 Status Dict::set_hashed(Context& cx, Value key, std::int64_t hash, Value value) {
     if (const Size index = TRY(find(cx, key, hash)); index >= 0) {
@@ -255,7 +262,7 @@ Ref<> Dict::remove_at(Size index) {
 }
 
 New<> Dict::remove(Context& cx, Value key) {
-    const Size index = TRY(find(cx, key, TRY(hash_key(cx, key))));
+    const Size index = TRY(find(cx, key, TRY(hash_of(cx, key))));
     return index < 0 ? Ref<>() : remove_at(index);
 }
 

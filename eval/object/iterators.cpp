@@ -163,9 +163,11 @@ const BuiltinType<Enumerate> enumerate_type{
             auto& self = value.as<Enumerate>();
             Ref<> item = TRY(step_iterator(cx, self.source));
             if (item.empty()) return item;
-            Ref<> next = TRY(self.index.is_small() ? make_int(cx, self.index.as_small() + 1)
-                                                   : int_add(cx, self.index, Value::small(1)));
-            return next_pair(cx, self.pair, std::exchange(self.index, std::move(next)), std::move(item));
+            Ref<> index = self.index.is_small() && self.index.as_small() < Value::largest_small
+                              ? Ref<>::adopt(Value::small(self.index.as_small() + 1))
+                              : TRY(int_add(cx, self.index, Value::small(1)));
+            std::swap<Value>(index, self.index);
+            return next_pair(cx, self.pair, std::move(index), std::move(item));
         });
         type.method("__reduce__()", [](Context& cx, Enumerate& self) {
             return pack(cx, self.type, tuple_of(cx, self.source, self.index));
@@ -292,8 +294,8 @@ void define_index_iterator(TypeBuilder& type, UnarySlot next) {
 }
 
 New<> make_index_iterator(Context& cx, Type& type, Value sequence) {
-    Ref<IndexIterator> iterator = TRY(make_as<IndexIterator>(cx, type));
-    iterator->sequence = sequence;
+    Ref<IndexIterator> iterator = TRY(make_sized<IndexIterator>(cx, type, 0));
+    iterator->sequence.start(sequence);
     return iterator;
 }
 

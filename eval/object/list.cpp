@@ -121,6 +121,12 @@ const BuiltinType<List> list_type{
             const Vector<Ref<>>& items = self.as<List>().items;
             const Ref<List> product = TRY(make<List>(cx));
             TRY(product->items.reserve(cx, TRY(repeated_size(cx, items.size(), times))));
+            if (items.size() == 1) {
+                for (Ref<>*target = product->items.data(), *const end = target + larger(times, 0); target != end;)
+                    new (target++) Ref<>(items[0]);
+                product->items.set_size(larger(times, 0));
+                return product;
+            }
             if (times > 0) TRY(product->items.append(cx, items.data(), items.size()));
             return repeat_in_place(cx, *product, times);
         };
@@ -204,7 +210,13 @@ Status List::extend(Context& cx, Value iterable) {
     }
 }
 
-Status List::insert(Context& cx, Size index, Value item) { return replace_range(cx, *this, index, 0, {&item, 1}); }
+Status List::insert(Context& cx, Size index, Value item) {
+    TRY(items.make_room(cx, 1));
+    move_items(&items[index + 1], &items[index], size() - index);
+    new (&items[index]) Ref<>(item);
+    items.set_size(size() + 1);
+    return ok;
+}
 
 Ref<> List::remove_at(Size index) {
     Ref<> item = std::move(items[index]);
@@ -229,8 +241,10 @@ New<List> slice_list(Context& cx, const List& list, SliceBounds bounds) {
     const Size count = bounds.fit(list.size());
     Ref<List> part = TRY(make<List>(cx));
     TRY(part->items.reserve(cx, count));
-    for (Size index = 0; index < count; ++index)
-        part->items.push_reserved(list.items[bounds.start + index * bounds.step]);
+    const Ref<>* const source = list.items.data();
+    Ref<>* const target = part->items.data();
+    for (Size index = 0; index < count; ++index) new (target + index) Ref<>(source[bounds.start + index * bounds.step]);
+    part->items.set_size(count);
     return part;
 }
 

@@ -25,20 +25,45 @@ inline Ref<>& member_of(Object& object, Size index) {
 // Raises MemoryError, and allocates nothing that it cannot do without.
 Raised raise_no_memory(Context& cx);
 
-// The two halves of `make`: room with a cleared prefix (null after raising MemoryError), then the header.
-void* allocate_object_slowly(Context& cx, const Type& type, std::size_t size);
-inline void* allocate_object(Context& cx, const Type& type, std::size_t size) {
-    const std::size_t prefix = type.prefix_size;
-    const bool is_usual = size <= interp::Heap::largest_small && prefix <= sizeof(CollectorLink) + sizeof(Value);
-    void* block = is_usual ? cx.heap.allocate_quickly(prefix + size) : nullptr;
-    if (block == nullptr) [[unlikely]]
-        return allocate_object_slowly(cx, type, size);
-    *static_cast<void**>(block) = nullptr;  // the attributes word, if there is one
-    return static_cast<char*>(block) + prefix;
-}
-SKERRY_INLINE void start_header(Object& object, Type& type, std::size_t size) {
-    object = {1, 0, 0, interp::Heap::class_of(type.prefix_size + size), &type};
-}
+// The two halves of making an object: room with a cleared prefix, then the header.
+class ObjectRoom {
+public:
+    SKERRY_INLINE ObjectRoom(Context& cx, std::size_t prefix, std::size_t size)
+        : prefix_(prefix), size_class_(interp::Heap::class_of(prefix + size)) {
+        const bool is_usual = size <= interp::Heap::largest_small && prefix <= sizeof(CollectorLink) + sizeof(Value);
+        void* block = is_usual ? cx.heap.allocate_quickly(prefix + size) : nullptr;
+        if (block == nullptr) [[unlikely]] {
+            address = allocate_slowly(cx, prefix, size);
+            return;
+        }
+        *static_cast<void**>(block) = nullptr;  // the attributes word, if there is one
+        address = static_cast<char*>(block) + prefix;
+        if (address == nullptr) __builtin_unreachable();
+    }
+
+    // The collector does not know of the object yet.
+    SKERRY_INLINE void start_header(Object& object, Type& type) const {
+        // As one word, because a load that spans several narrow stores has to wait for them.
+        struct Counts {
+            std::int32_t count;
+            std::uint16_t shape;
+            std::uint8_t marks, size_class;
+        };
+        const auto word = __builtin_bit_cast(std::uint64_t, Counts{1, 0, 0, size_class_});
+        __builtin_memcpy(static_cast<void*>(&object), &word, sizeof word);
+        object.type = &type;
+    }
+    [[nodiscard]] SKERRY_INLINE bool is_collected() const { return prefix_ != 0; }
+
+    void* address;  // null after raising MemoryError
+
+private:
+    static void* allocate_slowly(Context& cx, std::size_t prefix, std::size_t size);
+
+    std::size_t prefix_;
+    std::uint8_t size_class_;
+};
+
 void request_collection(Context& cx);
 SKERRY_INLINE void start_tracking(Context& cx, Object& object) {
     Collector& collector = cx.interpreter.collector;
@@ -47,25 +72,23 @@ SKERRY_INLINE void start_tracking(Context& cx, Object& object) {
         [[unlikely]]
         request_collection(cx);
 }
-inline void start_object(Context& cx, Object& object, Type& type, std::size_t size) {
-    start_header(object, type, size);
-    if (type.prefix_size == 0) return;
-    Value(type).retain();
-    start_tracking(cx, object);
-}
 
 // An instance of `type`, which is laid out as T, with `extra` bytes after the struct. Members are default-initialized.
 template <class T, class... Arguments>
-New<T> make_sized(Context& cx, Type& type, std::size_t extra, Arguments&&... arguments) {
-    void* room = allocate_object(cx, type, sizeof(T) + extra);
-    if (room == nullptr) return Raised{};
+SKERRY_INLINE New<T> make_sized(Context& cx, Type& type, std::size_t extra, Arguments&&... arguments) {
+    const ObjectRoom room(cx, type.prefix_size, sizeof(T) + extra);
+    if (room.address == nullptr) return Raised{};
     T* object = nullptr;
     if constexpr (sizeof...(Arguments) == 0) {
-        object = new (room) T;
+        object = new (room.address) T;
     } else {
-        object = new (room) T(static_cast<Arguments&&>(arguments)...);
+        object = new (room.address) T(static_cast<Arguments&&>(arguments)...);
     }
-    start_object(cx, *object, type, sizeof(T) + extra);
+    room.start_header(*object, type);
+    if (room.is_collected()) {
+        type.hold();
+        start_tracking(cx, *object);
+    }
     return Ref<T>::from(Ref<>::adopt(*object));
 }
 
@@ -76,7 +99,7 @@ New<T> make_as(Context& cx, Type& type, Arguments&&... arguments) {
 }
 
 template <class T, class... Arguments>
-New<T> make(Context& cx, Arguments&&... arguments) {
+SKERRY_INLINE New<T> make(Context& cx, Arguments&&... arguments) {
     return make_sized<T>(cx, type_for<T>, 0, static_cast<Arguments&&>(arguments)...);
 }
 

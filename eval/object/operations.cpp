@@ -51,6 +51,7 @@ Result<bool> check_classes(Context& cx, Value subject, Value classes, Str& hook,
 Result<bool> is_true_slowly(Context& cx, Value value) {
     if (value.is_small()) return value != Value::small(0);
     if (value.is_none()) return false;
+    if (is_exactly<Bytes>(value)) return value.as<Bytes>().size != 0;
     const Slots& slots = type_of(value).slots;
     if (slots.truth != nullptr) return slots.truth(cx, value);
     return slots.length == nullptr || TRY(slots.length(cx, value)) > 0;
@@ -62,6 +63,9 @@ const char* symbol_of(CompareOp op) {
 }
 
 New<> compare(Context& cx, Value left, Value right, CompareOp op) {
+    if ((left.is_real() && right.is_real()) || (left.is_bool() && right.is_bool()) ||
+        (is_exactly<Str>(left) && is_exactly<Str>(right)))
+        return Value::boolean(compare_truth_by_type(cx, left, right, op).take());
     const RecursionGuard guard(cx);
     TRY(guard.check(" in comparison"));
     const Type& left_type = type_of(left);
@@ -80,8 +84,8 @@ New<> compare(Context& cx, Value left, Value right, CompareOp op) {
                             type_name(right));
 }
 
-Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op) {
-    if (left.is_small() && right.is_small()) return holds(op, left.as_small(), right.as_small());
+Result<bool> compare_truth_by_type(Context& cx, Value left, Value right, CompareOp op) {
+    if (left.is_bool() && right.is_bool()) return holds(op, left.bits(), right.bits());
     if (left.is_real() && right.is_real()) return holds(op, left.as_real(), right.as_real());
     if (is_exactly<Str>(left) && is_exactly<Str>(right)) {
         if (op == CompareOp::equal || op == CompareOp::not_equal)
@@ -96,9 +100,7 @@ Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op) {
     return is_true(cx, TRY(compare(cx, left, right, op)));
 }
 
-Result<std::int64_t> hash_of(Context& cx, Value value) {
-    if (value.is_small()) return valid_hash(value.as_small());
-    if (is_exactly<Str>(value)) return value.as<Str>().hash();
+Result<std::int64_t> hash_by_type(Context& cx, Value value) {
     if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, " while hashing");
     return type_of(value).slots.hash(cx, value);
 }
@@ -229,27 +231,12 @@ New<> iterate(Context& cx, Value iterable) {
     return raise<TypeError>(cx, "'{}' object is not iterable", type_name(iterable));
 }
 
-[[gnu::noinline]] static New<> step_with_checks(Context& cx, Value iterator) {
+New<> step_with_checks(Context& cx, Value iterator) {
     const auto slot = type_of(iterator).slots.next;
     if (slot == nullptr) return raise<TypeError>(cx, "'{}' object is not an iterator", type_name(iterator));
     if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
     TRY(check_interrupts(cx));
     return slot(cx, iterator);
-}
-
-SKERRY_INLINE static New<> step(Context& cx, Value iterator) {
-    const UnarySlot slot = iterator.is_object() ? iterator.object().type->slots.next : nullptr;
-    if (slot == nullptr || cx.stack_is_low() || cx.breaker.any()) [[unlikely]]
-        return step_with_checks(cx, iterator);
-    return slot(cx, iterator);
-}
-
-New<> step_iterator(Context& cx, Value iterator) { return step(cx, iterator); }
-
-New<> next_item(Context& cx, Value iterator) {
-    New<> item = step(cx, iterator);
-    if (item.failed() && catch_error<StopIteration>(cx)) return Value();
-    return item;
 }
 
 Result<bool> is_plainly_instance(Context& cx, Value value, Value kind) {
@@ -281,6 +268,8 @@ Result<bool> is_plainly_subclass(Context& cx, Value derived, Value kind) {
 Result<bool> is_instance(Context& cx, Value value, Value classes) {
     if (classes == type_of(value)) return true;
     if (is_exactly<Type>(classes)) return is_plainly_instance(cx, value, classes);
+    if (is_exactly<Tuple>(classes) && classes.as<Tuple>().size > 0 && classes.as<Tuple>()[0] == type_of(value))
+        return true;
     return check_classes(cx, value, classes, "__instancecheck__"_name, is_instance, is_plainly_instance);
 }
 

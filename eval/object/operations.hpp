@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/object/errors.hpp"
+#include "eval/object/str.hpp"
 #include "eval/object/vector.hpp"
 
 namespace skerry::py {
@@ -62,15 +63,29 @@ inline Result<bool> is_true(Context& cx, Value value) {
     return is_true_slowly(cx, value);
 }
 New<> compare(Context& cx, Value left, Value right, CompareOp op);
-Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op);
+Result<bool> compare_truth_by_type(Context& cx, Value left, Value right, CompareOp op);
+SKERRY_INLINE Result<bool> compare_truth(Context& cx, Value left, Value right, CompareOp op) {
+    if (Value::is_small_pair(left, right)) return holds(op, left.bits(), right.bits());
+    return compare_truth_by_type(cx, left, right, op);
+}
 // As containers compare their items: identical values are equal.
 inline Result<bool> same_or_equal(Context& cx, Value left, Value right) {
     if (left == right) return true;
     return compare_truth(cx, left, right, CompareOp::equal);
 }
-Result<std::int64_t> hash_of(Context& cx, Value value);
+Result<std::int64_t> hash_by_type(Context& cx, Value value);
+SKERRY_INLINE Result<std::int64_t> hash_of(Context& cx, Value value) {
+    if (value.is_small()) return valid_hash(value.as_small());
+    if (is_exactly<Str>(value)) return value.as<Str>().hash();
+    return hash_by_type(cx, value);
+}
 // Python's id().
-inline std::uint64_t identity_of(Value value) { return value.bits(); }
+// Most ints take a place in the gap between addresses and floats, so that their ids are small ints too.
+inline std::uint64_t identity_of(Value value) {
+    constexpr std::uint64_t half = std::uint64_t{1} << 47;
+    const bool is_short = value.is_small() && static_cast<std::uint64_t>(value.as_small()) + half < 2 * half;
+    return is_short ? 3 * half + value.as_small() : value.bits();
+}
 
 // Text. These may give an instance of a subclass of str.
 New<Str> to_repr(Context& cx, Value value);
@@ -130,10 +145,19 @@ Status refuse_keywords(Context& cx, const Args& args, const Str& callee);
 // Iteration.
 bool is_iterable(Value value);
 New<> iterate(Context& cx, Value iterable);
-// Empty at the end; StopIteration is caught. Also checks for interrupts, so that every native loop can be stopped.
-New<> next_item(Context& cx, Value iterator);
-// The same, but lets a StopIteration through.
-New<> step_iterator(Context& cx, Value iterator);
+New<> step_with_checks(Context& cx, Value iterator);
+// Empty at the end, or else fails with StopIteration. Checks for interrupts, so that every native loop can be stopped.
+SKERRY_INLINE New<> step_iterator(Context& cx, Value iterator) {
+    const UnarySlot slot = iterator.is_object() ? iterator.object().type->slots.next : nullptr;
+    return (slot == nullptr || cx.stack_is_low() || cx.breaker.any() ? step_with_checks : slot)(cx, iterator);
+}
+// The same, but StopIteration is caught.
+SKERRY_INLINE New<> next_item(Context& cx, Value iterator) {
+    New<> item = step_iterator(cx, iterator);
+    if (item.failed() && catch_error<StopIteration>(cx)) [[unlikely]]
+        return Value();
+    return item;
+}
 // Calls `Status action(Ref<> item)` for each item.
 template <class Action>
 Status for_each(Context& cx, Value iterable, Action action) {

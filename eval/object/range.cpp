@@ -22,6 +22,10 @@ New<> item_at(Context& cx, const Range& range, Value index) {
 New<> length_between(Context& cx, Value start, Value stop, Value step) {
     if (step == one && Value::is_small_pair(start, stop))
         return make_int(cx, larger(stop.as_small() - start.as_small(), 0));
+    if (step.is_small() && Value::is_small_pair(start, stop)) {
+        const Size stride = step.as_small(), distance = (stop.as_small() - start.as_small()) * (stride < 0 ? -1 : 1);
+        return make_int(cx, distance > 0 ? (distance - 1) / (stride < 0 ? -stride : stride) + 1 : 0);
+    }
     const Ref<> count = TRY(int_negate(cx, TRY(int_floor_divide(cx, TRY(int_subtract(cx, start, stop)), step))));
     return int_sign(count) < 0 ? zero : Value(count);
 }
@@ -66,14 +70,20 @@ New<Tuple> essence(Context& cx, const Range& range) {
                     compare_ints(range.length, one) <= 0 ? none : Value(range.step));
 }
 
+bool is_short(const Range& range) {
+    return Value::is_small_pair(range.start, range.stop) && Value::is_small_pair(range.step, range.length);
+}
+
+New<> make_iterator(Context& cx, Size first, Size step, Size count) {
+    Ref<RangeIterator> iterator = TRY(make<RangeIterator>(cx));
+    iterator->next = first;
+    iterator->step = step;
+    iterator->remaining = count;
+    return iterator;
+}
+
 New<> iterate_range(Context& cx, Range& self) {
-    if (Value::is_small_pair(self.start, self.stop) && Value::is_small_pair(self.step, self.length)) {
-        Ref<RangeIterator> iterator = TRY(make<RangeIterator>(cx));
-        iterator->next = self.start.as_small();
-        iterator->step = self.step.as_small();
-        iterator->remaining = self.length.as_small();
-        return iterator;
-    }
+    if (is_short(self)) return make_iterator(cx, self.start.as_small(), self.step.as_small(), self.length.as_small());
     Ref<LongRangeIterator> iterator = TRY(make<LongRangeIterator>(cx));
     iterator->range = self;
     return iterator;
@@ -118,6 +128,10 @@ const BuiltinType<Range> range_type{
             return index.empty() ? raise<ValueError>(cx, "{} is not in range", Repr{item}) : New<>(index);
         });
         type.method("__reversed__()", [](Context& cx, Range& self) -> New<> {
+            if (is_short(self)) {
+                const Size step = self.step.as_small(), count = self.length.as_small();
+                return make_iterator(cx, self.start.as_small() + (count - 1) * step, -step, count);
+            }
             return iterate(cx, TRY(subscript(cx, self, TRY(make_slice(cx, none, none, Value::small(-1))))));
         });
         type.method("__reduce__()", [](Context& cx, Range& self) -> New<> {
@@ -170,9 +184,8 @@ const BuiltinType<LongRangeIterator> long_iterator_type{
 
 New<Range> make_range(Context& cx, Value start, Value stop, Value step) {
     Ref<Range> range = TRY(make<Range>(cx));
-    range->start = TRY(to_index(cx, start));
-    range->stop = TRY(to_index(cx, stop));
-    range->step = TRY(to_index(cx, step));
+    for (const auto& [part, given] : {std::pair(&range->start, start), {&range->stop, stop}, {&range->step, step}})
+        new (part) Ref<>(given.is_small() ? Ref<>::adopt(given) : TRY(to_index(cx, given)));
     if (range->step == zero) return raise<ValueError>(cx, "range() arg 3 must not be zero");
     range->length = TRY(length_between(cx, range->start, range->stop, range->step));
     return range;

@@ -40,7 +40,7 @@ private:
 };
 
 // The key's entry, or else the free one where it belongs.
-Result<Entry*> locate(Context& cx, AnySet& set, Value key, std::int64_t hash) {
+[[gnu::noinline]] Result<Entry*> locate_by_comparing(Context& cx, AnySet& set, Value key, std::int64_t hash) {
     Entry* reusable = nullptr;
     for (Probe probe(set, hash);;) {
         Entry& entry = probe.entry();
@@ -64,7 +64,16 @@ Result<Entry*> locate(Context& cx, AnySet& set, Value key, std::int64_t hash) {
     }
 }
 
-void place(AnySet& set, const Entry& entry) {
+// Most searches meet neither a deleted key nor another with the same hash.
+SKERRY_INLINE Result<Entry*> locate(Context& cx, AnySet& set, Value key, std::int64_t hash) {
+    for (Probe probe(set, hash);; probe.advance()) {
+        Entry& entry = probe.entry();
+        if (entry.key == key || (entry.key.empty() && entry.hash == 0)) return &entry;
+        if (entry.key.empty() || entry.hash == hash) return locate_by_comparing(cx, set, key, hash);
+    }
+}
+
+SKERRY_INLINE void place(AnySet& set, const Entry& entry) {
     Probe probe(set, entry.hash);
     while (!probe.entry().key.empty()) probe.advance();
     probe.entry() = entry;
@@ -139,7 +148,12 @@ Status merge(Context& cx, AnySet& set, const AnySet& other) {
 
 }  // namespace
 
-AnySet::~AnySet() { clear(); }
+AnySet::~AnySet() {
+    if (size != 0) {
+        for (const Entry *entry = table, *const last = table + mask; entry <= last; ++entry) entry->key.release();
+    }
+    if (table != inline_table) interp::Heap::release(table, (mask + 1) * sizeof(Entry));
+}
 
 void AnySet::visit(Visitor& visit) {
     if (visit.clearing()) return clear();
@@ -153,7 +167,9 @@ void AnySet::clear() {
 }
 
 Status AnySet::add(Context& cx, Value key) { return add_hashed(cx, key, TRY(hash_of(cx, key))); }
-Result<bool> AnySet::contains(Context& cx, Value key) { return contains_hashed(cx, key, TRY(hash_of(cx, key))); }
+Result<bool> AnySet::contains(Context& cx, Value key) {
+    return !TRY(locate(cx, *this, key, TRY(hash_of(cx, key))))->key.empty();
+}
 Result<bool> AnySet::discard(Context& cx, Value key) { return discard_hashed(cx, key, TRY(hash_of(cx, key))); }
 
 Status AnySet::add_hashed(Context& cx, Value key, std::int64_t hash) {

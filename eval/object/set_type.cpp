@@ -172,7 +172,7 @@ void define_common(TypeBuilder& type) {
     type.slots.compare = slot<compare_sets>;
     type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<AnySet>().size; };
     type.slots.contains = [](Context& cx, Value self, Value key) -> Result<bool> {
-        return self.as<AnySet>().contains(cx, TRY(as_key(cx, key)));
+        return self.as<AnySet>().contains(cx, cast_any_set(key) == nullptr ? key : TRY(as_key(cx, key)));
     };
     type.slots.iterate = [](Context& cx, Value self) -> New<> {
         Ref<SetIterator> iterator = TRY(make<SetIterator>(cx));

@@ -46,18 +46,6 @@ const BuiltinType<Slice> slice_type{
 
 }  // namespace
 
-Size SliceBounds::fit(Size length) {
-    const Size lowest = step < 0 ? -1 : 0;
-    const auto clamped = [&](Size bound) {
-        return bound < 0 ? larger(bound + length, lowest) : smaller(bound, length + lowest);
-    };
-    start = clamped(start);
-    stop = clamped(stop);
-    if (step == 1 || step == -1) return larger((stop - start) * step, 0);
-    if (step < 0) return stop < start ? (start - stop - 1) / -step + 1 : 0;
-    return start < stop ? (stop - start - 1) / step + 1 : 0;
-}
-
 Result<SliceBounds> slice_bounds(Context& cx, Value start, Value stop, Value step) {
     const Size stride = larger(TRY(read_bound(cx, step, 1)), -INT64_MAX);
     if (stride == 0) return raise<ValueError>(cx, "slice step cannot be zero");

@@ -8,7 +8,17 @@ namespace skerry::py {
 struct SliceBounds {
     // Fits the bounds to a sequence, and returns how many items they select. Read the sequence's length only after
     // Slice::bounds, which may have run Python code.
-    Size fit(Size length);
+    SKERRY_INLINE Size fit(Size length) {
+        const Size lowest = step < 0 ? -1 : 0;
+        const auto clamped = [&](Size bound) {
+            return bound < 0 ? larger(bound + length, lowest) : smaller(bound, length + lowest);
+        };
+        start = clamped(start);
+        stop = clamped(stop);
+        if (step == 1 || step == -1) return larger((stop - start) * step, 0);
+        if (step < 0) return stop < start ? (start - stop - 1) / -step + 1 : 0;
+        return start < stop ? (stop - start - 1) / step + 1 : 0;
+    }
 
     Size start;
     Size stop;

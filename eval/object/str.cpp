@@ -46,7 +46,7 @@ void terminate(Str& text) {
     with_width(text.data, text.width, [&](auto* first) { first[text.length] = 0; });
 }
 
-New<Str> start_str(Context& cx, Type& type, Size extra, Size length, int width, bool ascii) {
+SKERRY_INLINE New<Str> start_str(Context& cx, Type& type, Size extra, Size length, int width, bool ascii) {
     Ref<Str> text = TRY(make_sized<Str>(cx, type, extra));
     text->length = length;
     text->cached_hash = -1;
@@ -67,6 +67,16 @@ New<Str> allocate_as(Context& cx, Type& type, Size length, char32_t bits, bool r
     text->shared = apart;
     text->roomy = roomy;
     terminate(*text);
+    return text;
+}
+
+// The usual case of that: an exact str of one byte a character, in one small block.
+SKERRY_INLINE New<Str> allocate_narrow(Context& cx, Size length, bool ascii) {
+    if (length >= static_cast<Size>(interp::Heap::largest_small - sizeof(Str))) [[unlikely]]
+        return allocate_as(cx, type_for<Str>, length, ascii ? 0x7f : 0xff, false);
+    if (type_for<Str>.prefix_size != 0) __builtin_unreachable();
+    Ref<Str> text = TRY(start_str(cx, type_for<Str>, length + 1, length, 1, ascii));
+    reinterpret_cast<char*>(text.get() + 1)[length] = 0;
     return text;
 }
 
@@ -122,11 +132,7 @@ Str::~Str() {
     if (shared) release_shared(*this, data);
 }
 
-void copy_characters(void* target, int target_width, const void* source, int source_width, Size count) {
-    if (target_width == source_width) {
-        std::memcpy(target, source, count * source_width);
-        return;
-    }
+void convert_characters(void* target, int target_width, const void* source, int source_width, Size count) {
     with_width(target, target_width, [&](auto* to) {
         with_width(source, source_width, [&](auto* from) {
             for (Size index = 0; index < count; ++index) to[index] = from[index];
@@ -135,7 +141,9 @@ void copy_characters(void* target, int target_width, const void* source, int sou
 }
 
 New<Str> allocate_str(Context& cx, Size length, char32_t largest) {
-    return length == 0 ? New<Str>(""_name) : allocate_as(cx, type_for<Str>, length, largest, false);
+    if (length == 0) return ""_name;
+    return largest < 0x100 ? allocate_narrow(cx, length, largest < 0x80)
+                           : allocate_as(cx, type_for<Str>, length, largest, false);
 }
 
 New<Str> make_str(Context& cx, std::string_view utf8) { return decode_utf8(cx, utf8, "surrogatepass"); }
@@ -144,6 +152,13 @@ New<Str> make_str(Context& cx, const void* characters, Size length, int width) {
     if (length == 1 && width == 1) return latin1_character(*static_cast<const std::uint8_t*>(characters));
     Ref<Str> text = TRY(allocate_str(cx, length, bits_in(characters, length, width)));
     if (length > 0) copy_characters(text->data, text->width, characters, width, length);
+    return text;
+}
+
+New<Str> make_ascii_str(Context& cx, std::string_view ascii) {
+    if (ascii.size() < 2) return ascii.empty() ? ""_name : latin1_character(ascii[0]);
+    Ref<Str> text = TRY(allocate_narrow(cx, std::ssize(ascii), true));
+    std::memcpy(text->data, ascii.data(), ascii.size());
     return text;
 }
 
@@ -166,10 +181,8 @@ New<Str> copy_str_as(Context& cx, Type& type, const Str& text) {
 
 New<Str> substring(Context& cx, Str& text, Size start, Size stop) {
     if (stop - start == text.length && is_exactly<Str>(text)) return text;
-    if (!text.ascii || stop - start < 2) return make_str(cx, address_in(text, start), stop - start, text.width);
-    Ref<Str> part = TRY(allocate_str(cx, stop - start, 0x7f));
-    std::memcpy(part->data, address_in(text, start), stop - start);
-    return part;
+    if (!text.ascii) return make_str(cx, address_in(text, start), stop - start, text.width);
+    return make_ascii_str(cx, {address_in(text, start), static_cast<std::size_t>(stop - start)});
 }
 
 New<Str> slice_str(Context& cx, Str& text, SliceBounds bounds) {
@@ -185,6 +198,17 @@ New<Str> slice_str(Context& cx, Str& text, SliceBounds bounds) {
 }
 
 New<Str> concat_strs(Context& cx, Values pieces) { return join_pieces(cx, ""_name, pieces); }
+
+New<Str> concat_strs(Context& cx, Str& left, Str& right) {
+    if (left.width != 1 || right.width != 1 || left.length == 0) {
+        const Value pieces[] = {left, right};
+        return concat_strs(cx, {pieces, 2});
+    }
+    Ref<Str> sum = TRY(allocate_narrow(cx, left.length + right.length, left.ascii && right.ascii));
+    std::memcpy(sum->data, left.data, left.length);
+    std::memcpy(static_cast<char*>(sum->data) + left.length, right.data, right.length);
+    return sum;
+}
 
 New<Str> join_strs(Context& cx, Str& separator, Value iterable) {
     if (is_exactly<Tuple>(iterable)) return join_pieces(cx, separator, iterable.as<Tuple>().values());

@@ -58,6 +58,7 @@ struct Str : StrFields {
 New<Str> make_str(Context& cx, std::string_view utf8);
 // From characters of this width, which need not be the narrowest.
 New<Str> make_str(Context& cx, const void* characters, Size length, int width);
+New<Str> make_ascii_str(Context& cx, std::string_view ascii);
 New<Str> make_character(Context& cx, char32_t character);
 // For the caller to fill. `largest` must be in the same range (ASCII, Latin-1, 16 bits, more) as the largest character.
 New<Str> allocate_str(Context& cx, Size length, char32_t largest);
@@ -73,6 +74,7 @@ New<Str> copy_str_as(Context& cx, Type& type, const Str& text);
 New<Str> substring(Context& cx, Str& text, Size start, Size stop);  // 0 <= start <= stop <= length
 New<Str> slice_str(Context& cx, Str& text, SliceBounds bounds);
 New<Str> concat_strs(Context& cx, Values pieces);  // each piece is a str
+New<Str> concat_strs(Context& cx, Str& left, Str& right);
 // `text += tail`, in place and in amortized constant time for each character where `text` is the only reference.
 Status append_to_str(Context& cx, Ref<Str>& text, const Str& tail);
 New<Str> join_strs(Context& cx, Str& separator, Value iterable);
@@ -81,7 +83,11 @@ bool is_identifier(const Str& text);
 
 New<Str> repr_of_str(Context& cx, const Str& text);
 // Copies characters between any two widths. They must fit the target's.
-void copy_characters(void* target, int target_width, const void* source, int source_width, Size count);
+void convert_characters(void* target, int target_width, const void* source, int source_width, Size count);
+inline void copy_characters(void* target, int target_width, const void* source, int source_width, Size count) {
+    if (target_width != source_width) return convert_characters(target, target_width, source, source_width, count);
+    __builtin_memcpy(target, source, count * source_width);
+}
 
 // The one exact str with these characters.
 New<Str> intern(Context& cx, Str& text);
@@ -96,6 +102,12 @@ public:
     Utf8() = default;
     // Raises UnicodeEncodeError for a surrogate.
     static Result<Utf8> of(Context& cx, const Str& text, std::string_view errors = {});
+    // Borrows the text.
+    static Utf8 of_ascii(const Str& text) {
+        Utf8 utf8;
+        utf8.view_ = text.latin1();
+        return utf8;
+    }
     // Encodes surrogates like any other character, so that make_str gives the same string back.
     static Result<Utf8> with_surrogates(Context& cx, const Str& text) { return of(cx, text, "surrogatepass"); }
 

@@ -229,8 +229,7 @@ const BuiltinType<Str> str_type{
         slots.concat = [](Context& cx, Value self, Value other) -> New<> {
             if (!is<Str>(other))
                 return raise<TypeError>(cx, "can only concatenate str (not \"{}\") to str", type_name(other));
-            const Value pieces[] = {self, other};
-            return concat_strs(cx, {pieces, 2});
+            return concat_strs(cx, self.as<Str>(), other.as<Str>());
         };
         slots.contains = [](Context& cx, Value self, Value part) -> Result<bool> {
             if (!is<Str>(part))
@@ -287,7 +286,9 @@ const BuiltinType<StrIterator, IndexIterator> iterator_type{
         define_index_iterator(type, [](Context& cx, Value value) -> New<> {
             auto& self = value.as<IndexIterator>();
             if (self.sequence.empty() || self.index >= self.sequence.as<Str>().length) return self.finish();
-            return make_character(cx, self.sequence.as<Str>()[self.index++]);
+            const char32_t character = self.sequence.as<Str>()[self.index++];
+            if (character < 0x100) return Ref<>::adopt(latin1_character(character));
+            return make_character(cx, character);
         });
     }};
 

@@ -39,8 +39,8 @@ New<> concatenate(Context& cx, Tuple& self, Value other) {
     if (other.as<Tuple>().size == 0) return slice_tuple(cx, self, {0, self.size, 1});
     Ref<Tuple> sum = TRY(allocate_tuple(cx, self.size + other.as<Tuple>().size));
     Ref<>* target = sum->begin();
-    for (const Value item : self.values()) *target++ = item;
-    for (const Value item : other.as<Tuple>().values()) *target++ = item;
+    for (const Value item : self.values()) new (target++) Ref<>(item);
+    for (const Value item : other.as<Tuple>().values()) new (target++) Ref<>(item);
     return sum;
 }
 
@@ -113,6 +113,7 @@ New<Tuple> tuple_from(Context& cx, Values items, Type& type) {
 New<Tuple> slice_tuple(Context& cx, Tuple& tuple, SliceBounds bounds) {
     const Size count = bounds.fit(tuple.size);
     if (count == tuple.size && bounds.step == 1 && is_exactly<Tuple>(tuple)) return tuple;
+    if (bounds.step == 1) return tuple_from(cx, {tuple.begin() + bounds.start, count});
     Ref<Tuple> part = TRY(allocate_tuple(cx, count));
     for (Size index = 0; index < count; ++index) (*part)[index] = tuple[bounds.start + index * bounds.step];
     return part;

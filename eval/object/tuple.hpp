@@ -30,10 +30,10 @@ New<Tuple> tuple_from(Context& cx, Values items, Type& type = type_for<Tuple>);
 // items hold no references.
 template <bool takes>
 SKERRY_INLINE New<Tuple> fill_tuple(Context& cx, Value* items, Size count) {
-    const std::size_t size = sizeof(Tuple) + count * sizeof(Value);
-    auto* tuple = static_cast<Tuple*>(allocate_object(cx, type_for<Tuple>, size));
+    const ObjectRoom room(cx, sizeof(CollectorLink), sizeof(Tuple) + count * sizeof(Value));
+    auto* tuple = static_cast<Tuple*>(room.address);
     if (tuple == nullptr) return Raised{};
-    start_header(*tuple, type_for<Tuple>, size);
+    room.start_header(*tuple, type_for<Tuple>);
     tuple->size = count;
     bool holds_containers = false;
     for (Size index = 0; index < count; ++index) {

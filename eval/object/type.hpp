@@ -97,6 +97,7 @@ struct Type : Object {
     std::uint32_t prefix_size;       // the bytes before an instance: see object.hpp. Zero if not collected.
     std::uint32_t instance_size;     // of the C++ struct
 
+    void (*dispose)(Object&);                   // see disposal.hpp
     void (*destruct)(Object&);                  // null if trivial
     void (*visit_instance)(Object&, Visitor&);  // the struct's own references; null if it has none
     Type* native;                               // the nearest built-in type along `base`, perhaps this one

@@ -57,6 +57,9 @@ struct Object {
     Type* type;
 
     [[nodiscard]] bool immortal() const { return count < 0; }
+    SKERRY_INLINE void hold() {
+        if (count >= 0) count = static_cast<std::int32_t>(static_cast<std::uint32_t>(count) + 1);
+    }
     SKERRY_INLINE void drop();
 };
 
@@ -121,9 +124,7 @@ public:
 
     // For the dispatch loop and containers, which count by hand. All other code uses Ref.
     SKERRY_INLINE void retain() const {
-        if (is_object() && object().count >= 0) {
-            object().count = static_cast<std::int32_t>(static_cast<std::uint32_t>(object().count) + 1);
-        }
+        if (is_object()) object().hold();
     }
     SKERRY_INLINE void release() const {
         if (is_object()) object().drop();
@@ -162,7 +163,7 @@ class Ref<void> : public Value {
 public:
     constexpr Ref() = default;
     SKERRY_INLINE Ref(const Value& value) : Value(value) { retain(); }
-    SKERRY_INLINE Ref(const Object& object) : Value(object) { retain(); }
+    SKERRY_INLINE Ref(const Object& object) : Value(object) { const_cast<Object&>(object).hold(); }
     SKERRY_INLINE Ref(const Object* object) : Value(object) { retain(); }
     SKERRY_INLINE Ref(const Ref& other) : Value(other) { retain(); }
     SKERRY_INLINE Ref(Ref&& other) noexcept : Value(other.leak()) {}
@@ -188,6 +189,11 @@ public:
         return value;
     }
     SKERRY_INLINE void reset() { leak().release(); }
+    // Assigns to one that is known to be empty.
+    template <class Source>
+    SKERRY_INLINE void start(const Source& value) {
+        bits_ = Ref(value).leak().bits();
+    }
 
 private:
     using Value::release;

@@ -14,7 +14,14 @@ public:
     [[nodiscard]] bool empty() const { return size_ == 0; }
 
 protected:
-    Status set_capacity(Context& cx, Size capacity, std::size_t element_size);
+    SKERRY_INLINE Status set_capacity(Context& cx, Size capacity, std::size_t element_size) {
+        if (data_ != nullptr || static_cast<std::size_t>(capacity) > interp::Heap::largest_small / element_size ||
+            (data_ = cx.heap.allocate_quickly(capacity * element_size)) == nullptr)
+            return reallocate(cx, capacity, element_size);
+        capacity_ = capacity;
+        return ok;
+    }
+    Status reallocate(Context& cx, Size capacity, std::size_t element_size);
     Status grow(Context& cx, Size more, std::size_t element_size);
 
     void* data_ = nullptr;
@@ -34,7 +41,7 @@ public:
     ~Vector() {
         if (data_ == nullptr) return;
         if constexpr (!std::is_trivially_destructible_v<T>) {
-            for (Size index = size_; index-- > 0;) data()[index].~T();
+            for (T *const first = data(), *element = end(); element != first;) (--element)->~T();
         }
         interp::Heap::release(data_, capacity_ * sizeof(T));
     }
@@ -49,7 +56,10 @@ public:
     // Room for exactly `total` elements, if there is less.
     Status reserve(Context& cx, Size total) { return total <= capacity_ ? ok : set_capacity(cx, total, sizeof(T)); }
     // Room for `more` further elements, and some to spare.
-    Status make_room(Context& cx, Size more) { return more <= capacity_ - size_ ? ok : grow(cx, more, sizeof(T)); }
+    Status make_room(Context& cx, Size more) {
+        if (more <= capacity_ - size_) return ok;
+        return capacity_ == 0 ? set_capacity(cx, larger(more, 4), sizeof(T)) : grow(cx, more, sizeof(T));
+    }
     Status shrink_to(Context& cx, Size capacity) { return set_capacity(cx, capacity, sizeof(T)); }
 
     Status push(Context& cx, T element) {

@@ -67,14 +67,21 @@ Status bind_arguments(Context& cx, Function& function, Value* registers, Value f
     const compile::CodeBlock& block = *code.block;
     const Size shift = first.empty() ? 0 : 1, given = args.count + shift, positional = block.positional,
                named = positional + block.keyword_only;
-    const auto argument = [&](Size index) { return index < shift ? first : args.values[index - shift]; };
-    for (Size index = smaller(given, positional); index-- > 0;) registers[index] = retained(argument(index));
+    const Value* const values = args.values;
+    for (Size index = shift, end = smaller(given, positional); index < end; ++index)
+        registers[index] = retained(values[index - shift]);
+    if (shift != 0 && positional > 0) registers[0] = retained(first);
     if (given == code.direct_count && args.keywords == nullptr) return ok;
 
     const bool takes_rest = (block.flags & compile::takes_rest) != 0;
-    if (takes_rest) {
-        Ref<Tuple> rest = TRY(allocate_tuple(cx, larger(given - positional, 0)));
-        for (Size index = positional; index < given; ++index) (*rest)[index - positional] = argument(index);
+    if (takes_rest && given <= positional) {
+        registers[named] = empty_tuple();
+    } else if (takes_rest && shift <= positional) {
+        registers[named] = TRY(tuple_from(cx, {values + (positional - shift), given - positional})).leak();
+    } else if (takes_rest) {
+        Ref<Tuple> rest = TRY(allocate_tuple(cx, given));
+        (*rest)[0].start(first);
+        for (Size index = 1; index < given; ++index) (*rest)[index].start(values[index - 1]);
         registers[named] = rest.leak();
     }
     Dict* others = nullptr;

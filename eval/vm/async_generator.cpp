@@ -39,15 +39,16 @@ New<> make_step(Context& cx, Generator& generator, Step::Kind kind, Value argume
         generator.finalizer = hooks.finalizer;
         if (!hooks.first_iteration.empty()) TRY(call(cx, Ref<>(hooks.first_iteration), generator));
     }
-    Ref<Step> step = TRY(make_as<Step>(cx, kind == Step::Kind::send ? type_for<Step> : type_for<ThrowStep>));
-    step->generator = generator;
-    step->argument = argument;
+    Ref<Step> step = TRY(make_as<Step>(cx, kind == Step::Kind::send ? type_for<AsyncStep> : type_for<ThrowStep>));
+    step->generator.start(generator);
+    step->argument.start(argument);
     step->kind = kind;
     return step;
 }
 
-// An `await` inside the generator passes through. Anything else ends the step.
-New<> settle(Context& cx, Step& step, New<> outcome) {
+// An `await` inside the generator passes through. Anything else ends the step. Given `has_item`, it sets that and gives
+// the item, instead of raising StopIteration.
+New<> settle(Context& cx, Step& step, New<> outcome, bool* has_item = nullptr) {
     Generator& generator = *step.generator;
     const bool finished = generator.state == Generator::State::finished;
     if (!outcome.failed() && !finished && !generator.yielded_item) return outcome;
@@ -55,7 +56,8 @@ New<> settle(Context& cx, Step& step, New<> outcome) {
     generator.in_use = false;
     generator.closed = generator.closed || finished;
     if (step.kind != Step::Kind::close) {
-        const Ref<> item = TRY(outcome);
+        Ref<> item = TRY(outcome);
+        if (!finished && has_item != nullptr) return *has_item = true, std::move(item);
         return finished ? raise_with(cx, type_for<StopAsyncIteration>) : raise_stop_iteration(cx, item);
     }
     if (outcome.failed() && !catch_error<GeneratorExit>(cx) && !catch_error<StopAsyncIteration>(cx)) return Raised{};
@@ -68,10 +70,10 @@ Status check_unused(Context& cx, const Step& step) {
                      : ok;
 }
 
-New<> send(Context& cx, Step& step, Value sent) {
+New<> advance(Context& cx, Step& step, Value sent, bool* has_item) {
     TRY(check_unused(cx, step));
     Generator& generator = *step.generator;
-    if (step.started) return settle(cx, step, resume_generator(cx, generator, sent));
+    if (step.started) return settle(cx, step, resume_generator(cx, generator, sent), has_item);
     const bool sends = step.kind == Step::Kind::send;
     if (generator.in_use) {
         step.done = !sends;
@@ -91,8 +93,11 @@ New<> send(Context& cx, Step& step, Value sent) {
     generator.closed = generator.closed || step.kind == Step::Kind::close;
     return settle(cx, step,
                   sends ? resume_generator(cx, generator, sent.is_none() ? Value(step.argument) : sent)
-                        : throw_into_generator(cx, generator, step.argument));
+                        : throw_into_generator(cx, generator, step.argument),
+                  has_item);
 }
+
+New<> send(Context& cx, Step& step, Value sent) { return advance(cx, step, sent, nullptr); }
 
 void define_step(TypeBuilder& type) {
     type.iterator([](Context& cx, Value self) { return send(cx, self.as<Step>(), none); });
@@ -108,7 +113,7 @@ void define_step(TypeBuilder& type) {
                 });
 }
 
-const BuiltinType<Step> send_type{"async_generator_asend", define_step};
+const BuiltinType<AsyncStep, Step> send_type{"async_generator_asend", define_step};
 const BuiltinType<ThrowStep, Step> throw_type{"async_generator_athrow", define_step};
 
 const BuiltinType<AsyncGenerator, Generator> generator_type{
@@ -181,4 +186,9 @@ const BuiltinModule builtins_module{
     }};
 
 }  // namespace
+
+New<> advance_async_step(Context& cx, Value step, Value sent, bool& finished) {
+    return advance(cx, step.as<Step>(), sent, &finished);
+}
+
 }  // namespace skerry::py

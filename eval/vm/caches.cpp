@@ -88,6 +88,10 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
     const Type& type = type_of(object);
     const Str& name = name_in(instruction);
     if (type.family == Family::type) {
+        if (const Value own = type.lookup(cx, name); is_exactly<NativeProperty>(own) &&
+                                                     type.slots.get_attribute == get_type_attribute &&
+                                                     type.is_subtype_of(*own.as<NativeProperty>().owner))
+            fill_and_share(cx, instruction, SharedCaches::get, Op::get_native, Cache::key_for(object), own.bits());
         const Value found = plain_class_attribute(cx, object.as<Type>(), name);
         if (found.empty() || !is_taken_as_it_is(found)) return {};
         fill(instruction, Op::get_of_type, object.as<Type>().version, found.bits());
@@ -120,6 +124,8 @@ Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
     } else if (!found.empty() && type_of(found).slots.descriptor_get == nullptr) {
         fill_and_share(cx, instruction, SharedCaches::get, Op::get_from_class, key, found.bits());
         return found;
+    } else if (is_exactly<Function>(found) || is_exactly<NativeMethod>(found)) {
+        fill_and_share(cx, instruction, SharedCaches::get, Op::get_bound_method, key, found.bits());
     }
     return {};
 }

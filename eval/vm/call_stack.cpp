@@ -44,7 +44,9 @@ Status open_chunk(Context& cx, Size needed) {
 }
 
 void release_contents(Frame& frame) {
-    clear(frame.registers(), frame.code->register_count);
+    for (Value *reg = frame.registers(), *const end = reg + frame.code->register_count; reg != end; ++reg) {
+        if (!reg->empty()) take(*reg).release();
+    }
     frame.function->drop();
     frame.code->drop();
 }
@@ -71,7 +73,14 @@ Result<Frame*> push_frame(Context& cx, Function& function) {
 }
 
 Result<Frame*> push_call(Context& cx, Function& function, Value first, const Args& args) {
-    Frame* frame = TRY(push_frame(cx, function));
+    Frame* frame = nullptr;
+    if (Code& code = *function.code; code.instructions != nullptr && has_room_to_call(cx, code)) {
+        function.hold();
+        frame = place_frame(cx, function, code);
+        empty_registers(*frame, code, 0);
+    } else {
+        frame = TRY(push_frame(cx, function));
+    }
     if (!bind_arguments(cx, function, frame->registers(), first, args).failed()) return frame;
     release_contents(*frame);
     free_frame(cx, *frame);

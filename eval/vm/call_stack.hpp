@@ -35,25 +35,35 @@ SKERRY_INLINE void link_frame(Context& cx, Frame& frame, Frame::Caller caller) {
     ++cx.depth;
 }
 
+// The code is prepared.
+SKERRY_INLINE bool has_room_to_call(const Context& cx, const Code& code) {
+    return code.frame_size + Size{4 * sizeof(Value)} <= cx.frames_end - cx.frames_top &&
+           cx.depth < cx.interpreter.recursion_limit;
+}
+
+// After that. It goes four at a time, and so may run past the frame's end.
+SKERRY_INLINE void empty_registers(Frame& frame, const Code& code, Size first) {
+    Value* reg = frame.registers() + first;
+    const Value* const end = frame.registers() + code.register_count;
+    do {
+        // Word by word: a wider store that straddles two pages is slow.
+        for (int index = 0; index < 4; ++index) reinterpret_cast<volatile std::uint64_t*>(reg)[index] = 0;
+    } while ((reg += 4) < end);
+}
+
 // Whether a call with this many positional arguments needs only its defaults filled in, and there is room for it.
 SKERRY_INLINE bool can_call_directly(const Context& cx, const Function& function, Size count) {
     const Code& code = *function.code;
     const Size missing = code.direct_count - count;
     return (missing == 0 || (missing > 0 && !function.defaults.empty() && missing <= function.defaults->size)) &&
-           code.frame_size + Size{4 * sizeof(Value)} <= cx.frames_end - cx.frames_top &&
-           cx.depth < cx.interpreter.recursion_limit;
+           has_room_to_call(cx, code);
 }
 
 // After that: places the frame, and sets its registers from `count` on. Takes over a count on the function.
 SKERRY_INLINE Frame* place_direct_call(Context& cx, Function& function, Size count) {
     Code& code = *function.code;
     Frame* frame = place_frame(cx, function, code);
-    // Four at a time, which may run past the frame's end.
-    Value* reg = frame->registers() + count;
-    do {
-        asm volatile("" : "+r"(reg));  // or it would become a call of memset
-        __builtin_memset(static_cast<void*>(reg), 0, 4 * sizeof(Value));
-    } while ((reg += 4) < frame->registers() + code.register_count);
+    empty_registers(*frame, code, count);
     for (Size index = count; index < code.direct_count; ++index)
         frame->registers()[index] = retained(function.defaults->end()[index - code.direct_count]);
     return frame;

@@ -236,6 +236,7 @@ Status Code::prepare(Context& cx) {
                             static_cast<std::uint16_t>(index >> 16),
                             {0}};
         if (instruction->op == compile::Op::move) instruction->op = fused_move(*block, instruction - instructions);
+        if (instruction->op == compile::Op::clear && instruction->c == 1) instruction->op = compile::Op::clear_one;
         if (has_cache(instruction->op)) Cache::of(instruction++) = {~std::uint64_t{0}, 0};
     }
     if (block->keyword_only == 0 && (block->flags & (compile::takes_rest | compile::takes_keywords)) == 0)

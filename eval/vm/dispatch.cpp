@@ -165,6 +165,10 @@ clear:
     SAVE();
     clear(r + pc->a, pc->c);
     NEXT();
+clear_one:
+    SAVE();
+    take(r[pc->a]).release();
+    NEXT();
 check_bound:
     if (r[pc->a].empty()) [[unlikely]]
         CHECK(Status(slow::raise_unbound(cx, *FRAME, pc->a)));
@@ -261,6 +265,12 @@ get_of_type:
 get_native:
     if (!HAS_CACHED_SHAPE(b)) goto get_attribute;
     COMPUTE(Cache::of(pc).value().as<NativeProperty>().get(cx, Cache::of(pc).value().as<NativeProperty>(), r[pc->b]));
+    CONSUME(b);
+    goto loaded;
+get_bound_method:
+    if (!HAS_CACHED_SHAPE(b)) goto get_attribute;
+    result = Cache::of(pc).value();
+    COMPUTE(result.object().type->slots.descriptor_get(cx, result, r[pc->b], r[pc->b].object().type));
     CONSUME(b);
     goto loaded;
 get_property:
@@ -455,11 +465,18 @@ jump_in:
         truth = index >= 0;
         goto decided;
     }
+    if ((is_exactly<Set>(r[pc->c]) || is_exactly<FrozenSet>(r[pc->c])) && cast_any_set(r[pc->b]) == nullptr)
+        DECIDE(r[pc->c].as<AnySet>().contains(cx, r[pc->b]));
     DECIDE(contains(cx, r[pc->c], r[pc->b]));
 jump_matches:
     DECIDE(exception_matches(cx, r[pc->b], r[pc->c]));
 iterate:
-    COMPUTE(iterate(cx, r[pc->b]));
+    if (is_exactly<List>(r[pc->b]) || is_exactly<Tuple>(r[pc->b])) {
+        COMPUTE(make_index_iterator(cx, is_exactly<List>(r[pc->b]) ? type_for<ListIterator> : type_for<TupleIterator>,
+                                    r[pc->b]));
+    } else {
+        COMPUTE(iterate(cx, r[pc->b]));
+    }
     goto computed;
 for_next:
     SAFE_POINT();
@@ -476,12 +493,14 @@ for_next:
             store(r[pc->a], retained(walk.sequence.as<List>().items[walk.index++]));
             ADVANCE(pc->branch.offset);
         }
+        if (walk.count == 1) goto abandoned;
     } else if (is_exactly<TupleIterator>(r[pc->b])) {
         auto& walk = r[pc->b].as<TupleIterator>();
         if (!walk.sequence.empty() && walk.index < walk.sequence.as<Tuple>().size) {
             store(r[pc->a], retained(walk.sequence.as<Tuple>()[walk.index++]));
             ADVANCE(pc->branch.offset);
         }
+        if (walk.count == 1) goto abandoned;
     } else if (is_exactly<Generator>(r[pc->b]) && can_resume(cx, r[pc->b].as<Generator>())) {
         result = none;
         caller = Caller::iterate;
@@ -498,6 +517,8 @@ for_next:
         store(r[pc->a], result);
         ADVANCE(pc->branch.offset);
     }
+abandoned:
+    SAVE();
 exhausted:
     take(r[pc->b]).release();
     NEXT();
@@ -510,14 +531,6 @@ unpack:
         result.release();
         NEXT();
     }
-    // Only where nothing is released, so that no finalizer can change the list meanwhile.
-    if (is_exactly<List>(r[pc->b]) && r[pc->b].as<List>().size() == pc->c && pc->a != pc->b &&
-        can_fill(r + pc->a, pc->c)) {
-        result = CLAIM(b);
-        store_each(r + pc->a, result.as<List>().items.values());
-        result.release();
-        NEXT();
-    }
 unpack_starred:
     CHECK(slow::unpack(cx, *pc, r));
     CONSUME(b);
@@ -527,14 +540,15 @@ build_tuple:
     store(r[pc->a], result);
     NEXT();
 build_list:
-    COMPUTE(list_from(cx, {r + pc->b, pc->c}));
-built:
-    clear(r + pc->b, pc->c);
+    COMPUTE(slow::build_list(cx, r + pc->b, pc->c));
     store(r[pc->a], result);
     NEXT();
 build_dict:
     COMPUTE(slow::build_dict(cx, {r + pc->b, pc->c}));
-    goto built;
+built:
+    clear(r + pc->b, pc->c);
+    store(r[pc->a], result);
+    NEXT();
 build_string:
     COMPUTE(concat_strs(cx, {r + pc->b, pc->c}));
     goto built;
@@ -547,6 +561,10 @@ intrinsic:
     COMPUTE(slow::intrinsic(cx, static_cast<compile::Intrinsic>(pc->word), *FRAME, {r + pc->b, pc->c}));
     goto built;
 list_append:
+    if (auto& items = r[pc->a].as<List>().items; items.size() < items.capacity()) [[likely]] {
+        items.push_reserved(Ref<>::adopt(CLAIM(b)));
+        NEXT();
+    }
     CHECK(r[pc->a].as<List>().append(cx, Ref<>::adopt(CLAIM(b))));
     NEXT();
 set_add:
@@ -619,10 +637,13 @@ call_other:
         } else if (r[pc->b] == type_for<Int> && count == 1 && arguments[0].is_real() &&
                    __builtin_fabs(arguments[0].as_real()) < 1e15) {
             result = Value::small(static_cast<Size>(arguments[0].as_real()));
+        } else if (r[pc->b] == type_for<Super>) {
+            result = owned(slow::make_super(cx, {arguments, count}));
+        } else if (const NativeSpec* constructor = sole_constructor(r[pc->b].as<Type>())) {
+            result = owned(construct(cx, r[pc->b].as<Type>(), *constructor, {arguments, count}));
         } else {
             if (type_of(r[pc->b]).slots.call != call_type || is_plain_class(r[pc->b])) goto call_in_general;
-            result = owned(r[pc->b] == type_for<Super> ? slow::make_super(cx, {arguments, count})
-                                                       : call_with(cx, r[pc->b], {arguments, count}));
+            result = owned(call_with(cx, r[pc->b], {arguments, count}));
         }
         CALLED();
     }

@@ -111,12 +111,12 @@ New<Function> make_function(Context& cx, Code& code, Dict& globals) {
 
 New<Function> make_function(Context& cx, Code& code, Dict& globals, Value builtins, Value module) {
     Ref<Function> function = TRY(make<Function>(cx));
-    function->code = code;
-    function->globals = globals;
-    function->builtins = builtins;
-    function->name = code.name;
-    function->qualified_name = code.qualified_name;
-    function->module = module;
+    function->code.start(code);
+    function->globals.start(globals);
+    function->builtins.start(builtins);
+    function->name.start(*code.name);
+    function->qualified_name.start(*code.qualified_name);
+    function->module.start(module);
     return function;
 }
 

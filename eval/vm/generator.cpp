@@ -30,6 +30,18 @@ Status check_resumable(Context& cx, const Generator& generator) {
                                                                            : ok;
 }
 
+SKERRY_INLINE New<> resume(Context& cx, Generator& generator, Value sent) {
+    if (generator.state != State::suspended || cx.depth >= cx.interpreter.recursion_limit || cx.stack_is_low()) {
+        TRY(check_resumable(cx, generator));
+        if (generator.state == State::finished) return none;
+        if (generator.state == State::created && !sent.is_none())
+            return raise<TypeError>(cx, "can't send non-None value to a just-started {}", kind_of(generator));
+    }
+    generator.enter(cx, Frame::Caller::native);
+    generator.receive(retained(sent));
+    return run_frame(cx);
+}
+
 void abandon(Generator& generator) {
     if (std::exchange(generator.state, State::finished) != State::finished)
         end_frame(*interpreter_of(generator).current, generator.frame());
@@ -75,7 +87,7 @@ Generator& generator_in(Value self) {
 
 New<> next(Context& cx, Value self) {
     Generator& generator = generator_in(self);
-    Ref<> value = TRY(resume_generator(cx, generator, none));
+    Ref<> value = TRY(resume(cx, generator, none));
     if (generator.state != State::finished) return value;
     return value.is_none() ? New<>(Value()) : raise_stop_iteration(cx, value);
 }
@@ -194,10 +206,10 @@ New<> make_generator(Context& cx, Frame& frame) {
     if (cx.origin_depth > 0 && &type == &type_for<Coroutine>) [[unlikely]]
         origin = TRY(describe_origin(cx, frame.back));
     Ref<Generator> generator = TRY(make_sized<Generator>(cx, type, frame.code->frame_size));
-    generator->finalizer = std::move(origin);
-    generator->code = frame.code;
-    generator->name = frame.function->name;
-    generator->qualified_name = frame.function->qualified_name;
+    generator->finalizer.start(origin);
+    generator->code.start(*frame.code);
+    generator->name.start(frame.function->name);
+    generator->qualified_name.start(frame.function->qualified_name);
     Frame& moved =
         *static_cast<Frame*>(std::memcpy(static_cast<void*>(&generator->frame()), &frame, frame.code->frame_size));
     moved.back = nullptr;
@@ -215,15 +227,7 @@ void convert_stop(Context& cx, const Generator& generator) {
     static_cast<void>(caused_by(cx, cause));
 }
 
-New<> resume_generator(Context& cx, Generator& generator, Value sent) {
-    TRY(check_resumable(cx, generator));
-    if (generator.state == State::finished) return none;
-    if (generator.state == State::created && !sent.is_none())
-        return raise<TypeError>(cx, "can't send non-None value to a just-started {}", kind_of(generator));
-    generator.enter(cx, Frame::Caller::native);
-    generator.receive(retained(sent));
-    return run_frame(cx);
-}
+New<> resume_generator(Context& cx, Generator& generator, Value sent) { return resume(cx, generator, sent); }
 
 New<> throw_into_generator(Context& cx, Generator& generator, Value exception) {
     TRY(check_resumable(cx, generator));

@@ -68,6 +68,11 @@ Status close_generator(Context& cx, Generator& generator);
 // The arguments of `throw`, as an exception.
 New<> exception_to_throw(Context& cx, Value kind, Value value, Value traceback);
 
+// What `asend` and `__anext__` give.
+struct AsyncStep;
+// Its `send`, which sets `finished` and gives the item where that would raise StopIteration.
+New<> advance_async_step(Context& cx, Value step, Value sent, bool& finished);
+
 // The iterator that `await value` delegates to.
 New<> awaitable_iterator(Context& cx, Value value);
 

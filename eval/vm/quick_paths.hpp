@@ -24,6 +24,10 @@ SKERRY_INLINE Value quick_item(Value container, Value key) {
         return index < static_cast<std::uint64_t>(container.as<Tuple>().size)
                    ? Value(container.as<Tuple>()[key.as_small()])
                    : Value();
+    if (is_exactly<Bytes>(container))
+        return index < static_cast<std::uint64_t>(container.as<Bytes>().size)
+                   ? Value::small(container.as<Bytes>().data[index] & 0xff)
+                   : Value();
     if (!is_exactly<Str>(container) || container.as<Str>().width != 1 ||
         index >= static_cast<std::uint64_t>(container.as<Str>().length))
         return {};
@@ -63,6 +67,7 @@ SKERRY_INLINE int quick_truth(Value value) {
     const Type& type = *value.object().type;
     if (&type == &type_for<List>) return value.as<List>().size() != 0 ? 1 : 0;
     if (&type == &type_for<Str>) return value.as<Str>().length != 0 ? 1 : 0;
+    if (&type == &type_for<Tuple>) return value.as<Tuple>().size != 0 ? 1 : 0;
     return type.slots.truth == nullptr && type.slots.length == nullptr ? 1 : -1;
 }
 
@@ -76,6 +81,8 @@ SKERRY_INLINE Value take_shortcut(NativeSpec::Shortcut which, Value* arguments, 
         return type == &type_for<List>    ? Value::small(first.as<List>().size())
                : type == &type_for<Str>   ? Value::small(first.as<Str>().length)
                : type == &type_for<Tuple> ? Value::small(first.as<Tuple>().size)
+               : type == &type_for<Dict>  ? Value::small(first.as<Dict>().size)
+               : type == &type_for<Bytes> ? Value::small(first.as<Bytes>().size)
                                           : Value();
     }
     if (which == append && count == 2 && first.as<List>().size() < first.as<List>().items.capacity()) {
@@ -103,6 +110,21 @@ SKERRY_INLINE bool is_plain_class(Value callable) {
            callable.as<Type>().new_function == type_for<Object>.new_function &&
            is_exactly<Function>(callable.as<Type>().init_function) && !callable.as<Type>().has(Type::is_abstract) &&
            callable.as<Type>().native == &type_for<Object>;
+}
+
+// The `__new__` of a built-in type that has no `__init__`, or null.
+SKERRY_INLINE const NativeSpec* sole_constructor(const Type& type) {
+    const bool suits = type.immortal() && type.init_function == type_for<Object>.init_function &&
+                       type.new_function != type_for<Object>.new_function &&
+                       is_exactly<NativeFunction>(type.new_function);
+    return suits ? constructor_spec(type.new_function) : nullptr;
+}
+
+// Calls such a type. Its `__new__` may still give an instance of a subclass.
+SKERRY_INLINE New<> construct(Context& cx, Type& type, const NativeSpec& constructor, const Args& args) {
+    Ref<> made = TRY(constructor.call(cx, type, args));
+    if (!made.is_object() || made.object().type->immortal()) return made;
+    return initialize_instance(cx, type, std::move(made), args);
 }
 
 SKERRY_INLINE bool can_resume(const Context& cx, const Generator& generator) {

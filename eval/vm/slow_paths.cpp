@@ -35,6 +35,24 @@ SKERRY_INLINE bool in_two_words(BinaryOp op, Value left, Value right, __int128& 
     }
 }
 
+// False unless each is None or a small int, and the step is not zero.
+SKERRY_INLINE bool read_plain_bounds(const Value* given, SliceBounds& bounds) {
+    const auto read = [](Value bound, Size fallback, Size& number) {
+        number = bound.is_small() ? bound.as_small() : fallback;
+        return bound.is_small() || bound.is_none();
+    };
+    return read(given[2], 1, bounds.step) && bounds.step != 0 &&
+           read(given[0], bounds.step < 0 ? INT64_MAX : 0, bounds.start) &&
+           read(given[1], bounds.step < 0 ? INT64_MIN : INT64_MAX, bounds.stop);
+}
+
+// The items of a list, or of a tuple that iterates as tuples do. Empty for anything else.
+Values items_at_hand(Value source) {
+    if (is_exactly<List>(source)) return source.as<List>().items.values();
+    const bool is_tuple = is<Tuple>(source) && source.object().type->slots.iterate == type_for<Tuple>.slots.iterate;
+    return is_tuple ? source.as<Tuple>().values() : Values();
+}
+
 }  // namespace
 
 New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value* r, Value right) {
@@ -42,6 +60,14 @@ New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value
     if (op == BinaryOp::add && instruction.a == instruction.b && is_exactly<Str>(left) && is_exactly<Str>(right)) {
         TRY(append_to_str(cx, reinterpret_cast<Ref<Str>&>(left), right.as<Str>()));
         return left;
+    }
+    // Two built-in sequences of one type.
+    if (op == BinaryOp::add && left.is_object() && right.is_object() && left.object().type == right.object().type) {
+        const Type& type = *left.object().type;
+        if (type.slots.concat != nullptr && type.immortal() && type.slots.binary[op] == nullptr &&
+            (!instruction.has(Instruction::variant) ||
+             (type.slots.concat_in_place == nullptr && type.slots.in_place[op] == nullptr)))
+            return type.slots.concat(cx, left, right);
     }
     if (is_exact_int(left) && is_exact_int(right) && op != BinaryOp::matrix_multiply) {
         if (__int128 wide = 0; in_two_words(op, left, right, wide)) return make_wide_int(cx, wide);
@@ -60,15 +86,14 @@ New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value
 }
 
 New<> get_slice(Context& cx, Value container, const Value* bounds) {
-    if (is_exactly<Str>(container))
-        return slice_str(cx, container.as<Str>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
-    if (is_exactly<Tuple>(container))
-        return slice_tuple(cx, container.as<Tuple>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
-    if (is_exactly<List>(container))
-        return slice_list(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])));
-    if (is_exactly<Bytes>(container) && bounds[2].is_none()) {
+    SliceBounds part{};
+    if (!read_plain_bounds(bounds, part))
+        return get_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])));
+    if (is_exactly<Str>(container)) return slice_str(cx, container.as<Str>(), part);
+    if (is_exactly<Tuple>(container)) return slice_tuple(cx, container.as<Tuple>(), part);
+    if (is_exactly<List>(container)) return slice_list(cx, container.as<List>(), part);
+    if (is_exactly<Bytes>(container) && part.step == 1) {
         const std::string_view all = container.as<Bytes>().view();
-        SliceBounds part = TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2]));
         const Size count = part.fit(std::ssize(all));
         return count == std::ssize(all) ? New<>(container) : New<>(make_bytes(cx, all.substr(part.start, count)));
     }
@@ -76,9 +101,8 @@ New<> get_slice(Context& cx, Value container, const Value* bounds) {
 }
 
 Status set_slice(Context& cx, Value container, const Value* bounds, Value value) {
-    if (is_exactly<List>(container))
-        return assign_list_slice(cx, container.as<List>(), TRY(slice_bounds(cx, bounds[0], bounds[1], bounds[2])),
-                                 value);
+    if (SliceBounds part{}; is_exactly<List>(container) && read_plain_bounds(bounds, part))
+        return assign_list_slice(cx, container.as<List>(), part, value);
     return set_item(cx, container, TRY(make_slice(cx, bounds[0], bounds[1], bounds[2])), value);
 }
 
@@ -97,9 +121,18 @@ New<> make_super(Context& cx, Values arguments) {
 
 Status unpack(Context& cx, const Instruction& instruction, Value* r) {
     const Value source = r[instruction.b];
-    if (!is_iterable(source)) return raise<TypeError>(cx, "cannot unpack non-iterable {} object", type_name(source));
     const bool starred = instruction.op == compile::Op::unpack_starred;
     const Size count = instruction.c, star = starred ? static_cast<Size>(instruction.word) : count;
+    constexpr Size few = 16;
+    if (const Values all = items_at_hand(source); !starred && all.size() == count && count > 0 && count <= few) {
+        // The old values are released last, since a finalizer may change the list.
+        std::uint64_t old[few];
+        for (Size index = 0; index < count; ++index)
+            old[index] = std::exchange(r[instruction.a + index], retained(all[index])).bits();
+        for (Size index = 0; index < count; ++index) Value::from_bits(old[index]).release();
+        return ok;
+    }
+    if (!is_iterable(source)) return raise<TypeError>(cx, "cannot unpack non-iterable {} object", type_name(source));
     Vector<Ref<>> items;
     TRY(items.reserve(cx, count + 1));
     const Ref<> iterator = TRY(iterate(cx, source));
@@ -123,6 +156,15 @@ Status unpack(Context& cx, const Instruction& instruction, Value* r) {
                                  starred ? count - 1 : count, found);
     for (Size index = 0; index < count; ++index) std::swap<Value>(r[instruction.a + index], items[index]);
     return ok;
+}
+
+New<> build_list(Context& cx, Value* items, Size count) {
+    Ref<List> list = TRY(make<List>(cx));
+    TRY(list->items.reserve(cx, count));
+    Value* const target = list->items.data();
+    for (Size index = 0; index < count; ++index) target[index] = take(items[index]);
+    list->items.set_size(count);
+    return list;
 }
 
 New<> build_dict(Context& cx, Values items) {
@@ -152,11 +194,13 @@ New<> make_function(Context& cx, const Instruction& instruction, Frame& frame) {
                                      : py::make_function(cx, code, *frame.globals, frame.function->builtins,
                                                          is_hidden ? none : frame.globals->get_name("__name__"_name)));
     Value* part = frame.registers() + instruction.b;
-    Ref<>* const fields[] = {&function->defaults, &function->keyword_defaults, &function->annotations,
-                             &function->closure};
-    for (int index = 0; index < 4; ++index) {
-        if ((instruction.c >> index & 1) != 0) *fields[index] = Ref<>::adopt(take(*part++));
-    }
+    const auto fill = [&](compile::FunctionPart which, Value& field) {
+        if ((instruction.c & which) != 0) field = take(*part++);
+    };
+    fill(compile::with_defaults, function->defaults);
+    fill(compile::with_keyword_defaults, function->keyword_defaults);
+    fill(compile::with_annotations, function->annotations);
+    fill(compile::with_closure, function->closure);
     return function;
 }
 
@@ -253,6 +297,7 @@ New<> send(Context& cx, Value iterator, Value sent, bool& finished) {
         finished = iterator.as<Generator>().state == Generator::State::finished;
         return value;
     }
+    if (is_exactly<AsyncStep>(iterator)) return advance_async_step(cx, iterator, sent, finished);
     New<> step = sent.is_none() ? step_iterator(cx, iterator) : call_method(cx, iterator, "send"_name, sent);
     finished = step.failed();
     if (finished) return take_stop_value(cx);

@@ -14,6 +14,7 @@ New<> get_slice(Context& cx, Value container, const Value* bounds);
 Status set_slice(Context& cx, Value container, const Value* bounds, Value value);
 New<> make_super(Context& cx, Values arguments);
 Status unpack(Context& cx, const Instruction& instruction, Value* r);
+New<> build_list(Context& cx, Value* items, Size count);  // takes the items
 New<> build_dict(Context& cx, Values items);
 New<> format(Context& cx, const Instruction& instruction, const Value* r);
 New<> make_function(Context& cx, const Instruction& instruction, Frame& frame);

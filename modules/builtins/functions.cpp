@@ -82,7 +82,11 @@ const BuiltinModule builtins_module{
         module.constant("Ellipsis", ellipsis);
         module.constant("NotImplemented", not_implemented);
         module.constant("__debug__", true);
-        module.function("abs(x, /)", [](Context& cx, Value number) { return unary_op(cx, UnaryOp::absolute, number); });
+        module.function("abs(x, /)", [](Context& cx, Value number) -> New<> {
+            if (number.is_small()) return make_int(cx, larger(number.as_small(), -number.as_small()));
+            if (number.is_real()) return Value::real(__builtin_fabs(number.as_real()));
+            return unary_op(cx, UnaryOp::absolute, number);
+        });
         module.function("all(iterable, /)", [](Context& cx, Value iterable) -> Result<bool> {
             return !TRY(find_truth(cx, iterable, false));
         });

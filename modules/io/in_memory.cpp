@@ -16,7 +16,7 @@ struct Memory : Stream {
 struct BytesMemory;
 struct TextMemory;
 
-Size item_size(const Memory& self) { return is<TextMemory>(self) ? 4 : 1; }
+Size item_size(const Memory& self) { return self.type->native == &type_for<TextMemory> ? 4 : 1; }
 
 Result<Size> length_of_open(Context& cx, const Memory& self) {
     if (self.contents.empty()) return raise_closed(cx);

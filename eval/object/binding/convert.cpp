@@ -15,6 +15,9 @@ Status Parameter<std::string_view>::load(const Argument& argument) {
 }
 
 Status Parameter<const char*>::load(const Argument& argument) {
+    if (is_exactly<Str>(argument.value) &&
+        argument.value == argument.spec.signature.parameters[argument.index].fallback)
+        return held = Utf8::of_ascii(argument.value.as<Str>()), ok;
     const bool takes_none = argument.spec.signature.parameters[argument.index].fallback.is_none();
     if (argument.value.empty() || (takes_none && argument.value.is_none())) return ok;
     if (!is<Str>(argument.value)) return argument.wrong_type(takes_none ? "str or None" : "str");

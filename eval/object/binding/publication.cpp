@@ -67,6 +67,7 @@ private:
         type.version = types.size() << 16;
         type.family = definition.layout.family;
         type.instance_size = definition.layout.size;
+        type.dispose = definition.layout.dispose;
         type.destruct = definition.layout.destruct;
         type.visit_instance = definition.layout.visit;
         type.prefix_size = prefix_size_of(type);

@@ -340,6 +340,7 @@ New<> create_class_quietly(Context& cx, Type& metaclass, Str& name, Tuple& bases
     type.family = base.family;
     type.member_count = base.member_count;
     type.instance_size = base.instance_size;
+    type.dispose = base.native == &type_for<Object> ? dispose_instance : dispose_in_general;
     type.destruct = base.destruct;
     type.visit_instance = base.visit_instance;
     type.native = base.native;

@@ -249,21 +249,32 @@ bool Type::inherits_from(const Type& other) const {
     return false;
 }
 
+SKERRY_INLINE static LookupCache::Entry& entry_for(LookupCache& cache, const Type& type, Size first, const Str& name) {
+    return cache.entries[(((type.version >> 16) + first) ^ name.cached_hash) % LookupCache::size];
+}
+
 // Searches the MRO from this place on. A version has room for the place in its low bits.
-SKERRY_INLINE static Value cached_search(Context& cx, const Type& type, Size first, const Str& name) {
+[[gnu::noinline]] static Value search_and_cache(Context& cx, const Type& type, Size first, const Str& name) {
     LookupCache*& cache = cx.interpreter.lookup_cache;
     if (cache == nullptr && type.has(Type::is_class)) [[unlikely]] {
         if (void* room = cx.heap.allocate(sizeof(LookupCache))) cache = new (room) LookupCache{};
     }
     if (cache == nullptr || !name.interned || first > UINT16_MAX) [[unlikely]]
         return search(type.mro->values().after(first), name);
-    LookupCache::Entry& entry = cache->entries[(((type.version >> 16) + first) ^ name.cached_hash) % LookupCache::size];
-    if (entry.version != type.version + first || entry.name != &name) [[unlikely]] {
-        Value(name).retain();
-        Value(entry.name).release();
-        entry = {type.version + first, &name, search(type.mro->values().after(first), name)};
-    }
+    LookupCache::Entry& entry = entry_for(*cache, type, first, name);
+    Value(name).retain();
+    Value(entry.name).release();
+    entry = {type.version + first, &name, search(type.mro->values().after(first), name)};
     return entry.value;
+}
+
+SKERRY_INLINE static Value cached_search(Context& cx, const Type& type, Size first, const Str& name) {
+    if (LookupCache* cache = cx.interpreter.lookup_cache; cache != nullptr && first <= UINT16_MAX) {
+        const LookupCache::Entry& entry = entry_for(*cache, type, first, name);
+        if (entry.version == type.version + first && entry.name == &name) [[likely]]
+            return entry.value;
+    }
+    return search_and_cache(cx, type, first, name);
 }
 
 Value Type::lookup(Context& cx, const Str& attribute) const { return cached_search(cx, *this, 0, attribute); }
@@ -312,6 +323,10 @@ New<> call_type(Context& cx, Value self, const Args& args) {
     } else {
         instance = TRY(call_with_first(cx, TRY(bind_found(cx, type.new_function, {}, type)), type, args));
     }
+    return initialize_instance(cx, type, std::move(instance), args);
+}
+
+New<> initialize_instance(Context& cx, const Type& type, Ref<> instance, const Args& args) {
     const Type& made = type_of(instance);
     if (made.init_function == type_for<Object>.init_function && made.new_function != type_for<Object>.new_function)
         return instance;

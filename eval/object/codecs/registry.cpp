@@ -190,7 +190,7 @@ New<Bytes> encode_utf8(Context& cx, Str& text, std::string_view errors) {
 New<Str> decode_utf8(Context& cx, std::string_view bytes, std::string_view errors, Size* consumed) {
     const auto size = static_cast<Size>(bytes.size());
     if (consumed != nullptr) *consumed = size;
-    if (unicode::ascii_prefix_size(bytes) == bytes.size()) return decode_latin1(cx, bytes);
+    if (unicode::ascii_prefix_size(bytes) == bytes.size()) return make_ascii_str(cx, bytes);
     StrBuilder text(cx);
     CodecErrors handler(cx, "utf-8", errors);
     for (Size position = 0; position < size;) {

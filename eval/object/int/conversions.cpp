@@ -168,10 +168,10 @@ New<> parse_int(Context& cx, std::string_view text, int base) {
 New<Str> int_to_str(Context& cx, Value value, int base) {
     const IntView view(value);
     if (view.size <= 1) {
-        char digits[66] = "-";
+        char digits[66];
+        digits[0] = '-';
         const char* end = std::to_chars(digits + 1, digits + sizeof digits, view.limb(0), base).ptr;
-        const char* start = digits + (view.negative ? 0 : 1);
-        return make_str(cx, start, end - start, 1);
+        return make_ascii_str(cx, {digits + (view.negative ? 0 : 1), end});
     }
     const int limit = base == 10 && view.size > 30 ? cx.interpreter.state<IntDigitLimit>().digits : 0;
     const auto refuse = [&] {

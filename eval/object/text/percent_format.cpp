@@ -24,7 +24,7 @@ public:
             const Size start = position_;
             while (position_ < pattern_.length && pattern_[position_] != '%') ++position_;
             TRY(result.append(pattern_, start, position_));
-            if (take('%')) TRY(take('%') ? result.append('%') : result.append(*TRY(conversion())));
+            if (take('%')) TRY(take('%') ? result.append('%') : result.append(*TRY(keyed_conversion())));
         }
         if (!unused_.empty() && !is_mapping_)
             return raise<TypeError>(cx_, "not all arguments converted during {} formatting",
@@ -76,8 +76,15 @@ private:
         return number;
     }
 
-    New<Str> conversion() {
+    New<Str> keyed_conversion() {
         if (take('(')) TRY(take_key());
+        const bool is_plain = !for_bytes_ && !unused_.empty() &&
+                              (((is_exactly<Str>(unused_[0]) || unused_[0].is_small()) && take('s')) ||
+                               (unused_[0].is_small() && take('d')));
+        return is_plain ? to_str(cx_, TRY(next_argument())) : conversion();
+    }
+
+    New<Str> conversion() {
         FormatSpec spec;
         bool zeros = false;
         for (Size before = -1; std::exchange(before, position_) != position_;) {

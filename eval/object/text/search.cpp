@@ -56,6 +56,14 @@ Size find(Run<Char> haystack, Run<Char> needle) {
     if (needle.size > haystack.size) return -1;
     if (needle.size == 0) return 0;
     if constexpr (sizeof(Char) == 1) {
+        // memmem builds a table first, which costs more than trying each place of a short text.
+        if (needle.size > 1 && haystack.size <= 48) {
+            for (Size at = 0; at + needle.size <= haystack.size; ++at) {
+                if (haystack[at] == needle[0] && std::memcmp(haystack.data + at, needle.data, needle.size) == 0)
+                    return at;
+            }
+            return -1;
+        }
         const void* found = needle.size == 1 ? std::memchr(haystack.data, needle[0], haystack.size)
                                              : memmem(haystack.data, haystack.size, needle.data, needle.size);
         return found == nullptr ? -1 : static_cast<const Char*>(found) - haystack.data;
@@ -68,6 +76,11 @@ template <class Char>
 Size find_last(Run<Char> haystack, Run<Char> needle) {
     if (needle.size > haystack.size) return -1;
     if (needle.size == 0) return haystack.size;
+    if (needle.size == 1) {
+        Size at = haystack.size - 1;
+        while (at >= 0 && haystack[at] != needle[0]) --at;
+        return at;
+    }
     const Size found = two_way([&](Size index) { return haystack[haystack.size - 1 - index]; }, haystack.size,
                                [&](Size index) { return needle[needle.size - 1 - index]; }, needle.size);
     return found < 0 ? -1 : haystack.size - needle.size - found;
