@@ -165,34 +165,4 @@ inline std::span<const std::string_view> names_of(syntax::Comparison /*any*/) {
     return names;
 }
 
-// What the parser never makes, and the code generator therefore does not expect. Null if all is well.
-template <class T>
-const char* flaw_in([[maybe_unused]] const T& node) {
-    using namespace syntax;
-    if constexpr (requires { node.generators; }) return node.generators.empty() ? "no generators" : nullptr;
-    if constexpr (std::is_same_v<T, BoolOp>) return node.values.size() < 2 ? "fewer than 2 values" : nullptr;
-    if constexpr (std::is_same_v<T, NamedExpr>)
-        return node.target->template is<Name>() ? nullptr : "a target that is no name";
-    if constexpr (std::is_same_v<T, syntax::Dict>)
-        return node.keys.size() != node.values.size() ? "unequal numbers of keys and values" : nullptr;
-    if constexpr (std::is_same_v<T, MatchMapping>)
-        return node.keys.size() != node.patterns.size() ? "unequal numbers of keys and patterns" : nullptr;
-    if constexpr (std::is_same_v<T, MatchClass>)
-        return node.kwd_attrs.size() != node.kwd_patterns.size() ? "unequal numbers of names and patterns" : nullptr;
-    if constexpr (std::is_same_v<T, Compare>)
-        return node.ops.empty() || node.ops.size() != node.comparators.size()
-                   ? "unequal numbers of operators and comparators"
-                   : nullptr;
-    if constexpr (std::is_same_v<T, Assign>) return node.targets.empty() ? "no targets" : nullptr;
-    if constexpr (std::is_same_v<T, Try>)
-        return node.handlers.empty() && node.finalbody.empty() ? "neither handlers nor a finalbody" : nullptr;
-    if constexpr (std::is_same_v<T, FormattedValue>) return node.conversion > 'z' ? "an unknown conversion" : nullptr;
-    if constexpr (std::is_same_v<T, Arguments>) {
-        const bool fits = node.defaults.size() <= node.posonlyargs.size() + node.args.size() &&
-                          node.kw_defaults.size() == node.kwonlyargs.size();
-        return fits ? nullptr : "defaults that do not fit the parameters";
-    }
-    return nullptr;
-}
-
 }  // namespace skerry::py::ast

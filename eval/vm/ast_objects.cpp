@@ -11,7 +11,7 @@
 #include "eval/object/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/set.hpp"
-#include "eval/vm/ast_fields.hpp"
+#include "eval/vm/ast_checks.hpp"
 #include "eval/vm/code.hpp"
 
 namespace skerry::py {
@@ -207,8 +207,7 @@ public:
                         index < 2 ? Need::required : Need::optional));
             }
         }
-        const char* flaw = ast::flaw_in(target);
-        return flaw == nullptr ? ok : raise<ValueError>(cx_, "{} in {}", flaw, name);
+        return ast::check_node(cx_, name, target);
     }
 
     Result<bool> is_a(Value source, std::string_view name) {

@@ -52,13 +52,17 @@ New<> locked(Context& cx, Buffered& self, Parameters... parameters) {
     return result;
 }
 
-Status write_out(Context& cx, Buffered& self) {
+Raised raise_blocked(Context& cx, Size written) {
+    return raise_object(cx, TRY(call(cx, type_for<BlockingIOError>, Value::small(EAGAIN),
+                                     "write could not complete without blocking"_name, Value::small(written))));
+}
+
+// False if the rest would block.
+Result<bool> try_to_write_out(Context& cx, Buffered& self) {
     while (!self.unwritten.empty()) {
         const Ref<> answer = TRY(call_method(cx, self.raw, "write"_name,
                                              TRY(make_bytes(cx, {self.unwritten.begin(), self.unwritten.end()}))));
-        if (answer.is_none())
-            return raise_object(cx, TRY(call(cx, type_for<BlockingIOError>, Value::small(EAGAIN),
-                                             "write could not complete without blocking"_name, Value::small(0))));
+        if (answer.is_none()) return false;
         const Size count = TRY(to_int64(cx, answer)), size = self.unwritten.size();
         if (count < 0 || count > size)
             return raise<OSError>(cx, "raw write() returned invalid length {} (should have been between 0 and {})",
@@ -66,8 +70,10 @@ Status write_out(Context& cx, Buffered& self) {
         std::memmove(self.unwritten.data(), self.unwritten.data() + count, size - count);
         self.unwritten.set_size(size - count);
     }
-    return ok;
+    return true;
 }
+
+Status write_out(Context& cx, Buffered& self) { return TRY(try_to_write_out(cx, self)) ? ok : raise_blocked(cx, 0); }
 
 // Moves the raw stream back to where the reader has got.
 Status give_back_unread(Context& cx, Buffered& self) {
@@ -135,8 +141,12 @@ New<> peek(Context& cx, Buffered& self, Size /*size*/) {
 Result<Size> write(Context& cx, Buffered& self, const Buffer& bytes) {
     TRY(give_back_unread(cx, self));
     TRY(self.unwritten.append(cx, bytes.data(), bytes.size()));
-    if (self.unwritten.size() > self.capacity) TRY(write_out(cx, self));
-    return bytes.size();
+    if (self.unwritten.size() <= self.capacity || TRY(try_to_write_out(cx, self))) return bytes.size();
+    // What does not fit the buffer stays the caller's, to write again.
+    const Size refused = smaller(self.unwritten.size() - self.capacity, bytes.size());
+    if (refused <= 0) return bytes.size();
+    self.unwritten.set_size(self.unwritten.size() - refused);
+    return raise_blocked(cx, bytes.size() - refused);
 }
 
 Status flush(Context& cx, Buffered& self) {
@@ -161,6 +171,7 @@ New<> seek(Context& cx, Buffered& self, Size offset, int whence) {
 }
 
 New<> truncate(Context& cx, Buffered& self, Value size) {
+    if (is<BufferedReader>(self)) return raise_unsupported(cx, "truncate");
     TRY(flush(cx, self));
     return call_method(cx, self.raw, "truncate"_name, size);
 }
@@ -260,6 +271,10 @@ const BuiltinType<Pair> pair_type{
         forward_to<&Pair::writer, "write">(type, "write(*args)");
         forward_to<&Pair::writer, "flush">(type, "flush(*args)");
         forward_to<&Pair::writer, "writable">(type, "writable(*args)");
+        type.method("isatty()", [](Context& cx, Pair& self) -> New<> {
+            Ref<> answer = TRY(call_method(cx, Ref<>(self.writer), "isatty"_name));
+            return answer != false_value ? New<>(answer) : call_method(cx, Ref<>(self.reader), "isatty"_name);
+        });
         type.property("closed", [](Context& cx, Pair& self) { return get_attribute(cx, self.writer, "closed"_name); });
         type.method("close()", [](Context& cx, Pair& self) -> New<> {
             New<> written = call_method(cx, self.writer, "close"_name);

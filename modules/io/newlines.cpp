@@ -1,4 +1,5 @@
 // Line endings in text, and io.IncrementalNewlineDecoder.
+#include "eval/object/int/boxed_int.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {
@@ -13,6 +14,25 @@ struct NewlineDecoder : Object {
     Newlines newlines;
     bool translate = false;
 };
+
+// The inner decoder's state, with one more bit in its number.
+New<> get_state(Context& cx, NewlineDecoder& self) {
+    const Ref<> state = self.inner.is_none() ? Ref<>(TRY(pack(cx, make_bytes(cx, {}), 0)))
+                                             : TRY(call_method(cx, Ref<>(self.inner), "getstate"_name));
+    if (!is<Tuple>(state) || state.as<Tuple>().size != 2) return raise<TypeError>(cx, "illegal decoder state");
+    const Ref<> doubled = TRY(int_shift_left(cx, TRY(to_index(cx, state.as<Tuple>()[1])), Value::small(1)));
+    return pack(cx, state.as<Tuple>()[0], int_add(cx, doubled, Value::small(self.newlines.holds_return ? 1 : 0)));
+}
+
+Status set_state(Context& cx, NewlineDecoder& self, Tuple& state) {
+    if (state.size != 2) return raise<TypeError>(cx, "setstate(): illegal state argument");
+    const Ref<> number = TRY(to_index(cx, state[1]));
+    self.newlines.holds_return = (int_low_bits(number) & 1) != 0;
+    if (!self.inner.is_none())
+        TRY(call_method(cx, Ref<>(self.inner), "setstate"_name,
+                        TRY(pack(cx, state[0], binary_op(cx, BinaryOp::shift_right, number, Value::small(1))))));
+    return ok;
+}
 
 const BuiltinType<NewlineDecoder> decoder_type{
     "_io.IncrementalNewlineDecoder", [](TypeBuilder& type) {
@@ -33,6 +53,8 @@ const BuiltinType<NewlineDecoder> decoder_type{
                     return raise<TypeError>(cx, "decoder should return a string result, not '{}'", type_name(text));
                 return self.newlines.process(cx, text.as<Str>(), self.translate, final);
             });
+        type.method("getstate()", get_state);
+        type.method("setstate(state, /)", set_state);
         type.method("reset()", [](Context& cx, NewlineDecoder& self) {
             self.newlines = {};
             return self.inner.is_none() ? New<>(none) : call_method(cx, Ref<>(self.inner), "reset"_name);

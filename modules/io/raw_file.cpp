@@ -77,11 +77,13 @@ Status initialize(Context& cx, RawFile& self, Value name, std::string_view mode,
         return raise_os_error(cx, error, error == EISDIR ? name : Value());
     }
     self.descriptor = descriptor;
-    self.owns = owns;
+    self.owns = owns && !is_int(name);  // a caller's descriptor stays the caller's if this fails
     self.closed = false;
     self.regular = S_ISREG(status.st_mode);
     if (self.purpose == 'a') lseek(descriptor, 0, SEEK_END);
-    return set_attribute(cx, self, "name"_name, name);
+    TRY(set_attribute(cx, self, "name"_name, name));
+    self.owns = owns;
+    return ok;
 }
 
 New<> count_or_none(Size count) { return count < 0 ? none : Value::small(count); }
@@ -115,11 +117,17 @@ const BuiltinType<RawFile> file_type{
         type.slots.repr = [](Context& cx, Value value) -> New<Str> {
             auto& self = value.as<RawFile>();
             if (self.descriptor < 0) return "<_io.FileIO [closed]>"_name;
-            return format_str(cx, "<_io.FileIO name={} mode='{}' closefd={}>",
-                              Repr{TRY(get_attribute(cx, self, "name"_name))}, mode_of(cx, self),
+            const Ref<> name = TRY(find_attribute(cx, self, "name"_name));
+            return format_str(cx, "<_io.FileIO {}={} mode='{}' closefd={}>", name.empty() ? "fd" : "name",
+                              Repr{name.empty() ? Value::small(self.descriptor) : Value(name)}, mode_of(cx, self),
                               self.owns ? "True" : "False");
         };
-        type.method("close()", close_file);
+        type.method("close()", [](Context& cx, RawFile& self) -> New<> {
+            New<> flushed = self.descriptor >= 0 ? call_method(cx, self, "flush"_name) : New<>(none);
+            const ErrorAside aside(cx);
+            TRY(close_file(cx, self));
+            return flushed.failed() ? Raised{} : New<>(none);
+        });
         type.method("read(size=-1, /)", read_some);
         type.method("readinto(buffer, /)", [](Context& cx, RawFile& self, const WritableBuffer& target) -> New<> {
             return count_or_none(TRY(

@@ -176,14 +176,32 @@ Result<Size> write(Context& cx, TextFile& self, Str& text) {
     return text.length;
 }
 
+// How many of these bytes lie behind the text that has been taken; -1 if only decoding them again would tell.
+Size bytes_taken(const TextFile& self, Size total) {
+    const Str& text = *self.decoded;
+    if (!self.codec.empty()) return -1;
+    if (text.length == total) return self.taken;
+    if (!self.errors->equals("strict")) return -1;
+    Size bytes = 0, lines = 0, bytes_before = 0, lines_before = 0;
+    for (Size index = 0; index < text.length; ++index) {
+        if (index == self.taken) bytes_before = bytes, lines_before = lines;
+        const char32_t c = text[index];
+        bytes += c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+        lines += c == '\n' ? 1 : 0;
+    }
+    // Each line may have lost a "\r".
+    return bytes == total ? bytes_before : bytes + lines == total ? bytes_before + lines_before : -1;
+}
+
 New<> tell(Context& cx, TextFile& self) {
     const Ref<> position = TRY(to_index(cx, TRY(call_method(cx, TRY(buffer_of(cx, self)), "tell"_name))));
     if (self.taken == self.decoded->length)
         return int_subtract(cx, position, Value::small(TRY(bytes_held_back(cx, self))));
     const Ref<> start = TRY(int_subtract(cx, position, Value::small(self.source_size)));
-    // Where each character was one byte, the position is a plain offset, as programs expect.
-    const bool plain = self.codec.empty() && self.decoded->length + TRY(bytes_held_back(cx, self)) == self.source_size;
-    return int_add(cx, start, TRY(int_shift_left(cx, Value::small(self.taken), Value::small(plain ? 0 : 64))));
+    // Where it can be, the position is a plain offset, as programs expect.
+    if (const Size offset = bytes_taken(self, self.source_size - TRY(bytes_held_back(cx, self))); offset >= 0)
+        return int_add(cx, start, Value::small(offset));
+    return int_add(cx, start, TRY(int_shift_left(cx, Value::small(self.taken), Value::small(64))));
 }
 
 New<> seek(Context& cx, TextFile& self, Value given, int whence) {

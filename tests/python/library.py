@@ -1,4 +1,5 @@
 """Native modules, in the ways that CPython's own suite leaves out or that conformance/ does not run."""
+import ast
 import dataclasses
 import inspect
 import io
@@ -158,6 +159,67 @@ def test_equal_keys_in_a_mapping_pattern():
     for other in "0.0", "False":
         with raises(SyntaxError, "duplicate key"):
             compile(f"match x:\n case {{0: _, {other}: _}}: pass", "pattern", "exec")
+
+
+def test_a_blocked_write_says_how_much_it_took():
+    class Narrow(io.RawIOBase):
+        def writable(self):
+            return True
+
+        def write(self, data):
+            part = bytes(data[:min(room)])
+            room[0] -= len(part)
+            arrived.extend(part)
+            return len(part) or None
+
+    message, arrived, room = bytes(range(200)), bytearray(), [0]
+    with io.BufferedWriter(Narrow(), 16) as writer:
+        rest = message
+        while rest:
+            room[0] = 7
+            try:
+                rest = rest[writer.write(rest[:30]):]
+            except BlockingIOError as error:
+                rest = rest[error.characters_written:]
+        room[0] = len(message)
+    equal(bytes(arrived), message)
+
+
+def test_a_text_position_between_lines_is_a_byte_offset():
+    for ending in b"\n", b"\r\n":
+        lines = [text.encode() + ending for text in ["a", "déjà", "€ 🙂", ""] * 1000]
+        file = io.TextIOWrapper(io.BytesIO(b"".join(lines)), "utf-8")
+        equal([file.readline() and file.tell() for _ in lines], list(itertools.accumulate(map(len, lines))))
+
+
+def test_a_newline_decoder_takes_its_state_back():
+    first, second = io.IncrementalNewlineDecoder(None, True), io.IncrementalNewlineDecoder(None, True)
+    equal((first.decode("a\r"), first.getstate()), ("a", (b"", 1)))
+    second.setstate(first.getstate())
+    equal(second.decode("b"), "\nb")
+
+
+def test_a_file_that_fails_to_open_leaves_the_descriptor_open():
+    class Nameless(io.FileIO):
+        name = property()
+
+    with open(os.devnull, "rb") as file:
+        with raises(AttributeError):
+            Nameless(file.fileno())
+        equal(file.read(), b"")
+
+
+def test_a_tree_with_a_wrong_context_is_refused():
+    for source, context, message in ("x = 1", ast.Load, "have Store"), ("x", ast.Del, "have Load"), \
+                                    ("del (x,)", ast.Store, "have Del"):
+        tree = ast.parse(source)
+        next(node for node in ast.walk(tree) if isinstance(node, ast.Name)).ctx = context()
+        with raises(ValueError, message):
+            compile(tree, "tree", "exec")
+
+
+def test_any_blank_may_surround_a_number():
+    equal(complex("\N{EM SPACE}(\N{EN SPACE}1+1j ) "), 1 + 1j)
 
 
 run_tests(globals())

@@ -118,7 +118,7 @@ New<Str> numeral_in_ascii(Context& cx, Value text) {
     for (; start < stop; ++start) {
         const char32_t character = (*source)[start];
         const int digit = character < 0x80 ? -1 : unicode::decimal_value(character);
-        TRY(ascii.append(digit >= 0 ? '0' + digit : character < 0x80 ? character : '?'));
+        TRY(ascii.append(digit >= 0 ? '0' + digit : character < 0x80 ? character : is_blank(start) ? ' ' : '?'));
     }
     return ascii.finish();
 }
