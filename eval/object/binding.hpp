@@ -36,6 +36,7 @@ public:
         add(name, to_python(cx, value));
     }
     void add(std::string_view name, New<> value);
+    void add(Str& published_name, New<> value);
     // The names are separated by ", ". See SKERRY_CONSTANTS.
     void constants(std::string_view names, std::initializer_list<Size> values);
     // A second name for what was added before.

@@ -1,5 +1,6 @@
 #include "eval/object/name_table.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "eval/object/str.hpp"
@@ -24,19 +25,21 @@ void NameTable::place(Str& name) {
     entries_[index & (capacity_ - 1)] = &name;
 }
 
-bool NameTable::add(interp::Heap& heap, Str& name) {
-    if (size_ * 2 >= capacity_) {
-        const std::size_t capacity = capacity_ == 0 ? 64 : capacity_ * 2;
-        void* block = heap.allocate(capacity * sizeof(void*));
-        if (block == nullptr) return false;
-        Str** old_entries =
-            std::exchange(entries_, static_cast<Str**>(std::memset(block, 0, capacity * sizeof(void*))));
-        const std::size_t old_capacity = std::exchange(capacity_, capacity);
-        for (std::size_t index = 0; index < old_capacity; ++index) {
-            if (old_entries[index] != nullptr) place(*old_entries[index]);
-        }
-        if (old_entries != nullptr) interp::Heap::release(old_entries, old_capacity * sizeof(void*));
+bool NameTable::reserve(interp::Heap& heap, std::size_t count) {
+    const std::size_t capacity = std::bit_ceil(2 * count);
+    void* block = heap.allocate(capacity * sizeof(void*));
+    if (block == nullptr) return false;
+    Str** old_entries = std::exchange(entries_, static_cast<Str**>(std::memset(block, 0, capacity * sizeof(void*))));
+    const std::size_t old_capacity = std::exchange(capacity_, capacity);
+    for (std::size_t index = 0; index < old_capacity; ++index) {
+        if (old_entries[index] != nullptr) place(*old_entries[index]);
     }
+    if (old_entries != nullptr) interp::Heap::release(old_entries, old_capacity * sizeof(void*));
+    return true;
+}
+
+bool NameTable::add(interp::Heap& heap, Str& name) {
+    if (size_ * 2 >= capacity_ && !reserve(heap, capacity_ == 0 ? 32 : capacity_)) return false;
     place(name);
     ++size_;
     return true;

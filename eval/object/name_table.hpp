@@ -15,6 +15,8 @@ public:
     [[nodiscard]] Str* find(const void* characters, Size length, int width, std::int64_t hash) const;
     // The name's hash must be known, and no equal name present. False when out of memory.
     [[nodiscard]] bool add(interp::Heap& heap, Str& name);
+    // Makes room for this many names in all, which must be more than it has.
+    [[nodiscard]] bool reserve(interp::Heap& heap, std::size_t count);
     void remove(const Str& name);
 
 private:

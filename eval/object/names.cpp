@@ -28,6 +28,7 @@ StaticName::Registration::Registration(StaticName& name) { name.next = std::exch
 Str& latin1_character(std::uint8_t character) { return *latin1_characters[character]; }
 
 Status publish_static_names(Context& cx) {
+    if (!builtin_names.reserve(cx.heap, 4096)) return Raised{};
     for (StaticName* entry = static_names; entry != nullptr; entry = entry->next) {
         Str& name = *reinterpret_cast<Str*>(entry);
         static_cast<void>(name.hash());

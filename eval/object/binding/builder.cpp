@@ -58,12 +58,16 @@ New<> bind_native(Context& cx, const NativeSpec& spec, Value self) {
 
 void NamespaceBuilder::add(std::string_view name, New<> value) {
     Result<Str*> key = publish_name(cx, name);
-    if (!value.failed() && !key.failed()) {
+    key.failed() ? void(mistake_ = name) : add(*key.take(), std::move(value));
+}
+
+void NamespaceBuilder::add(Str& published_name, New<> value) {
+    if (!value.failed()) {
         const Ref<> frozen = value.take();
         freeze(frozen);
-        if (!dict_.set(cx, key.take(), frozen).failed()) return;
+        if (!dict_.set(cx, published_name, frozen).failed()) return;
     }
-    mistake_ = name;
+    mistake_ = published_name.latin1();
 }
 
 void NamespaceBuilder::constants(std::string_view names, std::initializer_list<Size> values) {
@@ -112,13 +116,13 @@ NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Boun
 }
 
 void NamespaceBuilder::add_function(std::string_view declaration, const Bound& bound) {
-    if (const NativeSpec* spec = make_spec(declaration, bound)) add(spec->name->latin1(), bind_native(cx, *spec, {}));
+    if (const NativeSpec* spec = make_spec(declaration, bound)) add(*spec->name, bind_native(cx, *spec, {}));
 }
 
 NativeSpec* TypeBuilder::add_method(Type& descriptor_type, std::string_view declaration, const Bound& bound) {
     NativeSpec* spec = make_spec(declaration, bound);
     if (spec == nullptr) return nullptr;
-    add(spec->name->latin1(), [&]() -> New<> {
+    add(*spec->name, [&]() -> New<> {
         Ref<NativeMethod> method = TRY(make_as<NativeMethod>(cx, descriptor_type));
         method->spec = spec;
         return method;
@@ -132,7 +136,7 @@ void TypeBuilder::add_constructor(std::string_view parameters, const Bound& boun
     if (constructor == nullptr || checked == nullptr) return;
     constructor->name = checked->name;
     checked->data = constructor;
-    add("__new__", bind_native(cx, *checked, type));
+    add(*checked->name, bind_native(cx, *checked, type));
 }
 
 void TypeBuilder::add_property(std::string_view name, const NativeProperty& described) {
