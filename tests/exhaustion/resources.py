@@ -13,13 +13,14 @@ def limit_address_space(megabytes):
     resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), most))
 
 def until_refused(start):
-    kept = []
+    # These tuples are made first, since there may be no room for them afterwards.
+    kept, refusals, no_limit = [], (MemoryError, RuntimeError, OSError), (most, most)
     try:
         while True:
             kept.append(start())
-    except (MemoryError, RuntimeError, OSError) as error:
+    except refusals as error:
         kind = type(error)
-    resource.setrlimit(resource.RLIMIT_AS, (most, most))
+    resource.setrlimit(resource.RLIMIT_AS, no_limit)
     del kept
     gate.close()
     print(kind.__name__, csp.spawn(abs, -1).join())
