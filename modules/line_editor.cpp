@@ -8,7 +8,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/sandbox.hpp"
-#include "modules/paths.hpp"
+#include "modules/file_calls.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,59 +1,11 @@
 #include "modules/paths.hpp"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <climits>
 
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
 
 namespace skerry::py {
-namespace {
-
-template <class Transfer>
-Result<Size> transfer(Context& cx, int descriptor, short event, bool is_regular, Transfer move_bytes) {
-    if (!is_regular && descriptor >= 0 && (fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0)
-        TRY(wait_for_descriptor(cx, descriptor, event));
-    bool would_block = false;
-    const Size count = TRY(system_call(cx, [&] {
-        const WithoutGil released(cx);
-        const Size moved = move_bytes();
-        would_block = moved < 0 && errno == EAGAIN;
-        return would_block ? 0 : moved;
-    }));
-    return would_block ? -1 : count;
-}
-
-}  // namespace
-
-Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename) {
-    for (bool has_no_reader = false;; TRY(sleep_until(cx, interp::now() + 2 * interp::millisecond))) {
-        const Size descriptor = TRY(system_call(
-            cx,
-            [&] {
-                const WithoutGil released(cx);
-                struct stat status {};
-                const bool is_pipe = (flags & (O_NONBLOCK | O_PATH)) == 0 && fstatat(folder, path, &status, 0) == 0 &&
-                                     S_ISFIFO(status.st_mode);
-                const int opened = openat(folder, path, flags | O_CLOEXEC | (is_pipe ? O_NONBLOCK : 0), mode);
-                has_no_reader = is_pipe && opened < 0 && errno == ENXIO;
-                if (is_pipe && opened >= 0) fcntl(opened, F_SETFL, flags);
-                return has_no_reader ? 0 : opened;
-            },
-            filename));
-        if (!has_no_reader) return descriptor;
-    }
-}
-
-Status synchronize(Context& cx, int (*call)(int), int descriptor) {
-    int error = 0;
-    run_aside(cx, [&] { error = call(descriptor) == 0 ? 0 : errno; });
-    return error == 0 ? ok : raise_os_error(cx, error);
-}
 
 New<> file_system_path(Context& cx, Value path) {
     if (is<Str>(path) || is<Bytes>(path)) return path;
@@ -104,24 +56,6 @@ Result<int> descriptor_of(Context& cx, Value file) {
     if (descriptor < 0) return raise<ValueError>(cx, "file descriptor cannot be a negative integer ({})", descriptor);
     if (descriptor > INT_MAX) return raise<OverflowError>(cx, "fd is greater than maximum");
     return static_cast<int>(descriptor);
-}
-
-Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular) {
-    return transfer(cx, descriptor, POLLIN, is_regular || size == 0, [&] { return read(descriptor, target, size); });
-}
-
-Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular) {
-    // A pipe that is ready takes PIPE_BUF bytes without blocking, and perhaps no more.
-    const bool in_pieces = !is_regular && bytes.size() > PIPE_BUF && lseek(descriptor, 0, SEEK_CUR) < 0;
-    Size total = 0;
-    do {
-        const std::string_view piece = bytes.substr(total, in_pieces ? PIPE_BUF : bytes.size());
-        const Size written = TRY(transfer(cx, descriptor, POLLOUT, is_regular,
-                                          [&] { return write(descriptor, piece.data(), piece.size()); }));
-        if (written < 0) return total > 0 ? total : -1;
-        total += written;
-    } while (in_pieces && total < static_cast<Size>(bytes.size()));
-    return total;
 }
 
 }  // namespace skerry::py

@@ -56,14 +56,4 @@ Status effect_of(Context& cx, Integers... arguments) {
     return ok;
 }
 
-// As openat(2), but waiting for the reader of a named pipe parks only the task. A reader waits at its first read.
-Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename);
-// As fsync(2) or fdatasync(2), but the thread's other tasks go on.
-Status synchronize(Context& cx, int (*call)(int), int descriptor);
-
-// As read(2) and write(2), but a pipe, terminal or socket parks only the task. They give -1 where a descriptor that is
-// set not to block would.
-Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular = false);
-Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular = false);
-
 }  // namespace skerry::py

@@ -1,7 +1,7 @@
 #include "eval/vm/blocking.hpp"
 
 #include <cerrno>
-#include <system_error>
+#include <exception>
 #include <thread>
 
 #include "eval/object/prelude.hpp"
@@ -77,7 +77,7 @@ void run_aside(Context& cx, void (*work)(void*), void* argument) {
     std::thread helper;
     try {
         helper = std::thread(work_and_wake);
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {  // no thread, or no memory
         work_and_wake();
     }
     task.park(interp::never - 1);  // a deadline, so that this does not look like a deadlock

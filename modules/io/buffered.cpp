@@ -115,6 +115,10 @@ New<> read(Context& cx, Buffered& self, Optional<Size> given) {
     if (until == Until::size && given.value_or(-1) < -1)
         return raise<ValueError>(cx, "read length must be non-negative or -1");
     const Size limit = given.value_or(-1) < 0 ? INT64_MAX : given.value;
+    if (until == Until::size && limit == INT64_MAX && self.unread().empty() && is_exactly<RawFile>(self.raw)) {
+        TRY(write_out(cx, self));
+        return call_method(cx, self.raw, "readall"_name);
+    }
     Vector<char> gathered;
     for (bool done = limit == 0; !done;) {
         const Size wanted = until == Until::line_end ? 0

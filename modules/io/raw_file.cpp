@@ -3,9 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "eval/vm/blocking.hpp"
+#include "modules/file_calls.hpp"
 #include "modules/io/streams.hpp"
-#include "modules/paths.hpp"
 
 namespace skerry::py {
 
@@ -88,9 +87,30 @@ Status initialize(Context& cx, RawFile& self, Value name, std::string_view mode,
 
 New<> count_or_none(Size count) { return count < 0 ? none : Value::small(count); }
 
+New<> read_to_end(Context& cx, RawFile& self) {
+    const int descriptor = TRY(descriptor_for(cx, self, false));
+    struct stat status {};
+    const Size expected =
+        self.regular && fstat(descriptor, &status) == 0 ? status.st_size - lseek(descriptor, 0, SEEK_CUR) : 0;
+    // The extra byte lets the read that finds the end go without more room.
+    Ref<Bytes> bytes = TRY(allocate_bytes(cx, expected > 0 ? expected + 1 : default_buffer_size));
+    for (Size filled = 0;;) {
+        const Size count = TRY(read_descriptor(cx, TRY(open_descriptor(cx, self)), bytes->data + filled,
+                                               bytes->size - filled, self.regular));
+        if (count < 0 && filled == 0) return none;
+        if (count <= 0) return truncate_bytes(cx, std::move(bytes), filled);
+        filled += count;
+        TRY(check_interrupts(cx));
+        if (filled < bytes->size) continue;
+        Ref<Bytes> roomier = TRY(allocate_bytes(cx, filled * 2));
+        bytes->view().copy(roomier->data, filled);
+        bytes = std::move(roomier);
+    }
+}
+
 New<> read_some(Context& cx, RawFile& self, Optional<Size> size) {
     const int descriptor = TRY(descriptor_for(cx, self, false));
-    if (size.value_or(-1) < 0) return call_method(cx, self, "readall"_name);
+    if (size.value_or(-1) < 0) return read_to_end(cx, self);
     Ref<Bytes> bytes = TRY(allocate_bytes(cx, size.value));
     const Size count = TRY(read_descriptor(cx, descriptor, bytes->data, bytes->size, self.regular));
     return count < 0 ? New<>(none) : New<>(truncate_bytes(cx, std::move(bytes), count));
@@ -129,6 +149,7 @@ const BuiltinType<RawFile> file_type{
             return flushed.failed() ? Raised{} : New<>(none);
         });
         type.method("read(size=-1, /)", read_some);
+        type.method("readall()", read_to_end);
         type.method("readinto(buffer, /)", [](Context& cx, RawFile& self, const WritableBuffer& target) -> New<> {
             return count_or_none(TRY(
                 read_descriptor(cx, TRY(descriptor_for(cx, self, false)), target.data(), target.size(), self.regular)));
@@ -142,7 +163,7 @@ const BuiltinType<RawFile> file_type{
         type.method("truncate(size=None, /)", [](Context& cx, RawFile& self, Optional<Size> given) -> Result<Size> {
             const int descriptor = TRY(descriptor_for(cx, self, true));
             const Size size = given.given ? given.value : TRY(seek(cx, self, 0, SEEK_CUR));
-            return size + TRY(system_call(cx, [&] { return ftruncate(descriptor, size); }));
+            return size + TRY(file_call(cx, [&] { return ftruncate(descriptor, size); }));
         });
         type.method("fileno()", [](Context& cx, RawFile& self) { return open_descriptor(cx, self); });
         type.method("isatty()", [](Context& cx, RawFile& self) -> Result<bool> {

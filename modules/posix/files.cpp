@@ -7,12 +7,13 @@
 
 #include <climits>
 #include <cmath>
+#include <memory>
 
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/paths.hpp"
+#include "interp/clock.hpp"
+#include "modules/file_calls.hpp"
 
 namespace skerry::py {
 namespace {
@@ -26,8 +27,7 @@ int link_flag(bool follow) { return follow ? 0 : AT_SYMLINK_NOFOLLOW; }
 
 template <class Call>
 Status perform(Context& cx, Call call, Value filename = {}, Value second = {}) {
-    TRY(system_call(
-        cx, [&] { return WithoutGil(cx), call(); }, filename, second));
+    TRY(file_call(cx, call, filename, second));
     return ok;
 }
 
@@ -56,21 +56,29 @@ New<> status_of(Context& cx, const Path& path, Folder folder, bool follow) {
         exactly(s.st_ctim), s.st_blksize, s.st_blocks, s.st_rdev);
 }
 
-// Calls `Status action(Value name, const dirent&)` for each entry.
+// Calls `Status action(Value name, const dirent64&)` for each entry.
 template <class Action>
 Status for_each_entry(Context& cx, const Path& path, Action action) {
-    const int descriptor = static_cast<int>(TRY(system_call(
+    const int descriptor = static_cast<int>(TRY(file_call(
         cx,
         [&] {
             return openat(path.descriptor >= 0 ? path.descriptor : AT_FDCWD, path.descriptor >= 0 ? "." : path.c_str(),
                           O_DIRECTORY | O_CLOEXEC);
         },
         path.given)));
-    const std::unique_ptr<DIR, int (*)(DIR*)> folder(fdopendir(descriptor), closedir);
-    if (folder == nullptr) return close(descriptor), raise_no_memory(cx);
-    while (const dirent* entry = readdir(folder.get())) {
-        const std::string_view name = entry->d_name;
-        if (name != "." && name != "..") TRY(action(TRY(name_like(cx, path.wants_bytes, name)), *entry));
+    const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
+    alignas(dirent64) char batch[8192];
+    const auto read_batch = [&] {
+        const Size size = getdents64(descriptor, batch, sizeof batch);
+        return size < 0 && errno == ENOENT ? 0 : size;  // a folder that has been removed is empty
+    };
+    while (const Size size = TRY(file_call(cx, read_batch, path.given))) {
+        for (const char* next = batch; next < batch + size;) {
+            const auto& entry = *reinterpret_cast<const dirent64*>(next);
+            const std::string_view name = entry.d_name;
+            if (name != "." && name != "..") TRY(action(TRY(name_like(cx, path.wants_bytes, name)), entry));
+            next += entry.d_reclen;
+        }
     }
     return ok;
 }
@@ -103,7 +111,7 @@ struct Scan : Object {
 New<> scan(Context& cx, const Path& path) {
     const Ref<List> entries = TRY(make<List>(cx));
     const std::string_view base = path.c_str();
-    TRY(for_each_entry(cx, path, [&](Value name, const dirent& found) -> Status {
+    TRY(for_each_entry(cx, path, [&](Value name, const dirent64& found) -> Status {
         Ref<DirEntry> entry = TRY(make<DirEntry>(cx));
         entry->name = name;
         entry->location =
@@ -145,7 +153,7 @@ Status set_times(Context& cx, const Path& path, Tuple* seconds, Tuple* nanosecon
 
 Status change_flag(Context& cx, int descriptor, int get, int set, int flag, bool on) {
     const auto flags = static_cast<int>(TRY(system_call(cx, [&] { return fcntl(descriptor, get); })));
-    return perform(cx, [&] { return fcntl(descriptor, set, on ? flags | flag : flags & ~flag); });
+    return effect_of<fcntl>(cx, descriptor, set, on ? flags | flag : flags & ~flag);
 }
 
 template <bool as_bytes>
@@ -210,14 +218,15 @@ const BuiltinModule posix_module{
             return descriptor < 0 ? raise_os_error(cx, EBADF) : status_of(cx, {{}, {}, descriptor}, {}, true);
         });
         module.function("access(path, mode, *, dir_fd=None, effective_ids=False, follow_symlinks=True)",
-                        [](Context&, const Path& path, int mode, Folder folder, bool effective, bool follow) {
-                            return faccessat(at(folder), path.c_str(), mode,
-                                             link_flag(follow) | (effective ? AT_EACCESS : 0)) == 0;
+                        [](Context& cx, const Path& path, int mode, Folder folder, bool effective, bool follow) {
+                            const int flags = link_flag(follow) | (effective ? AT_EACCESS : 0);
+                            return call_on_file(cx, [&] { return faccessat(at(folder), path.c_str(), mode, flags); }) ==
+                                   0;
                         });
         module.function("scandir(path=None)", scan);
         module.function("listdir(path=None)", [](Context& cx, const Path& path) -> New<> {
             Ref<List> names = TRY(make<List>(cx));
-            TRY(for_each_entry(cx, path, [&](Value name, const dirent&) { return names->append(cx, name); }));
+            TRY(for_each_entry(cx, path, [&](Value name, const dirent64&) { return names->append(cx, name); }));
             return names;
         });
         module.function("getcwd()", working_folder<false>);
@@ -272,7 +281,7 @@ const BuiltinModule posix_module{
             char target[PATH_MAX];
             return name_like(
                 cx, path.wants_bytes,
-                {target, target + TRY(system_call(
+                {target, target + TRY(file_call(
                                       cx, [&] { return readlinkat(at(folder), path.c_str(), target, sizeof target); },
                                       path.given))});
         });
@@ -326,7 +335,7 @@ const BuiltinModule posix_module{
         });
         module.function("pipe()", [](Context& cx) -> New<> {
             int ends[2];
-            TRY(perform(cx, [&] { return pipe2(ends, O_CLOEXEC); }));
+            TRY(effect_of<pipe2>(cx, +ends, O_CLOEXEC));
             return pack(cx, ends[0], ends[1]);
         });
         module.function("isatty(fd, /)", [](Context&, int descriptor) { return isatty(descriptor) != 0; });
@@ -344,7 +353,7 @@ const BuiltinModule posix_module{
         });
         module.function("get_terminal_size(fd=1, /)", [](Context& cx, int descriptor) -> New<> {
             winsize size{};
-            TRY(perform(cx, [&] { return ioctl(descriptor, TIOCGWINSZ, &size); }));
+            TRY(effect_of<ioctl>(cx, descriptor, TIOCGWINSZ, &size));
             return pack_struct_sequence<TerminalSize>(cx, size.ws_col, size.ws_row);
         });
     }};

@@ -16,7 +16,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
 #include "eval/vm/blocking.hpp"
-#include "modules/paths.hpp"
+#include "modules/file_calls.hpp"
 
 namespace skerry::py {
 namespace {
@@ -24,7 +24,7 @@ namespace {
 struct FileSystemFacts;
 
 Status change_owner(Context& cx, const Path& path, Size user, Size group, Optional<int> folder, bool follow) {
-    TRY(system_call(
+    TRY(file_call(
         cx,
         [&] {
             return path.descriptor >= 0 ? fchown(path.descriptor, user, group)
@@ -37,7 +37,7 @@ Status change_owner(Context& cx, const Path& path, Size user, Size group, Option
 
 New<> file_system_facts(Context& cx, const Path& path) {
     struct statvfs s {};
-    TRY(system_call(
+    TRY(file_call(
         cx, [&] { return path.descriptor >= 0 ? fstatvfs(path.descriptor, &s) : statvfs(path.c_str(), &s); },
         path.given));
     return pack_struct_sequence<FileSystemFacts>(cx, s.f_bsize, s.f_frsize, s.f_blocks, s.f_bfree, s.f_bavail,
@@ -121,12 +121,13 @@ void define_actions(ModuleBuilder& module) {
     module.function("pread(fd, length, offset, /)", [](Context& cx, int descriptor, Size size, Size offset) -> New<> {
         if (size < 0) return raise_os_error(cx, EINVAL);
         Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
-        const Size count =
-            TRY(system_call(cx, [&] { return WithoutGil(cx), pread(descriptor, bytes->data, size, offset); }));
+        const auto transfer = [&] { return pread(descriptor, bytes->data, size, offset); };
+        const Size count = TRY(system_call(cx, [&] { return call_on_file(cx, transfer, size); }));
         return truncate_bytes(cx, std::move(bytes), count);
     });
     module.function("pwrite(fd, data, offset, /)", [](Context& cx, int descriptor, const Buffer& bytes, Size offset) {
-        return system_call(cx, [&] { return WithoutGil(cx), pwrite(descriptor, bytes.data(), bytes.size(), offset); });
+        const auto transfer = [&] { return pwrite(descriptor, bytes.data(), bytes.size(), offset); };
+        return system_call(cx, [&] { return call_on_file(cx, transfer, bytes.size()); });
     });
     module.function("openpty()", [](Context& cx) -> New<> {
         int ends[2];

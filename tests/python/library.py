@@ -10,6 +10,7 @@ import re
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 import warnings
 
@@ -207,6 +208,32 @@ def test_a_file_that_fails_to_open_leaves_the_descriptor_open():
         with raises(AttributeError):
             Nameless(file.fileno())
         equal(file.read(), b"")
+
+
+def test_reading_a_raw_file_to_its_end():
+    class Framed(io.FileIO):
+        def read(self, size=-1):
+            return b"<" + super().read(size) + b">"
+
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(data := bytes(range(256)) * 999)
+        for start in 0, 7, len(data), len(data) + 9:
+            with Framed(file.name) as framed:
+                framed.seek(start)
+                equal(framed.read(), b"<" + data[start:] + b">")
+    with open("/proc/self/smaps", "rb", buffering=0) as file:  # its size is given as 0
+        assert file.readall().endswith(b"\n") and file.read(1) == b""
+
+
+def test_listing_a_large_or_removed_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        names = {f"{number}é" * (number % 40 + 1) for number in range(500)}
+        for name in names:
+            os.mkdir(f"{folder}/{name}")
+        equal(set(os.listdir(folder)), names)
+        descriptor = os.open(folder, os.O_RDONLY)
+    equal(os.listdir(descriptor), [])
+    os.close(descriptor)
 
 
 def test_a_tree_with_a_wrong_context_is_refused():

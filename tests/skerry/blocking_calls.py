@@ -1,7 +1,9 @@
 """Ordinary blocking code parks only its task."""
 import asyncio
 import http.server
+import itertools
 import logging
+import operator
 import os
 import queue
 import select
@@ -14,7 +16,7 @@ import time
 import urllib.request
 
 import csp
-from checks import equal, run_tests
+from checks import equal, raises, run_tests
 
 
 def parks(wait, wake):
@@ -111,6 +113,39 @@ def test_opening_a_named_pipe_parks_only_the_task():
         os.mkfifo(path := folder + "/pipe")
         for order in (send, receive), (receive, send):
             equal({handle.join() for handle in [csp.go(end, path) for end in order]}, {None, "through"})
+
+
+def lets_another_task_run(function, *arguments):
+    """No Python code runs between the calls, so only one of them can let the other task in."""
+    ran = []
+    csp.go(ran.append, True)
+    calls = itertools.starmap(function, itertools.repeat(arguments, 2000))
+    return any(map(operator.itemgetter(1), zip(calls, itertools.repeat(ran))))
+
+
+def test_long_transfers_let_other_tasks_run():
+    data = bytes(range(256)) * 8192
+    with tempfile.TemporaryFile() as file:
+        assert lets_another_task_run(os.pwrite, file.fileno(), data, 0)
+        assert lets_another_task_run(os.pread, file.fileno(), len(data), 0)
+        csp.go(csp.select, done := csp.Channel())
+        equal(file.read(), data)
+        equal((file.write(data), file.seek(0), os.read(file.fileno(), 1 << 23)), (len(data), 0, data * 2))
+        done.close()
+
+
+def test_slow_file_calls_let_other_tasks_run():
+    with tempfile.TemporaryDirectory() as folder:
+        os.mkdir(folder + "/a")
+        for link in range(35):  # a path that takes the kernel 50,000 steps
+            os.symlink("a/../" * 750 + (str(link - 1) if link else "a"), slow := f"{folder}/{link}")
+        for function, *arguments in [os.stat], [os.listdir], [os.access, os.R_OK], [os.chmod, 0o700]:
+            assert csp.spawn(lets_another_task_run, function, slow, *arguments).join()
+        csp.go(csp.select, done := csp.Channel())
+        for _ in range(3):  # an error comes back from the other thread
+            with raises(FileNotFoundError):
+                os.stat(slow + "/missing")
+        done.close()
 
 
 def test_a_woken_task_goes_first_under_the_responsive_policy():
