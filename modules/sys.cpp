@@ -38,7 +38,7 @@ New<> flags_for(Context& cx, const Flags& flags) {
                   "verbose bytes_warning quiet "
                   "hash_randomization isolated dev_mode utf8_mode warn_default_encoding safe_path int_max_str_digits">::
         of(cx, 0, +flags.inspect, +flags.inspect, flags.optimize, 1, +flags.no_user_site, +flags.no_site,
-           +flags.ignore_environment, 0, 0, +flags.quiet, 1, +flags.isolated, false, 1, 0, flags.safe_path,
+           +flags.ignore_environment, 0, 0, +flags.quiet, 1, +flags.isolated, flags.dev_mode, 1, 0, flags.safe_path,
            flags.max_str_digits);
 }
 

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "eval/object/binding/publication.hpp"
@@ -52,6 +53,7 @@ py::Flags flags_for(const Options& options) {
     }
     return {.optimize = options.optimize,
             .max_str_digits = digits,
+            .dev_mode = std::ranges::count(options.x_options, "dev") > 0,
             .inspect = has('i'),
             .quiet = has('q'),
             .isolated = has('I'),
@@ -99,6 +101,8 @@ Interpreter Runtime::create(const Options& options) const {
     configuration->warn_options = options.warning_filters;
     configuration->x_options = options.x_options;
     configuration->flags = flags_for(options);
+    if (configuration->flags.dev_mode)
+        configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
     configuration->switch_interval = options.switch_interval.count();
     configuration->importer = std::make_shared<detail::HostImporter>(state_->modules, options.module_loader);
     if (options.on_stdout) configuration->standard_output = std::make_shared<py::OutputSink>(options.on_stdout);

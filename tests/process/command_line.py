@@ -56,6 +56,8 @@ def test_python_options():
     as_on_cpython("-O", "-c", "assert False; print(__debug__)")
     as_on_cpython("-OO", "-c", "def f(): 'text'\nprint(f.__doc__)")
     as_on_cpython("-X", "a=b", "-X", "c", "-B", "-S", "-u", "-c", "import sys; print(sys._xoptions)")
+    as_on_cpython("-X", "dev", "-W", "once", "-c", "import sys; print(sys.flags.dev_mode, sys.warnoptions)")
+    as_on_cpython("-X", "dev", "-c", "import warnings; warnings.warn('hidden by default', ImportWarning)")
     as_on_cpython("-W", "ignore", "-c", "import warnings; warnings.warn('quiet')")
     as_on_cpython("-W", "error", "-c", "import warnings; warnings.warn('loud')")
     script("print('found')", "elsewhere/hidden.py")
