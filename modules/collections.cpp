@@ -229,9 +229,9 @@ const BuiltinType<DequeIterator> iterator_type{
     "_collections._deque_iterator", [](TypeBuilder& type) {
         type.iterator([](Context& cx, Value value) -> New<> {
             auto& self = value.as<DequeIterator>();
-            if (self.left == 0) return Value();
             const Size left = std::exchange(self.left, 0);
-            TRY(check_unchanged(cx, *self.deque, self.changes));
+            if (left > 0 || !self.backwards) TRY(check_unchanged(cx, *self.deque, self.changes));
+            if (left == 0) return Value();
             self.left = left - 1;
             return (*self.deque)[self.backwards ? self.left : self.deque->count - left];
         });

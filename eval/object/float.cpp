@@ -99,11 +99,13 @@ New<> from_hex(Context& cx, Type& type, Str& source) {
     double number = 0;
     if (!source.ascii || !parse_float(text, number) || digits.find_first_of("nN") == std::string_view::npos) {
         if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
-        // strtod rounds correctly, and tells overflow from underflow, but takes more forms than Python does.
+        // strtod tells overflow from underflow, but takes more forms than Python does. glibc's misrounds subnormals.
         const Ref<Str> prefixed = TRY(format_str(cx, "0x{}", digits));
         char* end = nullptr;
         static const locale_t plain_locale = newlocale(LC_NUMERIC_MASK, "C", nullptr);
-        number = strtod_l(prefixed->latin1().data(), &end, plain_locale) * (negative ? -1 : 1);
+        number = strtod_l(prefixed->latin1().data(), &end, plain_locale);
+        if (!std::isnormal(number)) std::from_chars(digits.begin(), digits.end(), number, std::chars_format::hex);
+        if (negative) number = -number;
         if (!source.ascii || end != prefixed->latin1().end())
             return raise<ValueError>(cx, "invalid hexadecimal floating-point string");
         if (std::isinf(number)) return raise<OverflowError>(cx, "hexadecimal value too large to represent as a float");

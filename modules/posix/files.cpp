@@ -151,6 +151,18 @@ Status set_times(Context& cx, const Path& path, Tuple* seconds, Tuple* nanosecon
         path.given);
 }
 
+Status change_mode(Context& cx, const Path& path, int mode, Folder folder, bool follow) {
+    bool is_link = false;  // which has no mode of its own
+    const auto change = [&] {
+        const int result = path.descriptor >= 0 ? fchmod(path.descriptor, mode)
+                                                : fchmodat(at(folder), path.c_str(), mode, link_flag(follow));
+        is_link = result != 0 && !follow && errno == ENOTSUP;
+        return is_link ? 0 : result;
+    };
+    TRY(perform(cx, change, path.given));
+    return is_link ? raise<NotImplementedError>(cx, "chmod: follow_symlinks unavailable on this platform") : ok;
+}
+
 Status change_flag(Context& cx, int descriptor, int get, int set, int flag, bool on) {
     const auto flags = static_cast<int>(TRY(system_call(cx, [&] { return fcntl(descriptor, get); })));
     return effect_of<fcntl>(cx, descriptor, set, on ? flags | flag : flags & ~flag);
@@ -285,17 +297,7 @@ const BuiltinModule posix_module{
                                       cx, [&] { return readlinkat(at(folder), path.c_str(), target, sizeof target); },
                                       path.given))});
         });
-        module.function("chmod(path, mode, *, dir_fd=None, follow_symlinks=True)",
-                        [](Context& cx, const Path& path, int mode, Folder folder, bool follow) {
-                            return perform(
-                                cx,
-                                [&] {
-                                    return path.descriptor >= 0
-                                               ? fchmod(path.descriptor, mode)
-                                               : fchmodat(at(folder), path.c_str(), mode, link_flag(follow));
-                                },
-                                path.given);
-                        });
+        module.function("chmod(path, mode, *, dir_fd=None, follow_symlinks=True)", change_mode);
         module.function("truncate(path, length)", [](Context& cx, const Path& path, Size size) {
             return perform(
                 cx,

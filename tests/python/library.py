@@ -1,5 +1,6 @@
 """Native modules, in the ways that CPython's own suite leaves out or that conformance/ does not run."""
 import ast
+import collections
 import dataclasses
 import inspect
 import io
@@ -234,6 +235,19 @@ def test_listing_a_large_or_removed_folder():
         descriptor = os.open(folder, os.O_RDONLY)
     equal(os.listdir(descriptor), [])
     os.close(descriptor)
+
+
+def test_a_deque_that_grows_at_its_last_item():
+    items = collections.deque([1])
+    with raises(RuntimeError, "deque mutated during iteration"):
+        for item in items:
+            items.append(item)
+
+
+def test_tiny_hexadecimal_floats_round_to_nearest():
+    for mantissa in range(2**56 - 64, 2**56 + 64):
+        for exponent in -1077, -1078, -1079, -1100, -1130, -1131, -1132:
+            equal(float.fromhex(f"-{mantissa:#x}p{exponent}"), -mantissa / 2**-exponent)
 
 
 def test_a_tree_with_a_wrong_context_is_refused():
