@@ -207,7 +207,7 @@ public:
     Ref<Lock> notice;  // released however the thread ends
 
 private:
-    void work(Context& cx, Status /*set_up*/) override {
+    void work(Context& cx) override {
         const Sentinel ending{std::move(notice)};
         const Ref<Tuple> parts = std::move(call);
         ++cx.interpreter.state<Threads>().count;

@@ -105,7 +105,7 @@ public:
     interp::Instant seen_at = 0;
 
 private:
-    void work(Context& /*cx*/, Status /*set_up*/) override {}
+    void work(Context& /*cx*/) override {}
 
     py::Isolate& isolate_;
 };

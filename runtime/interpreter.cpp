@@ -49,7 +49,7 @@ private:
         return detail::from_python(
             cx, TRY(py::call_with(cx, parts->items[0], {parts->items.data() + 1, parts->size() - 1})), levels, result);
     }
-    void work(Context& cx, Status /*set_up*/) override {
+    void work(Context& cx) override {
         Value result;
         std::exception_ptr failure;
         if (produce(cx, result).failed()) {

@@ -83,12 +83,17 @@ private:
         return interrupted ? Program::interrupted : code & 0xff;
     }
 
-    void work(Context& cx, Status set_up) override {
-        int code = conclude(cx, set_up.failed() ? set_up : run_source(cx));
+    void work(Context& cx) override {
+        int code = conclude(cx, run_source(cx));
         if (program_.prompt_afterwards && !cx.killed) code = conclude(cx, run_prompt(cx));
         if (!end_program(cx)) code = 120;
         configuration_of(cx).standard_output->flush();
         status.set_value(cx.killed ? Program::stopped : code);
+        end_call();
+    }
+
+    void starved(interp::Machine& /*machine*/) override {
+        status.set_value(1);
         end_call();
     }
 

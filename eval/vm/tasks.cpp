@@ -30,7 +30,7 @@ struct Arrivals {
 };
 
 class Steward final : public PythonTask {
-    void work(Context& cx, Status /*set_up*/) override {
+    void work(Context& cx) override {
         auto& arrivals = cx.interpreter.state<Arrivals>();
         for (bool killed = false; !killed || !arrivals.tasks.empty();) {
             if (arrivals.tasks.empty()) killed = wait_in(cx, arrivals.steward, interp::never).failed();
@@ -151,16 +151,18 @@ void PythonTask::stop_call(const char* reason, std::uint64_t call) {
 
 void PythonTask::run(const void* stack_limit) {
     Isolate& home = *home_;
+    const auto give_up = [&] {
+        if (kind == Kind::main) home.kill(), starved(home.machine);
+    };
     {
         Context cx(home.python, worker().breaker, stack_limit);
         cx.task = this;
         cx.is_one_of_many = kind == Kind::task;
         context = home.python.current = &cx;
         try {
-            work(cx, home.python.modules.empty() ? or_memory_error(cx, [&] { return set_up_interpreter(cx); }) : ok);
+            home.python.modules.empty() && set_up_interpreter(cx).failed() ? give_up() : work(cx);
         } catch (const std::bad_alloc&) {
-            // There was no memory even to report how it ended, so it counts as killed.
-            if (kind == Kind::main) home.kill();
+            give_up();
         }
         cx.raised.reset();
         cx.attachments.clear();

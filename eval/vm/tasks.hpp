@@ -98,9 +98,11 @@ public:
     std::atomic<bool> in_csp_call = false;
 
 protected:
-    // It must drop every Ref that the task holds, and leave no exception pending. For a main task, `set_up` says
-    // whether the interpreter could be made ready; if not, the reason is pending.
-    virtual void work(Context& cx, Status set_up) = 0;
+    // It must drop every Ref that the task holds, and leave no exception pending.
+    virtual void work(Context& cx) = 0;
+    // For a main task: its interpreter could not be set up, so `work` never ran, or `work` had no memory even to report
+    // how it ended. No object may be touched.
+    virtual void starved(interp::Machine& /*machine*/) {}
     // Runs after all Python code, and for the last task after its interpreter's objects are gone.
     virtual void finished() {}
     static std::uint64_t first_identity(const Isolate& home) { return (home.id + 1) << 32; }

@@ -25,7 +25,7 @@ public:
     Ref<Tuple> call;  // the function, then its arguments
 
 private:
-    void work(Context& cx, Status /*set_up*/) override {
+    void work(Context& cx) override {
         const Ref<Handle> own = std::move(handle);
         const Ref<Tuple> parts = std::move(call);
         own->result = settle(cx, or_memory_error(cx, [&] {
@@ -43,9 +43,10 @@ public:
     enum Event : std::uint8_t { has_finished = 1, is_abandoned = 2 };
 
     void note(Event event) {
-        if (events_.fetch_or(event) != (event ^ 3) || report.empty()) return;
+        if (events_.fetch_or(event) != (event ^ 3) || (report.empty() && ending != Ending::starved)) return;
         configuration->standard_output->flush();
-        configuration->standard_error->write_now(report);
+        configuration->standard_error->write_now(report.empty() ? "MemoryError in an interpreter that nobody joined\n"
+                                                                : std::string_view(report));
     }
     bool wait_until_ended(const interp::Wait& wait) override {
         channels::Message nothing;
@@ -59,14 +60,13 @@ public:
     std::optional<interp::Monitor::Alarm> time_limit;
 
 private:
-    New<> run_function(Context& cx, Status set_up) {
-        TRY(set_up);
+    New<> run_function(Context& cx) {
         const Ref<> parts = TRY(decode_message(cx, std::exchange(message, {})));
         return call_with(cx, parts.as<Tuple>()[0], {parts.as<Tuple>().begin() + 1, parts.as<Tuple>().size - 1});
     }
 
-    void work(Context& cx, Status set_up) override {
-        Ref<> outcome = settle(cx, or_memory_error(cx, [&] { return run_function(cx, set_up); }));
+    void work(Context& cx) override {
+        Ref<> outcome = settle(cx, or_memory_error(cx, [&] { return run_function(cx); }));
         // A result must fit the limit, but the news that something did not must get out.
         const std::size_t limit = cx.heap.limit();
         for (int attempt = 0; !outcome.empty() && attempt < 3; ++attempt) {
@@ -84,6 +84,11 @@ private:
         end_program(cx);
         if (time_limit) cx.interpreter.core->machine.monitor.cancel_alarm(*time_limit);
         if (ending == Ending::killed && timed_out) ending = Ending::out_of_time;
+    }
+
+    void starved(interp::Machine& machine) override {
+        ending = Ending::starved;
+        if (time_limit) machine.monitor.cancel_alarm(*time_limit);
     }
 
     void describe_failure(Context& cx, Value error) {
@@ -132,6 +137,7 @@ New<> join_handle(Context& cx, Handle& self, Value timeout) {
             return raise<TimeoutError>(cx, "timed out waiting to join {}", std::string_view(describe_handle(self)));
         }
     }
+    if (job.ending == Job::Ending::starved) return self.joined = true, raise_no_memory(cx);
     if (job.ending > Job::Ending::raised) {
         const char* how = job.ending == Job::Ending::cancelled ? "was cancelled"
                           : job.ending == Job::Ending::killed  ? "was killed"

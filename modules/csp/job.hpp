@@ -16,7 +16,7 @@ public:
 
 class Job : public PythonTask {
 public:
-    enum class Ending : std::uint8_t { returned, raised, cancelled, killed, out_of_time };
+    enum class Ending : std::uint8_t { returned, raised, cancelled, killed, out_of_time, starved };
 
     [[nodiscard]] bool has_failed() const { return ending != Ending::returned && ending != Ending::cancelled; }
 
