@@ -26,15 +26,15 @@ struct FileSpeed {
 
 bool has_other_tasks(Context& cx) { return !cx.task->worker().runs_one_task(); }
 
-bool is_regular_file(int descriptor) {
+// Only a thread with other tasks gains by finding out.
+bool proves_regular(Context& cx, int descriptor) {
     struct stat status {};
-    return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    return has_other_tasks(cx) && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 // A call on anything but a file stays on this thread, or another task could use up the readiness that it waited for.
 template <class Transfer>
 Result<Size> transfer(Context& cx, int descriptor, short event, bool is_regular, Size size, Transfer move_bytes) {
-    is_regular = is_regular || (has_other_tasks(cx) && is_regular_file(descriptor));
     if (!is_regular && descriptor >= 0 && (fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0)
         TRY(wait_for_descriptor(cx, descriptor, event));
     bool would_block = false;
@@ -62,10 +62,15 @@ Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes) 
     Size& calls_to_move = cx.interpreter.state<FileSpeed>().calls_to_move;
     if (bytes >= long_transfer) {
         run_aside(cx, timed_call);
+    } else if (calls_to_move > 0) {
+        --calls_to_move;
+        run_aside(cx, timed_call);
     } else {
-        calls_to_move > 0 ? (--calls_to_move, run_aside(cx, timed_call)) : (WithoutGil(cx), timed_call());
-        if (taken >= slow_call) calls_to_move = std::min(calls_to_move + taken / cost_of_moving, most_calls_moved);
+        const WithoutGil released(cx);
+        timed_call();
     }
+    if (bytes < long_transfer && taken >= slow_call)
+        calls_to_move = std::min(calls_to_move + taken / cost_of_moving, most_calls_moved);
     errno = error;
     return result;
 }
@@ -95,13 +100,14 @@ Status synchronize(Context& cx, int (*call)(int), int descriptor) {
 }
 
 Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular) {
-    return transfer(cx, descriptor, POLLIN, is_regular || size == 0, size,
+    return transfer(cx, descriptor, POLLIN, is_regular || size == 0 || proves_regular(cx, descriptor), size,
                     [&] { return read(descriptor, target, size); });
 }
 
 Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular) {
     // A pipe that is ready takes PIPE_BUF bytes without blocking, and perhaps no more.
     const bool in_pieces = !is_regular && bytes.size() > PIPE_BUF && lseek(descriptor, 0, SEEK_CUR) < 0;
+    is_regular = is_regular || proves_regular(cx, descriptor);
     Size total = 0;
     do {
         const std::string_view piece = bytes.substr(total, in_pieces ? PIPE_BUF : bytes.size());

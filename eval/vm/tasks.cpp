@@ -160,7 +160,11 @@ void PythonTask::run(const void* stack_limit) {
         cx.is_one_of_many = kind == Kind::task;
         context = home.python.current = &cx;
         try {
-            home.python.modules.empty() && set_up_interpreter(cx).failed() ? give_up() : work(cx);
+            if (home.python.modules.empty() && set_up_interpreter(cx).failed()) {
+                give_up();
+            } else {
+                work(cx);
+            }
         } catch (const std::bad_alloc&) {
             give_up();
         }
