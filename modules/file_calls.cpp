@@ -11,6 +11,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
 #include "interp/worker.hpp"
+#include "modules/buffer_list.hpp"
 
 namespace skerry::py {
 namespace {
@@ -102,6 +103,12 @@ Status synchronize(Context& cx, int (*call)(int), int descriptor) {
 Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular) {
     return transfer(cx, descriptor, POLLIN, is_regular || size == 0 || proves_regular(cx, descriptor), size,
                     [&] { return read(descriptor, target, size); });
+}
+
+Result<Size> read_descriptor(Context& cx, int descriptor, const BufferList& targets) {
+    const auto count = static_cast<int>(smaller(std::ssize(targets.pieces()), INT_MAX));
+    return transfer(cx, descriptor, POLLIN, targets.size() == 0 || proves_regular(cx, descriptor), targets.size(),
+                    [&] { return readv(descriptor, targets.pieces().data(), count); });
 }
 
 Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular) {

@@ -8,6 +8,8 @@
 
 namespace skerry::py {
 
+class BufferList;
+
 // Gives the call's result, and its errno. `bytes` is how much it may transfer.
 Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes);
 template <class Call>
@@ -28,9 +30,10 @@ Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int
 // As fsync(2) or fdatasync(2), which are always taken to be slow.
 Status synchronize(Context& cx, int (*call)(int), int descriptor);
 
-// As read(2) and write(2), but a pipe, terminal or socket parks only the task. They give -1 where a descriptor that is
-// set not to block would.
+// As read(2), readv(2) and write(2), but a pipe, terminal or socket parks only the task. They give -1 where a
+// descriptor that is set not to block would.
 Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular = false);
+Result<Size> read_descriptor(Context& cx, int descriptor, const BufferList& targets);
 Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular = false);
 
 }  // namespace skerry::py

@@ -1,4 +1,4 @@
-// `fcntl` and `resource`: the controls of descriptors and of the process.
+// `fcntl`, `os.lockf` and `resource`: the controls of descriptors and of the process.
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -9,6 +9,7 @@
 #include "eval/object/struct_sequence.hpp"
 #include "eval/vm/blocking.hpp"
 #include "modules/paths.hpp"
+#include "modules/posix/usage.hpp"
 
 namespace skerry::py {
 namespace {
@@ -48,6 +49,17 @@ Status lock_range(Context& cx, Value file, int operation, Size length, Size star
     return acquire_lock(cx, operation, [&] { return fcntl(descriptor, F_SETLK, &range); });
 }
 
+Status lock_from_position(Context& cx, int descriptor, int command, Size length) {
+    if (command != F_LOCK) return effect_of<lockf>(cx, descriptor, command, length);
+    return acquire_lock(cx, 0, [&] { return lockf(descriptor, F_TLOCK, length); });
+}
+
+void define_os_locks(ModuleBuilder& module) {
+    SKERRY_CONSTANTS(module, F_LOCK, F_TLOCK, F_ULOCK, F_TEST);
+    module.guarded(true);
+    module.function("lockf(fd, command, length, /)", lock_from_position);
+}
+
 void define_fcntl(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW,
                      F_GETOWN, F_SETOWN, F_RDLCK, F_WRLCK, F_UNLCK, F_GETPIPE_SZ, F_SETPIPE_SZ, FD_CLOEXEC, LOCK_SH,
@@ -73,13 +85,7 @@ void define_fcntl(ModuleBuilder& module) {
 New<> get_usage(Context& cx, int who) {
     rusage used{};
     if (getrusage(static_cast<__rusage_who>(who), &used) != 0) return raise<ValueError>(cx, "invalid who parameter");
-    const auto seconds = [](timeval time) {
-        return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
-    };
-    return pack_struct_sequence<rusage>(cx, seconds(used.ru_utime), seconds(used.ru_stime), used.ru_maxrss,
-                                        used.ru_ixrss, used.ru_idrss, used.ru_isrss, used.ru_minflt, used.ru_majflt,
-                                        used.ru_nswap, used.ru_inblock, used.ru_oublock, used.ru_msgsnd, used.ru_msgrcv,
-                                        used.ru_nsignals, used.ru_nvcsw, used.ru_nivcsw);
+    return describe_usage(cx, used);
 }
 
 Status set_limit(Context& cx, int resource, Value given) {
@@ -117,8 +123,20 @@ const BuiltinType<rusage, StructSequence> usage_type{
                                "ru_utime ru_stime ru_maxrss ru_ixrss ru_idrss ru_isrss ru_minflt ru_majflt ru_nswap "
                                "ru_inblock ru_oublock ru_msgsnd ru_msgrcv ru_nsignals ru_nvcsw ru_nivcsw");
     }};
+const BuiltinModule os_locks{"posix", define_os_locks};
 const BuiltinModule fcntl_module{"fcntl", define_fcntl};
 const BuiltinModule resource_module{"resource", define_resource};
 
 }  // namespace
+
+New<> describe_usage(Context& cx, const rusage& used) {
+    const auto seconds = [](timeval time) {
+        return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+    };
+    return pack_struct_sequence<rusage>(cx, seconds(used.ru_utime), seconds(used.ru_stime), used.ru_maxrss,
+                                        used.ru_ixrss, used.ru_idrss, used.ru_isrss, used.ru_minflt, used.ru_majflt,
+                                        used.ru_nswap, used.ru_inblock, used.ru_oublock, used.ru_msgsnd, used.ru_msgrcv,
+                                        used.ru_nsignals, used.ru_nvcsw, used.ru_nivcsw);
+}
+
 }  // namespace skerry::py

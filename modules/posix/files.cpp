@@ -217,9 +217,11 @@ const BuiltinModule posix_module{
                          O_SYNC, O_DSYNC, O_NOCTTY, O_CLOEXEC, O_DIRECTORY, O_NOFOLLOW, O_TMPFILE, O_PATH, O_ACCMODE,
                          F_OK, R_OK, W_OK, X_OK);
         module.add("_have_functions",
-                   pack(module.cx, "HAVE_FACCESSAT", "HAVE_FCHMOD", "HAVE_FCHMODAT", "HAVE_FDOPENDIR", "HAVE_FSTATAT",
-                        "HAVE_FUTIMENS", "HAVE_LINKAT", "HAVE_LSTAT", "HAVE_MKDIRAT", "HAVE_MKFIFOAT", "HAVE_OPENAT",
-                        "HAVE_READLINKAT", "HAVE_RENAMEAT", "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
+                   pack(module.cx, "HAVE_FACCESSAT", "HAVE_FCHDIR", "HAVE_FCHOWN", "HAVE_FCHOWNAT", "HAVE_FPATHCONF",
+                        "HAVE_FSTATVFS", "HAVE_FTRUNCATE", "HAVE_LCHOWN", "HAVE_FCHMOD", "HAVE_FCHMODAT",
+                        "HAVE_FDOPENDIR", "HAVE_FSTATAT", "HAVE_FUTIMENS", "HAVE_LINKAT", "HAVE_LSTAT", "HAVE_MKDIRAT",
+                        "HAVE_MKFIFOAT", "HAVE_MKNODAT", "HAVE_OPENAT", "HAVE_READLINKAT", "HAVE_RENAMEAT",
+                        "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
         module.function("fspath(path)", file_system_path);
         module.guarded(true);
         module.function("stat(path, *, dir_fd=None, follow_symlinks=True)", status_of);
@@ -256,6 +258,11 @@ const BuiltinModule posix_module{
                         [](Context& cx, const Path& path, int mode, Folder folder) {
                             return perform(
                                 cx, [&] { return mkfifoat(at(folder), path.c_str(), mode); }, path.given);
+                        });
+        module.function("mknod(path, mode=0o600, device=0, *, dir_fd=None)",
+                        [](Context& cx, const Path& path, int mode, dev_t device, Folder folder) {
+                            return perform(
+                                cx, [&] { return mknodat(at(folder), path.c_str(), mode, device); }, path.given);
                         });
         module.function("rmdir(path, *, dir_fd=None)", [](Context& cx, const Path& path, Folder folder) {
             return perform(
@@ -314,16 +321,6 @@ const BuiltinModule posix_module{
                         });
         module.function("close(fd)", [](Context& cx, int descriptor) {
             return close(descriptor) == 0 || errno == EINTR ? ok : raise_os_error(cx, errno);
-        });
-        module.function("read(fd, length, /)", [](Context& cx, int descriptor, Size size) -> New<> {
-            if (size < 0) return raise_os_error(cx, EINVAL);
-            Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
-            const Size count = TRY(read_descriptor(cx, descriptor, bytes->data, size));
-            return count < 0 ? raise_os_error(cx, EAGAIN) : New<>(truncate_bytes(cx, std::move(bytes), count));
-        });
-        module.function("write(fd, data, /)", [](Context& cx, int descriptor, const Buffer& bytes) -> Result<Size> {
-            const Size count = TRY(write_descriptor(cx, descriptor, bytes.view()));
-            return count < 0 ? raise_os_error(cx, EAGAIN) : Result<Size>(count);
         });
         module.function("lseek(fd, position, how, /)", [](Context& cx, int descriptor, Size offset, int whence) {
             return system_call(cx, [&] { return lseek(descriptor, offset, whence); });

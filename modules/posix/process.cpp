@@ -1,12 +1,9 @@
-// `posix`: this process and its children. Also `errno` and `_posixsubprocess`.
+// `posix`: this process, and starting others. Also `errno` and `_posixsubprocess`.
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <sys/times.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,20 +22,6 @@ namespace {
 
 struct UnameResult;
 struct TimesResult;
-
-New<> wait_for_child(Context& cx, int process, int options) {
-    int status = 0;
-    const auto reap = [&](int how) { return system_call(cx, [&] { return waitpid(process, &status, how); }); };
-    // A process's descriptor becomes readable when it ends. Without one, look again now and then.
-    const int watch = process > 0 && options == 0 ? static_cast<int>(syscall(SYS_pidfd_open, process, 0)) : -1;
-    const bool failed = watch >= 0 && wait_for_descriptor(cx, watch, POLLIN).failed();
-    if (watch >= 0) close(watch);
-    if (failed) return Raised{};
-    Size found = 0;
-    while ((found = TRY(reap(options | WNOHANG))) == 0 && (options & WNOHANG) == 0)
-        TRY(sleep_until(cx, interp::now() + interp::millisecond));
-    return pack(cx, found, status);
-}
 
 // A null-terminated array of C strings.
 class Strings {
@@ -154,7 +137,6 @@ const BuiltinModule posix_module{
     "posix", [](ModuleBuilder& module) {
         module.on_import(copy_environment);
         module.add_types<UnameResult, TimesResult>();
-        SKERRY_CONSTANTS(module, WNOHANG, WUNTRACED, WCONTINUED);
         module.guarded(true);
         module.function("putenv(name, value, /)", [](Context& cx, const Path& name, const Path& value) {
             return std::strchr(name.c_str(), '=') != nullptr
@@ -166,10 +148,6 @@ const BuiltinModule posix_module{
         module.guarded(false);
         module.function("getpid()", [](Context&) { return getpid(); });
         module.function("getppid()", [](Context&) { return getppid(); });
-        module.function("getuid()", [](Context&) { return getuid(); });
-        module.function("geteuid()", [](Context&) { return geteuid(); });
-        module.function("getgid()", [](Context&) { return getgid(); });
-        module.function("getegid()", [](Context&) { return getegid(); });
         module.function("cpu_count()", [](Context&) { return sysconf(_SC_NPROCESSORS_ONLN); });
         module.function("strerror(code, /)", [](Context& cx, int number) {
             char room[128];
@@ -203,30 +181,15 @@ const BuiltinModule posix_module{
         module.function("killpg(pgid, signal, /)",
                         [](Context& cx, int group, int number) { return check(cx, killpg(group, number)); });
         module.function("_exit(status)", [](Context&, int status) { _exit(status); });
-        module.function("waitpid(pid, options, /)", wait_for_child);
         module.function("system(command)", [](Context& cx, const Path& command) {
             int status = 0;
             run_aside(cx, [&] { status = std::system(command.c_str()); });
             return status;
         });
-        module.function("wait()", [](Context& cx) { return wait_for_child(cx, -1, 0); });
         module.function("execv(path, argv, /)", [](Context& cx, const Path& path, Value arguments) {
             return replace_process(cx, path, arguments, {});
         });
         module.function("execve(path, argv, env)", replace_process);
-        module.guarded(false);
-        module.function("WCOREDUMP(status, /)", [](Context&, int status) { return WCOREDUMP(status) != 0; });
-        module.function("WIFEXITED(status)", [](Context&, int status) { return WIFEXITED(status); });
-        module.function("WIFSIGNALED(status)", [](Context&, int status) { return WIFSIGNALED(status); });
-        module.function("WIFSTOPPED(status)", [](Context&, int status) { return WIFSTOPPED(status); });
-        module.function("WEXITSTATUS(status)", [](Context&, int status) { return WEXITSTATUS(status); });
-        module.function("WTERMSIG(status)", [](Context&, int status) { return WTERMSIG(status); });
-        module.function("WSTOPSIG(status)", [](Context&, int status) { return WSTOPSIG(status); });
-        module.function("waitstatus_to_exitcode(status)", [](Context& cx, int status) -> Result<int> {
-            if (!WIFEXITED(status) && !WIFSIGNALED(status))
-                return raise<ValueError>(cx, "unknown wait status: {}", status);
-            return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-        });
     }};
 
 const BuiltinModule subprocess_module{"_posixsubprocess", [](ModuleBuilder& module) {

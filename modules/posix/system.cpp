@@ -1,6 +1,5 @@
-// `posix`: identities, sessions, terminals, and facts about the system.
+// `posix`: sessions, terminals, and facts about the system.
 #include <fcntl.h>
-#include <grp.h>
 #include <pty.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <cstdio>
 
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
@@ -44,36 +44,6 @@ New<> file_system_facts(Context& cx, const Path& path) {
                                                  s.f_files, s.f_ffree, s.f_favail, s.f_flag, s.f_namemax, s.f_fsid);
 }
 
-Result<Size> system_setting(Context& cx, Value name) {
-    constexpr std::pair<const char*, int> known[] = {{"SC_ARG_MAX", _SC_ARG_MAX},
-                                                     {"SC_AVPHYS_PAGES", _SC_AVPHYS_PAGES},
-                                                     {"SC_CHILD_MAX", _SC_CHILD_MAX},
-                                                     {"SC_CLK_TCK", _SC_CLK_TCK},
-                                                     {"SC_IOV_MAX", _SC_IOV_MAX},
-                                                     {"SC_NGROUPS_MAX", _SC_NGROUPS_MAX},
-                                                     {"SC_NPROCESSORS_CONF", _SC_NPROCESSORS_CONF},
-                                                     {"SC_NPROCESSORS_ONLN", _SC_NPROCESSORS_ONLN},
-                                                     {"SC_OPEN_MAX", _SC_OPEN_MAX},
-                                                     {"SC_PAGESIZE", _SC_PAGESIZE},
-                                                     {"SC_PAGE_SIZE", _SC_PAGESIZE},
-                                                     {"SC_PHYS_PAGES", _SC_PHYS_PAGES},
-                                                     {"SC_SEM_NSEMS_MAX", _SC_SEM_NSEMS_MAX}};
-    if (!is<Str>(name)) return sysconf(static_cast<int>(TRY(to_int64(cx, name))));
-    for (const auto& [text, number] : known) {
-        if (name.as<Str>().equals(text)) return sysconf(number);
-    }
-    return raise<ValueError>(cx, "unrecognized configuration name");
-}
-
-New<> groups(Context& cx) {
-    Vector<gid_t> numbers;
-    TRY(numbers.resize(cx, getgroups(0, nullptr)));
-    numbers.set_size(TRY(number_from<getgroups>(cx, static_cast<int>(numbers.size()), numbers.data())));
-    Ref<List> list = TRY(make<List>(cx));
-    for (const gid_t number : numbers) TRY(list->append(cx, Value::small(number)));
-    return list;
-}
-
 New<> name_from(Context& cx, int error, const char* name) {
     return error != 0 ? raise_os_error(cx, error) : New<>(decode_file_name(cx, name));
 }
@@ -84,7 +54,6 @@ void define_facts(ModuleBuilder& module) {
                      EX_OSERR, EX_OSFILE, EX_CANTCREAT, EX_IOERR, EX_TEMPFAIL, EX_PROTOCOL, EX_NOPERM, EX_CONFIG,
                      ST_RDONLY, ST_NOSUID, GRND_NONBLOCK, GRND_RANDOM, SEEK_DATA, SEEK_HOLE, MFD_CLOEXEC,
                      MFD_ALLOW_SEALING, O_DIRECT, O_NOATIME, O_ASYNC, O_LARGEFILE);
-    module.function("sysconf(name, /)", system_setting);
     module.function("major(device, /)", [](Context&, dev_t device) { return major(device); });
     module.function("minor(device, /)", [](Context&, dev_t device) { return minor(device); });
     module.function("makedev(major, minor, /)", [](Context&, int high, int low) { return makedev(high, low); });
@@ -118,17 +87,6 @@ void define_actions(ModuleBuilder& module) {
         TRY(effect_of<pipe2>(cx, +ends, flags));
         return pack(cx, ends[0], ends[1]);
     });
-    module.function("pread(fd, length, offset, /)", [](Context& cx, int descriptor, Size size, Size offset) -> New<> {
-        if (size < 0) return raise_os_error(cx, EINVAL);
-        Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
-        const auto transfer = [&] { return pread(descriptor, bytes->data, size, offset); };
-        const Size count = TRY(system_call(cx, [&] { return call_on_file(cx, transfer, size); }));
-        return truncate_bytes(cx, std::move(bytes), count);
-    });
-    module.function("pwrite(fd, data, offset, /)", [](Context& cx, int descriptor, const Buffer& bytes, Size offset) {
-        const auto transfer = [&] { return pwrite(descriptor, bytes.data(), bytes.size(), offset); };
-        return system_call(cx, [&] { return call_on_file(cx, transfer, bytes.size()); });
-    });
     module.function("openpty()", [](Context& cx) -> New<> {
         int ends[2];
         TRY(effect_of<openpty>(cx, ends + 0, ends + 1, nullptr, nullptr, nullptr));
@@ -139,6 +97,10 @@ void define_actions(ModuleBuilder& module) {
         char name[PATH_MAX];
         return name_from(cx, ttyname_r(descriptor, name, sizeof name), name);
     });
+    module.function("ctermid()", [](Context& cx) {
+        char name[L_ctermid];
+        return decode_file_name(cx, ctermid(name));
+    });
     module.function("getlogin()", [](Context& cx) {
         char name[LOGIN_NAME_MAX];
         return name_from(cx, getlogin_r(name, sizeof name), name);
@@ -148,13 +110,6 @@ void define_actions(ModuleBuilder& module) {
         TRY(effect_of<getloadavg>(cx, +loads, 3));
         return pack(cx, loads[0], loads[1], loads[2]);
     });
-    module.function("getgroups()", groups);
-    module.function("setuid(uid, /)", effect_of<setuid, uid_t>);
-    module.function("seteuid(euid, /)", effect_of<seteuid, uid_t>);
-    module.function("setgid(gid, /)", effect_of<setgid, gid_t>);
-    module.function("setegid(egid, /)", effect_of<setegid, gid_t>);
-    module.function("setreuid(ruid, euid, /)", effect_of<setreuid, int, int>);
-    module.function("setregid(rgid, egid, /)", effect_of<setregid, int, int>);
     module.function("setpgrp()", effect_of<setpgrp>);
     module.function("sync()", [](Context& cx) { run_aside(cx, [] { sync(); }); });
     module.function("memfd_create(name, flags=1)", [](Context& cx, const Path& name, unsigned flags) {

@@ -206,6 +206,15 @@ void define_databases(ModuleBuilder& module) {
         getprotobyname_r(name, &entry, room, sizeof room, &found);
         return found != nullptr ? Result<int>(entry.p_proto) : raise<OSError>(cx, "protocol not found");
     });
+    module.function("if_nameindex()", [](Context& cx) -> New<> {
+        const std::unique_ptr<struct if_nameindex, void (*)(struct if_nameindex*)> all(if_nameindex(),
+                                                                                       if_freenameindex);
+        if (all == nullptr) return raise_os_error(cx, errno);
+        Ref<List> pairs = TRY(make<List>(cx));
+        for (const auto* entry = all.get(); entry->if_index != 0; ++entry)
+            TRY(pairs->append(cx, TRY(pack(cx, entry->if_index, decode_file_name(cx, entry->if_name)))));
+        return pairs;
+    });
     module.function("if_nametoindex(name, /)", [](Context& cx, const Path& name) {
         const unsigned index = if_nametoindex(name.c_str());
         return index != 0 ? Result<unsigned>(index) : raise<OSError>(cx, "no interface with this name");

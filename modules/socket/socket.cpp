@@ -1,62 +1,20 @@
-// `_socket.socket`. No call blocks in the kernel: it is tried without waiting, and then the task parks in the poller.
-// The descriptor keeps the mode that the program asked for, since it may be handed to a child process.
+#include "modules/socket/socket.hpp"
+
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
 #include "interp/worker.hpp"
 #include "modules/paths.hpp"
-#include "modules/socket/addresses.hpp"
 
 namespace skerry::py {
-namespace {
 
-constexpr double no_timeout = -1;
-
-struct Waiter {
-    interp::Task& task;
-    interp::Links<Waiter> links;
-};
-
-struct Socket : Object {
-    ~Socket() { close(); }
-    // A closed descriptor leaves the poller silently, so those who wait for it are told here.
-    int close() {
-        while (Waiter* waiter = waiters.take_first()) waiter->task.end_wait(0);
-        return descriptor < 0 ? 0 : ::close(std::exchange(descriptor, -1));
-    }
-    [[nodiscard]] interp::Instant deadline() const {
-        return timeout < 0 ? interp::never : interp::now() + static_cast<interp::Duration>(timeout * interp::second);
-    }
-
-    int descriptor = -1;
-    int family = 0;
-    int kind = 0;
-    int protocol = 0;
-    double timeout = no_timeout;
-    interp::LinkedList<Waiter> waiters;
-};
-
-struct Defaults {
-    double timeout = no_timeout;
-};
-
-Status check(Context& cx, long result) { return result >= 0 ? ok : raise_os_error(cx, errno); }
-
-int set_nonblocking(int descriptor, bool on) {
-    int flag = on ? 1 : 0;
-    return ioctl(descriptor, FIONBIO, &flag);
-}
-
-// False at the deadline.
 Result<bool> wait_for(Context& cx, Socket& self, short events, interp::Instant deadline) {
     const int outcome = TRY(block(cx, deadline, interp::interrupted, [&](const interp::Wait& wait) {
         if (self.descriptor < 0) return 0;
         const pollfd wanted{self.descriptor, events, 0};
-        Waiter waiter{wait.task, {}};
+        Socket::Waiter waiter{wait.task, {}};
         self.waiters.insert(waiter);
         const int ending = wait.task.worker().poller.wait(wait, {&wanted, 1});
         self.waiters.remove(waiter);
@@ -66,19 +24,21 @@ Result<bool> wait_for(Context& cx, Socket& self, short events, interp::Instant d
     return outcome == 0;
 }
 
-// Repeats `attempt()` for as long as it would block and the socket's timeout and these flags allow.
-template <class Attempt>
-Result<Size> perform(Context& cx, Socket& self, short events, int flags, interp::Instant deadline, Attempt attempt) {
-    while (true) {
-        const Size result = attempt();
-        if (result >= 0) return result;
-        if (errno != EAGAIN || self.timeout == 0 || (flags & MSG_DONTWAIT) != 0) return raise_os_error(cx, errno);
-        if (!TRY(wait_for(cx, self, events, deadline))) return raise<TimeoutError>(cx, "timed out");
-    }
+namespace {
+
+struct Defaults {
+    double timeout = Socket::no_timeout;
+};
+
+Status check(Context& cx, long result) { return result >= 0 ? ok : raise_os_error(cx, errno); }
+
+int set_nonblocking(int descriptor, bool on) {
+    int flag = on ? 1 : 0;
+    return ioctl(descriptor, FIONBIO, &flag);
 }
 
 Result<double> parse_timeout(Context& cx, Value seconds) {
-    if (seconds.is_none()) return no_timeout;
+    if (seconds.is_none()) return Socket::no_timeout;
     const double timeout = TRY(to_double(cx, seconds));
     if (!(timeout >= 0)) return raise<ValueError>(cx, "Timeout value out of range");
     if (timeout > 4e9) return raise<OverflowError>(cx, "timeout doesn't fit into C timeval");
@@ -161,8 +121,7 @@ Status connect_to(Context& cx, Socket& self, Value address) {
 
 Result<Size> receive(Context& cx, Socket& self, char* target, Size size, int flags, SocketAddress* peer = nullptr) {
     const interp::Instant deadline = self.deadline();
-    const bool fills =
-        (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && self.kind == SOCK_STREAM && self.timeout < 0;
+    const bool fills = self.receives_all(flags);
     if (size == 0 && peer == nullptr) return 0;
     for (Size total = 0;;) {
         const Size count = TRY(perform(cx, self, (flags & MSG_OOB) != 0 ? POLLPRI : POLLIN, flags, deadline, [&] {
@@ -187,11 +146,10 @@ Result<Size> receive_into(Context& cx, Socket& self, const Buffer& target, Size 
     return receive(cx, self, target.data(), size == 0 ? target.size() : size, flags, peer);
 }
 
-// As in the kernel, a blocking socket takes everything before it returns.
 Result<Size> transmit(Context& cx, Socket& self, const Buffer& bytes, int flags, bool whole,
                       SocketAddress* peer = nullptr) {
     const interp::Instant deadline = self.deadline();
-    whole = whole || (self.timeout < 0 && (flags & MSG_DONTWAIT) == 0);
+    whole = whole || self.sends_all(flags);
     Size total = 0;
     do {
         total += TRY(perform(cx, self, POLLOUT, flags, deadline, [&] {
@@ -304,8 +262,9 @@ void define_socket(TypeBuilder& type) {
     type.method("settimeout(timeout, /)", [](Context& cx, Socket& self, Value seconds) -> Status {
         return set_timeout(cx, self, TRY(parse_timeout(cx, seconds)));
     });
-    type.method("setblocking(flag, /)",
-                [](Context& cx, Socket& self, bool blocks) { return set_timeout(cx, self, blocks ? no_timeout : 0); });
+    type.method("setblocking(flag, /)", [](Context& cx, Socket& self, bool blocks) {
+        return set_timeout(cx, self, blocks ? Socket::no_timeout : 0);
+    });
     type.method("getblocking()", [](Context&, Socket& self) { return self.timeout != 0; });
     const auto get_timeout = [](Context& cx, Socket& self) { return timeout_to_python(cx, self.timeout); };
     type.method("gettimeout()", get_timeout);

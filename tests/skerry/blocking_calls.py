@@ -37,6 +37,23 @@ def test_queues_events_pipes_and_children():
         equal(parks(child.wait, child.stdin.close), 0)
 
 
+def test_vectors_messages_files_and_events():
+    near, far = socket.socketpair()
+    equal(parks(lambda: os.readv(far.fileno(), [bytearray(2)]), lambda: near.sendmsg([b"a"])), 1)
+    equal(parks(lambda: far.recvmsg(2)[0], lambda: os.writev(near.fileno(), [b"b"])), b"b")
+    long = bytes(1 << 21)
+    with near, far, tempfile.TemporaryFile() as file:
+        file.write(long), file.flush()
+        for send in (lambda: near.sendmsg([long]), lambda: os.writev(near.fileno(), [long]),
+                     lambda: os.sendfile(near.fileno(), file.fileno(), 0, len(long))):
+            equal(parks(send, lambda: equal(far.recvmsg(len(long), 0, socket.MSG_WAITALL)[0], long)), len(long))
+    event = os.eventfd(0)
+    equal(parks(lambda: os.eventfd_read(event), lambda: os.eventfd_write(event, 3)), 3)
+    os.close(event)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        equal(parks(lambda: os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT).si_status, child.stdin.close), 0)
+
+
 def test_a_lock_that_is_retaken_at_once_reaches_every_waiter():
     lock, served = threading.Lock(), []
 

@@ -1,0 +1,104 @@
+// `posix`: the users and groups that the process acts as.
+#include <grp.h>
+#include <unistd.h>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+#include "modules/paths.hpp"
+
+namespace skerry::py {
+namespace {
+
+// A user or a group. -1 is the same as the greatest, and mostly means no change.
+struct Id {
+    operator id_t() const { return number; }
+
+    id_t number = 0;
+};
+
+Result<Id> to_id(Context& cx, Value given) {
+    const Size number = TRY(to_int64(cx, given));
+    if (number != -1 && !std::in_range<id_t>(number)) return raise<OverflowError>(cx, "id {} is out of range", number);
+    return Id{static_cast<id_t>(number)};
+}
+
+}  // namespace
+
+template <>
+struct Parameter<Id> : HeldParameter<Id> {
+    Status load(const Argument& argument) { return hold(to_id(argument.cx, argument.value)); }
+};
+
+namespace {
+
+New<> list_of(Context& cx, const Vector<gid_t>& groups) {
+    Ref<List> list = TRY(make<List>(cx));
+    for (const gid_t group : groups) TRY(list->append(cx, Value::small(group)));
+    return list;
+}
+
+New<> own_groups(Context& cx) {
+    Vector<gid_t> groups;
+    TRY(groups.resize(cx, getgroups(0, nullptr)));
+    TRY(groups.resize(cx, TRY(number_from<getgroups>(cx, static_cast<int>(groups.size()), groups.data()))));
+    return list_of(cx, groups);
+}
+
+Status set_groups(Context& cx, Value given) {
+    Vector<gid_t> groups;
+    TRY(for_each(cx, given, [&](const Ref<>& item) -> Status { return groups.push(cx, TRY(to_id(cx, item))); }));
+    return effect_of<setgroups>(cx, groups.size(), groups.data());
+}
+
+// The database may be on a network.
+Status fill_groups(Context& cx, Vector<gid_t>& groups, const char* user, Id first) {
+    for (int count = 16, found = -1; found < 0;) {
+        TRY(groups.resize(cx, count));
+        run_aside(cx, [&] { found = getgrouplist(user, first, groups.data(), &count); });
+        if (found < 0 && count <= groups.size()) return raise_os_error(cx, ENOMEM);
+        if (found >= 0) groups.set_size(found);
+    }
+    return ok;
+}
+
+template <auto query>
+New<> three_ids(Context& cx) {
+    id_t real = 0, effective = 0, saved = 0;
+    TRY(effect_of<query>(cx, &real, &effective, &saved));
+    return pack(cx, real, effective, saved);
+}
+
+void define(ModuleBuilder& module) {
+    module.function("getuid()", [](Context&) { return getuid(); });
+    module.function("geteuid()", [](Context&) { return geteuid(); });
+    module.function("getgid()", [](Context&) { return getgid(); });
+    module.function("getegid()", [](Context&) { return getegid(); });
+    module.guarded(true);
+    module.function("getresuid()", three_ids<getresuid>);
+    module.function("getresgid()", three_ids<getresgid>);
+    module.function("setuid(uid, /)", effect_of<setuid, Id>);
+    module.function("seteuid(euid, /)", effect_of<seteuid, Id>);
+    module.function("setgid(gid, /)", effect_of<setgid, Id>);
+    module.function("setegid(egid, /)", effect_of<setegid, Id>);
+    module.function("setreuid(ruid, euid, /)", effect_of<setreuid, Id, Id>);
+    module.function("setregid(rgid, egid, /)", effect_of<setregid, Id, Id>);
+    module.function("setresuid(ruid, euid, suid, /)", effect_of<setresuid, Id, Id, Id>);
+    module.function("setresgid(rgid, egid, sgid, /)", effect_of<setresgid, Id, Id, Id>);
+    module.function("getgroups()", own_groups);
+    module.function("setgroups(groups, /)", set_groups);
+    module.function("getgrouplist(user, group, /)", [](Context& cx, const char* user, Id first) -> New<> {
+        Vector<gid_t> groups;
+        TRY(fill_groups(cx, groups, user, first));
+        return list_of(cx, groups);
+    });
+    module.function("initgroups(username, gid, /)", [](Context& cx, const char* user, Id first) -> Status {
+        Vector<gid_t> groups;
+        TRY(fill_groups(cx, groups, user, first));
+        return effect_of<setgroups>(cx, groups.size(), groups.data());
+    });
+}
+
+const BuiltinModule identities{"posix", define};
+
+}  // namespace
+}  // namespace skerry::py

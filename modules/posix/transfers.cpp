@@ -1,0 +1,144 @@
+// `posix`: reading and writing through descriptors.
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/blocking.hpp"
+#include "modules/buffer_list.hpp"
+#include "modules/file_calls.hpp"
+
+namespace skerry::py {
+namespace {
+
+Result<Size> unless_blocked(Context& cx, Size count) {
+    return count < 0 ? raise_os_error(cx, EAGAIN) : Result<Size>(count);
+}
+
+template <class Transfer>
+Result<Size> on_file(Context& cx, Size size, Transfer transfer) {
+    return system_call(cx, [&] { return call_on_file(cx, transfer, size); });
+}
+
+New<> read_bytes(Context& cx, int descriptor, Size size) {
+    if (size < 0) return raise_os_error(cx, EINVAL);
+    Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
+    const Size count = TRY(unless_blocked(cx, TRY(read_descriptor(cx, descriptor, bytes->data, size))));
+    return truncate_bytes(cx, std::move(bytes), count);
+}
+
+Result<Size> write_bytes(Context& cx, int descriptor, std::string_view bytes) {
+    return unless_blocked(cx, TRY(write_descriptor(cx, descriptor, bytes)));
+}
+
+New<> read_at(Context& cx, int descriptor, Size size, Size offset) {
+    if (size < 0) return raise_os_error(cx, EINVAL);
+    Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
+    const Size count = TRY(on_file(cx, size, [&] { return pread(descriptor, bytes->data, size, offset); }));
+    return truncate_bytes(cx, std::move(bytes), count);
+}
+
+Result<Size> read_scattered(Context& cx, int descriptor, Value buffers) {
+    BufferList list;
+    TRY(list.fill(cx, buffers, true));
+    return unless_blocked(cx, TRY(read_descriptor(cx, descriptor, list)));
+}
+
+// The pieces are joined, so that a long write to a pipe parks as any other does.
+Result<Size> write_gathered(Context& cx, int descriptor, Value buffers) {
+    const Ref<> joined = TRY(call_method(cx, TRY(make_bytes(cx, "")), "join"_name, buffers));
+    return write_bytes(cx, descriptor, joined.as<Bytes>().view());
+}
+
+template <auto transfer, bool fills>
+Result<Size> vector_at(Context& cx, int descriptor, Value buffers, Size offset, int flags) {
+    // To the kernel -1 means the current position, where a pipe would block the thread.
+    if (offset == -1) TRY(number_from<lseek>(cx, descriptor, 0, SEEK_CUR));
+    BufferList list;
+    TRY(list.fill(cx, buffers, fills));
+    const auto count = static_cast<int>(smaller(std::ssize(list.pieces()), INT_MAX));
+    return on_file(cx, list.size(), [&] { return transfer(descriptor, list.pieces().data(), count, offset, flags); });
+}
+
+Result<Size> send_file(Context& cx, int target, int source, Optional<off_t> offset, Size count) {
+    if (count < 0) return raise_os_error(cx, EINVAL);
+    const auto send = [&](Size size) { return sendfile(target, source, offset.given ? &offset.value : nullptr, size); };
+    struct stat status {};
+    TRY(effect_of<fstat>(cx, target, &status));
+    if (S_ISREG(status.st_mode) || (fcntl(target, F_GETFL) & O_NONBLOCK) != 0)
+        return on_file(cx, S_ISREG(status.st_mode) ? count : 0, [&] { return send(count); });
+    // There is no flag for not waiting, but what is ready takes PIPE_BUF bytes.
+    Size total = 0, sent = 0;
+    do {
+        TRY(wait_for_descriptor(cx, target, POLLOUT));
+        sent = TRY(system_call(cx, [&] { return WithoutGil(cx), send(smaller(count - total, PIPE_BUF)); }));
+        total += sent;
+        TRY(check_interrupts(cx));
+    } while (sent > 0 && total < count);
+    return total;
+}
+
+Result<Size> copy_range(Context& cx, int source, int target, Size count, Optional<off_t> from, Optional<off_t> to) {
+    if (count < 0) return raise<ValueError>(cx, "negative value for 'count' parameter");
+    return on_file(cx, count, [&] {
+        return copy_file_range(source, from.given ? &from.value : nullptr, target, to.given ? &to.value : nullptr,
+                               count, 0);
+    });
+}
+
+// For the calls that give their error as the result.
+template <auto function, class... Rest>
+Status on_range(Context& cx, int descriptor, Size offset, Size size, Rest... rest) {
+    TRY(on_file(cx, size, [&] { return (errno = function(descriptor, offset, size, rest...)) == 0 ? 0 : -1; }));
+    return ok;
+}
+
+void define_events(ModuleBuilder& module) {
+    SKERRY_CONSTANTS(module, EFD_CLOEXEC, EFD_NONBLOCK, EFD_SEMAPHORE);
+    module.guarded(true);
+    module.function("eventfd(initval, flags=<absent>)", [](Context& cx, unsigned start, Optional<int> flags) {
+        return number_from<eventfd>(cx, start, flags.value_or(EFD_CLOEXEC));
+    });
+    module.function("eventfd_read(fd)", [](Context& cx, int descriptor) -> Result<eventfd_t> {
+        eventfd_t count = 0;
+        TRY(unless_blocked(cx, TRY(read_descriptor(cx, descriptor, reinterpret_cast<char*>(&count), sizeof count))));
+        return count;
+    });
+    module.function("eventfd_write(fd, value)", [](Context& cx, int descriptor, eventfd_t count) -> Status {
+        return TRY(write_bytes(cx, descriptor, {reinterpret_cast<const char*>(&count), sizeof count})), ok;
+    });
+}
+
+void define_transfers(ModuleBuilder& module) {
+    SKERRY_CONSTANTS(module, RWF_APPEND, RWF_DSYNC, RWF_HIPRI, RWF_NOWAIT, RWF_SYNC, POSIX_FADV_NORMAL,
+                     POSIX_FADV_SEQUENTIAL, POSIX_FADV_RANDOM, POSIX_FADV_NOREUSE, POSIX_FADV_WILLNEED,
+                     POSIX_FADV_DONTNEED);
+    module.guarded(true);
+    module.function("read(fd, length, /)", read_bytes);
+    module.function("write(fd, data, /)", [](Context& cx, int descriptor, const Buffer& bytes) {
+        return write_bytes(cx, descriptor, bytes.view());
+    });
+    module.function("pread(fd, length, offset, /)", read_at);
+    module.function("pwrite(fd, data, offset, /)", [](Context& cx, int descriptor, const Buffer& bytes, Size offset) {
+        return on_file(cx, bytes.size(), [&] { return pwrite(descriptor, bytes.data(), bytes.size(), offset); });
+    });
+    module.function("readv(fd, buffers, /)", read_scattered);
+    module.function("writev(fd, buffers, /)", write_gathered);
+    module.function("preadv(fd, buffers, offset, flags=0, /)", vector_at<preadv2, true>);
+    module.function("pwritev(fd, buffers, offset, flags=0, /)", vector_at<pwritev2, false>);
+    module.function("sendfile(out_fd, in_fd, offset, count)", send_file);
+    module.function("copy_file_range(src, dst, count, offset_src=None, offset_dst=None)", copy_range);
+    module.function("posix_fallocate(fd, offset, length, /)", on_range<posix_fallocate>);
+    module.function("posix_fadvise(fd, offset, length, advice, /)", on_range<posix_fadvise, int>);
+}
+
+const BuiltinModule transfers{"posix", define_transfers};
+const BuiltinModule events{"posix", define_events};
+
+}  // namespace
+}  // namespace skerry::py

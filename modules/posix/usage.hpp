@@ -1,0 +1,12 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include "eval/object/errors.hpp"
+
+namespace skerry::py {
+
+// A `resource.struct_rusage`.
+New<> describe_usage(Context& cx, const rusage& used);
+
+}  // namespace skerry::py
