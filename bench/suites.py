@@ -90,6 +90,12 @@ def scaling(_peers: dict[str, str]) -> Iterator[Case]:
                 yield Case(f"{work}, {unit} {count}", "s", {"skerry": command})
 
 
+def pmap(_peers: dict[str, str]) -> Iterator[Case]:
+    ways = {"skerry": "pmap", "plain loop": "loop", "processes": "processes"}
+    program = [SKERRY, str(HERE / "parallel_map.py")]
+    yield Case("counting primes", "s", {name: [*program, how, "200"] for name, how in ways.items()})
+
+
 def host(_peers: dict[str, str]) -> Iterator[Case]:
     for way, title in ("in", "host calls script"), ("out", "script calls host"):
         program = str(BUILD / "bench/host_calls")
@@ -103,4 +109,4 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
 
 
-SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, host, tracing)}
+SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, pmap, host, tracing)}
