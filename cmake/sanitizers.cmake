@@ -2,6 +2,9 @@
 # triple the time to compile them.
 add_compile_options(-fsanitize=${SKERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -fno-inline -g1)
 add_link_options(-fsanitize=${SKERRY_SANITIZE})
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    add_compile_options("SHELL:-mllvm -fast-isel")  # a quarter less time to compile
+endif()
 if(SKERRY_SANITIZE MATCHES fuzzer)
     add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls)  # they would slow every test of this build
 endif()

@@ -53,7 +53,7 @@ start_folder() {
 build() {
     local target=$1
     shift
-    export CCACHE_SLOPPINESS=pch_defines,time_macros
+    export CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1
     mkdir -p "$build_folder"
     (
         flock 9

@@ -2,15 +2,18 @@ set(SKERRY_TEST_TIMEOUT 1800 CACHE STRING "Seconds after which a test counts as 
 find_package(Catch2 2.13 REQUIRED)
 find_program(REFERENCE_PYTHON python3.11 HINTS /usr/bin REQUIRED)
 
-add_library(catch_main OBJECT support/catch_main.cpp)
-target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+if(TARGET Catch2::Catch2WithMain)
+    add_library(catch_main ALIAS Catch2::Catch2WithMain)
+else()
+    add_library(catch_main OBJECT support/catch_main.cpp)
+    target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+endif()
 
 # unit/: Catch2 tests of the layers that know no Python.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp ${boost} catch_main)
 add_test(NAME unit COMMAND unit_tests)
-
 
 # embedding/: Catch2 tests of the public API, through the shared library.
 file(GLOB embedding_sources CONFIGURE_DEPENDS embedding/*.cpp)
@@ -20,9 +23,11 @@ if(SKERRY_SANITIZE)
     set(embedding_filter "~[memory]")  # these look at the allocator, which a sanitizer replaces
 endif()
 add_test(NAME embedding COMMAND embedding_tests ${embedding_filter})
-foreach(tests IN ITEMS unit_tests embedding_tests catch_main)
+foreach(tests IN ITEMS unit_tests embedding_tests)
+    target_precompile_headers(${tests} PRIVATE ${standard_headers} <catch2/catch.hpp>)
     target_compile_options(${tests} PRIVATE -O0 -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)
 endforeach()
+target_precompile_headers(embedding_tests PRIVATE <skerry/skerry.hpp>)
 set_tests_properties(unit embedding PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT})
 
 set(script_environment

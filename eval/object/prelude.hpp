@@ -1,4 +1,4 @@
-// What nearly every built-in type and module needs. It is the precompiled header of eval/ and modules/.
+// What nearly every built-in type and module needs. It is precompiled.
 #pragma once
 
 #include <cstring>

@@ -1,5 +1,6 @@
 // The `_ast` module. Each node's fields are listed once, in `fields`, and that list serves to define its class, to make
-// objects from a tree, and to read a tree from objects.
+// objects from a tree, and to read a tree from objects. What is done for each field or kind is kept out of line: there
+// are hundreds of them, and inlined they take minutes to compile.
 #include "eval/vm/ast_objects.hpp"
 
 #include <string>
@@ -42,44 +43,60 @@ class Definer {
 public:
     Definer(Context& cx, Dict& classes) : cx_(cx), classes_(classes) {}
 
-    template <class T = void>
-    New<> define(std::string_view name, Value base, bool is_placed = false) {
+    struct Field {
+        std::string_view name;
+        bool is_optional;
+    };
+
+    [[gnu::noinline]] Status define(std::string_view name, Value base, bool is_placed = false,
+                                    std::span<const Field> fields = {}) {
         const Ref<Dict> contents = TRY(make<Dict>(cx_));
         const Ref<List> names = TRY(make<List>(cx_)), attributes = TRY(make<List>(cx_));
-        const auto add = [&](List& list, std::string_view field, bool optional) -> Status {
-            const Ref<> key = TRY(intern(cx_, field));
+        const auto add = [&](List& list, Field field) -> Status {
+            const Ref<> key = TRY(intern(cx_, field.name));
             TRY(list.append(cx_, key));
-            return optional ? contents->set(cx_, key, none) : ok;
+            return field.is_optional ? contents->set(cx_, key, none) : ok;
         };
-        if constexpr (!std::is_void_v<T>) {
-            T sample;
-            TRY(ast::fields(sample, [&](std::string_view field, auto& /*value*/, Need need = Need::required) {
-                return add(*names, field, need == Need::optional);
-            }));
-        }
-        for (int index = 0; is_placed && index < 4; ++index) TRY(add(*attributes, positions[index].first, index >= 2));
+        for (const Field& field : fields) TRY(add(*names, field));
+        for (int index = 0; is_placed && index < 4; ++index)
+            TRY(add(*attributes, {positions[index].first, index >= 2}));
         if (is_placed || base == type_for<Node>)
             TRY(contents->set(cx_, "_attributes"_name, TRY(to_tuple(cx_, attributes))));
         for (Str* key : {&"_fields"_name, &"__match_args__"_name})
             TRY(contents->set(cx_, key, TRY(to_tuple(cx_, names))));
         TRY(contents->set(cx_, "__module__"_name, "ast"_name));
         const Ref<Str> key = TRY(intern(cx_, name));
-        Ref<> made = TRY(create_class(cx_, type_for<Type>, *key, *TRY(tuple_of(cx_, base)), *contents));
-        TRY(classes_.set(cx_, key, made));
-        return made;
+        const Ref<> made = TRY(create_class(cx_, type_for<Type>, *key, *TRY(tuple_of(cx_, base)), *contents));
+        return classes_.set(cx_, key, made);
+    }
+
+    // Borrowed from the classes.
+    [[gnu::noinline]] Result<Value> define_base(std::string_view name, bool is_placed = false) {
+        TRY(define(name, type_for<Node>, is_placed));
+        return classes_.get_name(*TRY(intern(cx_, name)));
+    }
+
+    template <class T>
+    Status define(std::string_view name, Value base, bool is_placed = false) {
+        Field fields[7];  // `arguments` has the most
+        std::size_t count = 0;
+        T sample;
+        TRY(ast::fields(sample, [&](std::string_view field, auto& /*value*/, Need need = Need::required) {
+            return fields[count++] = {field, need == Need::optional}, ok;
+        }));
+        return define(name, base, is_placed, {fields, count});
     }
 
     template <class Base>
     Status family(std::string_view name) {
-        const Ref<> base = TRY(define(name, type_for<Node>, true));
-        return ast::for_each_kind(static_cast<Base*>(nullptr), [&]<class T>(std::string_view kind, auto, T*) {
-            return define<T>(kind, base).failed() ? Raised{} : ok;
-        });
+        const Value base = TRY(define_base(name, true));
+        return ast::for_each_kind(static_cast<Base*>(nullptr),
+                                  [&]<class T>(std::string_view kind, auto, T*) { return define<T>(kind, base); });
     }
 
     template <class Enum>
     Status choices(std::string_view name) {
-        const Ref<> base = TRY(define(name, type_for<Node>));
+        const Value base = TRY(define_base(name));
         for (const std::string_view choice : ast::names_of(Enum())) TRY(define(choice, base));
         return ok;
     }
@@ -93,14 +110,14 @@ public:
     }
 
     Status all() {
-        const Ref<> module = TRY(define("mod", type_for<Node>));
+        const Value module = TRY(define_base("mod"));
         TRY(define<ast::ModuleRoot>("Module", module));
         TRY(define<ast::InteractiveRoot>("Interactive", module));
         TRY(define<ast::ExpressionRoot>("Expression", module));
         TRY(family<s::Stmt>("stmt"));
         TRY(family<s::Expr>("expr"));
         TRY(family<s::Pattern>("pattern"));
-        TRY(define<s::ExceptHandler>("ExceptHandler", TRY(define("excepthandler", type_for<Node>, true))));
+        TRY(define<s::ExceptHandler>("ExceptHandler", TRY(define_base("excepthandler", true))));
         TRY(parts<s::Comprehension, s::Arguments, s::Arg, s::Keyword, s::Alias, s::WithItem, s::MatchCase>());
         TRY(choices<s::ExprContext>("expr_context"));
         TRY(choices<s::BooleanOperator>("boolop"));
@@ -124,7 +141,7 @@ Result<Classes*> classes_of(Context& cx) {
     return &classes;
 }
 
-Result<Type*> class_named(Context& cx, std::string_view name) {
+[[gnu::noinline]] Result<Type*> class_named(Context& cx, std::string_view name) {
     return &TRY(classes_of(cx))->by_name->get_name(*TRY(intern(cx, name))).as<Type>();
 }
 
@@ -134,19 +151,30 @@ public:
 
     template <class T>
     New<> node(std::string_view name, const T& source) {
-        if (cx_.stack_is_low()) return RecursionGuard::raise_too_deep(cx_, " during ast construction");
-        Ref<Node> made = TRY(make_as<Node>(cx_, *TRY(class_named(cx_, name))));
-        const auto put = [&](std::string_view field, const auto& value, Need = Need::required) -> Status {
-            return set_own_attribute(cx_, *made, *TRY(intern(cx_, field)), TRY(write(value)));
-        };
-        TRY(ast::fields(const_cast<T&>(source), put));
-        if constexpr (has_span<T>) {
-            for (const auto& [field, member] : positions) TRY(put(field, source.span.*member));
-        }
+        Ref<Node> made = TRY(blank(name));
+        TRY(ast::fields(const_cast<T&>(source), [&](std::string_view field, const auto& value, Need = Need::required) {
+            return put(*made, field, value);
+        }));
+        if constexpr (has_span<T>) TRY(put_span(*made, source.span));
         return made;
     }
 
 private:
+    [[gnu::noinline]] New<Node> blank(std::string_view name) {
+        if (cx_.stack_is_low()) return RecursionGuard::raise_too_deep(cx_, " during ast construction");
+        return make_as<Node>(cx_, *TRY(class_named(cx_, name)));
+    }
+    template <class Field>
+    [[gnu::noinline]] Status put(Node& made, std::string_view field, const Field& value) {
+        return set_own_attribute(cx_, made, *TRY(intern(cx_, field)), TRY(write(value)));
+    }
+    [[gnu::noinline]] Status put_span(Node& made, const s::Span& span) {
+        for (const auto& [field, member] : positions) TRY(put(made, field, span.*member));
+        return ok;
+    }
+
+    [[gnu::noinline]] static Status keep(Ref<>& target, New<>&& made) { return target = TRY(made), ok; }
+
     New<> write(int number) { return Value::small(number); }
     New<> write(std::string_view text) { return s::is_present(text) ? New<>(intern(cx_, text)) : New<>(none); }
     New<> write(const s::Constant& constant) { return make_constant(cx_, compile::literal_of(constant)); }
@@ -169,8 +197,7 @@ private:
         if constexpr (requires { part->kind; }) {
             Ref<> made;
             TRY(ast::for_each_kind(part, [&]<class Kind>(std::string_view name, auto kind, Kind*) -> Status {
-                if (kind == part->kind) made = TRY(node(name, part->template as<Kind>()));
-                return ok;
+                return kind == part->kind ? keep(made, node(name, part->template as<Kind>())) : ok;
             }));
             return made;
         } else {
@@ -189,32 +216,37 @@ public:
     Status node(std::string_view name, Value source, T& target) {
         const RecursionGuard guard(cx_);
         TRY(guard.check(" while traversing a syntax tree"));
-        const auto get = [&]<class Field>(std::string_view field, Field& value, Need need = Need::required) -> Status {
-            const Ref<> given = TRY(find_attribute(cx_, source, *TRY(intern(cx_, field))));
-            if (given.empty() && need != Need::optional)
-                return raise<TypeError>(cx_, "required field \"{}\" missing from {}", field, name);
-            if (given.empty() || (given.is_none() && need == Need::optional)) return ok;
-            if (given.is_none() && !std::is_same_v<Field, s::Constant>)
-                return raise<ValueError>(cx_, "field '{}' is required for {}", field, name);
-            return read(given, value, need);
-        };
-        TRY(ast::fields(target, get));
-        if constexpr (has_span<T>) {
-            for (int index = 0; index < 4; ++index) {
-                if (index == 2)
-                    target.span = {target.span.line, target.span.column, target.span.line, target.span.column};
-                TRY(get(positions[index].first, target.span.*positions[index].second,
-                        index < 2 ? Need::required : Need::optional));
-            }
-        }
+        TRY(ast::fields(target, [&](std::string_view field, auto& value, Need need = Need::required) {
+            return get(name, source, field, value, need);
+        }));
+        if constexpr (has_span<T>) TRY(get_span(name, source, target.span));
         return ast::check_node(cx_, name, target);
     }
 
-    Result<bool> is_a(Value source, std::string_view name) {
+    [[gnu::noinline]] Result<bool> is_a(Value source, std::string_view name) {
         return type_of(source).is_subtype_of(*TRY(class_named(cx_, name)));
     }
 
 private:
+    template <class Field>
+    [[gnu::noinline]] Status get(std::string_view name, Value source, std::string_view field, Field& value, Need need) {
+        const Ref<> given = TRY(find_attribute(cx_, source, *TRY(intern(cx_, field))));
+        if (given.empty() && need != Need::optional)
+            return raise<TypeError>(cx_, "required field \"{}\" missing from {}", field, name);
+        if (given.empty() || (given.is_none() && need == Need::optional)) return ok;
+        if (given.is_none() && !std::is_same_v<Field, s::Constant>)
+            return raise<ValueError>(cx_, "field '{}' is required for {}", field, name);
+        return read(given, value, need);
+    }
+    [[gnu::noinline]] Status get_span(std::string_view name, Value source, s::Span& span) {
+        for (int index = 0; index < 4; ++index) {
+            if (index == 2) span = {span.line, span.column, span.line, span.column};
+            TRY(get(name, source, positions[index].first, span.*positions[index].second,
+                    index < 2 ? Need::required : Need::optional));
+        }
+        return ok;
+    }
+
     Status read(Value given, int& number, Need /*need*/) {
         if (!is_int(given)) return raise<ValueError>(cx_, "invalid integer value: {}", Repr{given});
         number = static_cast<int>(larger(smaller(TRY(to_clamped_size(cx_, given)), INT32_MAX / 2), -1));
