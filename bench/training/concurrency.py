@@ -43,4 +43,10 @@ def train_event_loop() -> None:
 
 def train_starting() -> None:
     for number in range(20_000):
-        STARTS[number % 20 == 0](lambda: None).join()
+        STARTS[number % 20 == 0](abs, number).join()
+
+
+def train_importing() -> None:
+    """Each interpreter imports this module for the lambda's globals, and so asyncio. More would swamp the profile."""
+    for _ in range(8):
+        csp.spawn(lambda: None).join()
