@@ -30,19 +30,21 @@ New<Bytes> path_as_bytes(Context& cx, Value path) {
     return bytes;
 }
 
-Status Parameter<const Path&>::load(const Argument& argument) {
+Status Parameter<const PathOrDescriptor&>::load(const Argument& argument) {
     Context& cx = argument.cx;
     held.given = argument.value;
     if (argument.value.is_none() && argument.spec.signature.parameters[argument.index].fallback.is_none())
         held.given = "."_name;
-    if (has_index(held.given)) {
-        held.descriptor = TRY(descriptor_of(cx, TRY(to_index(cx, held.given))));
-        return ok;
-    }
-    plain = TRY(file_system_path(cx, held.given));
-    held.given = plain;
-    held.wants_bytes = is<Bytes>(plain);
-    held.bytes = TRY(path_as_bytes(cx, plain));
+    if (!has_index(held.given)) return load_name(cx, held.given);
+    held.descriptor = TRY(descriptor_of(cx, TRY(to_index(cx, held.given))));
+    return ok;
+}
+
+Status Parameter<const PathOrDescriptor&>::load_name(Context& cx, Value given) {
+    plain_ = TRY(file_system_path(cx, given));
+    held.given = plain_;
+    held.wants_bytes = is<Bytes>(plain_);
+    held.bytes = TRY(path_as_bytes(cx, plain_));
     return ok;
 }
 

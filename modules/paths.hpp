@@ -15,20 +15,31 @@ New<Str> path_as_str(Context& cx, Value path);
 // ValueError if it holds a zero byte.
 New<Bytes> path_as_bytes(Context& cx, Value path);
 
-// As a parameter type: a str, bytes or path-like object, or a descriptor.
+// As a parameter type: a str, bytes or path-like object.
 struct Path {
     [[nodiscard]] const char* c_str() const { return bytes.empty() ? "" : bytes->data; }
 
     Value given;       // for messages
     Ref<Bytes> bytes;  // empty for a descriptor
-    int descriptor = -1;
     bool wants_bytes = false;
 };
+// The same, or a descriptor.
+struct PathOrDescriptor : Path {
+    int descriptor = -1;
+};
 template <>
-struct Parameter<const Path&> : HeldParameter<Path> {
+struct Parameter<const PathOrDescriptor&> : HeldParameter<PathOrDescriptor> {
     Status load(const Argument& argument);
 
-    Ref<> plain;  // what `given` borrows
+protected:
+    Status load_name(Context& cx, Value given);
+
+private:
+    Ref<> plain_;  // what `given` borrows
+};
+template <>
+struct Parameter<const Path&> : Parameter<const PathOrDescriptor&> {
+    Status load(const Argument& argument) { return load_name(argument.cx, argument.value); }
 };
 
 // From an int, or an object with `fileno`.

@@ -11,7 +11,7 @@ namespace {
 
 // Each call comes in three forms: for a descriptor, for a path, and for a link itself.
 template <auto on_descriptor, auto on_path, auto on_link, class... Arguments>
-Result<Size> perform(Context& cx, const Path& path, bool follow, Arguments... arguments) {
+Result<Size> perform(Context& cx, const PathOrDescriptor& path, bool follow, Arguments... arguments) {
     if (path.descriptor >= 0 && !follow) return raise<ValueError>(cx, "cannot use fd and follow_symlinks together");
     const auto attempt = [&]() -> Size {
         return path.descriptor >= 0 ? on_descriptor(path.descriptor, arguments...)
@@ -20,24 +20,24 @@ Result<Size> perform(Context& cx, const Path& path, bool follow, Arguments... ar
     return file_call(cx, attempt, path.given);
 }
 
-New<> get(Context& cx, const Path& path, const Path& name, bool follow) {
+New<> get(Context& cx, const PathOrDescriptor& path, const Path& name, bool follow) {
     const Ref<Bytes> room = TRY(allocate_bytes(cx, XATTR_SIZE_MAX));
     const Size size =
         TRY((perform<fgetxattr, getxattr, lgetxattr>(cx, path, follow, name.c_str(), room->data, XATTR_SIZE_MAX)));
     return make_bytes(cx, room->view().substr(0, size));
 }
 
-Status set(Context& cx, const Path& path, const Path& name, const Buffer& value, int flags, bool follow) {
+Status set(Context& cx, const PathOrDescriptor& path, const Path& name, const Buffer& value, int flags, bool follow) {
     TRY((perform<fsetxattr, setxattr, lsetxattr>(cx, path, follow, name.c_str(), value.data(), value.size(), flags)));
     return ok;
 }
 
-Status remove(Context& cx, const Path& path, const Path& name, bool follow) {
+Status remove(Context& cx, const PathOrDescriptor& path, const Path& name, bool follow) {
     TRY((perform<fremovexattr, removexattr, lremovexattr>(cx, path, follow, name.c_str())));
     return ok;
 }
 
-New<> list(Context& cx, const Path& path, bool follow) {
+New<> list(Context& cx, const PathOrDescriptor& path, bool follow) {
     const Ref<Bytes> room = TRY(allocate_bytes(cx, XATTR_LIST_MAX));
     const Size size = TRY((perform<flistxattr, listxattr, llistxattr>(cx, path, follow, room->data, XATTR_LIST_MAX)));
     Ref<List> names = TRY(make<List>(cx));

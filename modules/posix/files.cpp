@@ -35,7 +35,7 @@ New<> name_like(Context& cx, bool as_bytes, std::string_view name) {
     return as_bytes ? New<>(make_bytes(cx, name)) : New<>(decode_file_name(cx, name));
 }
 
-New<> status_of(Context& cx, const Path& path, Folder folder, bool follow) {
+New<> status_of(Context& cx, const PathOrDescriptor& path, Folder folder, bool follow) {
     struct stat s {};
     TRY(perform(
         cx,
@@ -58,7 +58,7 @@ New<> status_of(Context& cx, const Path& path, Folder folder, bool follow) {
 
 // Calls `Status action(Value name, const dirent64&)` for each entry.
 template <class Action>
-Status for_each_entry(Context& cx, const Path& path, Action action) {
+Status for_each_entry(Context& cx, const PathOrDescriptor& path, Action action) {
     const int descriptor = static_cast<int>(TRY(file_call(
         cx,
         [&] {
@@ -92,7 +92,7 @@ struct DirEntry : Object {
 };
 
 New<> entry_status(Context& cx, DirEntry& self, bool follow) {
-    return status_of(cx, {self.path, self.location}, self.folder, follow);
+    return status_of(cx, {{self.path, self.location}}, self.folder, follow);
 }
 
 template <int kind>
@@ -108,7 +108,7 @@ struct Scan : Object {
     Ref<> entries;
 };
 
-New<> scan(Context& cx, const Path& path) {
+New<> scan(Context& cx, const PathOrDescriptor& path) {
     const Ref<List> entries = TRY(make<List>(cx));
     const std::string_view base = path.c_str();
     TRY(for_each_entry(cx, path, [&](Value name, const dirent64& found) -> Status {
@@ -127,7 +127,8 @@ New<> scan(Context& cx, const Path& path) {
     return made;
 }
 
-Status set_times(Context& cx, const Path& path, Tuple* seconds, Tuple* nanoseconds, Folder folder, bool follow) {
+Status set_times(Context& cx, const PathOrDescriptor& path, Tuple* seconds, Tuple* nanoseconds, Folder folder,
+                 bool follow) {
     timespec times[2] = {{0, UTIME_NOW}, {0, UTIME_NOW}};
     const Tuple* given = seconds != nullptr ? seconds : nanoseconds;
     if (seconds != nullptr && nanoseconds != nullptr)
@@ -151,7 +152,7 @@ Status set_times(Context& cx, const Path& path, Tuple* seconds, Tuple* nanosecon
         path.given);
 }
 
-Status change_mode(Context& cx, const Path& path, int mode, Folder folder, bool follow) {
+Status change_mode(Context& cx, const PathOrDescriptor& path, int mode, Folder folder, bool follow) {
     bool is_link = false;  // which has no mode of its own
     const auto change = [&] {
         const int result = path.descriptor >= 0 ? fchmod(path.descriptor, mode)
@@ -219,17 +220,17 @@ const BuiltinModule posix_module{
         module.add("_have_functions",
                    pack(module.cx, "HAVE_FACCESSAT", "HAVE_FCHDIR", "HAVE_FCHOWN", "HAVE_FCHOWNAT", "HAVE_FPATHCONF",
                         "HAVE_FSTATVFS", "HAVE_FTRUNCATE", "HAVE_LCHOWN", "HAVE_FCHMOD", "HAVE_FCHMODAT",
-                        "HAVE_FDOPENDIR", "HAVE_FSTATAT", "HAVE_FUTIMENS", "HAVE_LINKAT", "HAVE_LSTAT", "HAVE_MKDIRAT",
-                        "HAVE_MKFIFOAT", "HAVE_MKNODAT", "HAVE_OPENAT", "HAVE_READLINKAT", "HAVE_RENAMEAT",
-                        "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
+                        "HAVE_FDOPENDIR", "HAVE_FEXECVE", "HAVE_FSTATAT", "HAVE_FUTIMENS", "HAVE_LINKAT", "HAVE_LSTAT",
+                        "HAVE_MKDIRAT", "HAVE_MKFIFOAT", "HAVE_MKNODAT", "HAVE_OPENAT", "HAVE_READLINKAT",
+                        "HAVE_RENAMEAT", "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
         module.function("fspath(path)", file_system_path);
         module.guarded(true);
         module.function("stat(path, *, dir_fd=None, follow_symlinks=True)", status_of);
         module.function("lstat(path, *, dir_fd=None)", [](Context& cx, const Path& path, Folder folder) {
-            return status_of(cx, path, folder, false);
+            return status_of(cx, {path}, folder, false);
         });
         module.function("fstat(fd)", [](Context& cx, int descriptor) {
-            return descriptor < 0 ? raise_os_error(cx, EBADF) : status_of(cx, {{}, {}, descriptor}, {}, true);
+            return descriptor < 0 ? raise_os_error(cx, EBADF) : status_of(cx, {{}, descriptor}, {}, true);
         });
         module.function("access(path, mode, *, dir_fd=None, effective_ids=False, follow_symlinks=True)",
                         [](Context& cx, const Path& path, int mode, Folder folder, bool effective, bool follow) {
@@ -238,14 +239,14 @@ const BuiltinModule posix_module{
                                    0;
                         });
         module.function("scandir(path=None)", scan);
-        module.function("listdir(path=None)", [](Context& cx, const Path& path) -> New<> {
+        module.function("listdir(path=None)", [](Context& cx, const PathOrDescriptor& path) -> New<> {
             Ref<List> names = TRY(make<List>(cx));
             TRY(for_each_entry(cx, path, [&](Value name, const dirent64&) { return names->append(cx, name); }));
             return names;
         });
         module.function("getcwd()", working_folder<false>);
         module.function("getcwdb()", working_folder<true>);
-        module.function("chdir(path)", [](Context& cx, const Path& path) {
+        module.function("chdir(path)", [](Context& cx, const PathOrDescriptor& path) {
             return perform(
                 cx, [&] { return path.descriptor >= 0 ? fchdir(path.descriptor) : chdir(path.c_str()); }, path.given);
         });
@@ -305,7 +306,7 @@ const BuiltinModule posix_module{
                                       path.given))});
         });
         module.function("chmod(path, mode, *, dir_fd=None, follow_symlinks=True)", change_mode);
-        module.function("truncate(path, length)", [](Context& cx, const Path& path, Size size) {
+        module.function("truncate(path, length)", [](Context& cx, const PathOrDescriptor& path, Size size) {
             return perform(
                 cx,
                 [&] { return path.descriptor >= 0 ? ftruncate(path.descriptor, size) : truncate(path.c_str(), size); },

@@ -99,7 +99,7 @@ Result<int> start_process(Context& cx, Values given) {
     return error == 0 ? Result<int>(process) : raise_os_error(cx, error, TRY(get_item(cx, given[0], Value::small(0))));
 }
 
-Status replace_process(Context& cx, const Path& program, Value given, Value environment) {
+Status replace_process(Context& cx, const PathOrDescriptor& program, Value given, Value environment) {
     Strings arguments, variables;
     TRY(arguments.fill(cx, given));
     if (arguments.pointers.size() == 1) return raise<ValueError>(cx, "argv must not be empty");
@@ -109,7 +109,12 @@ Status replace_process(Context& cx, const Path& program, Value given, Value envi
                                                    *TRY(path_as_str(cx, TRY(get_item(cx, environment, name)))))));
     }));
     TRY(variables.fill(cx, settings));
-    execve(program.c_str(), arguments.pointers.data(), environment.empty() ? environ : variables.pointers.data());
+    char** const inherited = environment.empty() ? environ : variables.pointers.data();
+    if (program.descriptor >= 0) {
+        fexecve(program.descriptor, arguments.pointers.data(), inherited);
+    } else {
+        execve(program.c_str(), arguments.pointers.data(), inherited);
+    }
     return raise_os_error(cx, errno, program.given);
 }
 
@@ -187,7 +192,7 @@ const BuiltinModule posix_module{
             return status;
         });
         module.function("execv(path, argv, /)", [](Context& cx, const Path& path, Value arguments) {
-            return replace_process(cx, path, arguments, {});
+            return replace_process(cx, {path}, arguments, {});
         });
         module.function("execve(path, argv, env)", replace_process);
     }};

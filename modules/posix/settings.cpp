@@ -48,7 +48,7 @@ Result<Size> system_setting(Context& cx, Value name) {
     return limit_from(cx, sysconf(number));
 }
 
-Result<Size> path_setting(Context& cx, const Path& path, Value name) {
+Result<Size> path_setting(Context& cx, const PathOrDescriptor& path, Value name) {
     const int number = TRY(number_of(cx, name, path_names));
     const auto ask = [&] {
         errno = 0;

@@ -23,7 +23,8 @@ namespace {
 
 struct FileSystemFacts;
 
-Status change_owner(Context& cx, const Path& path, Size user, Size group, Optional<int> folder, bool follow) {
+Status change_owner(Context& cx, const PathOrDescriptor& path, Size user, Size group, Optional<int> folder,
+                    bool follow) {
     TRY(file_call(
         cx,
         [&] {
@@ -35,7 +36,7 @@ Status change_owner(Context& cx, const Path& path, Size user, Size group, Option
     return ok;
 }
 
-New<> file_system_facts(Context& cx, const Path& path) {
+New<> file_system_facts(Context& cx, const PathOrDescriptor& path) {
     struct statvfs s {};
     TRY(file_call(
         cx, [&] { return path.descriptor >= 0 ? fstatvfs(path.descriptor, &s) : statvfs(path.c_str(), &s); },
@@ -72,7 +73,7 @@ void define_actions(ModuleBuilder& module) {
     module.function("chown(path, uid, gid, *, dir_fd=None, follow_symlinks=True)", change_owner);
     module.alias("fchown", "chown");
     module.function("lchown(path, uid, gid)", [](Context& cx, const Path& path, Size user, Size group) {
-        return change_owner(cx, path, user, group, {}, false);
+        return change_owner(cx, {path}, user, group, {}, false);
     });
     module.function("statvfs(path)", file_system_facts);
     module.alias("fstatvfs", "statvfs");

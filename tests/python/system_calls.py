@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 
@@ -160,6 +161,22 @@ def test_facts():
         os.setresgid(2**32, -1, -1)
     equal(os.getgrouplist("no such user", 12345), [12345])
     assert (socket.if_nametoindex("lo"), "lo") in socket.if_nameindex()
+
+
+def test_a_number_is_no_path():
+    calls = [(os.system, 0), (os.putenv, "NAME", 0), (os.unsetenv, 0), (os.lstat, 0), (os.access, 0, os.R_OK), (os.mkdir, 0),
+             (os.rmdir, 0), (os.unlink, 0), (os.rename, 0, "name"), (os.link, "name", 0), (os.symlink, 0, "name"),
+             (os.readlink, 0), (os.open, 0, os.O_RDONLY), (os.mkfifo, 0), (os.lchown, 0, -1, -1), (os.getxattr, ".", 0),
+             (os.memfd_create, 0), (os.execv, 0, ["name"]), (socket.if_nametoindex, 0)]
+    for function, *arguments in calls:
+        with raises(TypeError, "not int"):
+            function(*arguments)
+
+
+def test_a_program_can_be_named_by_a_descriptor():
+    source = "import os; os.execve(os.open('/bin/echo', os.O_RDONLY), ['echo', 'replaced'], {})"
+    equal(subprocess.check_output([sys.executable, "-c", source]), b"replaced\n")
+    assert os.execve in os.supports_fd
 
 
 run_tests(globals())
