@@ -67,6 +67,7 @@ struct DequeIterator : Object {
     Size left = 0, changes = 0;
     bool backwards = false;
 };
+struct DequeReverseIterator;
 
 Status check_unchanged(Context& cx, const Deque& deque, Size changes) {
     return deque.changes == changes ? ok : raise<RuntimeError>(cx, "deque mutated during iteration");
@@ -74,7 +75,8 @@ Status check_unchanged(Context& cx, const Deque& deque, Size changes) {
 
 template <bool backwards>
 New<> walk(Context& cx, Deque& self) {
-    Ref<DequeIterator> iterator = TRY(make<DequeIterator>(cx));
+    Ref<DequeIterator> iterator =
+        TRY(make_as<DequeIterator>(cx, backwards ? type_for<DequeReverseIterator> : type_for<DequeIterator>));
     iterator->deque = self;
     iterator->left = self.count;
     iterator->changes = self.changes;
@@ -225,18 +227,32 @@ const BuiltinType<Deque> deque_type{
         type.property("maxlen", [](Context&, Deque& self) { return limit_of(self); });
     }};
 
-const BuiltinType<DequeIterator> iterator_type{
-    "_collections._deque_iterator", [](TypeBuilder& type) {
-        type.iterator([](Context& cx, Value value) -> New<> {
-            auto& self = value.as<DequeIterator>();
-            const Size left = std::exchange(self.left, 0);
-            if (left > 0 || !self.backwards) TRY(check_unchanged(cx, *self.deque, self.changes));
-            if (left == 0) return Value();
-            self.left = left - 1;
-            return (*self.deque)[self.backwards ? self.left : self.deque->count - left];
-        });
-        type.method("__length_hint__()", [](Context&, DequeIterator& self) { return self.left; });
-    }};
+New<> next_in_deque(Context& cx, Value iterator) {
+    auto& self = iterator.as<DequeIterator>();
+    const Size left = std::exchange(self.left, 0);
+    if (left > 0 || !self.backwards) TRY(check_unchanged(cx, *self.deque, self.changes));
+    if (left == 0) return Value();
+    self.left = left - 1;
+    return (*self.deque)[self.backwards ? self.left : self.deque->count - left];
+}
+
+template <bool backwards>
+void define_iterator(TypeBuilder& type) {
+    type.constructor("(deque, skipped=0, /)", [](Context& cx, Type&, Deque& deque, Size skipped) -> New<> {
+        Ref<> made = TRY(walk<backwards>(cx, deque));
+        made.as<DequeIterator>().left -= smaller(larger(skipped, 0), deque.count);
+        return made;
+    });
+    type.iterator(next_in_deque);
+    type.method("__length_hint__()", [](Context&, Value self) { return self.as<DequeIterator>().left; });
+    type.method("__reduce__()", [](Context& cx, Value iterator) {
+        const auto& self = iterator.as<DequeIterator>();
+        return pack(cx, self.type, pack(cx, self.deque, self.deque->count - self.left));
+    });
+}
+const BuiltinType<DequeIterator> iterator_type{"_collections._deque_iterator", define_iterator<false>};
+const BuiltinType<DequeReverseIterator, DequeIterator> reverse_iterator_type{"_collections._deque_reverse_iterator",
+                                                                             define_iterator<true>};
 
 struct DefaultDict : Dict {
     void visit(Visitor& visit) {
@@ -292,7 +308,9 @@ const BuiltinType<DefaultDict> default_dict_type{
     }};
 
 const BuiltinModule collections_module{
-    "_collections", [](ModuleBuilder& module) { module.add_types<Deque, DefaultDict, TupleField>(); }};
+    "_collections", [](ModuleBuilder& module) {
+        module.add_types<Deque, DequeIterator, DequeReverseIterator, DefaultDict, TupleField>();
+    }};
 
 }  // namespace
 }  // namespace skerry::py

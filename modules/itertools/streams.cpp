@@ -1,26 +1,9 @@
-#include <algorithm>
-
+// `itertools`: the tools that count, or draw from other iterators as they go.
 #include "eval/object/iterators.hpp"
-#include "eval/object/prelude.hpp"
+#include "modules/itertools/tool.hpp"
 
-namespace skerry::py {
+namespace skerry::py::tools {
 namespace {
-
-// Each tool is a struct with `start`, which takes the constructor's arguments, and `next`.
-template <class Tool, class Base, class... Parameters>
-void define_with(TypeBuilder& type, std::string_view parameters, Status (Base::* /*start*/)(Context&, Parameters...)) {
-    type.flags(Type::subclassable);
-    type.constructor(parameters, [](Context& cx, Type& kind, Parameters... arguments) -> New<> {
-        Ref<Tool> made = TRY(make_as<Tool>(cx, kind));
-        TRY(made->start(cx, arguments...));
-        return made;
-    });
-    type.iterator([](Context& cx, Value self) { return self.as<Tool>().next(cx); });
-}
-template <class Tool, NameLiteral parameters>
-void define(TypeBuilder& type) {
-    define_with<Tool>(type, parameters.text, &Tool::start);
-}
 
 // Lets go of an iterator at its end, and stays there.
 New<> draw(Context& cx, Ref<>& source) {
@@ -28,6 +11,13 @@ New<> draw(Context& cx, Ref<>& source) {
     Ref<> item = TRY(next_item(cx, Ref<>(source)));
     if (item.empty()) source.reset();
     return item;
+}
+
+// For a pickle: what remains of an iterator that may have been let go.
+Value rest_of(Value source) { return source.empty() ? empty_tuple() : source; }
+
+Status check_iterator(Context& cx, Value given) {
+    return type_of(given).slots.next != nullptr ? ok : raise<TypeError>(cx, "Arguments must be iterators.");
 }
 
 struct Count : Object {
@@ -43,6 +33,7 @@ struct Count : Object {
         return ok;
     }
     New<> next(Context& cx) { return std::exchange(value, TRY(binary_op(cx, BinaryOp::add, Ref<>(value), step))); }
+    New<> reduce(Context& cx) { return pack(cx, type, pack(cx, value, step)); }
 
     Ref<> value, step;
 };
@@ -55,6 +46,7 @@ struct Repeat : Object {
         return ok;
     }
     New<> next(Context& /*cx*/) { return left == 0 ? Value() : (left -= left > 0 ? 1 : 0, Value(item)); }
+    New<> reduce(Context& cx) { return pack(cx, type, left < 0 ? pack(cx, item) : pack(cx, item, left)); }
 
     Ref<> item;
     Size left = 0;  // negative for ever
@@ -71,6 +63,7 @@ struct Applying : Object {
     Result<bool> passes(Context& cx, Value item) {
         return is_true(cx, function.is_none() ? Ref<>(item) : TRY(call(cx, function, item)));
     }
+    New<Tuple> arguments(Context& cx) { return pack(cx, function, rest_of(source)); }
 
     Ref<> function, source, state;
 };
@@ -83,6 +76,11 @@ struct TakeWhile : Applying {
         if (item.empty() || TRY(passes(cx, item))) return item;
         return source = {};
     }
+    New<> reduce(Context& cx) { return pack(cx, type, arguments(cx), source.empty() ? 1 : 0); }
+    Status restore(Context& cx, Value has_stopped) {
+        if (TRY(is_true(cx, has_stopped))) source.reset();
+        return ok;
+    }
 };
 
 template <bool only_at_first>
@@ -93,6 +91,13 @@ struct Dropping : Applying {
         if (only_at_first) state = none;
         return item;
     }
+    New<> reduce(Context& cx) {
+        return only_at_first ? pack(cx, type, arguments(cx), state.empty() ? 0 : 1) : pack(cx, type, arguments(cx));
+    }
+    Status restore(Context& cx, Value has_started) {
+        state = TRY(is_true(cx, has_started)) && only_at_first ? none : Value();
+        return ok;
+    }
 };
 
 struct StarMap : Applying {
@@ -100,7 +105,11 @@ struct StarMap : Applying {
         Ref<> item = TRY(next_item(cx, source));
         return item.empty() ? New<>(item) : call_unpacked(cx, function, TRY(to_tuple(cx, item))->values(), nullptr);
     }
+    New<> reduce(Context& cx) { return pack(cx, type, arguments(cx)); }
 };
+
+struct Chain;
+struct Slicing;
 
 struct Accumulate : Applying {
     Status start(Context& cx, Value iterable, Value callable, Value initial) {
@@ -115,6 +124,17 @@ struct Accumulate : Applying {
         return state = total.empty() ? item
                                      : TRY(function.is_none() ? binary_op(cx, BinaryOp::add, total, item)
                                                               : call(cx, function, total, item));
+    }
+    // A total that has yet to be shown goes back in front of the source. So does None, which a state cannot be.
+    New<> reduce(Context& cx) {
+        if (!shows_initial && !state.is_none()) return pack(cx, type, pack(cx, source, function), state);
+        const Ref<> all = TRY(call(cx, type_for<Chain>, TRY(tuple_of(cx, state)), source));
+        if (shows_initial) return pack(cx, type, pack(cx, all, function));
+        return pack(cx, Value(type_for<Slicing>), pack(cx, call(cx, type, all, function), 1, none));
+    }
+    Status restore(Context& /*cx*/, Value total) {
+        state = total;
+        return ok;
     }
 
     bool shows_initial = false;
@@ -140,6 +160,7 @@ struct Compress : Applying {
             if (selector.empty() || TRY(is_true(cx, selector))) return selector.empty() ? selector : item;
         }
     }
+    New<> reduce(Context& cx) { return pack(cx, type, pack(cx, source, state)); }
 };
 
 struct Cycle : Applying {
@@ -148,13 +169,30 @@ struct Cycle : Applying {
         return Applying::start(cx, none, iterable);
     }
     New<> next(Context& cx) {
-        auto& saved = state.as<List>();
         Ref<> item = TRY(draw(cx, source));
-        if (!item.empty()) TRY(saved.append(cx, item));
+        auto& saved = state.as<List>();
+        if (!item.empty() && !is_all_saved) TRY(saved.append(cx, item));
         return !item.empty() || saved.size() == 0 ? item : saved.items[index++ % saved.size()];
+    }
+    New<> reduce(Context& cx) {
+        const Ref<List> saved = TRY(to_list(cx, state));  // a copy, since a shallow copy of this would add to it too
+        if (!source.empty()) return pack(cx, type, pack(cx, source), pack(cx, saved, is_all_saved));
+        const Ref<Tuple> round = TRY(to_tuple(cx, saved));
+        const Ref<> rest = TRY(tuple_from(cx, round->values().after(round->size == 0 ? 0 : index % round->size)));
+        return pack(cx, type, pack(cx, rest), pack(cx, saved, true));
+    }
+    Status restore(Context& cx, Value given) {
+        const Tuple& parts = *TRY(parts_of(cx, given, 2, 2));
+        if (!is<List>(parts[0]))
+            return raise<TypeError>(cx, "the saved items must be a list, not {}", type_name(parts[0]));
+        is_all_saved = TRY(to_int64(cx, parts[1])) != 0;
+        index = 0;
+        state = parts[0];
+        return ok;
     }
 
     Size index = 0;
+    bool is_all_saved = false;  // so the source holds only the rest of one round
 };
 
 struct Chain : Object {
@@ -170,6 +208,17 @@ struct Chain : Object {
             if (following.empty()) return following;
             active = TRY(iterate(cx, following));
         }
+    }
+    New<> reduce(Context& cx) {
+        if (iterables.empty()) return pack(cx, type, empty_tuple());
+        return pack(cx, type, empty_tuple(), active.empty() ? pack(cx, iterables) : pack(cx, iterables, active));
+    }
+    Status restore(Context& cx, Value state) {
+        const Tuple& parts = *TRY(parts_of(cx, state, 1, 2));
+        for (const Value part : parts.values()) TRY(check_iterator(cx, part));
+        iterables = parts[0];
+        active = parts.size == 2 ? Value(parts[1]) : Value();
+        return ok;
     }
 
     Ref<> iterables, active;
@@ -193,9 +242,15 @@ struct Slicing : Object {
     }
     New<> next(Context& cx) {
         for (; position < wanted && !source.empty(); ++position) TRY(draw(cx, source));
-        if (position++ >= stop) return source = {};
+        if (position >= stop) return source = {};
+        ++position;
         wanted += smaller(step, stop - wanted);
         return draw(cx, source);
+    }
+    New<> reduce(Context& cx) { return pack(cx, type, pack(cx, rest_of(source), wanted, stop, step), position); }
+    Status restore(Context& cx, Value drawn) {
+        position = TRY(to_int64(cx, drawn));
+        return ok;
     }
 
     Ref<> source;
@@ -220,88 +275,19 @@ struct ZipLongest : Object {
         }
         return active > 0 ? Value(items) : Value();
     }
+    New<> reduce(Context& cx) {
+        Ref<Tuple> rests = TRY(allocate_tuple(cx, sources->size));
+        for (Size index = 0; index < sources->size; ++index) (*rests)[index] = rest_of((*sources)[index].unless_none());
+        return pack(cx, type, rests, fill);
+    }
+    Status restore(Context& /*cx*/, Value filler) {
+        fill = filler;
+        return ok;
+    }
 
     Ref<Tuple> sources;  // None for those that have ended
     Ref<> fill;
     Size active = 0;
-};
-
-// The tools that pick items by a vector of indices, which they step through in dictionary order.
-enum class Picking : std::uint8_t { product, combinations, with_replacement, permutations };
-template <Picking kind>
-struct Picker : Object {
-    void visit(Visitor& visit) { visit(pools); }
-    Status start_on(Context& cx, Ref<Tuple> given, Size places) {
-        if (places < 0)
-            return raise<ValueError>(cx, "{} must be non-negative", kind == Picking::product ? "repeat" : "r");
-        pools = std::move(given);
-        constexpr bool distinct = kind == Picking::combinations || kind == Picking::permutations;
-        ended = distinct && places > pool(0).size;
-        TRY(indices.resize(cx, ended ? 0 : places));
-        for (Size place = 0; place < indices.size(); ++place) {
-            indices[place] = distinct ? place : 0;
-            ended = ended || pool(place).size == 0;
-        }
-        return ok;
-    }
-    [[nodiscard]] const Tuple& pool(Size place) const {
-        return (*pools)[kind != Picking::product ? 0 : place < pools->size ? place : place % pools->size].as<Tuple>();
-    }
-
-    // The least index from `from` that this place may take, given those before it.
-    [[nodiscard]] Size least_free(Size place, Size from) const {
-        if (kind != Picking::permutations) return from;
-        if (pool(0).size >= 64) {
-            while (std::find(indices.begin(), indices.begin() + place, from) != indices.begin() + place) ++from;
-            return from;
-        }
-        std::uint64_t taken = 0;
-        for (Size earlier = 0; earlier < place; ++earlier) taken |= std::uint64_t{1} << indices[earlier];
-        return from + __builtin_ctzll(~taken >> from);
-    }
-    bool advance() {
-        const Size count = indices.size();
-        Size place = count - 1;
-        while (place >= 0 && least_free(place, indices[place] + 1) >=
-                                 pool(place).size - (kind == Picking::combinations ? count - 1 - place : 0))
-            --place;
-        if (place < 0) return false;
-        indices[place] = least_free(place, indices[place] + 1);
-        while (++place < count)
-            indices[place] = kind == Picking::combinations       ? indices[place - 1] + 1
-                             : kind == Picking::with_replacement ? indices[place - 1]
-                                                                 : least_free(place, 0);
-        return true;
-    }
-    New<> next(Context& cx) {
-        if (ended) return Value();
-        Ref<Tuple> items = TRY(allocate_tuple(cx, indices.size()));
-        for (Size place = 0; place < indices.size(); ++place) (*items)[place] = pool(place)[indices[place]];
-        ended = !advance();
-        return items;
-    }
-
-    Ref<Tuple> pools;
-    Vector<Size> indices;
-    bool ended = false;
-};
-
-struct Product : Picker<Picking::product> {
-    Status start(Context& cx, Values iterables, int repeat) {
-        Ref<Tuple> all = TRY(allocate_tuple(cx, iterables.size()));
-        for (Size index = 0; index < all->size; ++index) (*all)[index] = TRY(to_tuple(cx, iterables[index]));
-        return start_on(cx, all, repeat < 0 ? -1 : repeat * iterables.size());
-    }
-};
-
-template <Picking kind>
-struct Choices : Picker<kind> {
-    Status start(Context& cx, Value iterable, Value length) {
-        const Ref<Tuple> items = TRY(to_tuple(cx, iterable));
-        return this->start_on(
-            cx, TRY(tuple_of(cx, items)),
-            length.is_none() && kind == Picking::permutations ? items->size : TRY(to_int64(cx, length)));
-    }
 };
 
 struct GroupBy : Applying {
@@ -320,6 +306,17 @@ struct GroupBy : Applying {
     }
     Result<bool> is_in_group(Context& cx) { return !state.empty() && TRY(same_or_equal(cx, Ref<>(state), Ref<>(key))); }
     New<> next(Context& cx);
+    New<> reduce(Context& cx) {
+        if (item.empty() || state.empty()) return pack(cx, type, pack(cx, source, function));
+        return pack(cx, type, pack(cx, source, function), pack(cx, key, item, state));
+    }
+    Status restore(Context& cx, Value given) {
+        const Tuple& parts = *TRY(parts_of(cx, given, 3, 3));
+        key = parts[0];
+        item = parts[1];
+        state = parts[2];
+        return ok;
+    }
 
     Ref<> key, item;  // `state` is the key of the current group
     Size group_number = 0;
@@ -327,6 +324,22 @@ struct GroupBy : Applying {
 
 struct Grouper : Object {
     void visit(Visitor& visit) { visit(parent); }
+    // Only the newest group of a parent has items.
+    Status start(Context& /*cx*/, GroupBy& groups, Value key) {
+        parent = groups;
+        number = ++groups.group_number;
+        groups.state = key;
+        return ok;
+    }
+    [[nodiscard]] bool is_current() const { return parent->group_number == number; }
+    New<> next(Context& cx) {
+        return is_current() && TRY(parent->has_item(cx)) && TRY(parent->is_in_group(cx)) ? std::move(parent->item)
+                                                                                         : Ref<>();
+    }
+    New<> reduce(Context& cx) {
+        if (!is_current()) return reduce_iterator(cx, empty_tuple());
+        return pack(cx, type, pack(cx, parent, parent->state));
+    }
 
     Ref<GroupBy> parent;
     Size number = 0;
@@ -336,9 +349,9 @@ New<> GroupBy::next(Context& cx) {
     for (++group_number; TRY(has_item(cx)); item.reset()) {
         if (TRY(is_in_group(cx))) continue;
         Ref<Grouper> group = TRY(make<Grouper>(cx));
-        group->parent = this;
-        group->number = group_number;
-        return tuple_of(cx, state = key, group);
+        const Ref<> shared_key = key;
+        TRY(group->start(cx, *this, shared_key));
+        return tuple_of(cx, shared_key, group);
     }
     return Value();
 }
@@ -357,41 +370,47 @@ struct Tee : Object {
         const Ref<List> here = link;
         if (here->size() == 0) {
             TRY(here->append(cx, none));
-            New<> fetched = next_item(cx, source);
+            New<> fetched = next_item(cx, Ref<>(source));
             here->items.clear();
             const Ref<> item = TRY(fetched);
             if (item.empty()) return item;
             TRY(here->extend(cx, TRY(tuple_of(cx, item, TRY(make<List>(cx))))));
         }
         if (here->size() == 1) return raise<RuntimeError>(cx, "cannot re-enter the tee iterator");
+        if (here->size() != 2 || !is<List>(here->items[1]))
+            return raise<ValueError>(cx, "invalid state of a tee iterator");
         link = here->items[1].as<List>();
         return here->items[0];
+    }
+    New<> reduce(Context& cx) { return pack(cx, type, pack(cx, empty_tuple()), pack(cx, source, link)); }
+    Status restore(Context& cx, Value state) {
+        const Tuple& parts = *TRY(parts_of(cx, state, 2, 2));
+        TRY(check_iterator(cx, parts[0]));
+        if (!is<List>(parts[1])) return raise<TypeError>(cx, "invalid state of a tee iterator");
+        source = parts[0];
+        link = parts[1].as<List>();
+        return ok;
     }
 
     Ref<> source;
     Ref<List> link;
 };
 
-const BuiltinType<Count> count_type{
-    "itertools.count", [](TypeBuilder& type) {
-        define<Count, "(start=0, step=1)">(type);
-        type.method("__reduce__()",
-                    [](Context& cx, Count& self) { return pack(cx, self.type, tuple_of(cx, self.value, self.step)); });
-        type.slots.repr = [](Context& cx, Value value) {
-            const auto& self = value.as<Count>();
-            return self.step == Value::small(1)
-                       ? format_str(cx, "{}({})", *self.type->name, Repr{self.value})
-                       : format_str(cx, "{}({}, {})", *self.type->name, Repr{self.value}, Repr{self.step});
-        };
-    }};
+const BuiltinType<Count> count_type{"itertools.count", [](TypeBuilder& type) {
+                                        define<Count, "(start=0, step=1)">(type);
+                                        type.slots.repr = [](Context& cx, Value value) {
+                                            const auto& self = value.as<Count>();
+                                            return self.step == Value::small(1)
+                                                       ? format_str(cx, "{}({})", *self.type->name, Repr{self.value})
+                                                       : format_str(cx, "{}({}, {})", *self.type->name,
+                                                                    Repr{self.value}, Repr{self.step});
+                                        };
+                                    }};
 const BuiltinType<Repeat> repeat_type{
     "itertools.repeat", [](TypeBuilder& type) {
         define<Repeat, "(object, times=<absent>)">(type);
         type.method("__length_hint__()", [](Context& cx, Repeat& self) {
             return self.left < 0 ? raise<TypeError>(cx, "len() of unsized object") : Result<Size>(self.left);
-        });
-        type.method("__reduce__()", [](Context& cx, Repeat& self) {
-            return pack(cx, self.type, self.left < 0 ? pack(cx, self.item) : pack(cx, self.item, self.left));
         });
         type.slots.repr = [](Context& cx, Value value) {
             const auto& self = value.as<Repeat>();
@@ -409,15 +428,7 @@ const BuiltinType<Chain> chain_type{"itertools.chain", [](TypeBuilder& type) {
                                                               return made;
                                                           });
                                     }};
-const BuiltinType<Grouper> grouper_type{"itertools._grouper", [](TypeBuilder& type) {
-                                            type.iterator([](Context& cx, Value self) -> New<> {
-                                                GroupBy& parent = *self.as<Grouper>().parent;
-                                                return parent.group_number == self.as<Grouper>().number &&
-                                                               TRY(parent.has_item(cx)) && TRY(parent.is_in_group(cx))
-                                                           ? std::move(parent.item)
-                                                           : Ref<>();
-                                            });
-                                        }};
+const BuiltinType<Grouper> grouper_type{"itertools._grouper", define<Grouper, "(parent, key, /)">};
 const BuiltinType<Tee> tee_type{"itertools._tee", [](TypeBuilder& type) {
                                     define<Tee, "(iterable, /)">(type);
                                     type.flags(Type::weakly_referenceable);
@@ -438,28 +449,23 @@ const BuiltinType<Slicing> slicing_type{"itertools.islice",
 const BuiltinType<ZipLongest> zip_longest_type{"itertools.zip_longest",
                                                define<ZipLongest, "(*iterables, fillvalue=None)">};
 const BuiltinType<GroupBy> group_by_type{"itertools.groupby", define<GroupBy, "(iterable, key=None)">};
-const BuiltinType<Product> product_type{"itertools.product", define<Product, "(*iterables, repeat=1)">};
-using Combinations = Choices<Picking::combinations>;
-using WithReplacement = Choices<Picking::with_replacement>;
-using Permutations = Choices<Picking::permutations>;
-const BuiltinType<Combinations> combinations_type{"itertools.combinations", define<Combinations, "(iterable, r)">};
-const BuiltinType<WithReplacement> with_replacement_type{"itertools.combinations_with_replacement",
-                                                         define<WithReplacement, "(iterable, r)">};
-const BuiltinType<Permutations> permutations_type{"itertools.permutations", define<Permutations, "(iterable, r=None)">};
 
 const BuiltinModule itertools_module{
     "itertools", [](ModuleBuilder& module) {
         module.add_types<Count, Repeat, Chain, Grouper, Tee, TakeWhile, Dropping<true>, Dropping<false>, StarMap,
-                         Accumulate, Pairwise, Compress, Cycle, Slicing, ZipLongest, GroupBy, Product, Combinations,
-                         WithReplacement, Permutations>();
+                         Accumulate, Pairwise, Compress, Cycle, Slicing, ZipLongest, GroupBy>();
         module.function("tee(iterable, n=2, /)", [](Context& cx, Value iterable, Size count) -> New<> {
             if (count < 0) return raise<ValueError>(cx, "n must be >= 0");
             Ref<Tuple> copies = TRY(allocate_tuple(cx, count));
-            for (Size index = 0; index < count; ++index)
-                (*copies)[index] = TRY(call(cx, type_for<Tee>, index == 0 ? iterable : Value((*copies)[0])));
+            if (count == 0) return copies;
+            const Ref<> iterator = TRY(iterate(cx, iterable));
+            const bool can_copy = !TRY(find_attribute(cx, iterator, "__copy__"_name)).empty();
+            (*copies)[0] = can_copy ? iterator : TRY(call(cx, type_for<Tee>, iterator));
+            for (Size index = 1; index < count; ++index)
+                (*copies)[index] = TRY(call_method(cx, (*copies)[0], "__copy__"_name));
             return copies;
         });
     }};
 
 }  // namespace
-}  // namespace skerry::py
+}  // namespace skerry::py::tools
