@@ -164,10 +164,10 @@ def test_facts():
 
 
 def test_a_number_is_no_path():
-    calls = [(os.system, 0), (os.putenv, "NAME", 0), (os.unsetenv, 0), (os.lstat, 0), (os.access, 0, os.R_OK), (os.mkdir, 0),
+    calls = [(os.system, 0), (os.putenv, "NAME", 0), (os.unsetenv, 0), (os.lstat, 0), (os.access, 0, os.R_OK),
              (os.rmdir, 0), (os.unlink, 0), (os.rename, 0, "name"), (os.link, "name", 0), (os.symlink, 0, "name"),
              (os.readlink, 0), (os.open, 0, os.O_RDONLY), (os.mkfifo, 0), (os.lchown, 0, -1, -1), (os.getxattr, ".", 0),
-             (os.memfd_create, 0), (os.execv, 0, ["name"]), (socket.if_nametoindex, 0)]
+             (os.memfd_create, 0), (os.execv, 0, ["name"]), (os.mkdir, 0), (socket.if_nametoindex, 0)]
     for function, *arguments in calls:
         with raises(TypeError, "not int"):
             function(*arguments)
