@@ -301,8 +301,10 @@ Token Lexer::punctuation() {
         const Token open = brackets_.back();
         brackets_.pop_back();
         if (open.text[0] != (c == ')' ? '(' : c - 2)) {
-            fail(std::string("closing parenthesis '") + c + "' does not match opening parenthesis '" + open.text[0] +
-                 "'" + (open.span.line != line_ ? " on line " + std::to_string(open.span.line) : ""));
+            std::string message = "closing parenthesis '";
+            message.append(1, c).append("' does not match opening parenthesis '").append(1, open.text[0]).append("'");
+            if (open.span.line != line_) message.append(" on line ").append(std::to_string(open.span.line));
+            fail(message);
         }
     }
     return token;
