@@ -65,7 +65,6 @@ struct DequeIterator : Object {
 
     Ref<Deque> deque;
     Size left = 0, changes = 0;
-    bool backwards = false;
 };
 struct DequeReverseIterator;
 
@@ -80,7 +79,6 @@ New<> walk(Context& cx, Deque& self) {
     iterator->deque = self;
     iterator->left = self.count;
     iterator->changes = self.changes;
-    iterator->backwards = backwards;
     return iterator;
 }
 
@@ -227,13 +225,14 @@ const BuiltinType<Deque> deque_type{
         type.property("maxlen", [](Context&, Deque& self) { return limit_of(self); });
     }};
 
+template <bool backwards>
 New<> next_in_deque(Context& cx, Value iterator) {
     auto& self = iterator.as<DequeIterator>();
     const Size left = std::exchange(self.left, 0);
-    if (left > 0 || !self.backwards) TRY(check_unchanged(cx, *self.deque, self.changes));
+    if (left > 0 || !backwards) TRY(check_unchanged(cx, *self.deque, self.changes));
     if (left == 0) return Value();
     self.left = left - 1;
-    return (*self.deque)[self.backwards ? self.left : self.deque->count - left];
+    return (*self.deque)[backwards ? self.left : self.deque->count - left];
 }
 
 template <bool backwards>
@@ -243,7 +242,7 @@ void define_iterator(TypeBuilder& type) {
         made.as<DequeIterator>().left -= smaller(larger(skipped, 0), deque.count);
         return made;
     });
-    type.iterator(next_in_deque);
+    type.iterator(next_in_deque<backwards>);
     type.method("__length_hint__()", [](Context&, Value self) { return self.as<DequeIterator>().left; });
     type.method("__reduce__()", [](Context& cx, Value iterator) {
         const auto& self = iterator.as<DequeIterator>();

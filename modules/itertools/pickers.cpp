@@ -56,9 +56,12 @@ struct Picker : Object {
         return true;
     }
     New<> next(Context& cx) {
-        ended = ended || (std::exchange(started, true) && !advance());
         if (ended) return Value();
-        return for_places(cx, [&](Size place) { return Value(pool(place)[indices[place]]); });
+        Ref<Tuple> items = TRY(allocate_tuple(cx, indices.size()));  // first, so that a failure skips no pick
+        ended = std::exchange(started, true) && !advance();
+        if (ended) return Value();
+        for (Size place = 0; place < indices.size(); ++place) (*items)[place] = pool(place)[indices[place]];
+        return items;
     }
 
     // The state is the indices of the last pick. For permutations it is a pair that starts with them, as in CPython.

@@ -177,8 +177,9 @@ struct Cycle : Applying {
     New<> reduce(Context& cx) {
         const Ref<List> saved = TRY(to_list(cx, state));  // a copy, since a shallow copy of this would add to it too
         if (!source.empty()) return pack(cx, type, pack(cx, source), pack(cx, saved, is_all_saved));
-        const Ref<Tuple> round = TRY(to_tuple(cx, saved));
-        const Ref<> rest = TRY(tuple_from(cx, round->values().after(round->size == 0 ? 0 : index % round->size)));
+        const Size first = saved->size() == 0 ? 0 : index % saved->size();
+        const Ref<Tuple> rest = TRY(allocate_tuple(cx, saved->size() - first));
+        for (Size place = 0; place < rest->size; ++place) (*rest)[place] = saved->items[first + place];
         return pack(cx, type, pack(cx, rest), pack(cx, saved, true));
     }
     Status restore(Context& cx, Value given) {
