@@ -4,10 +4,10 @@
 #include "eval/object/closure.hpp"
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/weak_reference.hpp"
 #include "eval/vm/blocking.hpp"
 #include "eval/vm/sandbox.hpp"
 #include "eval/vm/tasks.hpp"
+#include "modules/thread_local.hpp"
 
 namespace skerry::py {
 namespace {
@@ -113,15 +113,6 @@ const BuiltinType<ReentrantLock> reentrant_type{
         };
     }};
 
-// Its instance dict is swapped for the current task's at each access.
-struct Local : Object {
-    void visit(Visitor& visit) { visit(dicts, arguments, keywords); }
-
-    Ref<Dict> dicts;  // by task
-    Ref<Tuple> arguments;
-    Ref<Dict> keywords;
-};
-
 struct Sentinel {
     ~Sentinel() {
         if (!held.empty() && std::exchange(held->locked, false)) held->lock.release();
@@ -130,76 +121,14 @@ struct Sentinel {
     Ref<Lock> held;
 };
 
-// What a task must undo as it ends.
+// What a task must undo as it ends. Whoever joins it finds its thread-locals gone.
 struct Belongings {
     ~Belongings() {
-        for (const Ref<WeakReference>& reference : locals) {
-            if (const Ref<> local = reference->get(); !local.empty() && !local.as<Local>().dicts.empty())
-                forget(local.as<Local>());
-        }
-    }
-    void forget(Local& local) const {
-        const Value own = Value::small(static_cast<Size>(identity));
-        Context& cx = *interpreter_of(local).current;
-        New<> dict = local.dicts->remove(cx, own);
-        if (const Ref<> removed = dict.take(); is<Dict>(removed) && attribute_word(local) == &removed.object())
-            release_attributes(local);
+        if (!sentinel.held.empty()) forget_thread_locals(*interpreter_of(*sentinel.held).current);
     }
 
-    std::uint64_t identity = 0;
-    Vector<Ref<WeakReference>> locals;
     Sentinel sentinel;
 };
-
-Status switch_dict(Context& cx, Local& self, bool initializes) {
-    const Value identity = Value::small(static_cast<Size>(own_identity(cx)));
-    if (const Ref<> known = TRY(self.dicts->get(cx, identity)); !known.empty()) {
-        replace_instance_dict(self, known.as<Dict>());
-        return ok;
-    }
-    const Ref<Dict> fresh = TRY(make<Dict>(cx));
-    auto& belongings = cx.state<Belongings>();
-    belongings.identity = own_identity(cx);
-    while (!belongings.locals.empty() && belongings.locals.back()->get().empty()) belongings.locals.pop();
-    TRY(belongings.locals.push(cx, TRY(make_weak_reference(cx, self))));
-    TRY(self.dicts->set(cx, identity, fresh));
-    if (initializes && self.type->init_function != type_for<Object>.init_function &&
-        call_unpacked(cx, TRY(bind_found(cx, self.type->init_function, self, *self.type)), self.arguments->values(),
-                      self.keywords.get())
-            .failed()) {
-        const ErrorAside aside(cx);
-        belongings.forget(self);
-        return Raised{};
-    }
-    replace_instance_dict(self, *fresh);
-    return ok;
-}
-
-const BuiltinType<Local> local_type{
-    "_thread._local", [](TypeBuilder& type) {
-        type.flags(Type::weakly_referenceable | Type::subclassable | Type::has_dict);
-        type.property("__dict__", get_instance_dict);
-        type.constructor("(*args, **kwargs)",
-                         [](Context& cx, Type& kind, Values arguments, Keywords keywords) -> New<> {
-                             if (kind.init_function == type_for<Object>.init_function &&
-                                 (!arguments.empty() || keywords.dict != nullptr))
-                                 return raise<TypeError>(cx, "Initialization arguments are not supported");
-                             Ref<Local> made = TRY(make_as<Local>(cx, kind));
-                             made->dicts = TRY(make<Dict>(cx));
-                             made->arguments = TRY(tuple_from(cx, arguments));
-                             made->keywords = keywords.dict;
-                             TRY(switch_dict(cx, *made, false));
-                             return made;
-                         });
-        type.slots.get_attribute = [](Context& cx, Value self, Str& name) -> New<> {
-            TRY(switch_dict(cx, self.as<Local>(), true));
-            return generic_get_attribute(cx, self, name);
-        };
-        type.slots.set_attribute = [](Context& cx, Value self, Str& name, Value value) -> Status {
-            TRY(switch_dict(cx, self.as<Local>(), true));
-            return generic_set_attribute(cx, self, name, value);
-        };
-    }};
 
 class ThreadJob final : public PythonTask {
 public:
@@ -239,7 +168,7 @@ Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments,
 
 const BuiltinModule thread_module{
     "_thread", [](ModuleBuilder& module) {
-        module.add_types<ReentrantLock, Local>();
+        module.add_type<ReentrantLock>();
         module.constant("LockType", Value(type_for<Lock>));
         module.constant("error", Value(type_for<RuntimeError>));
         module.constant("TIMEOUT_MAX", longest_timeout);
