@@ -5,10 +5,9 @@
 // - The channel's lock includes both of the ring's, so whoever holds it sees the channel at rest. While nobody waits,
 //   a send or receive may instead lock just its own end of the ring.
 //
-// An unordered channel passes messages through a lock-free pool. Its waiters are only told to try again.
+// An unordered channel passes messages through a pool, with no need of the channel's lock while nobody waits. Whoever
+// changes the pool while somebody does serves the waiters in order: a receiver gets a message, and a sender a place.
 #include "channels/channel.hpp"
-
-#include <concurrentqueue/concurrentqueue.h>
 
 #include <sys/eventfd.h>
 
@@ -16,6 +15,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "channels/pool.hpp"
 #include "channels/ring.hpp"
 #include "interp/worker.hpp"
 
@@ -24,16 +24,21 @@ namespace {
 
 using Queue = interp::LinkedList<Case>;
 
-// A wait's outcome is a case's index, times four, plus one of these.
-constexpr int completed = 0, found_closed = 1, try_again = 2;
+// A wait's outcome is a case's index, times `verdicts`, plus one of these.
+constexpr int completed = 0, found_closed = 1, has_place = 2;
+constexpr int verdicts = 4;
 
 Case* claim_first(Queue& waiting, int verdict, Queue& woken) {
     while (Case* entry = waiting.take_first()) {
-        if (!entry->task->claim(entry->index * 4 + verdict)) continue;
+        if (!entry->task->claim(entry->index * verdicts + verdict)) continue;
         woken.insert(*entry);
         return entry;
     }
     return nullptr;
+}
+
+void release_as_closed(Queue& waiting, Queue& woken) {
+    while (!waiting.empty()) claim_first(waiting, found_closed, woken);
 }
 
 // Both lie in the waiter's cache, and fetching them together takes the time of one.
@@ -49,40 +54,6 @@ void wake_all(Queue& woken) {
 
 }  // namespace
 
-// A sender reserves a place, enqueues and then publishes. A receiver takes a published count, dequeues and then frees
-// the place. Each then looks at `watched`, which a waiter sets before its last look at the counts.
-struct Channel::Pool {
-    static constexpr std::size_t closed_bit = std::size_t{1} << 63;
-
-    Outcome put(Message& message, std::size_t capacity) {
-        std::size_t state = reserved.load();
-        do {
-            if (state >= capacity) return state >= closed_bit ? Outcome::closed : Outcome::timed_out;
-        } while (!reserved.compare_exchange_weak(state, state + 1));
-        const bool stored = messages.enqueue(std::move(message));
-        stored ? ++published : --reserved;
-        return stored ? Outcome::done : Outcome::no_memory;
-    }
-    Outcome take(Message& message) {
-        std::size_t count = published.load();
-        do {
-            if (count == 0) return reserved.load() == closed_bit ? Outcome::closed : Outcome::timed_out;
-        } while (!published.compare_exchange_weak(count, count - 1));
-        while (!messages.try_dequeue(message)) interp::relax();
-        --reserved;
-        return Outcome::done;
-    }
-    [[nodiscard]] bool is_ready(bool sends, std::size_t capacity) const {
-        const std::size_t state = reserved.load();
-        return sends ? state < capacity || state >= closed_bit : published.load() > 0 || state == closed_bit;
-    }
-
-    moodycamel::ConcurrentQueue<Message> messages{0};
-    alignas(64) std::atomic<std::size_t> reserved = 0;
-    std::atomic<std::size_t> published = 0;
-    alignas(64) std::atomic<bool> watched = false;
-};
-
 class Selection {
 public:
     // Any case that is ready may be chosen, so the first in order needs no look at the others.
@@ -94,36 +65,22 @@ public:
     // locking.
     static Selected run(std::span<Case> cases, std::span<const int> order, std::span<Channel* const> channels,
                         const interp::Wait& wait) {
-        while (true) {
-            Queue woken;
-            Selected selected{Outcome::timed_out};
-            const bool expired = wait.expired();
-            for (Channel* channel : channels) channel->lock();
-            for (const int index : order) {
-                Case& entry = cases[index];
-                if (entry.channel != nullptr)
-                    selected = {entry.channel->attempt(entry.sends, entry.message, woken), index};
-                if (selected.outcome != Outcome::timed_out) break;
-            }
-            const bool waits = selected.outcome == Outcome::timed_out && !expired;
-            if (waits) enlist(cases, wait);
-            interp::stress::maybe_delay();
-            for (Channel* channel : channels) channel->unlock();
-            wake_all(woken);
-            if (!waits) return selected;
-
-            const int outcome = wait.task.park(wait.deadline, cases.data());
-            for (Case& entry : cases) {
-                if (entry.channel == nullptr ||
-                    (outcome >= 0 && outcome / 4 == entry.index && entry.channel->pool_ == nullptr))
-                    continue;
-                const std::lock_guard lock(*entry.channel);
-                queue_for(entry).remove(entry);
-            }
-            if (outcome < 0) return {outcome == interp::timed_out ? Outcome::timed_out : Outcome::interrupted};
-            if (outcome % 4 != try_again)
-                return {outcome % 4 == completed ? Outcome::done : Outcome::closed, outcome / 4};
+        Queue woken;
+        Selected selected{Outcome::timed_out};
+        const bool expired = wait.expired();
+        for (Channel* channel : channels) channel->lock();
+        for (const int index : order) {
+            Case& entry = cases[index];
+            if (entry.channel != nullptr) selected = {entry.channel->attempt(entry.sends, entry.message, woken), index};
+            if (selected.outcome != Outcome::timed_out) break;
         }
+        const bool waits = selected.outcome == Outcome::timed_out && !expired;
+        if (waits) enlist(cases, wait, woken);
+        interp::stress::maybe_delay();
+        for (Channel* channel : channels) channel->unlock();
+        wake_all(woken);
+        if (!waits) return selected;
+        return conclude(cases, wait.task.park(wait.deadline, cases.data()));
     }
 
 private:
@@ -131,7 +88,8 @@ private:
         return entry.sends ? entry.channel->senders_ : entry.channel->receivers_;
     }
 
-    static void enlist(std::span<Case> cases, const interp::Wait& wait) {
+    // A pool may have changed since the attempt, so the task may be among those that are then to be woken.
+    static void enlist(std::span<Case> cases, const interp::Wait& wait, Queue& woken) {
         wait.task.begin_wait(wait.accepted);
         for (Case& entry : cases) {
             entry.task = &wait.task;
@@ -139,11 +97,25 @@ private:
             if (entry.channel == nullptr) continue;
             queue_for(entry).insert(entry);
             entry.channel->last_to_wait_ = &wait.task;
-            Channel::Pool* pool = entry.channel->pool_.get();
-            if (pool == nullptr) continue;
-            pool->watched.store(true);
-            if (pool->is_ready(entry.sends, entry.channel->capacity_)) wait.task.end_wait(entry.index * 4 + try_again);
+            if (entry.channel->pool_ == nullptr) continue;
+            entry.channel->pool_->watched.store(true);
+            entry.channel->serve_pool(woken);
         }
+    }
+
+    // After the wait. The case that was claimed has already left its queue.
+    static Selected conclude(std::span<Case> cases, int outcome) {
+        const Case* const claimed = outcome >= 0 ? &cases[outcome / verdicts] : nullptr;
+        for (Case& entry : cases) {
+            if (entry.channel == nullptr || &entry == claimed) continue;
+            const std::lock_guard lock(*entry.channel);
+            queue_for(entry).remove(entry);
+        }
+        if (outcome < 0) return {outcome == interp::timed_out ? Outcome::timed_out : Outcome::interrupted};
+        const int index = outcome / verdicts;
+        const int verdict = outcome % verdicts;
+        if (verdict == has_place) return {cases[index].channel->fill_reserved_place(cases[index].message), index};
+        return {verdict == completed ? Outcome::done : Outcome::closed, index};
     }
 };
 
@@ -173,7 +145,7 @@ Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* 
 Channel::Channel(std::size_t capacity, bool ordered)
     : capacity_(capacity),
       ring_(ordered && capacity > 0 ? std::make_unique<Ring>(capacity) : nullptr),
-      pool_(ordered ? nullptr : std::make_unique<Pool>()) {}
+      pool_(ordered ? nullptr : std::make_unique<Pool>(capacity)) {}
 
 Channel::~Channel() {
     if (bell_ >= 0) ::close(bell_);
@@ -192,7 +164,8 @@ void Channel::unlock() {
 }
 
 std::size_t Channel::count() const {
-    return ring_ != nullptr ? ring_->count() : pool_ != nullptr ? pool_->published.load() : 0;
+    if (ring_ != nullptr) return ring_->count();
+    return pool_ != nullptr ? pool_->count() : 0;
 }
 
 int Channel::descriptor() {
@@ -203,10 +176,15 @@ int Channel::descriptor() {
 
 void Channel::set_bell() {
     if (pool_ != nullptr) pool_->watched.store(true);  // so that every operation comes by here
-    const bool ready =
-        pool_ != nullptr ? pool_->is_ready(false, capacity_) : count() > 0 || !senders_.empty() || closed_;
-    if (eventfd_t ignored = 0; std::exchange(rings_, ready) != ready)
-        ready ? eventfd_write(bell_, 1) : eventfd_read(bell_, &ignored);
+    const bool has_no_message_but_is_ready = pool_ != nullptr ? pool_->is_drained() : !senders_.empty() || closed_;
+    const bool ready = count() > 0 || has_no_message_but_is_ready;
+    if (std::exchange(rings_, ready) == ready) return;
+    if (ready) {
+        eventfd_write(bell_, 1);
+    } else {
+        eventfd_t ignored = 0;
+        eventfd_read(bell_, &ignored);
+    }
 }
 
 Outcome Channel::send(Message& message, const interp::Wait& wait) { return perform(true, message, wait); }
@@ -220,9 +198,10 @@ bool Channel::pass_by_ring(bool sends, Message& message, interp::Task* task) {
 
 Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait) {
     if (pass_by_ring(sends, message, wait.deadline == interp::at_once ? nullptr : &wait.task)) return Outcome::done;
-    if (const Outcome outcome = pool_ != nullptr ? try_once(sends, message) : Outcome::timed_out;
-        outcome != Outcome::timed_out)
-        return outcome;
+    if (pool_ != nullptr) {
+        const Outcome outcome = pass_by_pool(sends, message);
+        if (outcome != Outcome::timed_out) return outcome;
+    }
     Case entry{this, sends, 0, std::move(message)};
     const int index = 0;
     Channel* const self = this;
@@ -233,25 +212,20 @@ Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait)
 
 Outcome Channel::try_once(bool sends, Message& message) {
     if (pass_by_ring(sends, message, nullptr)) return Outcome::done;
+    Outcome outcome = pool_ != nullptr ? pass_by_pool(sends, message) : Outcome::timed_out;
+    if (outcome != Outcome::timed_out) return outcome;
     Queue woken;
-    Outcome outcome{};
-    if (pool_ == nullptr) {
+    {
         const std::lock_guard lock(*this);
         outcome = attempt(sends, message, woken);
-    } else if (outcome = sends ? pool_->put(message, capacity_) : pool_->take(message);
-               outcome != Outcome::timed_out && pool_->watched.load()) {
-        const std::lock_guard lock(*this);
-        release_all(try_again, woken);
     }
     wake_all(woken);
     return outcome;
 }
 
 Outcome Channel::attempt(bool sends, Message& message, Queue& woken) {
-    if (pool_ == nullptr) return sends ? attempt_send(message, woken) : attempt_receive(message, woken);
-    const Outcome outcome = sends ? pool_->put(message, capacity_) : pool_->take(message);
-    if (outcome != Outcome::timed_out) release_all(try_again, woken);
-    return outcome;
+    if (pool_ != nullptr) return attempt_in_pool(sends, message, woken);
+    return sends ? attempt_send(message, woken) : attempt_receive(message, woken);
 }
 
 Outcome Channel::attempt_send(Message& message, Queue& woken) {
@@ -278,12 +252,61 @@ Outcome Channel::attempt_receive(Message& message, Queue& woken) {
     return Outcome::done;
 }
 
-void Channel::release_all(int verdict, Queue& woken) {
-    if (pool_ != nullptr) pool_->watched.store(false);
-    for (Queue* waiting : {&receivers_, &senders_}) {
-        while (claim_first(*waiting, verdict, woken) != nullptr) {
+Outcome Channel::use_pool(bool sends, Message& message) {
+    if (sends) {
+        if (!pool_->reserve()) return Outcome::timed_out;
+        return pool_->fill(message) ? Outcome::done : Outcome::no_memory;
+    }
+    if (!pool_->book()) return Outcome::timed_out;
+    pool_->take(message);
+    return Outcome::done;
+}
+
+Outcome Channel::pass_by_pool(bool sends, Message& message) {
+    if (pool_->watched.load()) return Outcome::timed_out;  // or it could overtake those who wait
+    interp::stress::maybe_delay();
+    const Outcome outcome = use_pool(sends, message);
+    if (outcome != Outcome::timed_out) serve_pool_if_watched();
+    return outcome;
+}
+
+Outcome Channel::fill_reserved_place(Message& message) {
+    const bool is_filled = pool_->fill(message);
+    serve_pool_if_watched();
+    return is_filled ? Outcome::done : Outcome::no_memory;
+}
+
+void Channel::serve_pool_if_watched() {
+    if (!pool_->watched.load()) return;
+    Queue woken;
+    {
+        const std::lock_guard lock(*this);
+        serve_pool(woken);
+    }
+    wake_all(woken);
+}
+
+Outcome Channel::attempt_in_pool(bool sends, Message& message, Queue& woken) {
+    if (sends ? closed_ : pool_->is_drained()) return Outcome::closed;
+    const Outcome outcome = use_pool(sends, message);
+    if (outcome != Outcome::timed_out) serve_pool(woken);
+    return outcome;
+}
+
+// Receivers come first, since they free places. A sender's message comes only once that sender has run.
+void Channel::serve_pool(Queue& woken) {
+    while (!receivers_.empty() && pool_->book()) {
+        if (Case* receiver = claim_first(receivers_, completed, woken)) {
+            pool_->take(receiver->message);
+        } else {
+            pool_->unbook();
         }
     }
+    while (!senders_.empty() && pool_->reserve()) {
+        if (claim_first(senders_, has_place, woken) == nullptr) pool_->unreserve();
+    }
+    if (pool_->is_drained()) release_as_closed(receivers_, woken);
+    if (senders_.empty() && receivers_.empty() && bell_ < 0) pool_->watched.store(false);
 }
 
 void Channel::close() {
@@ -291,8 +314,13 @@ void Channel::close() {
     {
         const std::lock_guard lock(*this);
         closed_ = true;
-        if (pool_ != nullptr) pool_->reserved.fetch_or(Pool::closed_bit);
-        release_all(pool_ != nullptr ? try_again : found_closed, woken);
+        if (pool_ != nullptr) {
+            pool_->close();
+            serve_pool(woken);
+        } else {
+            release_as_closed(receivers_, woken);
+        }
+        release_as_closed(senders_, woken);
     }
     wake_all(woken);
 }

@@ -10,6 +10,7 @@
 namespace skerry::channels {
 
 class Channel;
+class Pool;
 class Ring;
 
 // An operation that timed out or was interrupted has had no effect.
@@ -65,18 +66,23 @@ public:
 
 private:
     friend class Selection;
-    struct Pool;
     using Queue = interp::LinkedList<Case>;
 
     Outcome try_once(bool sends, Message& message);
     Outcome perform(bool sends, Message& message, const interp::Wait& wait);
     // True if it was done without the channel's lock.
     bool pass_by_ring(bool sends, Message& message, interp::Task* task);
+    // Gives timed_out if it must be tried under the channel's lock.
+    Outcome pass_by_pool(bool sends, Message& message);
+    Outcome use_pool(bool sends, Message& message);
+    Outcome fill_reserved_place(Message& message);
+    void serve_pool_if_watched();
     // These need the lock, and add to `woken` the cases whose tasks are to be woken once it is released.
     Outcome attempt(bool sends, Message& message, Queue& woken);
     Outcome attempt_send(Message& message, Queue& woken);
     Outcome attempt_receive(Message& message, Queue& woken);
-    void release_all(int verdict, Queue& woken);
+    Outcome attempt_in_pool(bool sends, Message& message, Queue& woken);
+    void serve_pool(Queue& woken);
     [[nodiscard]] std::size_t count() const;
     void set_bell();
 
