@@ -71,9 +71,9 @@ void Machine::take_back(Task& task) {
     threadless_.push_back(&worker);
 }
 
-bool Machine::finish_job(Worker& worker) {
+bool Machine::finish_job(Worker& worker, bool is_reusable) {
     const std::lock_guard lock(mutex_);
-    worker.has_thread_ = idle_.size() < most_idle_threads;
+    worker.has_thread_ = is_reusable && idle_.size() < most_idle_threads;
     (worker.has_thread_ ? idle_ : threadless_).push_back(&worker);
     if (--employed_ == 0) job_finished_.notify_all();
     announce_stall();

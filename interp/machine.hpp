@@ -61,7 +61,7 @@ private:
     }
     void add_worker();
     // Whether the worker should keep its thread for another job.
-    bool finish_job(Worker& worker);
+    bool finish_job(Worker& worker, bool is_reusable);
     void note_sleep(bool stalled);
     void note_waking(bool stalled);
     [[nodiscard]] bool is_stalled() const { return stalled_.load() > 0 && stalled_.load() == employed_.load(); }

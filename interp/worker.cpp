@@ -22,8 +22,6 @@ constexpr std::size_t thread_stack_size = std::size_t{16} << 20;
 // What native code may use between two checks of its depth, and for a thread also its thread-local storage.
 constexpr std::size_t fiber_margin = std::size_t{SKERRY_SANITIZED ? 160 : 48} << 10;
 constexpr std::size_t thread_margin = std::size_t{1} << 20;
-// Longer than the kernel takes to wake a thread, so that two that answer each other come to spin, not to sleep in turn.
-constexpr Duration longest_spin = 100 * microsecond;
 constexpr std::size_t most_spare_stacks = 256;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local const Worker* own_worker = nullptr;
@@ -33,18 +31,6 @@ bool has_room_for_thread() {
     constexpr std::size_t needed = thread_stack_size + (std::size_t{64} << 20);
     void* room = mmap(nullptr, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return room != MAP_FAILED && munmap(room, needed) == 0;
-}
-
-template <class Done>
-void spin_until(Done done) {
-    for (Instant give_up = 0;;) {
-        for (int round = 0; round < 64; ++round) {
-            if (done()) return;
-            relax();
-        }
-        if (give_up == 0) give_up = now() + longest_spin;
-        if (now() >= give_up) return;
-    }
 }
 
 }  // namespace
@@ -136,44 +122,61 @@ Worker::~Worker() {
     if (joinable_) pthread_join(thread_, nullptr);
 }
 
+bool Worker::create_thread() {
+    if (std::exchange(joinable_, false)) pthread_join(thread_, nullptr);
+    if (!has_room_for_thread()) return false;
+    const auto serve_as = [](void* self) -> void* {
+        static_cast<Worker*>(self)->serve();
+        return nullptr;
+    };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, thread_stack_size);
+    has_thread_ = pthread_create(&thread_, &attributes, serve_as, this) == 0;
+    pthread_attr_destroy(&attributes);
+    joinable_ = has_thread_;
+    return has_thread_;
+}
+
+// The idle thread runs `first_task_`, or ends if there is none.
+void Worker::call_thread() {
+    assigned_.store(1);
+    futex_wake(assigned_);
+}
+
 bool Worker::assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
-    if (!has_thread_) {
-        if (std::exchange(joinable_, false)) pthread_join(thread_, nullptr);
-        if (!has_room_for_thread()) return false;
-        pthread_attr_t attributes;
-        pthread_attr_init(&attributes);
-        pthread_attr_setstacksize(&attributes, thread_stack_size);
-        joinable_ = has_thread_ = pthread_create(
-                                      &thread_, &attributes,
-                                      [](void* self) -> void* {
-                                          static_cast<Worker*>(self)->serve();
-                                          return nullptr;
-                                      },
-                                      this) == 0;
-        pthread_attr_destroy(&attributes);
-        if (!has_thread_) return false;
+    if (task == nullptr) {
+        call_thread();
+        return true;
     }
-    if (task != nullptr) {
-        task->worker_ = this;
-        interpreter->add_task(*task);
+    // A trait such as a low priority cannot be undone, so an idle thread that differs makes way for a new one.
+    const ThreadTraits inherited = ThreadTraits::of_this_thread();
+    if (has_thread_ && traits_ != inherited) {
+        has_thread_ = false;
+        call_thread();
     }
+    if (!has_thread_ && !create_thread()) return false;
+    traits_ = inherited;
+    task->worker_ = this;
+    interpreter->add_task(*task);
     interpreter_ = interpreter.get();
     held_interpreter_ = std::move(interpreter);
     first_task_ = std::move(task);
-    assigned_.store(1);
-    futex_wake(assigned_);
+    call_thread();
     return true;
 }
 
 void Worker::serve() {
     own_worker = this;
     const char* const stack_limit = static_cast<char*>(__builtin_frame_address(0)) - thread_stack_size + thread_margin;
+    const auto is_called = [&] { return assigned_.load(std::memory_order_relaxed) != 0; };
+    Spinner job_spinner;
     while (true) {
-        if (machine_.has_spare_core()) spin_until([&] { return assigned_.load(std::memory_order_relaxed) != 0; });
+        if (machine_.has_spare_core()) job_spinner.spin_until(is_called);
         while (assigned_.exchange(0) == 0) futex_wait(assigned_, 0);
         if (first_task_ == nullptr) break;
         run_job(stack_limit);
-        if (!machine_.finish_job(*this)) break;
+        if (!machine_.finish_job(*this, traits_.is_thread_as_new())) break;
     }
     // The next thread of this worker starts only after joining this one.
     own_worker = nullptr;
@@ -198,6 +201,8 @@ void Worker::run_job(const void* stack_limit) {
     running_ = &task;
     task_count_ = 1;
     was_forced = false;
+    debt = 0;
+    answer_spinner_ = {};
     begin_lane(task.name);
     interpreter_->gil.take(*this);
     trace_run(&task);
@@ -261,11 +266,11 @@ void Worker::park(Task& task, Instant deadline, const void* mailbox) {
 }
 
 // Keeps the GIL, unless another thread wants it.
-void Worker::spin(const Task& task, Instant deadline, const void* mailbox) const {
+void Worker::spin(const Task& task, Instant deadline, const void* mailbox) {
     if (!machine_.may_spin(held_interpreter_ == nullptr ? 1 : 0) ||
-        (deadline != never && deadline - now() < longest_spin) || poller.is_watching())
+        (deadline != never && deadline - now() < Spinner::longest_spin) || poller.is_watching())
         return;
-    spin_until([&] {
+    answer_spinner_.spin_until([&] {
         __builtin_prefetch(mailbox);
         return task.wakeup_.load(std::memory_order_relaxed) == Task::Wakeup::delivered ||
                inbox_count_.load(std::memory_order_relaxed) != 0 || interpreter_->gil.has_waiters();
@@ -275,6 +280,7 @@ void Worker::spin(const Task& task, Instant deadline, const void* mailbox) const
 void Worker::linger() const {
     if (!ready_.empty() || interpreter_->gil.has_waiters() || machine_.awake() < 2) return;
     if (machine_.awake() > machine_.cores()) return void(sched_yield());
+    if (!answer_spinner_.pays()) return;
     for (const Instant end = now() + 2 * microsecond; now() < end;) relax();
 }
 

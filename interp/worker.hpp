@@ -12,6 +12,8 @@
 #include "interp/interpreter.hpp"
 #include "interp/poller.hpp"
 #include "interp/recorder.hpp"
+#include "interp/spinner.hpp"
+#include "interp/thread_traits.hpp"
 
 namespace skerry::interp {
 
@@ -61,6 +63,8 @@ private:
 
     // For the machine: gives an idle worker its next job, or ends its thread if there is no task.
     bool assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
+    bool create_thread();
+    void call_thread();
     void serve();
     void begin_lane(const std::string& name);
     void trace_run(const Task* task) {
@@ -72,7 +76,7 @@ private:
     void run_task(Task& task, const void* stack_limit);
 
     void park(Task& task, Instant deadline, const void* mailbox);
-    void spin(const Task& task, Instant deadline, const void* mailbox) const;
+    void spin(const Task& task, Instant deadline, const void* mailbox);
     void linger() const;
     void favour_from(Task& woken);
     void switch_from(Task& task);
@@ -102,10 +106,12 @@ private:
     Instant slice_start_ = 0;  // zero until a tick finds the running task
     Instant next_favour_ = 0;
     bool is_ticked_ = false;
+    Spinner answer_spinner_;
     Algorithm* algorithm_ = nullptr;
     std::vector<char*> spare_stacks_;
     int unreleased_fibers_ = 0;
     pthread_t thread_{};
+    ThreadTraits traits_;  // that the thread began with
     bool has_thread_ = false;
     bool joinable_ = false;
 };
