@@ -1,5 +1,8 @@
 #include "interp/task.hpp"
 
+#include <mutex>
+#include <utility>
+
 #include "interp/stress.hpp"
 #include "interp/worker.hpp"
 
@@ -15,11 +18,61 @@ void Task::begin_wait(std::uint32_t accepted) {
 }
 
 void Task::interrupt(std::uint32_t kind) {
-    pending_.fetch_or(kind);
+    if ((kind & interrupt::cancel) != 0) request_cancel();
+    const std::uint32_t others = kind & ~interrupt::cancel;
+    if (others == 0) return;
+    pending_.fetch_or(others);
+    announce(others);
+}
+
+void Task::announce(std::uint32_t kind) {
     if (Worker* own = worker_.load()) own->breaker.set(Request::interrupt);
     int state = state_.load();
     stress::maybe_delay();
     if (state >= open && (state & kind) != 0 && state_.compare_exchange_strong(state, interrupted)) wake();
+}
+
+std::uint64_t Task::request_cancel() {
+    std::unique_lock lock(cancel_lock_);
+    const std::uint64_t request = ++last_cancel_;
+    ++unanswered_cancels_;
+    pending_.fetch_or(interrupt::cancel);
+    lock.unlock();
+    announce(interrupt::cancel);
+    return request;
+}
+
+bool Task::take_cancel() {
+    const std::lock_guard lock(cancel_lock_);
+    const std::uint64_t taken = std::exchange(unanswered_cancels_, 0);
+    cancel_mark_.answered_through = last_cancel_;
+    cancel_mark_.answered += taken;
+    pending_.fetch_and(~interrupt::cancel);
+    return taken > 0;
+}
+
+// Groups that end out of turn, as in generators, can misplace a request. So neither count is trusted to hold it.
+void Task::withdraw_cancel(std::uint64_t request) {
+    const std::lock_guard lock(cancel_lock_);
+    const bool is_answered = request <= cancel_mark_.answered_through;
+    std::uint64_t& count = is_answered ? cancel_mark_.answered : unanswered_cancels_;
+    if (count > 0) --count;
+    if (unanswered_cancels_ == 0) pending_.fetch_and(~interrupt::cancel);
+}
+
+CancelMark Task::cancel_mark() {
+    const std::lock_guard lock(cancel_lock_);
+    return cancel_mark_;
+}
+
+void Task::renew_cancels(const CancelMark& mark) {
+    std::unique_lock lock(cancel_lock_);
+    if (cancel_mark_.answered <= mark.answered) return;
+    unanswered_cancels_ += cancel_mark_.answered - mark.answered;
+    cancel_mark_ = mark;
+    pending_.fetch_or(interrupt::cancel);
+    lock.unlock();
+    announce(interrupt::cancel);
 }
 
 bool Task::claim(int outcome) {

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "interp/clock.hpp"
+#include "interp/futex.hpp"
 #include "interp/linked_list.hpp"
 
 namespace skerry::interp {
@@ -28,6 +29,12 @@ inline constexpr std::uint32_t any = 31;
 // The outcomes of a wait that nobody ended. Others are the claimant's own, from zero up to 2^29.
 inline constexpr int timed_out = -1;
 inline constexpr int interrupted = -2;
+
+// How far a task has got with its requests to cancel, which are numbered from one.
+struct CancelMark {
+    std::uint64_t answered_through = 0;
+    std::uint64_t answered = 0;  // how many of those have not been withdrawn
+};
 
 class alignas(64) Task {
 public:
@@ -52,8 +59,16 @@ public:
     [[nodiscard]] Worker& worker() const { return *worker_.load(std::memory_order_relaxed); }
     // Clears an interrupt, and says whether it was pending.
     bool take_interrupt(std::uint32_t kind) {
-        return (pending() & kind) != 0 && (pending_.fetch_and(~kind) & kind) != 0;
+        if ((pending() & kind) == 0) return false;
+        if (kind == interrupt::cancel) return take_cancel();
+        return (pending_.fetch_and(~kind) & kind) != 0;
     }
+    // Requests to cancel that are pending together are taken as one. They are counted all the same, so that whoever
+    // takes back its own leaves the others'.
+    void withdraw_cancel(std::uint64_t request);
+    [[nodiscard]] CancelMark cancel_mark();
+    // Makes those that have been taken since the mark pending again.
+    void renew_cancels(const CancelMark& mark);
 
     // For any thread.
     [[nodiscard]] bool claim(int outcome);
@@ -62,6 +77,8 @@ public:
         if (claim(outcome)) wake();
     }
     void interrupt(std::uint32_t kind);
+    // Interrupts it with a cancel, and gives the number of that request.
+    std::uint64_t request_cancel();
     [[nodiscard]] std::uint32_t pending() const { return pending_.load(); }
     [[nodiscard]] bool is_waiting() const { return state_.load() >= open; }
 
@@ -72,6 +89,8 @@ private:
     enum Wakeup : std::uint32_t { awaited, suspended, asleep, delivered };
 
     void sleep_alone(Instant deadline);
+    void announce(std::uint32_t kind);
+    bool take_cancel();
 
     // All that a waker touches lies in the task's first cache line.
     std::atomic<int> state_ = 0;  // open, or else the outcome
@@ -80,6 +99,11 @@ private:
     std::atomic<Worker*> worker_ = nullptr;
     Links<Task> in_ready_queue_;
     void* fiber_ = nullptr;
+
+    SpinLock cancel_lock_;  // guards these, and changes to the cancel's bit, which is set while any is unanswered
+    std::uint64_t last_cancel_ = 0;
+    std::uint64_t unanswered_cancels_ = 0;
+    CancelMark cancel_mark_;
 
 public:
     Links<Task> in_interpreter;

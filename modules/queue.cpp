@@ -7,6 +7,14 @@ namespace {
 
 struct Empty;
 
+// A task that waits for an item. It lies on that task's stack.
+struct Getter {
+    interp::Task& task;
+    Ref<> item;
+    interp::Links<Getter> links;
+};
+
+// Getters wait only while it is empty, and are handed their items, so that a newcomer cannot overtake them.
 struct SimpleQueue : Object {
     void visit(Visitor& visit) {
         incoming.visit(visit);
@@ -16,19 +24,39 @@ struct SimpleQueue : Object {
 
     Vector<Ref<>> incoming;
     Vector<Ref<>> outgoing;  // oldest last
-    interp::WaitQueue getters;
+    interp::LinkedList<Getter> getters;
 };
 
 Status put(Context& cx, SimpleQueue& self, Value item) {
-    TRY(self.incoming.push(cx, item));
-    self.getters.wake_one();
-    return ok;
+    while (Getter* getter = self.getters.take_first()) {
+        if (!getter->task.claim(0)) continue;
+        getter->item = item;
+        getter->task.wake();
+        return ok;
+    }
+    return self.incoming.push(cx, item);
+}
+
+// Gives the item that it was handed. Empty at the deadline, or if items came while it answered an interrupt.
+New<> wait_for_item(Context& cx, SimpleQueue& self, interp::Instant deadline) {
+    Getter getter{*cx.task, {}, {}};
+    const auto attempt = [&](const interp::Wait& wait) {
+        if (self.size() > 0 || wait.expired()) return interp::timed_out;
+        self.getters.insert(getter);
+        const int outcome = interp::sleep(wait);
+        self.getters.remove(getter);
+        return outcome;
+    };
+    TRY(block(cx, deadline, interp::interrupted, attempt));
+    return std::move(getter.item);
 }
 
 New<> get(Context& cx, SimpleQueue& self, bool blocks, Value timeout) {
     const interp::Instant deadline = blocks ? TRY(deadline_after(cx, timeout)) : interp::at_once;
-    while (self.size() == 0) {
-        if (!TRY(wait_in(cx, self.getters, deadline)) && self.size() == 0) return raise_with(cx, type_for<Empty>);
+    if (self.size() == 0) {
+        Ref<> item = TRY(wait_for_item(cx, self, deadline));
+        if (!item.empty()) return item;
+        if (self.size() == 0) return raise_with(cx, type_for<Empty>);
     }
     if (self.outgoing.empty()) {
         TRY(self.outgoing.reserve(cx, self.incoming.size()));

@@ -166,6 +166,32 @@ Result<std::uint64_t> start_thread(Context& cx, Value function, Value arguments,
     return job->identity;
 }
 
+// Waits until the lock is free, and leaves it so. No exception can come between taking it and letting it go.
+Result<bool> pass_through(Context& cx, Lock& lock, bool blocking, double timeout) {
+    if (!lock.locked) return true;
+    if (!TRY(acquire(cx, lock, blocking, timeout))) return false;
+    TRY(release(cx, lock));
+    return true;
+}
+
+// Raises a pending cancel here, if a wait would.
+Status answer_cancel(Context& cx) {
+    const bool is_pending = (cx.task->pending() & interp::interrupt::cancel) != 0;
+    return is_pending ? answer_interrupts_at_wait(cx) : ok;
+}
+
+New<> call_uncancelled(Context& cx, Value function, Values arguments) {
+    const CancelShield shield(cx);
+    return call_unpacked(cx, function, arguments, nullptr);
+}
+
+// None for a thread, and for a host's call.
+New<> own_task_name(Context& cx) {
+    const PythonTask& task = PythonTask::of(cx);
+    if (task.kind != PythonTask::Kind::task) return none;
+    return make_str(cx, task.name);
+}
+
 const BuiltinModule thread_module{
     "_thread", [](ModuleBuilder& module) {
         module.add_type<ReentrantLock>();
@@ -190,6 +216,11 @@ const BuiltinModule thread_module{
         module.function("_start_with_notice(function, lock, /)", [](Context& cx, Value function, Lock& notice) {
             return start_thread(cx, function, empty_tuple(), Value(), &notice);
         });
+        module.function("_pass_through(lock, blocking, timeout, /)", pass_through);
+        module.function("_answer_cancel()", answer_cancel);
+        module.function("_call_uncancelled(function, /, *args)", call_uncancelled);
+        module.function("_task_name()", own_task_name);
+        module.constant("_Cancelled", Value(type_for<Cancelled>));
         module.function("_main_ident()", [](Context& cx) { return own_identity(cx) >> 32 << 32; });
         module.function("_is_task()", [](Context& cx) { return PythonTask::of(cx).kind >= PythonTask::Kind::task; });
         // Every thread has the same large stack, so the request is only remembered.

@@ -41,7 +41,7 @@ std::shared_ptr<CodeCache> make_code_cache() { return std::make_shared<CodeCache
 
 namespace {
 
-constexpr std::string_view adapted_modules[] = {"concurrent", "concurrent.futures", "importlib", "threading"};
+constexpr std::string_view adapted_modules[] = {"concurrent", "concurrent.futures", "importlib", "queue", "threading"};
 
 struct Importing {
     std::map<std::string, Context*> loaders;      // who is running each module's top level

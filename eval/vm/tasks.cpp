@@ -112,8 +112,7 @@ void describe_interpreter(Isolate& isolate, std::string& text) {
             text.append(" at ").append(place).append(",");
         text += task.activity != nullptr || task.is_waiting() ? " waits " + task.describe_wait() : " is running";
     });
-    for (const auto& [owner, failure] : isolate.unjoined_failures)
-        text += "\n  " + failure + ", and nobody has joined it";
+    if (isolate.unjoined_failures != nullptr) isolate.unjoined_failures->describe(text);
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 // Starting tasks, threads and interpreters that run Python code, and ending an interpreter.
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "eval/vm/configuration.hpp"
+#include "eval/vm/unjoined_failures.hpp"
 #include "interp/interpreter.hpp"
 
 namespace skerry::py {
@@ -36,7 +36,7 @@ public:
     // The GIL guards the rest.
     Size live_tasks = 0;
     std::uint64_t ended_tasks = 0;
-    std::map<const void*, std::string> unjoined_failures;  // for describe_tasks
+    std::shared_ptr<UnjoinedFailures> unjoined_failures;  // of what it has started; null until that is anything
     interp::WaitQueue task_ended;
     std::vector<std::weak_ptr<PythonTask>> children;  // the main tasks of the interpreters that it has started
 };
@@ -52,10 +52,7 @@ public:
     virtual bool wait_until_ended(const interp::Wait& /*wait*/) { return true; }
     // Kills its interpreter, if that is still there.
     void kill_interpreter() const;
-    void cancel() {
-        ++cancels;
-        interrupt(interp::interrupt::cancel);
-    }
+    void cancel() { request_cancel(); }
     [[nodiscard]] std::uint64_t identity_of_interpreter() const { return (identity >> 32) - 1; }
 
     // A task may serve one call from the host after another, so a request to stop names the call that it is meant for.
@@ -79,9 +76,8 @@ public:
     [[nodiscard]] std::string describe_place() const override;
 
     Kind kind = Kind::task;
-    std::weak_ptr<Isolate> isolate;          // of a main task
-    std::uint64_t identity = 0;              // _thread.get_ident()
-    std::atomic<std::uint32_t> cancels = 0;  // lets a group tell its own cancel from another's
+    std::weak_ptr<Isolate> isolate;  // of a main task
+    std::uint64_t identity = 0;      // _thread.get_ident()
 
     // These need its interpreter's GIL.
     bool ended = false;

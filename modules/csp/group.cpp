@@ -1,6 +1,7 @@
 // csp.Group: jobs that end together. A failure is noticed on the thread of the job that failed, so the others are
 // cancelled whatever the body is doing.
 #include <mutex>
+#include <optional>
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frame.hpp"
@@ -34,11 +35,11 @@ public:
             if (const std::shared_ptr<Job> job = each.lock()) job->cancel();
         }
     }
-    // Gives whether the body was cancelled.
-    bool release_body() {
+    // For the body, as it leaves. Takes back the group's own request to cancel it, whether or not that has landed.
+    void release_body() {
         const std::lock_guard lock(mutex_);
+        if (body_cancel_) body_->withdraw_cancel(*body_cancel_);
         body_ = nullptr;
-        return cancelled_body_;
     }
 
 private:
@@ -46,14 +47,14 @@ private:
         if (!job.has_failed()) return;
         cancel_members();
         const std::lock_guard lock(mutex_);
-        if (body_ != nullptr && !std::exchange(cancelled_body_, true)) body_->cancel();
+        if (body_ != nullptr && !body_cancel_) body_cancel_ = body_->request_cancel();
     }
 
     std::mutex mutex_;  // guards the rest
     std::vector<std::weak_ptr<Job>> jobs_;
     PythonTask* body_;
     bool cancelling_ = false;
-    bool cancelled_body_ = false;
+    std::optional<std::uint64_t> body_cancel_;
 };
 
 struct Group : Object {
@@ -62,7 +63,8 @@ struct Group : Object {
     std::shared_ptr<Supervisor> supervisor;  // null outside the `with`
     std::shared_ptr<interp::Task> body;
     Vector<Ref<Handle>> members;  // those that are running or have failed, and some that have not been swept out yet
-    std::uint32_t cancels_at_entry = 0;
+    Size awaited = 0;             // the members before this one have been waited for
+    interp::CancelMark cancels_at_entry;
     bool entered = false;
     bool leaving = false;
 };
@@ -70,13 +72,14 @@ struct Group : Object {
 Status prepare_member(Context& cx, Group& self) {
     if (self.supervisor == nullptr)
         return raise<RuntimeError>(cx, self.entered ? "the group has ended" : "a group must be entered with `with`");
-    if (self.members.size() < self.members.capacity() || self.leaving) return self.members.make_room(cx, 1);
+    if (self.members.size() < self.members.capacity()) return ok;
     Vector<Ref<Handle>> kept;
     for (const Ref<Handle>& member : self.members) {
         if (!member->job->completion.closed() || member->job->has_failed()) TRY(kept.push(cx, member));
     }
     TRY(kept.reserve(cx, 2 * kept.size() + 8));
     self.members.swap(kept);
+    self.awaited = 0;
     return ok;
 }
 
@@ -93,7 +96,7 @@ New<> adopt(Context& cx, Group& self, Ref<Handle> handle) {
 New<> enter(Context& cx, Group& self) {
     if (std::exchange(self.entered, true)) return raise<RuntimeError>(cx, "a group can be entered only once");
     self.body = PythonTask::of(cx).shared_from_this();
-    self.cancels_at_entry = PythonTask::of(cx).cancels.load();
+    self.cancels_at_entry = cx.task->cancel_mark();
     self.supervisor = std::make_shared<Supervisor>(PythonTask::of(cx));
     return self;
 }
@@ -112,24 +115,34 @@ bool ends_the_program(Value error) {
     return type_of(error).is_subtype_of(type_for<KeyboardInterrupt>) || is<SystemExit>(error);
 }
 
-// What interrupts the wait cancels the members, and replaces `error`.
+bool is_a(Value error, const Type& type) { return !error.empty() && type_of(error).is_subtype_of(type); }
+
+// What interrupts the wait cancels the members, and replaces `error`. A cancel that comes when there already is an
+// error could not be raised, so it stays pending.
 Status wait_for_members(Context& cx, Group& self, Ref<>& error) {
     namespace interrupt = interp::interrupt;
-    const std::uint32_t accepted = interrupt::any & ~(lets_cancels_in(cx) ? 0 : interrupt::cancel);
+    const bool is_cancellable = lets_cancels_in(cx);
     interp::Instant deadline = interp::never;
-    for (Size index = 0; index < self.members.size();) {
+    // Members may start others meanwhile, which sweeps the list and sets `awaited` back.
+    while (self.awaited < self.members.size()) {
         if (!error.empty()) self.supervisor->cancel_members();
-        if (!error.empty() && type_of(error).is_subtype_of(type_for<KeyboardInterrupt>) && deadline == interp::never)
+        if (is_a(error, type_for<KeyboardInterrupt>) && deadline == interp::never)
             deadline = interp::now() + patience_after_interrupt;
-        const Ref<Handle> member = self.members[index];
+        const Ref<Handle> member = self.members[self.awaited];
+        if (member->job->completion.closed()) {
+            ++self.awaited;
+            continue;
+        }
+        const bool accepts_cancel = is_cancellable && error.empty();
+        const std::uint32_t accepted = accepts_cancel ? interrupt::any : interrupt::any & ~interrupt::cancel;
         const InCspCall waiting(cx, [&] { return "at the end of a group for " + describe_handle(member); });
         channels::Message nothing;
         const Outcome outcome = member->job->completion.receive(nothing, {*cx.task, deadline, accepted});
         cx.interpreter.current = &cx;
-        if (outcome != Outcome::interrupted) {
-            ++index;
-        } else if ((accepted & interrupt::cancel) != 0 && cx.task->take_interrupt(interrupt::cancel)) {
-            if (error.empty()) error = TRY(call(cx, type_for<Cancelled>));
+        if (outcome == Outcome::timed_out) break;
+        if (outcome != Outcome::interrupted) continue;
+        if (accepts_cancel && cx.task->take_interrupt(interrupt::cancel)) {
+            error = TRY(call(cx, type_for<Cancelled>));
         } else if (answer_interrupts_at_wait(cx).failed()) {
             if (cx.killed || deadline != interp::never || (!error.empty() && error_matches(cx, type_for<Deadlock>)))
                 return Raised{};
@@ -156,33 +169,26 @@ New<List> gather_failures(Context& cx, const Vector<Ref<Handle>>& members, Value
 Status leave(Context& cx, Group& self, Value /*kind*/, Value raised, Value /*traceback*/) {
     if (self.supervisor == nullptr || std::exchange(self.leaving, true))
         return raise<RuntimeError>(cx, "the group is not open");
-    auto& body = static_cast<PythonTask&>(*self.body);
     Ref<> error = is<BaseException>(raised) ? raised : Value();
-    const auto is_cancel = [&] { return !error.empty() && type_of(error).is_subtype_of(type_for<Cancelled>); };
-    const auto is_cancelled_from_outside = [&] { return body.cancels.load() != self.cancels_at_entry; };
-    if (self.supervisor->release_body()) {
-        --body.cancels;
-        if (!is_cancelled_from_outside()) body.take_interrupt(interp::interrupt::cancel);
-    }
+    self.supervisor->release_body();
     const Status waited = wait_for_members(cx, self, error);
     self.supervisor.reset();
     const Vector<Ref<Handle>> members = std::move(self.members);
     TRY(waited);
-    const bool is_own_failure = !error.empty() && type_of(error).is_subtype_of(type_for<Exception>) &&
-                                !type_of(error).is_subtype_of(type_for<Deadlock>);
-    if (error.empty() || is_own_failure || is_cancel()) {
+    const bool is_cancel = is_a(error, type_for<Cancelled>);
+    const bool is_own_failure = is_a(error, type_for<Exception>) && !is_a(error, type_for<Deadlock>);
+    if (error.empty() || is_own_failure || is_cancel) {
         const Ref<List> failures = TRY(gather_failures(cx, members, is_own_failure ? error : Ref<>()));
         if (failures->size() > 0) {
             // The failures take the place of the Cancelled, so a cancel from outside has yet to do its work.
-            if (is_cancel() && is_cancelled_from_outside()) body.interrupt(interp::interrupt::cancel);
+            if (is_cancel) self.body->renew_cancels(self.cancels_at_entry);
             const Ref<> group = TRY(call(cx, type_for<BaseExceptionGroup>, "a group failed"_name, failures));
             group.as<BaseException>().suppress_context = true;
             return restore_error(cx, group);
         }
     }
-    return error.empty() || error == raised ? ok
-           : ends_the_program(error)        ? raise_object(cx, error)
-                                            : restore_error(cx, error);
+    if (error.empty() || error == raised) return ok;
+    return ends_the_program(error) ? raise_object(cx, error) : restore_error(cx, error);
 }
 
 const BuiltinType<Group> group_type{

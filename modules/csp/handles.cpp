@@ -7,6 +7,7 @@
 #include "eval/vm/report.hpp"
 #include "interp/machine.hpp"
 #include "modules/csp/job.hpp"
+#include "modules/csp/task_hooks.hpp"
 
 namespace skerry::py {
 namespace {
@@ -19,6 +20,10 @@ std::string failure_heading(const Job& job) {
     return std::string(job.kind == PythonTask::Kind::main ? "interpreter '" : "task '") + job.name + "'";
 }
 
+std::string failure_summary(const Job& job, std::string_view error_type) {
+    return failure_heading(job).append(" failed with ").append(error_type);
+}
+
 class TaskJob final : public Job {
 public:
     Ref<Handle> handle;
@@ -28,12 +33,13 @@ private:
     void work(Context& cx) override {
         const Ref<Handle> own = std::move(handle);
         const Ref<Tuple> parts = std::move(call);
-        own->result = settle(cx, or_memory_error(cx, [&] {
-                                 return call_with(cx, (*parts)[0], {parts->begin() + 1, parts->size - 1});
-                             }));
-        if (ending == Ending::raised)
-            Isolate::of(cx).unjoined_failures[this] =
-                failure_heading(*this) + " failed with " + lossless_utf8(type_name(own->result));
+        const auto run_function = [&] {
+            adopt_thread_tracers(cx);
+            return begin(cx, *parts);
+        };
+        own->result = settle(cx, or_memory_error(cx, run_function));
+        if (ending == Ending::raised && !is<SystemExit>(own->result))
+            failures->add(identity, failure_summary(*this, lossless_utf8(type_name(own->result))));
     }
 };
 
@@ -43,7 +49,9 @@ public:
     enum Event : std::uint8_t { has_finished = 1, is_abandoned = 2 };
 
     void note(Event event) {
-        if (events_.fetch_or(event) != (event ^ 3) || (report.empty() && ending != Ending::starved)) return;
+        const int other = event == has_finished ? is_abandoned : has_finished;
+        if (events_.fetch_or(event) != other || (report.empty() && ending != Ending::starved)) return;
+        failures->abandon(identity);
         configuration->standard_output->flush();
         configuration->standard_error->write_now(report.empty() ? "MemoryError in an interpreter that nobody joined\n"
                                                                 : std::string_view(report));
@@ -62,7 +70,7 @@ public:
 private:
     New<> run_function(Context& cx) {
         const Ref<> parts = TRY(decode_message(cx, std::exchange(message, {})));
-        return call_with(cx, parts.as<Tuple>()[0], {parts.as<Tuple>().begin() + 1, parts.as<Tuple>().size - 1});
+        return begin(cx, parts.as<Tuple>());
     }
 
     void work(Context& cx) override {
@@ -95,6 +103,7 @@ private:
         New<Str> text = format_exception(cx, error);
         if (!text.failed()) report = "Exception in " + failure_heading(*this) + ":\n" + lossless_utf8(*text.take());
         static_cast<void>(discard_error(cx));
+        if (!report.empty()) failures->add(identity, failure_summary(*this, lossless_utf8(type_name(error))));
     }
 
     void finished() override {
@@ -110,6 +119,12 @@ InterpreterJob* interpreter_job(const Handle& handle) {
 }
 
 }  // namespace
+
+// A native function has no safe point at its entry, and the library's functions answer a cancel only at waits.
+New<> Job::begin(Context& cx, Tuple& call) {
+    if (cx.task->pending() != 0) TRY(answer_interrupts_at_wait(cx));
+    return call_with(cx, call[0], {call.begin() + 1, call.size - 1});
+}
 
 Ref<> Job::settle(Context& cx, New<> result) {
     ending = !result.failed()             ? Ending::returned
@@ -137,7 +152,11 @@ New<> join_handle(Context& cx, Handle& self, Value timeout) {
             return raise<TimeoutError>(cx, "timed out waiting to join {}", std::string_view(describe_handle(self)));
         }
     }
-    if (job.ending == Job::Ending::starved) return self.joined = true, raise_no_memory(cx);
+    if (job.has_failed()) job.failures->remove(job.identity);
+    if (job.ending == Job::Ending::starved) {
+        self.joined = true;
+        return raise_no_memory(cx);
+    }
     if (job.ending > Job::Ending::raised) {
         const char* how = job.ending == Job::Ending::cancelled ? "was cancelled"
                           : job.ending == Job::Ending::killed  ? "was killed"
@@ -148,7 +167,6 @@ New<> join_handle(Context& cx, Handle& self, Value timeout) {
     if (InterpreterJob* remote = interpreter_job(self); remote != nullptr && self.result.empty())
         self.result = TRY(decode_message(cx, remote->message));
     if (job.ending == Job::Ending::returned) return self.result;
-    Isolate::of(cx).unjoined_failures.erase(&job);
     const Ref<BaseException> error = TRY(to_exception(cx, self.result));
     (is_first ? self.traceback : error->traceback) = is_first ? error->traceback : self.traceback;
     return error->context.empty() ? raise_object(cx, error) : restore_error(cx, error);
@@ -163,7 +181,10 @@ Status report_if_unjoined(Context& cx, Value value) {
         remote->note(InterpreterJob::is_abandoned);
         return ok;
     }
-    if (Isolate::of(cx).unjoined_failures.erase(self.job.get()) == 0 || is<SystemExit>(self.result)) return ok;
+    const Job& job = *self.job;
+    if (job.ending != Job::Ending::raised || !is<BaseException>(self.result) || is<SystemExit>(self.result)) return ok;
+    job.failures->abandon(job.identity);
+    if (TRY(offer_to_thread_hook(cx, job, self.result))) return ok;
     return write_to_stderr(cx, *TRY(format_str(cx, "Exception in {}:\n{}", std::string_view(describe_handle(self)),
                                                *TRY(format_exception(cx, self.result)))));
 }
@@ -197,6 +218,9 @@ New<Handle> make_handle(Context& cx, const std::shared_ptr<Job>& job, Values cal
                            : is_exactly<Function>(call[0]) ? Ref<>(call[0].as<Function>().name)
                                                            : TRY(find_attribute(cx, call[0], "__name__"_name));
     job->name = lossless_utf8(is<Str>(own_name) ? own_name.as<Str>() : type_name(call[0]));
+    std::shared_ptr<UnjoinedFailures>& failures = Isolate::of(cx).unjoined_failures;
+    if (failures == nullptr) failures = std::make_shared<UnjoinedFailures>();
+    job->failures = failures;
     Ref<Handle> handle = TRY(make<Handle>(cx));
     handle->job = job;
     return handle;

@@ -23,8 +23,11 @@ public:
     channels::Channel completion;  // closed once it has finished; nothing is ever sent
     Ending ending = Ending::killed;
     std::shared_ptr<JobWatcher> watcher;
+    std::shared_ptr<UnjoinedFailures> failures;  // of the interpreter that started it
 
 protected:
+    // Calls `call[0]` with the rest, unless the job has been cancelled or killed already.
+    static New<> begin(Context& cx, Tuple& call);
     // Sorts out how the function ended. Gives its result or its exception.
     Ref<> settle(Context& cx, New<> result);
     void finished() override;

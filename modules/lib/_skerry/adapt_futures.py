@@ -1,4 +1,6 @@
 """Adds InterpreterPoolExecutor to `concurrent.futures`. Like the other executors, it is imported on first use."""
+from _skerry import cancel_futures
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -17,3 +19,4 @@ def adapt(futures: "Any") -> None:
     futures.__path__.append(__file__.rpartition("/")[0] + "/futures")
     futures.__all__ += (NAME,)
     futures.__getattr__ = find
+    cancel_futures.adapt(futures._base)
