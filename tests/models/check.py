@@ -26,6 +26,11 @@ SOUND = [
     ("park", "PLAIN LIVENESS", None),
     ("select", "", None),
     ("select", "LIVENESS", None),
+    ("pool", "", None),
+    ("cancel", "NOTIFY", None),
+    ("cancel", "NOTIFY EVENT", None),
+    ("cancel", "JOIN", None),
+    ("cancel", "GROUP", None),
 ]
 LONG = [
     ("gil", "N=4", None),
@@ -60,6 +65,18 @@ BROKEN = [
     ("select", "NO_LOCK_ORDER", "no_deadlock"),
     ("select", "NO_DELIST", "no_stale_entry"),
     ("select", "NO_FIFO LIVENESS", STARVATION),
+    ("pool", "NO_LAST_LOOK", "no_lost_wakeup"),
+    ("pool", "NO_LOOK_AT_WATCHED", "no_lost_wakeup"),
+    ("pool", "NO_GIVING_BACK", "no_lost_wakeup|neither_lost_nor_doubled"),
+    ("cancel", "NOTIFY NO_PASS_ON", "no_lost_item"),
+    ("cancel", "NOTIFY NO_PASS_ON_AT_EXIT", "no_lost_item"),
+    ("cancel", "NOTIFY EVENT NO_BROADCAST_CHECK", "no_false_wakeup"),
+    ("cancel", "JOIN RELEASE_ON_CANCEL", "alive_until_ended"),
+    ("cancel", "GROUP NO_CHECK_AT_START", "no_late_start"),
+    ("cancel", "GROUP NO_WITHDRAWAL", "no_stray_cancel"),
+    ("cancel", "GROUP WITHDRAW_ALL", "no_lost_cancel"),
+    ("cancel", "GROUP TAKE_BESIDE_ERROR", "no_lost_cancel"),
+    ("cancel", "GROUP NO_RENEWAL", "no_lost_cancel"),
 ]
 
 

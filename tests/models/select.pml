@@ -5,7 +5,7 @@
 // -DLIVENESS the tasks go on for ever, with no timeout or close, and the select must be served in spite of a rival.
 //
 // Abstracted: the ring is an atomic bounded queue, and parking is a wait for a flag (park.pml has the rest). A cancel
-// makes the same claim as a timeout, which stands for both. Unordered channels and failed allocations are left out.
+// makes the same claim as a timeout, which stands for both. Failed allocations are left out.
 // Fairness: a thread that can go on does so in the end. The spin lock is not fair, so the promise starts at the queue.
 #include "common.pml"
 #define N 3

@@ -29,25 +29,25 @@ def remove_cancelled_waiters(base: "Any") -> None:
     install = base._create_and_install_waiters
 
     class Event(base.threading.Event):  # type: ignore[misc]
-        def __init__(self, futures: "Any") -> None:
+        def __init__(self, waiter: "Any", futures: "Any") -> None:
             super().__init__()
-            self.futures = futures
+            self.installed = (waiter, futures)
 
         def wait(self, timeout: "float | None" = None) -> "Any":
-            futures = self.futures
-            self.futures = ()
+            waiter, futures = self.installed
+            del self.installed  # it is waited for once, and would keep a cycle alive
             try:
                 return super().wait(timeout)
             except BaseException:
                 for future in futures:
                     with future._condition:
-                        future._waiters[:] = [waiter for waiter in future._waiters if waiter.event is not self]
+                        future._waiters.remove(waiter)
                 raise
 
     def _create_and_install_waiters(futures: "Any", return_when: str) -> "Any":
         waiter = install(futures, return_when)
         if return_when != base._AS_COMPLETED:
-            waiter.event = Event(futures)  # the caller holds every future's lock, so none has set the old one
+            waiter.event = Event(waiter, futures)  # the caller holds every future's lock, so none has set the old one
         return waiter
 
     base._create_and_install_waiters = _create_and_install_waiters
