@@ -152,7 +152,7 @@ void Unit::protect(const Action& body, Action leave, const Action& after,
     place(handler, before);
     span_ = {-1, -1, -1, -1};
     const Register second = temporary(3) + 2;
-    emit(Op::enter_handler, exception);
+    emit(Op::enter_handler, exception, exception + 1);
     const Action restore = [this, exception] { silence(), emit(Op::leave_handler, exception); };
     within({{}, restore}, {failed_again, second, guard_.shielded}, [&] {
         handle(exception, swallowed);

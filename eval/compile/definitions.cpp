@@ -244,7 +244,7 @@ void Unit::comprehension(const Expr& node, Sequence<Comprehension*> clauses, con
                                     : node.is<SetComp>() ? Op::set_add
                                                          : Op::yield,
                                     result, item),
-                         inner.scope_.is_coroutine);
+                         inner.scope_.is_coroutine && node.is<GeneratorExp>());
         }
     });
     if (!node.is<GeneratorExp>()) inner.emit_return(Operand::spent(result));

@@ -1,5 +1,7 @@
 #include "eval/compile/emitter.hpp"
 
+#include "eval/compile/verifier.hpp"
+
 namespace skerry::compile {
 namespace {
 
@@ -29,7 +31,7 @@ Register Emitter::temporary(std::size_t count) {
 
 Instruction& Emitter::emit(Op op, Operand a, Operand b, Operand c, std::uint64_t word) {
     // Storing the result clears a source that is also the destination.
-    const bool stores = payload_of(op) != Payload::branch;
+    const bool stores = info_of(op).a.access == Access::write;
     const auto flag_for = [&](Operand source, Instruction::Flag flag) {
         return source.consumed && !(stores && source.reg == a.reg) ? flag : 0;
     };
@@ -50,7 +52,7 @@ Instruction& Emitter::emit_jump(Op op, Label target, bool if_true, Operand b, Op
     Instruction& instruction = emit(op, {}, b, c);
     instruction.branch = {static_cast<std::int32_t>(target), 0};
     if (if_true) instruction.flags |= Instruction::jumps_if_true;
-    if (op == Op::jump || op == Op::loop) stop();
+    if (info_of(op).has(effect::ends)) stop();
     return instruction;
 }
 
@@ -88,12 +90,18 @@ std::uint64_t Emitter::name_index(std::string_view name, bool is_global) {
 SharedCode Emitter::finish() {
     for (std::size_t index = 0; index < code_->instructions.size(); ++index) {
         Instruction& instruction = code_->instructions[index];
-        if (payload_of(instruction.op) == Payload::branch)
+        if (info_of(instruction.op).jumps())
             instruction.branch.offset = labels_[instruction.branch.offset].position - static_cast<std::int32_t>(index);
         if (std::int32_t& handler = code_->sites[index].handler; handler >= 0) handler = labels_[handler].position;
     }
     code_->instructions.shrink_to_fit();
     code_->sites.shrink_to_fit();
+#ifndef NDEBUG
+    if (const std::optional<Flaw> flaw = verify(*code_)) {
+        const std::string place = code_->qualified_name + ", instruction " + std::to_string(flaw->index);
+        throw syntax::Error{syntax::Error::Kind::Value, "bad bytecode for " + place + ": " + flaw->message, {}};
+    }
+#endif
     return code_;
 }
 

@@ -403,7 +403,8 @@ void Unit::finish_call(Register destination, Register callable, int given, bool 
         for (const Keyword* keyword : keywords) fresh(keyword->value);
         const int count = given + static_cast<int>(arguments.size() + keywords.size());
         const Op op = !keywords.empty() ? Op::call_keywords : is_method ? Op::call_method : Op::call;
-        return make_variant(emit(op, destination, callable, count, keywords.empty() ? 0 : constant(names)), is_method);
+        return make_variant(emit(op, destination, callable, count, keywords.empty() ? 0 : constant(names)),
+                            is_method && !keywords.empty());
     }
     if (given == 0 && arguments.size() == 1 && arguments[0]->is<Starred>()) {
         fresh(arguments[0]->as<Starred>().value);
