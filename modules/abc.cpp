@@ -44,8 +44,10 @@ Status add_weakly(Context& cx, Set& set, Value type) {
 void set_pattern_kind(Context& cx, Type& type, std::uint32_t kind) {
     constexpr std::uint32_t both = Type::matches_sequence | Type::matches_mapping;
     if (!type.has(Type::is_class) || kind == 0 || cx.stack_is_low()) return;
+    if ((type.flags & both) == kind) return;  // or a ladder of diamonds would be walked along every path
     type.flags = (type.flags & ~both) | kind;
-    for (Type* child : type.class_data->subclasses) set_pattern_kind(cx, *child, kind);
+    for (const Subclass* child = type.class_data->subclasses.first(); child != nullptr; child = child->links.next)
+        set_pattern_kind(cx, *child->type, kind);
 }
 
 Status initialize_abstract(Context& cx, Type& self) {

@@ -230,10 +230,16 @@ Status append_field(Context& cx, StrBuilder& record, const Dialect& dialect, con
     const auto needs_escape = [&](char32_t c) {
         return dialect.quoting == QUOTE_NONE || (c == dialect.quote ? !dialect.doubles_quotes : c == dialect.escape);
     };
-    for (Size index = 0; index < text.length; ++index)
+    // Each character is sought in the terminator, so a long one multiplies the work.
+    constexpr Size longest_usual_terminator = 2;
+    const bool may_take_long = dialect.terminator->length > longest_usual_terminator;
+    for (Size index = 0; index < text.length; ++index) {
+        if (may_take_long) TRY(check_interrupts(cx));
         in_quotes |= is_special(text[index]) && !needs_escape(text[index]);
+    }
     if (in_quotes) TRY(record.append(dialect.quote));
     for (Size index = 0; index < text.length; ++index) {
+        if (may_take_long) TRY(check_interrupts(cx));
         const char32_t c = text[index];
         if (is_special(c) && needs_escape(c)) {
             if (dialect.escape == unset) return raise<CsvError>(cx, "need to escape, but no escapechar set");

@@ -23,6 +23,7 @@ public:
 
     Status write(Value value, int depth) {
         if (depth > deepest || cx_.stack_is_low()) return raise<ValueError>(cx_, "object too deeply nested to marshal");
+        TRY(check_interrupts(cx_));
         for (std::size_t index = 0; index < constant_codes.size(); ++index) {
             if (value == constant_for(index)) return output.push(cx_, constant_codes[index]);
         }
@@ -43,7 +44,10 @@ public:
         if (is_exactly<Dict>(value)) {
             TRY(output.push(cx_, static_cast<char>('{' | flag)));
             for (Size position = 0; const Dict::Entry* entry = value.as<Dict>().next(position);) {
-                for (const Value part : {entry->key, entry->value}) TRY(write(part, depth + 1));
+                const Ref<> key = entry->key;
+                const Ref<> item = entry->value;
+                TRY(write(key, depth + 1));
+                TRY(write(item, depth + 1));
             }
             return output.push(cx_, '0');
         }
@@ -53,8 +57,11 @@ public:
                          : is_exactly<FrozenSet>(value) ? '>'
                                                         : 0;
         if (code == 0) return raise<ValueError>(cx_, "unmarshallable object");
-        TRY(put(code | flag, TRY(length_of(cx_, value))));
-        return for_each(cx_, value, [&](const Ref<>& item) { return write(item, depth + 1); });
+        // A copy, since the count is written first and other code may run before the last item is.
+        const Ref<Tuple> items = TRY(to_tuple(cx_, value));
+        TRY(put(code | flag, items->size));
+        for (const Value item : items->values()) TRY(write(item, depth + 1));
+        return ok;
     }
 
     Vector<char> output;
@@ -121,6 +128,7 @@ private:
     // Empty for the end of a dict.
     New<> read(int depth) {
         if (depth > deepest || cx_.stack_is_low()) return raise<ValueError>(cx_, "recursion limit exceeded");
+        TRY(check_interrupts(cx_));
         const int tagged = TRY(take<std::uint8_t>());
         const Size place = (tagged & reference_flag) != 0 ? seen_.size() : -1;
         if (place >= 0) TRY(seen_.push(cx_, {}));

@@ -241,12 +241,16 @@ const BuiltinModule math_module{
         });
         module.function("gcd(*integers)", [](Context& cx, Values numbers) -> New<> {
             Ref<> result = zero;
-            for (const Value number : numbers) result = TRY(int_gcd(cx, result, TRY(to_index(cx, number))));
+            for (const Value number : numbers) {
+                TRY(check_interrupts(cx));
+                result = TRY(int_gcd(cx, result, TRY(to_index(cx, number))));
+            }
             return result;
         });
         module.function("lcm(*integers)", [](Context& cx, Values numbers) -> New<> {
             Ref<> result = one;
             for (const Value given : numbers) {
+                TRY(check_interrupts(cx));
                 const Ref<> number = TRY(int_absolute(cx, TRY(to_index(cx, given))));
                 result = number == zero
                              ? number

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/object/attributes.hpp"
+#include "interp/linked_list.hpp"
 
 namespace skerry::py {
 
@@ -17,13 +18,20 @@ New<> find_type_attribute(Context& cx, Type& type, Str& name);  // empty if abse
 // The most derived of `metaclass` and the metaclasses of the bases, or TypeError if they conflict.
 Result<Type*> choose_metaclass(Context& cx, Type& metaclass, const Tuple& bases);
 
+// A class's place among the subclasses of one of its bases.
+struct Subclass {
+    Type* type;
+    interp::Links<Subclass> links;
+};
+
 // The parts of a type that only classes have.
 struct ClassData {
     Ref<Str> qualified_name;
     ShapeTable shape_table;
-    Vector<Ref<Type>> parents;  // the bases again, because the collector may empty that tuple first
-    Vector<Type*> subclasses;
-    Type* older = nullptr;  // among all the classes of the interpreter
+    Vector<Ref<Type>> parents;                // the bases again, because the collector may empty that tuple first
+    Vector<Subclass> places;                  // one for each of `parents`. They are linked, so they must not move.
+    interp::LinkedList<Subclass> subclasses;  // the oldest first
+    Type* older = nullptr;                    // among all the classes of the interpreter
     Type* newer = nullptr;
     Type* pending = nullptr;  // for class_changed
 };

@@ -100,6 +100,7 @@ public:
 
     // While positive, a cancel is put off: the task is in `__del__`, an import or the decoding of a message.
     int cancel_shields = 0;
+    int items_in_hand = 0;       // see ItemInHand
     ReprGuard* reprs = nullptr;  // the innermost
     int destroy_depth = 0;
     int host_frames = 0;                 // while positive, the task is not preempted

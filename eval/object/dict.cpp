@@ -83,6 +83,26 @@ Status rebuild(Context& cx, Dict& dict, Size capacity) {
     return ok;
 }
 
+// So that a walk need not visit every deleted entry, their `hash` describes the gap that they lie in. Its low half is a
+// number of deleted entries that follow, which is all of them for the gap's first entry. For its last entry, the high
+// half is how many come before.
+constexpr int half_bits = 32;
+
+// Joins an entry that has just been deleted to the gaps on either side. A gap at the end is given up.
+void note_gap(Dict& dict, Size index) {
+    Dict::Entry* const entries = dict.entries;
+    Size first = index;
+    if (index > 0 && entries[index - 1].key.empty()) first = index - 1 - (entries[index - 1].hash >> half_bits);
+    if (index == dict.used - 1) {
+        dict.used = first;
+        return;
+    }
+    Size last = index;
+    if (entries[index + 1].key.empty()) last = index + 1 + static_cast<std::uint32_t>(entries[index + 1].hash);
+    entries[first].hash = last - first;
+    entries[last].hash = (last - first) << half_bits;
+}
+
 // Whether they are tuples of the very same values.
 SKERRY_INLINE bool have_same_items(Value left, Value right) {
     if (!is_exactly<Tuple>(left) || !is_exactly<Tuple>(right) || left.as<Tuple>().size != right.as<Tuple>().size)
@@ -256,7 +276,7 @@ Ref<> Dict::remove_at(Size index) {
     const Entry entry = std::exchange(entries[index], {});
     --size;
     keys_version = 0;
-    while (used > 0 && entries[used - 1].key.empty()) --used;
+    note_gap(*this, index);
     entry.key.release();
     return Ref<>::adopt(entry.value);
 }
@@ -309,9 +329,12 @@ New<Dict> copy_dict(Context& cx, const Dict& source) {
 Result<bool> dicts_equal(Context& cx, Dict& left, Dict& right) {
     if (left.size != right.size) return false;
     for (Size position = 0; const Dict::Entry* entry = left.next(position);) {
-        const Ref<> key = entry->key, value = entry->value;
+        const Ref<> key = entry->key;
+        const Ref<> value = entry->value;
         const Size index = TRY(right.find(cx, key, entry->hash));
-        if (index < 0 || !TRY(same_or_equal(cx, value, Ref<>(right.entries[index].value)))) return false;
+        if (index < 0) return false;
+        const Ref<> other = right.entries[index].value;
+        if (!TRY(same_or_equal(cx, value, other))) return false;
     }
     return true;
 }

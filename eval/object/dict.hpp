@@ -41,6 +41,7 @@ struct Dict : Object {
         while (position < used) {
             const Entry& entry = entries[position++];
             if (!entry.key.empty()) return &entry;
+            position += static_cast<std::uint32_t>(entry.hash);  // deleted entries that follow: see note_gap
         }
         return nullptr;
     }

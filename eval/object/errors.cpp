@@ -25,18 +25,22 @@ Status append_part(Context& cx, StrBuilder& text, const MessagePart& part, int b
 }
 
 // Cuts the chain where it would lead back to `error`. The chain may already hold a cycle of its own.
-void set_context(BaseException& error, Value context) {
-    if (context == error) return;
-    Value slow = context;
+void cut_chain_before(BaseException& error, Value first) {
+    Value slow = first;
     bool move_slow = false;
-    for (Value link = context; !link.empty(); move_slow = !move_slow) {
+    for (Value link = first; !link.empty(); move_slow = !move_slow) {
         Ref<>& next = link.as<BaseException>().context;
         if (next == error) next.reset();
         link = next;
         if (link == slow) break;
         if (move_slow) slow = slow.as<BaseException>().context;
     }
-    error.context = context;
+}
+
+void set_context(BaseException& error, Value context) {
+    if (context == error) return;
+    if (error.has_been_context) cut_chain_before(error, context);
+    error.follow(context);
 }
 
 }  // namespace
@@ -106,7 +110,7 @@ Raised caused_by(Context& cx, Value cause) {
     auto& error = cx.raised.as<BaseException>();
     if (cx.killed || cause == error) return {};
     error.cause = cause;
-    error.context = cause;
+    error.follow(cause);
     error.suppress_context = true;
     return {};
 }
@@ -129,6 +133,11 @@ Value handled_exception(const Context& cx) {
 
 Raised RecursionGuard::raise_too_deep(Context& cx, const char* where) {
     return raise<RecursionError>(cx, "maximum recursion depth exceeded{}", where);
+}
+
+Status RecursionGuard::check_slowly(Context& cx, const char* where) {
+    if (cx.depth > cx.interpreter.recursion_limit || cx.stack_is_low()) return raise_too_deep(cx, where);
+    return answer_in_native_code(cx, NativePlace::operation);
 }
 
 Raised raise_key_error(Context& cx, Value key) { return raise_with(cx, type_for<KeyError>, key); }

@@ -16,11 +16,18 @@ struct BaseException : Object {
         visit(cause);
     }
 
+    // Sets `context` to an exception, or to empty.
+    void follow(Value earlier) {
+        if (!earlier.empty()) earlier.as<BaseException>().has_been_context = true;
+        context = earlier;
+    }
+
     Ref<Tuple> arguments;
     Ref<> traceback;  // each of these three is empty for None
     Ref<> context;
     Ref<> cause;
     bool suppress_context = false;
+    bool has_been_context = false;  // until it has, no chain of contexts can lead to it
 };
 
 // Tags for raise<T> and catch_error<T>. Those with fields of their own are defined in exceptions.hpp.
@@ -199,6 +206,7 @@ private:
 // Every native function that can recurse holds one of these:
 //     RecursionGuard guard(cx);
 //     TRY(guard.check(" in comparison"));
+// A shallow recursion over shared parts can still be endless, so the check also does what check_interrupts does.
 class RecursionGuard {
 public:
     explicit RecursionGuard(Context& cx) : cx_(cx) { ++cx_.depth; }
@@ -207,15 +215,16 @@ public:
     ~RecursionGuard() { --cx_.depth; }
 
     Status check(const char* where = "") const {
-        if (cx_.depth > cx_.interpreter.recursion_limit || cx_.stack_is_low()) [[unlikely]] {
-            return raise_too_deep(cx_, where);
-        }
+        if (cx_.depth > cx_.interpreter.recursion_limit || cx_.stack_is_low() || cx_.breaker.any()) [[unlikely]]
+            return check_slowly(cx_, where);
         return ok;
     }
     // Raises RecursionError, and runs no Python code to do so.
     static Raised raise_too_deep(Context& cx, const char* where);
 
 private:
+    static Status check_slowly(Context& cx, const char* where);
+
     Context& cx_;
 };
 

@@ -114,7 +114,12 @@ const BuiltinType<BaseException> base_exception_type{
             "__traceback__", [](Context&, BaseException& self) { return Value(self.traceback); }, set_traceback);
         type.property(
             "__context__", [](Context&, BaseException& self) { return Value(self.context); },
-            [](Context& cx, BaseException& self, Value value) { return set_link(cx, self.context, value, "context"); });
+            [](Context& cx, BaseException& self, Value value) -> Status {
+                Ref<> earlier;
+                TRY(set_link(cx, earlier, value, "context"));
+                self.follow(earlier);
+                return ok;
+            });
         type.property(
             "__cause__", [](Context&, BaseException& self) { return Value(self.cause); },
             [](Context& cx, BaseException& self, Value value) -> Status {

@@ -103,6 +103,7 @@ const BuiltinType<TupleIterator> tuple_iterator_type{
     "tuple_iterator", [](TypeBuilder& type) { define_index_iterator(type, slot<next_in_tuple>); }};
 const BuiltinType<SequenceIterator, IndexIterator> sequence_iterator_type{
     "iterator", [](TypeBuilder& type) {
+        type.flags(Type::endless_source);
         define_index_iterator(
             type, [](Context& cx, Value self) { return next_by_subscript(cx, self.as<IndexIterator>(), 1); });
     }};
@@ -130,6 +131,7 @@ const BuiltinType<Reversed, IndexIterator> reversed_type{
 
 const BuiltinType<CallableIterator> callable_iterator_type{
     "callable_iterator", [](TypeBuilder& type) {
+        type.flags(Type::endless_source);
         type.iterator([](Context& cx, Value value) -> New<> {
             auto& self = value.as<CallableIterator>();
             if (self.callable.empty()) return Value();
@@ -202,6 +204,7 @@ New<> next_mapped(Context& cx, Map& self) {
     }
     Vector<Ref<>> items;
     for (const Value source : self.sources->values()) {
+        const ItemInHand earlier(cx, items.size() > 0);
         TRY(items.push(cx, TRY(step_iterator(cx, source))));
         if (items.back().empty()) return Value();
     }
@@ -241,11 +244,15 @@ New<> next_zipped(Context& cx, Zip& self) {
     if (sources.size == 0) return Value();
     if (sources.size == 2 && !self.strict) {
         Ref<> first = TRY(next_item(cx, sources[0]));
-        Ref<> second = first.empty() ? first : TRY(next_item(cx, sources[1]));
-        return second.empty() ? New<>(Value()) : New<>(next_pair(cx, self.pair, std::move(first), std::move(second)));
+        if (first.empty()) return Value();
+        const ItemInHand earlier(cx);
+        Ref<> second = TRY(next_item(cx, sources[1]));
+        if (second.empty()) return Value();
+        return next_pair(cx, self.pair, std::move(first), std::move(second));
     }
     Ref<Tuple> items = TRY(allocate_tuple(cx, sources.size));
     for (Size index = 0; index < sources.size; ++index) {
+        const ItemInHand earlier(cx, index > 0);
         (*items)[index] = TRY(next_item(cx, sources[index]));
         if ((*items)[index].empty()) return self.strict ? end_strictly(cx, sources, index) : New<>(Value());
     }

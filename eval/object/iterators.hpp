@@ -2,7 +2,7 @@
 // it is exhausted, and stays exhausted.
 #pragma once
 
-#include "eval/object/object.hpp"
+#include "eval/object/operations.hpp"
 
 namespace skerry::py {
 
@@ -36,6 +36,22 @@ struct Zip;
 New<> make_sequence_iterator(Context& cx, Value sequence);
 // iter(callable, sentinel)
 New<> make_callable_iterator(Context& cx, Value callable, Value sentinel);
+
+// For an iterator that draws from several: while this lives, it holds an item that a cancel would lose. So the later
+// draws are not the prompt places to switch or cancel that they would be otherwise.
+class ItemInHand {
+public:
+    explicit ItemInHand(Context& cx, bool holds_one = true) : cx_(cx), count_(holds_one ? 1 : 0) {
+        cx_.items_in_hand += count_;
+    }
+    ItemInHand(const ItemInHand&) = delete;
+    ItemInHand& operator=(const ItemInHand&) = delete;
+    ~ItemInHand() { cx_.items_in_hand -= count_; }
+
+private:
+    Context& cx_;
+    int count_;
+};
 
 // An iterator over each.
 New<Tuple> iterate_each(Context& cx, Values iterables);

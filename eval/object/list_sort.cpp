@@ -20,11 +20,14 @@ class Sorter {
 public:
     Sorter(Item* spare, Less less) : spare_(spare), less_(less) {}
 
-    void sort(Item* first, Item* last) {
+    // Between two runs or merges every item is in the array, so `Status check()` may stop it there.
+    template <class Check>
+    Status sort(Item* first, Item* last, Check check) {
         // Each run is more than twice as long as the next, so 64 are enough.
         Item* starts[66] = {first};
         int runs = 0;
         while (starts[runs] != last) {
+            if (runs > 0) TRY(check());
             starts[runs + 1] = take_run(starts[runs], last);
             ++runs;
             while (runs > 1 && (starts[runs] == last ||
@@ -32,8 +35,10 @@ public:
                 merge(starts[runs - 2], starts[runs - 1], starts[runs]);
                 starts[runs - 1] = starts[runs];
                 --runs;
+                TRY(check());
             }
         }
+        return ok;
     }
 
 private:
@@ -86,30 +91,49 @@ private:
     Less less_;
 };
 
+// For comparisons that cannot fail, and are quick.
+template <class Item, class Less>
+Status sort_by(Context& cx, Item* first, Item* last, Item* spare, Less less) {
+    return Sorter(spare, less).sort(first, last, [&] { return check_interrupts(cx); });
+}
+
+template <class Item>
+Status sort_by_comparing(Context& cx, Item* first, Item* last, Item* spare) {
+    bool failed = false;
+    const auto less = [&](Value left, Value right) {
+        if (failed) return false;
+        Result<bool> answer = compare_truth(cx, left, right, CompareOp::less);
+        failed = answer.failed();
+        return !failed && answer.take();
+    };
+    const auto check = [&]() -> Status { return failed ? Raised{} : check_interrupts(cx); };
+    TRY(Sorter(spare, less).sort(first, last, check));
+    return failed ? Raised{} : ok;
+}
+
+// One comparison of longer ones may take so long that each needs its own check for interrupts.
+bool is_short_str(Value key) {
+    constexpr Size longest = 4096;
+    return is_exactly<Str>(key) && key.as<Str>().length <= longest;
+}
+
 template <class Item>
 Status sort_items(Context& cx, Item* first, Item* last) {
     Vector<Item> spare;
     if (last - first >= 64) TRY(spare.reserve(cx, last - first));
-    const auto sort_by = [&](auto less) { Sorter(spare.data(), less).sort(first, last); };
     const auto all = [&](auto test) {
         return std::all_of(first, last, [&](const Item& item) { return test(item.key); });
     };
-    bool failed = false;
-    if (all([](Value key) { return key.is_small(); })) {
-        sort_by([](Value left, Value right) { return left.bits() < right.bits(); });
-    } else if (all([](Value key) { return key.is_real(); })) {
-        sort_by([](Value left, Value right) { return left.as_real() < right.as_real(); });
-    } else if (all(is_exactly<Str>)) {
-        sort_by([](Value left, Value right) { return compare_strs(left.as<Str>(), right.as<Str>()) < 0; });
-    } else {
-        sort_by([&](Value left, Value right) {
-            if (failed) return false;
-            Result<bool> answer = compare_truth(cx, left, right, CompareOp::less);
-            failed = answer.failed() || check_interrupts(cx).failed();
-            return !failed && answer.take();
-        });
-    }
-    return failed ? Raised{} : ok;
+    if (all([](Value key) { return key.is_small(); }))
+        return sort_by(cx, first, last, spare.data(),
+                       [](Value left, Value right) { return left.bits() < right.bits(); });
+    if (all([](Value key) { return key.is_real(); }))
+        return sort_by(cx, first, last, spare.data(),
+                       [](Value left, Value right) { return left.as_real() < right.as_real(); });
+    if (all(is_short_str))
+        return sort_by(cx, first, last, spare.data(),
+                       [](Value left, Value right) { return compare_strs(left.as<Str>(), right.as<Str>()) < 0; });
+    return sort_by_comparing(cx, first, last, spare.data());
 }
 
 Status sort_values(Context& cx, Value* items, Size size, Value key, bool reverse) {
@@ -119,6 +143,7 @@ Status sort_values(Context& cx, Value* items, Size size, Value key, bool reverse
         TRY(keys.reserve(cx, size));
         TRY(keyed.reserve(cx, size));
         for (Size index = 0; index < size; ++index) {
+            TRY(check_interrupts(cx));
             keys.push_reserved(TRY(call(cx, key, items[index])));
             keyed.push_reserved({keys.back(), items[index]});
         }

@@ -46,6 +46,24 @@ Result<bool> check_classes(Context& cx, Value subject, Value classes, Str& hook,
     return is_true(cx, TRY(call_found(cx, checker, classes, {&subject, 1})));
 }
 
+// Apart, so that the usual hash stays a jump to the slot.
+[[gnu::noinline]] Result<std::int64_t> hash_after_answering(Context& cx, Value value) {
+    TRY(answer_in_native_code(cx, NativePlace::operation));
+    return type_of(value).slots.hash(cx, value);
+}
+
+SKERRY_INLINE bool strs_hold(const Str& left, const Str& right, CompareOp op) {
+    if (is_equality(op)) return left.equals(right) == (op == CompareOp::equal);
+    return holds(op, compare_strs(left, right), 0);
+}
+
+// A container may hold one long str a million times. The strs are compared first, so they may be borrowed.
+[[gnu::noinline]] Result<bool> compare_strs_and_answer(Context& cx, const Str& left, const Str& right, CompareOp op) {
+    const bool answer = strs_hold(left, right, op);
+    TRY(answer_in_native_code(cx, NativePlace::operation));
+    return answer;
+}
+
 }  // namespace
 
 Result<bool> is_true_slowly(Context& cx, Value value) {
@@ -65,7 +83,7 @@ const char* symbol_of(CompareOp op) {
 New<> compare(Context& cx, Value left, Value right, CompareOp op) {
     if ((left.is_real() && right.is_real()) || (left.is_bool() && right.is_bool()) ||
         (is_exactly<Str>(left) && is_exactly<Str>(right)))
-        return Value::boolean(compare_truth_by_type(cx, left, right, op).take());
+        return Value::boolean(TRY(compare_truth_by_type(cx, left, right, op)));
     const RecursionGuard guard(cx);
     TRY(guard.check(" in comparison"));
     const Type& left_type = type_of(left);
@@ -88,9 +106,9 @@ Result<bool> compare_truth_by_type(Context& cx, Value left, Value right, Compare
     if (left.is_bool() && right.is_bool()) return holds(op, left.bits(), right.bits());
     if (left.is_real() && right.is_real()) return holds(op, left.as_real(), right.as_real());
     if (is_exactly<Str>(left) && is_exactly<Str>(right)) {
-        if (op == CompareOp::equal || op == CompareOp::not_equal)
-            return left.as<Str>().equals(right.as<Str>()) == (op == CompareOp::equal);
-        return holds(op, compare_strs(left.as<Str>(), right.as<Str>()), 0);
+        if (cx.breaker.any()) [[unlikely]]
+            return compare_strs_and_answer(cx, left.as<Str>(), right.as<Str>(), op);
+        return strs_hold(left.as<Str>(), right.as<Str>(), op);
     }
     if (is_exactly<Tuple>(left) && is_exactly<Tuple>(right)) {
         const RecursionGuard guard(cx);
@@ -102,6 +120,8 @@ Result<bool> compare_truth_by_type(Context& cx, Value left, Value right, Compare
 
 Result<std::int64_t> hash_by_type(Context& cx, Value value) {
     if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, " while hashing");
+    if (cx.breaker.any()) [[unlikely]]
+        return hash_after_answering(cx, value);
     return type_of(value).slots.hash(cx, value);
 }
 
@@ -232,10 +252,15 @@ New<> iterate(Context& cx, Value iterable) {
 }
 
 New<> step_with_checks(Context& cx, Value iterator) {
+    if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
+    const Ref<> held = iterator;
+    if (cx.breaker.any()) {
+        const bool is_source = type_of(iterator).native->has(Type::endless_source) && cx.items_in_hand == 0;
+        TRY(answer_in_native_code(cx, is_source ? NativePlace::endless_source : NativePlace::loop));
+    }
+    // Only now, since the code that has just run may have changed its class.
     const auto slot = type_of(iterator).slots.next;
     if (slot == nullptr) return raise<TypeError>(cx, "'{}' object is not an iterator", type_name(iterator));
-    if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
-    TRY(check_interrupts(cx));
     return slot(cx, iterator);
 }
 

@@ -141,6 +141,7 @@ const BuiltinType<Range> range_type{
 
 const BuiltinType<RangeIterator> iterator_type{
     "range_iterator", [](TypeBuilder& type) {
+        type.flags(Type::endless_source);
         type.iterator([](Context&, Value self) -> New<> {
             auto& iterator = self.as<RangeIterator>();
             if (iterator.remaining == 0) return Value();
@@ -161,6 +162,7 @@ const BuiltinType<RangeIterator> iterator_type{
 
 const BuiltinType<LongRangeIterator> long_iterator_type{
     "longrange_iterator", [](TypeBuilder& type) {
+        type.flags(Type::endless_source);
         type.iterator([](Context& cx, Value self) -> New<> {
             auto& iterator = self.as<LongRangeIterator>();
             if (compare_ints(iterator.index, iterator.range->length) >= 0) return Value();

@@ -98,7 +98,10 @@ New<AnySet> exclusive(Context& cx, AnySet& self, Value other) {
 
 template <Change change>
 Status change_by_each(Context& cx, AnySet& self, Values others) {
-    for (const Value other : others) TRY(change(cx, self, other));
+    for (const Value other : others) {
+        TRY(check_interrupts(cx));
+        TRY(change(cx, self, other));
+    }
     return ok;
 }
 

@@ -80,6 +80,7 @@ struct Type : Object {
         variable_size = 1U << 9,    // instances have items after the struct, so subclasses take no `__slots__`
         finalized_last = 1U << 11,  // when the interpreter ends: a file
         keyed_only = 1U << 10,      // has `__getitem__`, but is not to be iterated through it
+        endless_source = 1U << 14,  // an iterator that walks no container, so that memory does not bound its length
     };
 
     [[nodiscard]] bool has(Flag flag) const { return (flags & flag) != 0; }

@@ -34,8 +34,17 @@ void report_unraisable(Context& cx, Value culprit, std::string_view message = {}
 // Marks the start or the end of a collection in the trace, if there is one.
 void trace_collection(Context& cx, bool starts);
 
-Status handle_interrupts(Context& cx);
-// For native loops that may run long: lets a kill or Ctrl-C in. It keeps the GIL, but a signal handler may run.
-inline Status check_interrupts(Context& cx) { return cx.breaker.any() ? handle_interrupts(cx) : ok; }
+// Where native code has found the eval breaker set. vm/safe_points.hpp says what is answered at each.
+enum class NativePlace : std::uint8_t {
+    operation,       // in a comparison, a hash, a repr or another recursion
+    loop,            // between two rounds of a loop
+    endless_source,  // before an item is drawn from a Type::endless_source
+};
+Status answer_in_native_code(Context& cx, NativePlace place);
+// For native loops that may run long: lets a kill or Ctrl-C in, and after a while other tasks, threads and a cancel.
+// So it may run any Python code, and the caller must be as ready for that as for a call.
+inline Status check_interrupts(Context& cx) {
+    return cx.breaker.any() ? answer_in_native_code(cx, NativePlace::loop) : ok;
+}
 
 }  // namespace skerry::py

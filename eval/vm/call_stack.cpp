@@ -163,6 +163,7 @@ void record_traceback(Context& cx, Frame& frame) {
         entry->last_instruction = static_cast<std::int32_t>(2 * frame.instruction());
         entry->line = frame.line();
         entry->next = Ref<Traceback>::from(std::move(error->traceback));
+        if (!entry->next.empty()) entry->next->is_known_first = false;
         error->traceback = std::move(entry);
         return ok;
     };

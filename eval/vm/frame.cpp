@@ -68,10 +68,12 @@ Status set_next(Context& cx, Traceback& self, Value next) {
     if (next.empty()) return raise<TypeError>(cx, "can't delete tb_next attribute");
     if (!next.is_none() && !is<Traceback>(next))
         return raise<TypeError>(cx, "expected traceback object, got '{}'", type_name(next));
-    for (const Traceback* link = cast<Traceback>(next); link != nullptr; link = link->next.get()) {
+    Traceback* const following = cast<Traceback>(next);
+    if (following != nullptr) following->is_known_first = false;
+    for (const Traceback* link = following; link != nullptr && !self.is_known_first; link = link->next.get()) {
         if (link == &self) return raise<ValueError>(cx, "traceback loop detected");
     }
-    self.next = cast<Traceback>(next);
+    self.next = following;
     return ok;
 }
 
@@ -83,6 +85,7 @@ const BuiltinType<Traceback> traceback_type{
                              made->frame = frame;
                              made->last_instruction = instruction;
                              made->line = line;
+                             made->is_known_first = true;
                              TRY(set_next(cx, *made, next));
                              return made;
                          });
@@ -139,12 +142,17 @@ Status find_super_arguments(Context& cx, Ref<>& type, Ref<>& instance) {
     return raise<RuntimeError>(cx, "super(): __class__ cell not found");
 }
 
+// A held cancel asks at every safe point. A frame's callers stand still for as long as it runs, so the frames that one
+// walk has passed are marked, and the next walk stops at the first of them.
 bool cancel_may_land(const Context& cx, bool at_wait) {
-    if (cx.cancel_shields > 0 || (!at_wait && cx.frame != nullptr && cx.frame->code->in_library)) return false;
-    for (const Frame* frame = cx.frame; frame != nullptr; frame = frame->back) {
-        if (frame->site().shielded) return false;
-    }
-    return true;
+    if (cx.cancel_shields > 0) return false;
+    if (!at_wait && cx.frame != nullptr && cx.frame->code->in_library) return false;
+    const Frame* holder = cx.frame;
+    while (holder != nullptr && (holder->marks & Frame::above_shield) == 0 && !holder->site().shielded)
+        holder = holder->back;
+    if (holder == nullptr) return true;
+    for (Frame* frame = cx.frame; frame != holder; frame = frame->back) frame->marks |= Frame::above_shield;
+    return false;
 }
 
 }  // namespace skerry::py

@@ -12,7 +12,12 @@ struct FrameObject;
 struct Frame {
     // Who takes the result: the instruction at `back->pc`, or C++ code.
     enum class Caller : std::uint8_t { call, construct, iterate, delegate, native };
-    enum Mark : std::uint8_t { has_object = 1 << 0, opens_chunk = 1 << 1, in_generator = 1 << 2 };
+    enum Mark : std::uint8_t {
+        has_object = 1 << 0,
+        opens_chunk = 1 << 1,
+        in_generator = 1 << 2,
+        above_shield = 1 << 3,  // one of its callers is known to hold a cancel back: see cancel_may_land
+    };
 
     [[nodiscard]] SKERRY_INLINE Value* registers() const {
         return reinterpret_cast<Value*>(const_cast<Frame*>(this) + 1);
@@ -58,6 +63,7 @@ struct Traceback : Object {
     Ref<FrameObject> frame;
     std::int32_t last_instruction = 0;  // tb_lasti. Python code can make one with any number.
     std::int32_t line = 0;              // -1 for none
+    bool is_known_first = false;        // no traceback has ever had it as its `next`, so it cannot be part of a loop
 };
 
 // The innermost frame is `cx.frame`, which may be null.

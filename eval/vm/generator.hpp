@@ -24,6 +24,7 @@ struct Generator : Object {
     SKERRY_INLINE void enter(Context& cx, Frame::Caller caller) {
         state = State::running;
         handled.outer = std::exchange(cx.handled, &handled);
+        frame().marks &= ~Frame::above_shield;  // it has other callers now
         link_frame(cx, frame(), caller);
     }
     // After that: gives it the owned value that is sent, and moves `pc` to the instruction to run.

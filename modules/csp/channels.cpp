@@ -67,7 +67,7 @@ New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered,
 const BuiltinType<ChannelObject> channel_type{
     "csp.Channel", [](TypeBuilder& type) {
         type.doc("Carries copies of values between tasks, threads and interpreters.");
-        type.flags(Type::weakly_referenceable);
+        type.flags(Type::weakly_referenceable | Type::endless_source);
         type.generic();
         type.constructor("(capacity=0, *, ordered=True, name=None)", create);
         type.method("send(value, timeout=None)\nCopies the value now, then waits for room or a receiver.", send);

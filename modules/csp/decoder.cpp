@@ -298,7 +298,7 @@ private:
     }
 
     Status exception_links(BaseException& error) {
-        error.context = TRY(expect<BaseException>(true));
+        error.follow(TRY(expect<BaseException>(true)));
         error.cause = TRY(expect<BaseException>(true));
         return ok;
     }

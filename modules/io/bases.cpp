@@ -180,7 +180,7 @@ Status flush_then_close(Context& cx, Value flushed, Value closed) {
     if (TRY(is_true(cx, TRY(get_attribute(cx, closed, "closed"_name))))) return ok;
     const Ref<> first = call_method(cx, flushed, "flush"_name).failed() ? take_error(cx) : Ref<BaseException>();
     if (!call_method(cx, closed, "close"_name).failed()) return first.empty() ? ok : restore_error(cx, first);
-    if (!first.empty() && !cx.killed && cx.raised != first) cx.raised.as<BaseException>().context = first;
+    if (!first.empty() && !cx.killed && cx.raised != first) cx.raised.as<BaseException>().follow(first);
     return Raised{};
 }
 

@@ -8,8 +8,10 @@ namespace {
 
 // The tools that pick items by a vector of indices, which they step through in dictionary order.
 enum class Picking : std::uint8_t { product, combinations, with_replacement, permutations };
+constexpr Size word_bits = 64;
+
 template <Picking kind>
-struct Picker : Object {
+struct Picker : EndlessSource {
     void visit(Visitor& visit) { visit(pools); }
     Status start_on(Context& cx, Ref<Tuple> given, Size places) {
         if (places < 0)
@@ -18,6 +20,7 @@ struct Picker : Object {
         constexpr bool distinct = kind == Picking::combinations || kind == Picking::permutations;
         ended = distinct && places > pool(0).size;
         TRY(indices.resize(cx, ended ? 0 : places));
+        if (kind == Picking::permutations && pool(0).size >= word_bits) TRY(is_taken.resize(cx, pool(0).size));
         for (Size place = 0; place < indices.size(); ++place) {
             indices[place] = distinct ? place : 0;
             ended = ended || pool(place).size == 0;
@@ -31,13 +34,17 @@ struct Picker : Object {
     // The least index from `from` that this place may take, given those before it.
     [[nodiscard]] Size least_free(Size place, Size from) const {
         if (kind != Picking::permutations) return from;
-        if (pool(0).size >= 64) {
-            while (std::find(indices.begin(), indices.begin() + place, from) != indices.begin() + place) ++from;
-            return from;
-        }
+        if (pool(0).size >= word_bits) return least_free_in_large_pool(place, from);
         std::uint64_t taken = 0;
         for (Size earlier = 0; earlier < place; ++earlier) taken |= std::uint64_t{1} << indices[earlier];
         return from + __builtin_ctzll(~taken >> from);
+    }
+    [[nodiscard]] Size least_free_in_large_pool(Size place, Size from) const {
+        if (from >= pool(0).size) return from;
+        for (Size earlier = 0; earlier < place; ++earlier) is_taken[indices[earlier]] = true;
+        while (from < pool(0).size && is_taken[from]) ++from;
+        for (Size earlier = 0; earlier < place; ++earlier) is_taken[indices[earlier]] = false;
+        return from;
     }
     // One more than the greatest index that this place may take.
     [[nodiscard]] Size bound(Size place) const {
@@ -111,6 +118,7 @@ struct Picker : Object {
 
     Ref<Tuple> pools;
     Vector<Size> indices;
+    Vector<bool> is_taken;  // scratch space for the permutations of a large pool, all false between uses
     bool started = false, ended = false;
 };
 

@@ -20,7 +20,7 @@ Status check_iterator(Context& cx, Value given) {
     return type_of(given).slots.next != nullptr ? ok : raise<TypeError>(cx, "Arguments must be iterators.");
 }
 
-struct Count : Object {
+struct Count : EndlessSource {
     void visit(Visitor& visit) { visit(value, step); }
     Status start(Context& cx, Value first, Value stride) {
         for (const Value number : {first, stride}) {
@@ -38,7 +38,7 @@ struct Count : Object {
     Ref<> value, step;
 };
 
-struct Repeat : Object {
+struct Repeat : EndlessSource {
     void visit(Visitor& visit) { visit(item); }
     Status start(Context& cx, Value object, Value times) {
         item = object;
@@ -156,8 +156,12 @@ struct Compress : Applying {
     }
     New<> next(Context& cx) {
         while (true) {
-            Ref<> item = TRY(next_item(cx, source)), selector = item.empty() ? item : TRY(next_item(cx, state));
-            if (selector.empty() || TRY(is_true(cx, selector))) return selector.empty() ? selector : item;
+            Ref<> item = TRY(next_item(cx, source));
+            if (item.empty()) return item;
+            const ItemInHand earlier(cx);
+            const Ref<> selector = TRY(next_item(cx, state));
+            if (selector.empty()) return selector;
+            if (TRY(is_true(cx, selector))) return item;
         }
     }
     New<> reduce(Context& cx) { return pack(cx, type, pack(cx, source, state)); }
@@ -244,9 +248,11 @@ struct Slicing : Object {
     New<> next(Context& cx) {
         for (; position < wanted && !source.empty(); ++position) TRY(draw(cx, source));
         if (position >= stop) return source = {};
+        // Counted only once it has been drawn, so that an interrupted draw can be made again.
+        Ref<> item = TRY(draw(cx, source));
         ++position;
         wanted += smaller(step, stop - wanted);
-        return draw(cx, source);
+        return item;
     }
     New<> reduce(Context& cx) { return pack(cx, type, pack(cx, rest_of(source), wanted, stop, step), position); }
     Status restore(Context& cx, Value drawn) {
@@ -268,10 +274,13 @@ struct ZipLongest : Object {
     }
     New<> next(Context& cx) {
         Ref<Tuple> items = TRY(allocate_tuple(cx, sources->size));
+        bool has_drawn = false;
         for (Size index = 0; index < sources->size && active > 0; ++index) {
+            const ItemInHand earlier(cx, has_drawn);
             Ref<>& source = (*sources)[index];
             const Ref<> item = source.is_none() ? Ref<>() : TRY(next_item(cx, Ref<>(source)));
             if (item.empty() && !std::exchange(source, none).is_none()) --active;
+            has_drawn = has_drawn || !item.empty();
             (*items)[index] = item.empty() ? fill : item;
         }
         return active > 0 ? Value(items) : Value();
@@ -444,7 +453,10 @@ const BuiltinType<Accumulate> accumulate_type{"itertools.accumulate",
                                               define<Accumulate, "(iterable, func=None, *, initial=None)">};
 const BuiltinType<Pairwise> pairwise_type{"itertools.pairwise", define<Pairwise, "(iterable, /)">};
 const BuiltinType<Compress> compress_type{"itertools.compress", define<Compress, "(data, selectors)">};
-const BuiltinType<Cycle> cycle_type{"itertools.cycle", define<Cycle, "(iterable, /)">};
+const BuiltinType<Cycle> cycle_type{"itertools.cycle", [](TypeBuilder& type) {
+                                        define<Cycle, "(iterable, /)">(type);
+                                        type.flags(Type::endless_source);
+                                    }};
 const BuiltinType<Slicing> slicing_type{"itertools.islice",
                                         define<Slicing, "(iterable, start, stop=<absent>, step=<absent>, /)">};
 const BuiltinType<ZipLongest> zip_longest_type{"itertools.zip_longest",

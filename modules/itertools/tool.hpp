@@ -6,9 +6,13 @@
 
 namespace skerry::py::tools {
 
+// The base of the tools that make their items, where the others draw them from another iterator.
+struct EndlessSource : Object {};
+
 template <class Tool, class Base, class... Parameters>
 void define_with(TypeBuilder& type, std::string_view parameters, Status (Base::* /*start*/)(Context&, Parameters...)) {
     type.flags(Type::subclassable);
+    if constexpr (std::is_base_of_v<EndlessSource, Tool>) type.flags(Type::endless_source);
     type.constructor(parameters, [](Context& cx, Type& kind, Parameters... arguments) -> New<> {
         Ref<Tool> made = TRY(make_as<Tool>(cx, kind));
         TRY(made->start(cx, arguments...));

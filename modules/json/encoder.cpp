@@ -65,7 +65,6 @@ public:
         if (is_scalar(value)) return write_scalar(output, value);
         const RecursionGuard depth(cx_);
         TRY(depth.check(" while encoding a JSON object"));
-        TRY(check_interrupts(cx_));
         const Value identity = Value::small(static_cast<Size>(identity_of(value)));
         Dict* markers = options_.markers.get();
         if (markers != nullptr) {

@@ -143,11 +143,11 @@ private:
     Status read_members(std::string_view closing, const char* where, ReadMember read_member) {
         const RecursionGuard guard(cx_);
         TRY(guard.check(where));
-        TRY(check_interrupts(cx_));
         ++position;
         skip_blanks();
         if (take(closing)) return ok;
         while (true) {
+            TRY(check_interrupts(cx_));
             TRY(read_member());
             skip_blanks();
             if (take(closing)) return ok;

@@ -138,7 +138,6 @@ private:
         if (is_exactly<Str>(value)) return save_str(value.as<Str>());
         const RecursionGuard guard(cx_);
         TRY(guard.check(" while pickling an object"));
-        TRY(check_interrupts(cx_));
         if (is_exactly<Bytes>(value)) return save_bytes(value, value.as<Bytes>().view());
         if (is_exactly<Dict>(value) || is_exactly<List>(value)) return save_container(value);
         if (is_exactly<Tuple>(value)) return save_tuple(value.as<Tuple>());

@@ -195,6 +195,7 @@ private:
 
     // A repeat's cells: its count, where its last round began, the enclosing repeat's cells, and its instruction.
     Result<const Word*> begin_round(Size position) {
+        TRY(check_interrupts(cx_));
         const Size own = cells_[current_];
         TRY(set(own, cells_[own] + 1));
         if (cells_[own] > reinterpret_cast<const Word*>(cells_[own + 3])[2]) TRY(set(own + 1, position));
@@ -204,6 +205,7 @@ private:
     // Matches a part on its own. Its choices are dropped afterwards, but what it wrote can still be undone.
     Result<Size> run_apart(const Word* pc, Size position) {
         if (cx_.stack_is_low()) return RecursionGuard::raise_too_deep(cx_, " in a regular expression");
+        TRY(check_interrupts(cx_));
         const Size base = stack_.size(), reached = TRY(run(pc, position, false));
         Size kept = base;
         for (Size index = base; index < stack_.size(); ++index) {

@@ -33,6 +33,16 @@ Size position_of(Values items, Value wanted) {
     return -1;
 }
 
+// For the members of a union.
+Result<bool> is_among(Context& cx, Values members, Value wanted) {
+    TRY(check_interrupts(cx));
+    for (const Value member : members) {
+        if (member == wanted) return true;
+        if (is<GenericAlias>(member) && is<GenericAlias>(wanted) && TRY(same_or_equal(cx, member, wanted))) return true;
+    }
+    return false;
+}
+
 New<Str> represent_argument(Context& cx, Value item) {
     if (item == ellipsis) return "..."_name;
     const bool is_alias = !TRY(find_attribute(cx, item, "__origin__"_name)).empty() &&
@@ -48,6 +58,7 @@ New<Tuple> parameters_of(Context& cx, const Tuple& arguments) {
     const Ref<List> found = TRY(make<List>(cx));
     for (const Value argument : arguments.values()) {
         if (is<Type>(argument)) continue;
+        TRY(check_interrupts(cx));
         const bool is_variable = !TRY(find_attribute(cx, argument, "__typing_subst__"_name)).empty();
         const Ref<> inner =
             TRY(is_variable ? New<>(tuple_of(cx, argument)) : find_attribute(cx, argument, "__parameters__"_name));
@@ -262,14 +273,11 @@ New<> make_union(Context& cx, Value left, Value right) {
         if (operand.is_none()) operand = type_for<NoneType>;
         const Tuple* nested = union_members(operand);
         if (nested == nullptr && !is<Type>(operand) && !is<GenericAlias>(operand)) return not_implemented;
+        const Size earlier_count = members->size();
         for (const Value member : nested != nullptr ? nested->values() : Values(&operand, 1)) {
-            bool known = false;
-            for (const Value earlier : members->items.values()) {
-                known =
-                    known || earlier == member ||
-                    (is<GenericAlias>(earlier) && is<GenericAlias>(member) && TRY(same_or_equal(cx, earlier, member)));
-            }
-            if (!known) TRY(members->append(cx, member));
+            // The members of one operand already differ from each other.
+            const Values earlier(members->items.data(), earlier_count);
+            if (!TRY(is_among(cx, earlier, member))) TRY(members->append(cx, member));
         }
     }
     if (members->size() == 1) return members->items[0];

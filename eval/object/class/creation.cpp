@@ -14,22 +14,25 @@ struct AllClasses {
 };
 
 void leave_parents(Type& type) {
-    for (const Ref<Type>& parent : type.class_data->parents) {
-        if (parent->class_data == nullptr) continue;
-        Vector<Type*>& siblings = parent->class_data->subclasses;
-        Size index = siblings.size() - 1;
-        while (siblings[index] != &type) --index;
-        std::memmove(&siblings[index], &siblings[index + 1], (siblings.size() - index - 1) * sizeof(void*));
-        siblings.pop();
+    ClassData& data = *type.class_data;
+    for (Size index = 0; index < data.parents.size(); ++index) {
+        if (ClassData* parent = data.parents[index]->class_data) parent->subclasses.remove(data.places[index]);
     }
-    type.class_data->parents.clear();
+    data.places.clear();
+    data.parents.clear();
 }
 
+// Also leaves any former ones.
 Status join_parents(Context& cx, Type& type) {
+    ClassData& data = *type.class_data;
+    // Letting go of a parent may run a finalizer that assigns `__bases__` again.
+    while (data.parents.size() > 0) leave_parents(type);
+    TRY(data.parents.reserve(cx, type.bases->size));
+    TRY(data.places.reserve(cx, type.bases->size));
     for (const Value base : type.bases->values()) {
-        TRY(type.class_data->parents.make_room(cx, 1));
-        if (ClassData* data = base.as<Type>().class_data) TRY(data->subclasses.push(cx, &type));
-        type.class_data->parents.push_reserved(base.as<Type>());
+        data.parents.push_reserved(base.as<Type>());
+        data.places.push_reserved({&type, {}});
+        if (ClassData* parent = base.as<Type>().class_data) parent->subclasses.insert(data.places.back());
     }
     return ok;
 }
@@ -234,6 +237,44 @@ Status announce(Context& cx, Type& type, Dict* keywords) {
     return ok;
 }
 
+bool is_in_a_tail(const Vector<Values>& lists, Value type) {
+    for (const Values list : lists) {
+        for (Size index = 1; index < list.size(); ++index) {
+            if (list[index] == type) return true;
+        }
+    }
+    return false;
+}
+
+// The first head that nothing must precede. Null if there is none.
+Result<Type*> next_in_order(Context& cx, const Vector<Values>& lists) {
+    for (const Values list : lists) {
+        if (list.empty()) continue;
+        TRY(check_interrupts(cx));
+        if (!is_in_a_tail(lists, list[0])) return &list[0].as<Type>();
+    }
+    return static_cast<Type*>(nullptr);
+}
+
+// The merge of C3, which uses the lists up.
+Status merge_orders(Context& cx, Vector<Values>& lists, List& order) {
+    while (true) {
+        Type* const head = TRY(next_in_order(cx, lists));
+        if (head == nullptr) break;
+        TRY(order.append(cx, head));
+        for (Values& list : lists) {
+            if (!list.empty() && list[0] == Value(head)) list = list.after(1);
+        }
+    }
+    const Ref<Dict> stuck = TRY(make<Dict>(cx));
+    for (const Values list : lists) {
+        if (!list.empty()) TRY(stuck->set(cx, list[0].as<Type>().name, none));
+    }
+    if (stuck->size == 0) return ok;
+    return raise<TypeError>(cx, "Cannot create a consistent method resolution\norder (MRO) for bases {}",
+                            *TRY(join_strs(cx, ", "_name, stuck)));
+}
+
 void inherit_patterns(Type& type) {
     constexpr std::uint32_t kinds = Type::matches_sequence | Type::matches_mapping;
     for (const Value ancestor : type.mro->values()) {
@@ -262,42 +303,25 @@ void Class::visit(Visitor& visit) {
 New<List> linearize(Context& cx, Type& type) {
     Ref<List> order = TRY(make<List>(cx));
     TRY(order->append(cx, type));
-    Vector<Values> lists;
+    // Owned, since other code may run during a long merge and assign `__bases__`.
+    Vector<Ref<Tuple>> orders;
     for (const Value base : type.bases->values()) {
         if (base.as<Type>().mro->size == 0)
             return raise<TypeError>(cx, "Cannot extend an incomplete type '{}'", base.as<Type>());
-        for (const Values earlier : lists) {
-            if (earlier[0] == base) return raise<TypeError>(cx, "duplicate base class {}", *base.as<Type>().name);
+        for (const Ref<Tuple>& earlier : orders) {
+            if ((*earlier)[0] == base) return raise<TypeError>(cx, "duplicate base class {}", *base.as<Type>().name);
         }
-        TRY(lists.push(cx, base.as<Type>().mro->values()));
+        TRY(orders.push(cx, base.as<Type>().mro));
     }
-    if (lists.size() == 1) {
-        TRY(order->extend(cx, (*type.bases)[0].as<Type>().mro));
+    if (orders.size() == 1) {
+        TRY(order->extend(cx, orders[0]));
         return order;
     }
-    TRY(lists.push(cx, type.bases->values()));
-    const auto is_free = [&](Value head) {
-        for (const Values list : lists) {
-            for (Size index = 1; index < list.size(); ++index) {
-                if (list[index] == head) return false;
-            }
-        }
-        return true;
-    };
-    for (Size index = 0; index < lists.size(); ++index) {
-        if (lists[index].empty() || !is_free(lists[index][0])) continue;
-        const Value head = lists[index][0];
-        TRY(order->append(cx, head));
-        for (Values& list : lists) list = list.after(!list.empty() && list[0] == head ? 1 : 0);
-        index = -1;
-    }
-    const Ref<Dict> stuck = TRY(make<Dict>(cx));
-    for (const Values list : lists) {
-        if (!list.empty()) TRY(stuck->set(cx, list[0].as<Type>().name, none));
-    }
-    if (stuck->size == 0) return order;
-    return raise<TypeError>(cx, "Cannot create a consistent method resolution\norder (MRO) for bases {}",
-                            *TRY(join_strs(cx, ", "_name, stuck)));
+    TRY(orders.push(cx, type.bases));
+    Vector<Values> lists;
+    for (const Ref<Tuple>& each : orders) TRY(lists.push(cx, each->values()));
+    TRY(merge_orders(cx, lists, *order));
+    return order;
 }
 
 Result<Type*> choose_metaclass(Context& cx, Type& metaclass, const Tuple& bases) {
@@ -418,7 +442,6 @@ Status assign_bases(Context& cx, Type& type, Tuple& bases) {
     }
     class_changed(cx, type, nullptr);
     TRY(status);
-    leave_parents(type);
     return join_parents(cx, type);
 }
 
@@ -431,7 +454,8 @@ New<List> subclasses_of(Context& cx, Type& type) {
         return ok;
     };
     if (type.class_data != nullptr) {
-        for (Type* child : type.class_data->subclasses) TRY(consider(*child));
+        for (const Subclass* child = type.class_data->subclasses.first(); child != nullptr; child = child->links.next)
+            TRY(consider(*child->type));
         return found;
     }
     for (const Value builtin : builtin_types()) TRY(consider(builtin.as<Type>()));
@@ -455,7 +479,9 @@ void class_changed(Context& cx, Type& type, const Str* name) {
     for (Type* next = &type; next != nullptr;) {
         Type& changed = *std::exchange(next, next->class_data->pending);
         derive_slots(cx, changed, name);
-        for (Type* child : changed.class_data->subclasses) {
+        for (const Subclass* place = changed.class_data->subclasses.first(); place != nullptr;
+             place = place->links.next) {
+            Type* const child = place->type;
             if (child->version >= first_version) continue;
             child->version = cx.interpreter.next_version();
             child->class_data->pending = std::exchange(next, child);

@@ -112,6 +112,7 @@ public:
             const Markup markup = TRY(next_markup(cx_, text_, stretch.start, stretch.stop));
             TRY(result.append(text_, markup.literal.start, markup.literal.stop));
             if (!markup.has_field) continue;
+            TRY(check_interrupts(cx_));
             const Ref<> value = TRY(convert(TRY(look_up(markup.name)), markup.conversion));
             bool nested = false;
             for (Size index = markup.specification.start; index < markup.specification.stop; ++index)

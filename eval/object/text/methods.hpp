@@ -71,6 +71,7 @@ struct Methods {
                                     Kind::name, type_name(affixes));
         }
         for (const Value affix : affixes.as<Tuple>().values()) {
+            TRY(check_interrupts(cx));
             if (is<Str>(self) && !is<Str>(affix))
                 return raise<TypeError>(cx, "tuple for {} must only contain str, not {}", name, type_name(affix));
             if (TRY(has_affix<at_end>(cx, self, affix, from, to))) return true;
@@ -133,6 +134,23 @@ struct Methods {
                     Kind::part(cx, self, stop, length(self)));
     }
 
+    template <class Char>
+    static Result<Window> strip_set(Context& cx, Run<Char> text, Run<Char> set, Side side) {
+        // Searching a longer set for each character would make the cost the product of the two lengths.
+        constexpr Size longest_searched = 256;
+        if (set.size <= longest_searched)
+            return strip(text, side, [&](Char character) { return find(set, {&character, 1}) >= 0; });
+        Size largest = 0;
+        for (const Char character : set) largest = larger(largest, Size{character});
+        constexpr Size word_bits = 64;
+        Vector<std::uint64_t> members;
+        TRY(members.resize(cx, largest / word_bits + 1));
+        for (const Char character : set) members[character / word_bits] |= std::uint64_t{1} << character % word_bits;
+        return strip(text, side, [&](Char character) {
+            return Size{character} <= largest && (members[character / word_bits] >> character % word_bits & 1) != 0;
+        });
+    }
+
     template <Side side>
     static New<> strip_ends(Context& cx, Self& self, Value characters) {
         Window kept{};
@@ -145,9 +163,8 @@ struct Methods {
                                         : side == Side::left ? "l"
                                                              : "r");
             const auto operand = TRY(Kind::operand(cx, characters));
-            kept = TRY(Kind::with_runs(cx, self, operand, [](auto text, auto set) -> Result<Window> {
-                return strip(text, side, [&](auto character) { return find(set, {&character, 1}) >= 0; });
-            }));
+            kept = TRY(Kind::with_runs(cx, self, operand,
+                                       [&](auto text, auto set) { return strip_set(cx, text, set, side); }));
         }
         return Kind::part(cx, self, kept.start, kept.stop);
     }

@@ -24,7 +24,15 @@ public:
             const Size start = position_;
             while (position_ < pattern_.length && pattern_[position_] != '%') ++position_;
             TRY(result.append(pattern_, start, position_));
-            if (take('%')) TRY(take('%') ? result.append('%') : result.append(*TRY(keyed_conversion())));
+            if (!take('%')) break;
+            const bool is_escaped = take('%');
+            if (is_escaped) {
+                TRY(result.append('%'));
+                continue;
+            }
+            TRY(check_interrupts(cx_));
+            const auto converted = TRY(keyed_conversion());
+            TRY(result.append(*converted));
         }
         if (!unused_.empty() && !is_mapping_)
             return raise<TypeError>(cx_, "not all arguments converted during {} formatting",
