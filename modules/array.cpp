@@ -3,6 +3,7 @@
 
 #include "eval/object/byte_array.hpp"
 #include "eval/object/iterators.hpp"
+#include "eval/object/memory_loans.hpp"
 #include "eval/object/scalar.hpp"
 #include "eval/object/sequences.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -38,6 +39,7 @@ struct Array : Object {
         return make_character(cx, character);
     }
     Status replace(Context& cx, Size start, Size stop, std::string_view contents) const {
+        if (bytes->exports > 0) take_back_loan(cx, *this);
         if (bytes->exports > 0 && static_cast<Size>(contents.size()) != (stop - start) * item_size)
             return raise<BufferError>(cx, "cannot resize an array that is exporting buffers");
         return bytes->replace(cx, start * item_size, stop * item_size, contents);
@@ -125,6 +127,7 @@ New<> get_item(Context& cx, Array& self, Value key) {
 
 Status delete_spaced(Context& cx, Array& self, SliceBounds bounds, Size count) {
     if (count == 0) return ok;
+    if (self.bytes->exports > 0) take_back_loan(cx, self);
     if (self.bytes->exports > 0) return self.replace(cx, 0, 1, {});
     const Size first = smaller(bounds.start, bounds.start + (count - 1) * bounds.step), step = std::abs(bounds.step);
     Size kept = first;

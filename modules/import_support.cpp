@@ -1,8 +1,17 @@
-// What the library's `importlib` needs from below: `_imp` and `_warnings`.
+// What the library's `importlib` needs from below: `_imp`. The functions with a leading underscore are for
+// Skerry's adapter, and let importlib find what the import statement does.
+#include <dirent.h>
+
+#include <cerrno>
+
 #include "eval/object/binding/publication.hpp"
+#include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
 #include "eval/vm/configuration.hpp"
+#include "eval/vm/import.hpp"
+#include "eval/vm/sandbox.hpp"
+#include "eval/vm/source.hpp"
 
 namespace skerry::py {
 namespace {
@@ -26,6 +35,58 @@ struct ImportLock {
     const Context* owner = nullptr;
     Size depth = 0;
 };
+
+New<> find_in_host(Context& cx, Str& name) {
+    const Ref<> found = TRY(configuration_of(cx).importer->find(cx, name));
+    return found.or_none();
+}
+
+// In a sandbox this reads only what an import could: Python files on the host's search path.
+New<Bytes> read_source(Context& cx, Str& path) {
+    if (!lossless_utf8(path).ends_with(".py")) TRY(require_access(cx, "reading a file"));
+    Ref<Bytes> source = TRY(read_file(cx, path));
+    if (source.empty()) return raise_os_error(cx, errno, path);
+    return source;
+}
+
+// Only the library's code is shared, so that a script cannot fill the cache.
+New<Code> code_of_file(Context& cx, Str& path) {
+    const Ref<Bytes> source = TRY(read_source(cx, path));
+    if (is_library_file(cx, path)) return compile_file(cx, source->view(), path);
+    return compile_source(cx, source->view(), true, path);
+}
+
+// Names no file that could not be imported.
+New<List> modules_in(Context& cx, Str& folder) {
+    Ref<List> names = TRY(make<List>(cx));
+    const Ref<Bytes> path = TRY(encode_file_name(cx, folder));
+    if (!may_read_source(cx, path->view())) return names;
+    const auto close_listing = [](DIR* open) { closedir(open); };
+    const std::unique_ptr<DIR, decltype(close_listing)> listing(opendir(path->data), close_listing);
+    if (listing == nullptr) return names;
+    while (const dirent* entry = readdir(listing.get())) {
+        constexpr std::string_view suffix = ".py";
+        std::string_view stem = entry->d_name;
+        if (stem.ends_with(suffix)) stem.remove_suffix(suffix.size());
+        if (stem.find('.') != std::string_view::npos || stem == "__init__") continue;
+        const Ref<Str> name = TRY(decode_file_name(cx, stem));
+        const Ref<> location = TRY(locate_module(cx, folder, *name));
+        if (!location.as<Tuple>()[0].is_none()) TRY(names->append(cx, name));
+    }
+    return names;
+}
+
+void define_adapter_support(ModuleBuilder& module) {
+    module.function("_call_as_importer(name, action, /)", call_as_importer);
+    module.function("_adapt(name, module, /)", adapt_module);
+    module.function("_find_in_host(name, /)\nA new module, the source of one, or None.", find_in_host);
+    module.function("_locate(folder, leaf, /)", locate_module);
+    module.function("_modules_in(folder, /)", modules_in);
+    module.function("_read_source(path, /)", read_source);
+    module.function("_code_of_file(path, /)", code_of_file);
+    module.function("_is_library_file(path, /)", [](Context& cx, Str& path) { return is_library_file(cx, path); });
+    module.function("_is_sandboxed()", [](Context& cx) { return is_sandboxed(cx); });
+}
 
 const BuiltinModule imp_module{
     "_imp", [](ModuleBuilder& module) {
@@ -53,6 +114,7 @@ const BuiltinModule imp_module{
         module.function("_fix_co_filename(code, path, /)", [](Context& cx, Value, Str&) -> Status {
             return raise<NotImplementedError>(cx, "a code object cannot be given another file: use code.replace()");
         });
+        define_adapter_support(module);
         module.constant("check_hash_based_pycs", "default");
     }};
 

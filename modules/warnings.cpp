@@ -20,13 +20,29 @@ struct Origin {
     Ref<> registry;  // or None
 };
 
+// Made on first use, since `warn` may arrive from another interpreter before anything here has imported it.
+Result<Settings*> settings_of(Context& cx) {
+    auto& settings = cx.interpreter.state<Settings>();
+    if (!settings.filters.empty()) return &settings;
+    const Ref<List> filters = TRY(make<List>(cx));
+    TRY(filters->append(cx, TRY(pack(cx, "default", none, type_for<DeprecationWarning>, "__main__", 0))));
+    for (Type* quiet : {&type_for<DeprecationWarning>, &type_for<PendingDeprecationWarning>, &type_for<ImportWarning>,
+                        &type_for<ResourceWarning>})
+        TRY(filters->append(cx, TRY(pack(cx, "ignore", none, quiet, none, 0))));
+    settings.once_registry = TRY(make<Dict>(cx));
+    settings.default_action = "default"_name;
+    settings.filters = filters;
+    return &settings;
+}
+
 // What `warnings` holds under that name, or what it held last.
 New<> setting(Context& cx, Str& name, Ref<> Settings::*kept) {
-    Ref<>& value = cx.interpreter.state<Settings>().*kept;
+    Settings& settings = *TRY(settings_of(cx));
     const Ref<> module = loaded_module(cx, "warnings"_name);
-    if (const Ref<> found = module.empty() ? module : TRY(find_attribute(cx, module, name)); !found.empty())
-        value = found;
-    return value;
+    if (module.empty()) return settings.*kept;
+    const Ref<> found = TRY(find_attribute(cx, module, name));
+    if (!found.empty()) settings.*kept = found;
+    return settings.*kept;
 }
 
 Result<bool> matches(Context& cx, Value pattern, Value text) {
@@ -78,6 +94,9 @@ Status show(Context& cx, Value message, Value category, const Origin& origin, Va
 }
 
 Status issue(Context& cx, Value given, Value given_category, const Origin& origin, Value source) {
+    // It is `warnings` that turns the -W options into filters.
+    const bool has_options = !configuration_of(cx).warn_options.empty();
+    if (has_options && loaded_module(cx, "warnings"_name).empty()) TRY(import_module(cx, "warnings"));
     const bool is_instance = type_of(given).is_subtype_of(type_for<Warning>);
     const Ref<> category = is_instance ? Value(type_of(given)) : given_category;
     const Ref<> text = is_instance ? Ref<>(TRY(to_str(cx, given))) : Ref<>(given);
@@ -102,7 +121,9 @@ Status issue(Context& cx, Value given, Value given_category, const Origin& origi
 
 bool is_importer(const Frame& frame) {
     const Str& file = *frame.code->filename;
-    return file.ascii && file.latin1().find("importlib/_bootstrap") != std::string_view::npos;
+    if (file.width != 1) return false;
+    const std::string_view path = file.latin1();
+    return path.find("importlib/_bootstrap") != std::string_view::npos || path.ends_with("_skerry/adapt_importlib.py");
 }
 
 Status warn_from_stack(Context& cx, Value message, Value category, Size level, Value source) {
@@ -136,15 +157,7 @@ Status warn_explicitly(Context& cx, Value message, Value category, Str& filename
 }
 
 Status initialize(Context& cx, Module& module) {
-    auto& settings = cx.interpreter.state<Settings>();
-    if (settings.filters.empty()) {
-        const Ref<List> filters = TRY(make<List>(cx));
-        TRY(filters->append(cx, TRY(pack(cx, "default", none, type_for<DeprecationWarning>, "__main__", 0))));
-        for (Type* quiet : {&type_for<DeprecationWarning>, &type_for<PendingDeprecationWarning>,
-                            &type_for<ImportWarning>, &type_for<ResourceWarning>})
-            TRY(filters->append(cx, TRY(pack(cx, "ignore", none, quiet, none, 0))));
-        settings = {filters, TRY(make<Dict>(cx)), "default"_name};
-    }
+    const Settings& settings = *TRY(settings_of(cx));
     TRY(module.dict().set(cx, "filters"_name, settings.filters));
     TRY(module.dict().set(cx, "_onceregistry"_name, settings.once_registry));
     return module.dict().set(cx, "_defaultaction"_name, settings.default_action);

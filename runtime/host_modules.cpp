@@ -184,7 +184,7 @@ void ModuleShelf::add(const Module& module) {
     modules_.push_back(copy);
 }
 
-New<> HostImporter::import(Context& cx, py::Str& name) const {
+New<> HostImporter::find(Context& cx, py::Str& name) const {
     const std::string text = py::lossless_utf8(name);
     if (const auto described = shelf->find([&](const Module& each) { return Access::name_of(each) == text; })) {
         Ref<py::Module> module = TRY(py::make_module(cx, name));
@@ -192,7 +192,6 @@ New<> HostImporter::import(Context& cx, py::Str& name) const {
             TRY(module->dict().set(cx, TRY(py::intern(cx, key)), TRY(into_python(cx, value))));
         for (const Class& each : Access::classes_of(*described))
             TRY(module->dict().set(cx, TRY(py::intern(cx, each.name)), TRY(class_for(cx, *described, each))));
-        TRY(cx.interpreter.modules->set(cx, name, module));
         return module;
     }
     std::optional<std::string> source;
@@ -203,7 +202,7 @@ New<> HostImporter::import(Context& cx, py::Str& name) const {
         failure = std::current_exception();
     }
     if (failure != nullptr) return raise_from_host(cx, failure);
-    return source ? py::import_source(cx, name, *source) : New<>(py::Value());
+    return source ? New<>(py::make_bytes(cx, *source)) : New<>(py::Value());
 }
 
 New<> wrap_function(Context& cx, SharedFunction function) { return wrap_as<HostFunction>(cx, std::move(function)); }

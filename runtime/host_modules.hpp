@@ -32,7 +32,7 @@ public:
     HostImporter(std::shared_ptr<ModuleShelf> own_shelf, decltype(Options::module_loader) loader)
         : shelf(std::move(own_shelf)), loader_(std::move(loader)) {}
 
-    py::New<> import(py::Context& cx, py::Str& name) const override;
+    py::New<> find(py::Context& cx, py::Str& name) const override;
 
     const std::shared_ptr<ModuleShelf> shelf;
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "eval/object/bytes_methods.hpp"
+#include "eval/object/memory_loans.hpp"
 
 namespace skerry::py {
 namespace {
@@ -8,6 +9,7 @@ namespace {
 struct ByteArrayIterator;
 
 Status check_resizable(Context& cx, const ByteArray& self) {
+    if (self.exports > 0) take_back_loan(cx, self);
     return self.exports == 0 ? ok : raise<BufferError>(cx, "Existing exports of data: object cannot be re-sized");
 }
 

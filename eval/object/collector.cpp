@@ -1,6 +1,7 @@
 // An object is garbage if all its references come from other garbage. So: subtract from each count the references that
 // come from inside the set being collected; whatever still has a count is reachable, and so is all that it leads to.
 // While this runs, a link's `previous` holds first that count and then the work list.
+#include "eval/object/collection_hooks.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/weak_reference.hpp"
 
@@ -150,6 +151,13 @@ void tell_callbacks(Context& cx, Str& phase, int generation, Size collected) {
     }
 }
 
+void run_hooks(Context& cx) {
+    const auto* hooks = cx.interpreter.attachments.find<CollectionHooks>();
+    if (hooks == nullptr) return;
+    // By index, since a finalizer that a hook sets off may add another.
+    for (Size index = 0; index < std::ssize(hooks->before_full); ++index) hooks->before_full[index](cx);
+}
+
 }  // namespace
 
 Size collect(Context& cx, int generation) {
@@ -160,6 +168,7 @@ Size collect(Context& cx, int generation) {
     tell_callbacks(cx, "start"_name, generation, 0);
     trace_collection(cx, true);
     constexpr int oldest = Collector::generation_count - 1;
+    if (generation == oldest) run_hooks(cx);
     LinkList objects, garbage;
     for (int index = generation; index >= 0; --index) {
         splice(objects, collector.generations[index].objects);

@@ -14,9 +14,7 @@ struct WeakLists {
 
 bool is_proxy(Value value) { return is_exactly<WeakProxy>(value) || is_exactly<CallableWeakProxy>(value); }
 
-New<WeakReference> refer(Context& cx, Type& type, Value object, Value callback) {
-    if (!type_of(object).has(Type::weakly_referenceable))
-        return raise<TypeError>(cx, "cannot create weak reference to '{}' object", type_name(object));
+New<WeakReference> attach(Context& cx, Type& type, Value object, Value callback) {
     callback = callback.unless_none();
     const auto is_shared = [](const Type& kind, Value function) {
         return function.empty() && !kind.has(Type::is_class);
@@ -38,6 +36,12 @@ New<WeakReference> refer(Context& cx, Type& type, Value object, Value callback) 
     if (made->next != nullptr) made->next->previous = made.get();
     if (!object.object().immortal()) object.object().marks |= Object::weakly_referenced;
     return made;
+}
+
+New<WeakReference> refer(Context& cx, Type& type, Value object, Value callback) {
+    if (!type_of(object).has(Type::weakly_referenceable))
+        return raise<TypeError>(cx, "cannot create weak reference to '{}' object", type_name(object));
+    return attach(cx, type, object, callback);
 }
 
 New<Str> represent(Context& cx, WeakReference& self) {
@@ -199,6 +203,8 @@ void clear_weak_references(Context& cx, Object& object) {
 New<WeakReference> make_weak_reference(Context& cx, Value object, Value callback) {
     return refer(cx, type_for<WeakReference>, object, callback);
 }
+
+New<WeakReference> watch_object(Context& cx, Object& object) { return attach(cx, type_for<WeakReference>, object, {}); }
 
 New<WeakReference> make_weak_proxy(Context& cx, Value object, Value callback) {
     return refer(cx, is_callable(object) ? type_for<CallableWeakProxy> : type_for<WeakProxy>, object, callback);

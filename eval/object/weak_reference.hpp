@@ -43,6 +43,9 @@ struct CallableWeakProxy;
 
 // weakref.ref(object, callback). The callback may be empty or None.
 New<WeakReference> make_weak_reference(Context& cx, Value object, Value callback = {});
+// The same, whatever the type says. Not for an immutable object, which may be changed in place under its last
+// reference.
+New<WeakReference> watch_object(Context& cx, Object& object);
 // weakref.proxy(object, callback)
 New<WeakReference> make_weak_proxy(Context& cx, Value object, Value callback = {});
 

@@ -33,8 +33,8 @@ struct Flags {
 class Importer {
 public:
     virtual ~Importer() = default;
-    // Enters the module in sys.modules, and gives it. Empty if it has none of that name.
-    virtual New<> import(Context& cx, Str& name) const = 0;
+    // Gives a new module, or the source of one as bytes. Empty if it has none of that name.
+    virtual New<> find(Context& cx, Str& name) const = 0;
 };
 
 // Never changed once an interpreter has it, so any number may share one. Strings are bytes, as the system gives them.

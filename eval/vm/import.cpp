@@ -41,7 +41,15 @@ std::shared_ptr<CodeCache> make_code_cache() { return std::make_shared<CodeCache
 
 namespace {
 
-constexpr std::string_view adapted_modules[] = {"concurrent", "concurrent.futures", "importlib", "queue", "threading"};
+struct Adapter {
+    std::string_view module;
+    std::string_view adapter;
+};
+constexpr Adapter adapters[] = {
+    {"concurrent", "_skerry.adapt_concurrent"}, {"concurrent.futures", "_skerry.adapt_futures"},
+    {"importlib", "_skerry.adapt_importlib"},   {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
+    {"queue", "_skerry.adapt_queue"},           {"threading", "_skerry.adapt_threading"},
+};
 
 struct Importing {
     std::map<std::string, Context*> loaders;      // who is running each module's top level
@@ -65,6 +73,26 @@ Status wait_for_import(Context& cx, const std::string& name) {
         TRY(woken);
     }
 }
+
+// Marks this task as the one that runs the module's top level, unless another is that already.
+class Loading {
+public:
+    Loading(Context& cx, const std::string& name)
+        : state_(cx.interpreter.state<Importing>()),
+          name_(name),
+          is_outermost_(state_.loaders.emplace(name, &cx).second) {}
+    Loading(const Loading&) = delete;
+    Loading& operator=(const Loading&) = delete;
+    ~Loading() {
+        if (is_outermost_) state_.loaders.erase(name_);
+        state_.finished.wake_all();
+    }
+
+private:
+    Importing& state_;
+    const std::string& name_;
+    bool is_outermost_;
+};
 
 struct Location {
     std::string file;                  // empty for a namespace package
@@ -118,16 +146,21 @@ Status describe_for_importlib(Context& cx, Value module) {
     return ok;
 }
 
+New<List> folders_of(Context& cx, const Location& location) {
+    Ref<List> folders = TRY(make<List>(cx));
+    for (const std::string& folder : location.folders) TRY(folders->append(cx, TRY(decode_file_name(cx, folder))));
+    return folders;
+}
+
 Status run_module(Context& cx, Module& module, Str& name, const Location& location) {
     Dict& globals = module.dict();
-    if (!location.folders.empty()) {
-        const Ref<List> folders = TRY(make<List>(cx));
-        for (const std::string& folder : location.folders) TRY(folders->append(cx, TRY(decode_file_name(cx, folder))));
-        TRY(globals.set(cx, "__path__"_name, folders));
+    if (location.folders.empty()) {
+        const Ref<> parts = TRY(call_method(cx, name, "rpartition"_name, "."_name));
+        TRY(globals.set(cx, "__package__"_name, parts.as<Tuple>()[0]));
+    } else {
+        TRY(globals.set(cx, "__path__"_name, TRY(folders_of(cx, location))));
+        TRY(globals.set(cx, "__package__"_name, name));
     }
-    TRY(globals.set(cx, "__package__"_name,
-                    location.folders.empty() ? TRY(call_method(cx, name, "rpartition"_name, "."_name)).as<Tuple>()[0]
-                                             : Ref<>(name)));
     if (location.file.empty()) return describe_for_importlib(cx, module);
     const Ref<Str> file = TRY(decode_file_name(cx, location.file));
     TRY(globals.set(cx, "__file__"_name, file));
@@ -138,14 +171,7 @@ Status run_module(Context& cx, Module& module, Str& name, const Location& locati
     if (source.empty()) return raise_os_error(cx, errno, file);
     const Ref<Code> code = TRY(compile_file(cx, source->view(), *file));
     TRY(evaluate(cx, *code, globals, globals));
-    for (const std::string_view adapted : adapted_modules) {
-        if (!code->in_library || !name.equals(adapted)) continue;
-        const Ref<> adapter =
-            TRY(import_module(cx, "_skerry.adapt_" + std::string(adapted.substr(adapted.rfind('.') + 1))));
-        TRY(call_method(cx, adapter, "adapt"_name, module));
-        if (adapted == "importlib") cx.interpreter.state<Importing>().bridge = adapter;
-    }
-    return ok;
+    return code->in_library ? adapt_module(cx, name, module) : ok;
 }
 
 // If `Status run(Module&)` fails, the import is undone.
@@ -166,64 +192,130 @@ New<> run_new_module(Context& cx, Str& name, Run run) {
     return replacement.empty() ? raise_key_error(cx, name) : New<>(replacement);
 }
 
-New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) {
-    Dict& modules = *cx.interpreter.modules;
-    const Value bridge = cx.interpreter.state<Importing>().bridge;
-    if (!is_builtin_module(name)) {
-        if (Ref<> supplied = TRY(configuration_of(cx).importer->import(cx, name)); !supplied.empty()) return supplied;
-    }
-    if (!bridge.empty() && TRY(is_true(cx, TRY(call_method(cx, bridge, "is_customized"_name)))))
-        return call_method(cx, bridge, "load"_name, name);
-    if (is_builtin_module(name)) {
-        Ref<Module> module =
-            name.equals("sys") ? Ref<Module>(TRY(sys_module(cx))) : TRY(instantiate_builtin_module(cx, name));
-        TRY(modules.set(cx, name, module));
-        TRY(describe_for_importlib(cx, module));
-        return module;
-    }
-    const Location location = locate(cx, TRY(search_path(cx, package_path)), leaf);
-    // `importlib` looks for these two as it loads, and then supplies them.
-    const bool is_bootstrap = name.equals("_frozen_importlib") || name.equals("_frozen_importlib_external");
-    if (is_bootstrap ? cx.interpreter.modules->get_name("importlib"_name).empty() : location.needs_importlib) {
+// Source from the host runs as a package, so that it may have submodules.
+Status run_supplied_source(Context& cx, Module& module, Str& name, std::string_view source) {
+    Dict& globals = module.dict();
+    TRY(globals.set(cx, "__path__"_name, TRY(make<List>(cx))));
+    TRY(globals.set(cx, "__package__"_name, name));
+    TRY(describe_for_importlib(cx, module));
+    const Ref<Str> file = TRY(format_str(cx, "<{}>", name));
+    const Ref<Code> code = TRY(compile_file(cx, source, *file));
+    TRY(evaluate(cx, *code, globals, globals));
+    return ok;
+}
+
+New<> enter_module(Context& cx, Str& name, Value module) {
+    TRY(cx.interpreter.modules->set(cx, name, module));
+    TRY(describe_for_importlib(cx, module));
+    return module;
+}
+
+// Empty if the host has none of that name.
+New<> load_from_host(Context& cx, Str& name) {
+    const Ref<> found = TRY(configuration_of(cx).importer->find(cx, name));
+    if (found.empty()) return found;
+    if (!is<Bytes>(found)) return enter_module(cx, name, found);
+    const std::string_view source = found.as<Bytes>().view();
+    return run_new_module(cx, name, [&](Module& module) { return run_supplied_source(cx, module, name, source); });
+}
+
+Raised raise_not_on_path(Context& cx, Str& name, bool is_top_level) {
+    const std::string& library = configuration_of(cx).standard_library;
+    const bool is_library_lost = is_top_level && kind_of_file(library + "/os.py") != S_IFREG;
+    if (!is_library_lost) return raise_not_found(cx, name, "");
+    return raise_not_found(
+        cx, name,
+        "; the standard library is not in " + library + ". Install Python 3.11's, or name its folder in SKERRY_STDLIB");
+}
+
+New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value package_path) {
+    // The adapters must be found whatever a program has done to sys.path.
+    const std::vector<std::string> path =
+        name.equals("_skerry") ? std::vector{configuration_of(cx).own_library} : TRY(search_path(cx, package_path));
+    const Location location = locate(cx, path, leaf);
+    if (location.needs_importlib) {
         TRY(import_module(cx, "importlib"));
         return call(cx, TRY(import_attribute(cx, "_skerry.adapt_importlib", "load")), name);
     }
-    if (location.file.empty() && location.folders.empty()) {
-        const std::string& library = configuration_of(cx).standard_library;
-        const bool lost = package_path.empty() && kind_of_file(library + "/os.py") != S_IFREG;
-        return raise_not_found(cx, name,
-                               lost ? "; the standard library is not in " + library +
-                                          ". Install Python 3.11's, or name its folder in SKERRY_STDLIB"
-                                    : "");
-    }
+    if (location.file.empty() && location.folders.empty()) return raise_not_on_path(cx, name, package_path.empty());
     return run_new_module(cx, name, [&](Module& module) { return run_module(cx, module, name, location); });
+}
+
+Result<bool> has_custom_hooks(Context& cx) {
+    const Value bridge = cx.interpreter.state<Importing>().bridge;
+    if (bridge.empty()) return false;
+    return is_true(cx, TRY(call_method(cx, bridge, "is_customized"_name)));
+}
+
+New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) {
+    const bool is_builtin = is_builtin_module(name);
+    if (!is_builtin) {
+        Ref<> supplied = TRY(load_from_host(cx, name));
+        if (!supplied.empty()) return supplied;
+    }
+    if (!name.equals("_skerry") && TRY(has_custom_hooks(cx)))
+        return call_method(cx, cx.interpreter.state<Importing>().bridge, "load"_name, name);
+    if (!is_builtin) return load_from_path(cx, name, leaf, package_path);
+    if (name.equals("sys")) return enter_module(cx, name, TRY(sys_module(cx)));
+    return enter_module(cx, name, TRY(instantiate_builtin_module(cx, name)));
+}
+
+// `importlib` looks for these two as it loads, and must not find them. For anyone else, its adapter supplies them.
+bool is_bootstrap(const Str& name) {
+    return name.equals("_frozen_importlib") || name.equals("_frozen_importlib_external");
 }
 
 }  // namespace
 
 Value loaded_module(Context& cx, const Str& name) { return cx.interpreter.modules->get_name(name); }
 
-New<> import_source(Context& cx, Str& name, std::string_view source) {
-    return run_new_module(cx, name, [&](Module& module) -> Status {
-        Dict& globals = module.dict();
-        TRY(globals.set(cx, "__path__"_name, TRY(make<List>(cx))));
-        TRY(globals.set(cx, "__package__"_name, name));
-        TRY(evaluate(cx, *TRY(compile_file(cx, source, *TRY(format_str(cx, "<{}>", name)))), globals, globals));
-        return ok;
-    });
+New<> call_as_importer(Context& cx, Str& name, Value action) {
+    const CancelShield shield(cx);
+    const std::string text = lossless_utf8(name);
+    TRY(wait_for_import(cx, text));
+    const Loading loading(cx, text);
+    return call(cx, action);
+}
+
+Status adapt_module(Context& cx, Str& name, Module& module) {
+    Ref<>& bridge = cx.interpreter.state<Importing>().bridge;
+    // A later copy of importlib, or a reloading, must not replace the hooks that the program has set.
+    if (!bridge.empty() && (name.equals("importlib") || name.equals("importlib._bootstrap"))) return ok;
+    for (const Adapter& each : adapters) {
+        if (!name.equals(each.module)) continue;
+        const Ref<> adapter = TRY(import_module(cx, each.adapter));
+        TRY(call_method(cx, adapter, "adapt"_name, module));
+        if (each.module != "importlib") continue;
+        // In this order, no module that another task imports meanwhile is left out.
+        bridge = adapter;
+        TRY(call_method(cx, adapter, "describe_all"_name));
+    }
+    return ok;
+}
+
+New<> locate_module(Context& cx, Str& folder, Str& leaf) {
+    const std::string place(TRY(encode_file_name(cx, folder))->view());
+    const Location location = locate(cx, {place}, lossless_utf8(leaf));
+    const Ref<> file = location.file.empty() ? Ref<>(none) : Ref<>(TRY(decode_file_name(cx, location.file)));
+    return pack(cx, file, folders_of(cx, location));
+}
+
+bool is_library_file(Context& cx, const Str& path) {
+    const Configuration& configuration = configuration_of(cx);
+    const std::string name = lossless_utf8(path);
+    return name.starts_with(configuration.standard_library + "/") || name.starts_with(configuration.own_library + "/");
 }
 
 New<Code> compile_file(Context& cx, std::string_view source, Str& path) {
     const Configuration& configuration = configuration_of(cx);
-    const std::string name = lossless_utf8(path), key = std::to_string(configuration.flags.optimize) + name;
+    const std::string key = std::to_string(configuration.flags.optimize) + lossless_utf8(path);
     compile::SharedCode block = configuration.code_cache->find(key, source);
     if (block == nullptr) {
         block = TRY(compile_source(cx, source, true, path))->block;
         configuration.code_cache->add(key, source, block);
     }
     Ref<Code> code = TRY(make_code(cx, std::move(block), path));
-    code->in_library =
-        name.starts_with(configuration.standard_library + "/") || name.starts_with(configuration.own_library + "/");
+    code->in_library = is_library_file(cx, path);
     return code;
 }
 
@@ -238,20 +330,21 @@ New<> import_module(Context& cx, Str& name) {
     Ref<> parent, package_path;
     if (dot != std::string::npos && loaded_module(cx, name).empty())
         parent = TRY(import_module(cx, std::string_view(text).substr(0, dot)));
+    if (is_bootstrap(name)) TRY(import_module(cx, "importlib"));
     TRY(wait_for_import(cx, text));
     if (const Value known = loaded_module(cx, name); !known.empty()) {
         if (!known.is_none()) return known;
         return raise_import_error(cx, type_for<ModuleNotFoundError>,
                                   *TRY(format_str(cx, "import of {} halted; None in sys.modules", name)), name, {});
     }
-    if (!parent.empty() && (package_path = TRY(find_attribute(cx, parent, "__path__"_name))).empty())
-        return raise_not_found(cx, name, "; '" + text.substr(0, dot) + "' is not a package");
+    if (is_bootstrap(name)) return raise_not_found(cx, name, "");
+    if (!parent.empty()) {
+        package_path = TRY(find_attribute(cx, parent, "__path__"_name));
+        if (package_path.empty()) return raise_not_found(cx, name, "; '" + text.substr(0, dot) + "' is not a package");
+    }
 
-    const bool is_outermost = state.loaders.emplace(text, &cx).second;
-    New<> loaded = load(cx, name, text.substr(dot + 1), package_path);
-    if (is_outermost) state.loaders.erase(text);
-    state.finished.wake_all();
-    Ref<> module = TRY(loaded);
+    const Loading loading(cx, text);
+    Ref<> module = TRY(load(cx, name, text.substr(dot + 1), package_path));
     if (!parent.empty())
         TRY(set_attribute(cx, parent, *TRY(intern(cx, std::string_view(text).substr(dot + 1))), module));
     return module;

@@ -23,8 +23,14 @@ New<> import_module(Context& cx, Str& name);
 // What sys.modules holds under this name, or empty. Imports nothing.
 Value loaded_module(Context& cx, const Str& name);
 
-// Runs this source as a new module, which may have submodules.
-New<> import_source(Context& cx, Str& name, std::string_view source);
+// What importlib needs to agree with the statement.
+// Calls `action()` as the one task that is importing this name, after waiting for any other.
+New<> call_as_importer(Context& cx, Str& name, Value action);
+// Applies Skerry's adapter, if the module that has just run under this name is one of the library's that has one.
+Status adapt_module(Context& cx, Str& name, Module& module);
+// (file or None, folders of a package) for the module `leaf` in this folder.
+New<> locate_module(Context& cx, Str& folder, Str& leaf);
+bool is_library_file(Context& cx, const Str& path);
 
 // Compiles the bytes of a file, or takes the code from the cache that all interpreters share.
 New<Code> compile_file(Context& cx, std::string_view source, Str& path);

@@ -231,6 +231,11 @@ New<Module> instantiate_builtin_module(Context& cx, const Str& name) {
 
 bool is_builtin_module(const Str& name) { return publication().find_module(name) != nullptr; }
 
+bool has_initializer(const Str& name) {
+    const PublishedModule* published = publication().find_module(name);
+    return published != nullptr && !published->initializers.empty();
+}
+
 Values builtin_module_names() { return values_of(publication().module_names); }
 
 Values builtin_types() { return values_of(publication().types); }

@@ -17,6 +17,8 @@ void freeze(Value value);
 // A fresh instance of a built-in module for this interpreter, not yet in sys.modules. Empty if there is no such module.
 New<Module> instantiate_builtin_module(Context& cx, const Str& name);
 bool is_builtin_module(const Str& name);
+// Whether this is a built-in module that sets something up when it is imported.
+bool has_initializer(const Str& name);
 // In sorted order.
 Values builtin_module_names();
 // Every built-in type, for `__subclasses__`.
