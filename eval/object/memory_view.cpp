@@ -299,6 +299,28 @@ const BuiltinType<MemoryView> view_type{
 
 New<> make_memory_view(Context& cx, Value object) { return view_of(cx, object); }
 
+Result<Value> describe_view(Context& cx, Value view, ViewLayout& layout) {
+    const MemoryView& model = *TRY(live(cx, view));
+    layout.offset = model.data - model.source.data();
+    layout.count = model.count;
+    layout.stride = model.stride;
+    layout.shape.assign(model.shape.begin(), model.shape.end());
+    layout.format = model.format[0];
+    layout.read_only = model.read_only;
+    return model.source.owner();
+}
+
+New<> make_view_like(Context& cx, Value exporter, const ViewLayout& layout) {
+    Ref<MemoryView> view = TRY(view_of(cx, exporter));
+    view->data += layout.offset;
+    view->count = layout.count;
+    view->stride = layout.stride;
+    for (const Size extent : layout.shape) TRY(view->shape.push(cx, extent));
+    view->format[0] = layout.format;
+    view->read_only = layout.read_only;
+    return view;
+}
+
 Result<Buffer> Buffer::of(Context& cx, Value object) {
     if (!has_buffer(object))
         return raise<TypeError>(cx, "a bytes-like object is required, not '{}'", type_name(object));

@@ -87,6 +87,7 @@ New<> replace(Context& cx, Code& self, Optional<int> flags, Optional<int> first_
     copy->name = name != nullptr ? name : self.name.get();
     copy->qualified_name = qualified_name != nullptr ? qualified_name : self.qualified_name.get();
     copy->in_library = self.in_library;
+    copy->is_replaced = true;
     copy->constants = constants != nullptr ? constants : self.constants.get();
     bool fits = copy->constants->size == self.constants->size && (names == nullptr || names->size == self.names->size);
     for (Size index = 0; fits && index < self.constants->size; ++index)

@@ -24,7 +24,8 @@ struct Code : Object {
     std::uint32_t frame_size = 0;  // in bytes
     std::uint16_t variable_count = 0;
     std::uint16_t register_count = 0;
-    bool in_library = false;  // of the standard library, where a cancel lands only at waits. Nested code inherits it.
+    bool in_library = false;   // of the standard library, where a cancel lands only at waits. Nested code inherits it.
+    bool is_replaced = false;  // it came from `replace`, so the block alone does not describe it
 
     compile::SharedCode block;
     // These start as the block's. `replace` changes them in a new Code from make_code, before it is prepared.

@@ -1,12 +1,16 @@
 // Parcels come only from the encoder, so their structure is trusted. What Python code makes of them is not.
+#include "eval/object/binding/publication.hpp"
 #include "eval/object/class.hpp"
 #include "eval/object/int/boxed_int.hpp"
+#include "eval/object/memory_loans.hpp"
+#include "eval/object/memory_view.hpp"
 #include "eval/object/set.hpp"
 #include "eval/vm/call_stack.hpp"
 #include "eval/vm/import.hpp"
+#include "eval/vm/sandbox.hpp"
 #include "interp/shared_buffer.hpp"
 #include "interp/worker.hpp"
-#include "modules/csp/wire.hpp"
+#include "modules/csp/registry.hpp"
 
 namespace skerry::py {
 namespace {
@@ -43,7 +47,8 @@ private:
     std::string_view take(Size size) { return {std::exchange(next_, next_ + size), static_cast<std::size_t>(size)}; }
     const std::shared_ptr<void>& attachment() { return parcel_.attachments[number()]; }
     interp::SharedBuffer& buffer() { return *static_cast<interp::SharedBuffer*>(attachment().get()); }
-    Registry& registry() { return cx_.interpreter.state<Registry>(); }
+    Registry& registry() { return Registry::of(cx_); }
+    std::shared_ptr<Claim> claim() { return std::static_pointer_cast<Claim>(attachment()); }
     // A container is known before its parts are read, since they may lead back to it.
     void remember(Size slot, Value item) {
         if (slot >= 0) numbered_[slot] = item;
@@ -98,7 +103,10 @@ private:
 
     New<> object(Tag tag, Size slot) {
         switch (tag) {
-            case builtin: return static_cast<Object*>(attachment().get());
+            case builtin: return builtin_object();
+            case marker: return marker_object();
+            case code: return code_object();
+            case lent_view: return borrowed_view();
             case nan: return make_float(cx_, number<double>());
             case str:
             case shared_str: return text(tag);
@@ -138,19 +146,6 @@ private:
                 }
                 return found;
             }
-            case marker: {
-                const auto identity = number<Identity>();
-                const Registry::Entry* known = registry().find(identity);
-                return known != nullptr ? known->object : registry().add(TRY(make<Object>(cx_)), identity).object;
-            }
-            case code: {
-                compile::SharedCode block = std::static_pointer_cast<compile::CodeBlock>(attachment());
-                const Size flags = number();
-                Ref<Code> made = TRY(make_code(cx_, std::move(block), *TRY(expect<Str>())));
-                made->flags = flags >> 1;
-                made->in_library = (flags & 1) != 0;
-                return made;
-            }
             case cell: {
                 Ref<Cell> made = TRY(make_cell(cx_));
                 remember(slot, made);
@@ -166,23 +161,64 @@ private:
         }
     }
 
-    // A name that this interpreter has assigned itself is left alone, and so is one that is no older than this.
-    Status receive_global(Registry::Entry& names, Str& name, Value time, Value item) {
-        if (names.identity.interpreter == cx_.interpreter.core->id) return ok;
-        if (names.bindings.empty()) names.bindings = TRY(make<Dict>(cx_));
+    // A native function or type may rely on what its module sets up, as it could in the sender.
+    New<> builtin_object() {
+        const Value item = static_cast<Object*>(attachment().get());
+        Str* home = nullptr;
+        if (is<NativeFunction>(item)) home = item.as<NativeFunction>().spec->module;
+        if (is<Type>(item)) home = cast<Str>(item.as<Type>().dict->get_name("__module__"_name));
+        if (home == nullptr || is_sandboxed(cx_) || !loaded_module(cx_, *home).empty()) return item;
+        if (has_initializer(*home)) TRY(import_module(cx_, *home));
+        return item;
+    }
+
+    New<> marker_object() {
+        const std::shared_ptr<Claim> identity = claim();
+        if (const Registry::Entry* known = registry().find(identity)) return known->object;
+        return registry().add(TRY(make<Object>(cx_)), identity).object;
+    }
+
+    New<> code_object() {
+        compile::SharedCode block = std::static_pointer_cast<compile::CodeBlock>(attachment());
+        const Size flags = number();
+        Ref<Code> made = TRY(make_code(cx_, std::move(block), *TRY(expect<Str>())));
+        made->flags = flags >> 1;
+        made->in_library = (flags & 1) != 0;
+        const Ref<Dict> changes = TRY(expect<Dict>(true));
+        if (changes.empty()) return made;
+        return call_unpacked(cx_, TRY(get_attribute(cx_, made, "replace"_name)), {}, changes.get());
+    }
+
+    New<> borrowed_view() {
+        const Ref<> memory = TRY(borrow_memory(cx_, std::static_pointer_cast<Loan>(attachment())));
+        return make_view_like(cx_, memory, *static_cast<ViewLayout*>(attachment().get()));
+    }
+
+    // A name that this interpreter has assigned itself is left alone, and so is one that is no older than the news.
+    static bool accepts_global(const Registry::Entry& names, const Str& name, interp::Instant time) {
+        if (names.is_original) return false;
+        const Value current = names.object.as<Dict>().get_name(name);
+        const auto found = names.bindings.find(&name);
+        if (found == names.bindings.end()) return current.empty();
+        const Binding& known = found->second;
+        return !known.is_own && known.value.saw(current) && known.time < time;
+    }
+
+    Status receive_global(Registry::Entry& names, Str& given_name) {
+        const Ref<Str> name = TRY(intern(cx_, given_name));
+        const auto time = number<interp::Instant>();
+        const Ref<> item = TRY(value());
+        if (!accepts_global(names, *name, time)) return ok;
+        Binding binding{name, TRY(Witness::of(cx_, item)), time, false};
+        std::swap(names.bindings[name.get()], binding);
         auto& globals = names.object.as<Dict>();
-        const Tuple* known = cast<Tuple>(names.bindings->get_name(name));
-        const Value current = globals.get_name(name);
-        if (known == nullptr
-                ? !current.empty()
-                : (*known)[0] != current || (*known)[2] == true_value || compare_ints((*known)[1], time) >= 0)
-            return ok;
-        TRY(names.bindings->set(cx_, name, TRY(tuple_of(cx_, item, time, false_value))));
-        return globals.set(cx_, name, item);
+        if (!item.empty()) return globals.set(cx_, name, item);
+        TRY(globals.remove(cx_, name));
+        return ok;
     }
 
     Result<Registry::Entry*> mirror() {
-        const auto identity = number<Identity>();
+        const std::shared_ptr<Claim> identity = claim();
         const Ref<> name = TRY(value());
         if (Registry::Entry* known = registry().find(identity)) return known;
         const Ref<Dict> globals = TRY(make<Dict>(cx_));
@@ -209,16 +245,17 @@ private:
         made->keyword_defaults = TRY(expect<Dict>(true));
         made->annotations = TRY(expect<Dict>(true));
         TRY(attributes(*made));
-        for (Ref<Str> name; !(name = TRY(expect<Str>(true))).empty();) {
-            const Ref<> time = TRY(value());
-            TRY(receive_global(*names, *name, time, TRY(value())));
+        while (true) {
+            const Ref<Str> name = TRY(expect<Str>(true));
+            if (name.empty()) break;
+            TRY(receive_global(*names, *name));
         }
         TRY(value());  // the submodules, which reading has imported
         return made;
     }
 
     New<> class_object(Size slot) {
-        const auto identity = number<Identity>();
+        const std::shared_ptr<Claim> identity = claim();
         const Ref<Type> metaclass = TRY(expect<Type>());
         const Ref<Str> name = TRY(expect<Str>());
         const Ref<Tuple> bases = TRY(expect<Tuple>());
@@ -241,12 +278,10 @@ private:
     }
 
     New<> defined_class() {
-        const auto identity = number<Identity>();
+        const std::shared_ptr<Claim> identity = claim();
         const auto& source = *static_cast<Definition*>(attachment().get());
         Registry::Entry* known = registry().find(identity);
-        if (known != nullptr &&
-            (known->newest_read >= source.made_at || identity.interpreter == cx_.interpreter.core->id))
-            return known->object;
+        if (known != nullptr && (known->is_original || known->newest_read >= source.made_at)) return known->object;
         Ref<> made = TRY(Decoder(cx_, source.parcel).value());
         registry().find(identity)->newest_read = source.made_at;
         return made;
@@ -262,8 +297,10 @@ private:
     // The layout is the sender's, so a class that was found by name must have the same.
     Status check_layout(const Type& type) {
         const Size layout = number();
-        return layout == layout_of(type) ? ok
-                                         : raise<TypeError>(cx_, "the class {} is laid out differently here", type);
+        return layout == layout_of(type) ? ok : raise_other_layout(type);
+    }
+    Raised raise_other_layout(const Type& type) {
+        return raise<TypeError>(cx_, "the class {} is laid out differently here", type);
     }
 
     Status members_and_attributes(Object& target) {
@@ -314,11 +351,13 @@ private:
         remember(slot, made);
         made->arguments = TRY(expect<Tuple>());
         TRY(exception_links(*made));
-        const Size count = exception_field_count(*type);
-        for (Size index = 3; index < count; ++index) exception_field(*made, index) = TRY(value());
-        const std::size_t plain = sizeof(BaseException) + (count - 3) * sizeof(Value);
-        take(static_cast<Size>(type->instance_size - plain))
-            .copy(reinterpret_cast<char*>(made.get()) + plain, type->instance_size - plain);
+        const ExceptionFields fields = own_fields_of(*made);
+        if (number<std::size_t>() != fields.count) return raise_other_layout(*type);
+        for (Ref<>* field : fields.all()) *field = TRY(value());
+        if (CodecError* codec = as_codec_error(*made)) {
+            codec->start = number();
+            codec->end = number();
+        }
         TRY(traceback(*made));
         TRY(members_and_attributes(*made));
         return made;
@@ -381,6 +420,7 @@ New<> decode_message(Context& cx, const channels::Message& message) {
     if (interp::Lane* lane = cx.task->worker().lane)
         lane->record(interp::Event::Kind::receive, message.parcel->trace_number);
     const CancelShield shield(cx);
+    tidy_after_crossings(cx);
     New<> value = Decoder(cx, *message.parcel).value();
     if (!value.failed() || !error_matches(cx, type_for<Exception>) || error_matches(cx, type_for<MemoryError>))
         return value;

@@ -30,17 +30,16 @@ Status Encoder::exception_object(BaseException& error) {
     TRY(start(exception, error, true));
     TRY(value(error.type));
     number(layout_of(*error.type));
-    const Size count = exception_field_count(*error.type);
-    for (Size index = 0; index < count; ++index) {
-        const bool is_bystander =
-            is<AttributeError>(error) && &exception_field(error, index) == &Value(error).as<AttributeError>().object;
-        TRY(attribute(index == 1   ? "__context__"_name
-                      : index == 2 ? "__cause__"_name
-                                   : "args"_name,
-                      is_bystander ? Ref<>() : exception_field(error, index)));
+    TRY(attribute("args"_name, Ref<>(error.arguments)));
+    TRY(attribute("__context__"_name, Ref<>(error.context)));
+    TRY(attribute("__cause__"_name, Ref<>(error.cause)));
+    const ExceptionFields fields = own_fields_of(error);
+    number(fields.count);
+    for (const Ref<>* field : fields.all()) TRY(attribute("args"_name, Ref<>(*field)));
+    if (const CodecError* codec = as_codec_error(error)) {
+        number(codec->start);
+        number(codec->end);
     }
-    const std::size_t plain = sizeof(BaseException) + (count - 3) * sizeof(Value);
-    raw(reinterpret_cast<char*>(&error) + plain, static_cast<Size>(error.type->instance_size - plain));
     number(error.suppress_context ? 1 : 0);
     TRY(traceback(error));
     return members_and_attributes(error);
@@ -49,7 +48,7 @@ Status Encoder::exception_object(BaseException& error) {
 Status Encoder::traceback(const BaseException& error) {
     for (const Traceback* entry = cast<Traceback>(error.traceback); entry != nullptr; entry = entry->next.get()) {
         Code& where = *entry->frame->frame->code;
-        TRY(value(Ref<>(where)));
+        TRY(where.is_replaced ? code_object(where, CodeUse::traceback) : value(Ref<>(where)));
         number(larger(smaller(entry->last_instruction / 2, static_cast<Size>(where.block->sites.size()) - 1), 0));
         number(entry->line);
     }
@@ -118,6 +117,9 @@ Status Encoder::instance_of_class(Value item) {
         return value(item);
     }
     Ref<> recipe = TRY(reduce_builtin(item));
+    // Skerry's own classes cross with their channels, which a pickle cannot hold.
+    if (!type.lookup(cx_, "_reduce_for_crossing"_name).empty())
+        recipe = TRY(call_method(cx_, item, "_reduce_for_crossing"_name));
     if (recipe.empty()) {
         New<> reduced_now =
             reducer.empty() ? call_method(cx_, item, "__reduce_ex__"_name, Value::small(4)) : call(cx_, reducer, item);
@@ -146,7 +148,8 @@ Status Encoder::by_recipe(Value item, Value recipe) {
     TRY(value(step(5)));
     number(is<BaseException>(item) ? 1 : 0);
     if (!is<BaseException>(item)) return ok;
-    for (const Size index : {1, 2}) TRY(value(Ref<>(exception_field(item.as<BaseException>(), index))));
+    TRY(value(Ref<>(item.as<BaseException>().context)));
+    TRY(value(Ref<>(item.as<BaseException>().cause)));
     number(item.as<BaseException>().suppress_context ? 1 : 0);
     return traceback(item.as<BaseException>());
 }

@@ -1,6 +1,7 @@
 // Encoding the parts of a program: modules, code, functions and classes, by name or by value.
 #include "eval/object/class.hpp"
 #include "eval/object/descriptors.hpp"
+#include "eval/object/memory_view.hpp"
 #include "eval/vm/import.hpp"
 #include "interp/clock.hpp"
 #include "modules/csp/encoder.hpp"
@@ -24,13 +25,25 @@ Status gather_global_names(Context& cx, Code& code, Dict& globals, Dict& all_nam
     return ok;
 }
 
+// The keyword arguments of `replace` that make this code from its block. A traceback runs nothing, so needs no tables.
+New<Dict> changes_to(Context& cx, const Code& code, bool with_tables) {
+    Ref<Dict> changes = TRY(make<Dict>(cx));
+    TRY(changes->set(cx, "co_name"_name, code.name));
+    TRY(changes->set(cx, "co_qualname"_name, code.qualified_name));
+    TRY(changes->set(cx, "co_firstlineno"_name, Value::small(code.first_line)));
+    if (!with_tables) return changes;
+    TRY(changes->set(cx, "co_consts"_name, code.constants));
+    TRY(changes->set(cx, "co_names"_name, code.names));
+    return changes;
+}
+
 }  // namespace
 
 Status Encoder::program_object(Value item) {
     if (is_exactly<Object>(item)) {
         if (TRY(as_global_of_module(item))) return ok;
         TRY(start(marker, item, true));
-        identity(registry().entry_for(cx_, item));
+        identity(registry().entry_for(item));
         return ok;
     }
     if (is<Module>(item)) {
@@ -40,7 +53,8 @@ Status Encoder::program_object(Value item) {
         TRY(start(module, item, true));
         return value(name);
     }
-    if (is<Code>(item)) return code_object(item.as<Code>());
+    if (is<Code>(item)) return code_object(item.as<Code>(), CodeUse::running);
+    if (is_exactly<MemoryView>(item)) return shared_view(item);
     if (is<Cell>(item)) {
         TRY(start(cell, item, true));
         return value(Ref<>(item.as<Cell>().value));
@@ -87,11 +101,14 @@ Result<bool> Encoder::as_global_of_module(Value item) {
     return false;
 }
 
-Status Encoder::code_object(Code& source) {
-    TRY(start(code, source, true));
+Status Encoder::code_object(Code& source, CodeUse use) {
+    const bool is_whole = use == CodeUse::running;
+    TRY(start(code, source, is_whole));
     attach(std::const_pointer_cast<compile::CodeBlock>(source.block));
     number(std::uint64_t{source.flags} << 1 | (source.in_library ? 1 : 0));
-    return value(source.filename);
+    TRY(value(source.filename));
+    if (!source.is_replaced) return value({});
+    return part(TRY(changes_to(cx_, source, is_whole)), [] { return ".__code__"; });
 }
 
 // So that `xml.etree.ElementTree` works where only `xml` is a global.
@@ -109,98 +126,100 @@ Status Encoder::list_submodules(Value package, const Dict& names, List& found, i
     return ok;
 }
 
-Status Encoder::depend_on(Value holder, Value name, Value state) {
-    for (const Value each : {holder, name, state.or_none()})
-        TRY(dependencies_ != nullptr ? dependencies_->append(cx_, each) : ok);
-    return ok;
-}
-
 // When the name came to have this value, as far as anyone has seen.
-New<> Encoder::binding_time(Registry::Entry& names, Value name, Value current) {
-    if (names.bindings.empty()) names.bindings = TRY(make<Dict>(cx_));
-    const Value known = names.bindings->get_name(name.as<Str>());
-    if (!known.empty() && known.as<Tuple>()[0] == current) return known.as<Tuple>()[1];
-    Ref<> time = TRY(make_int(cx_, interp::now()));
-    TRY(names.bindings->set(cx_, name, TRY(tuple_of(cx_, current, time, true_value))));
+Result<interp::Instant> Encoder::binding_time(Registry::Entry& names, Str& name, Value current) {
+    const auto known = names.bindings.find(&name);
+    if (known != names.bindings.end() && known->second.value.saw(current)) return known->second.time;
+    const interp::Instant time = interp::now();
+    Binding binding{name, TRY(Witness::of(cx_, current)), time, true};
+    std::swap(names.bindings[&name], binding);
     return time;
 }
 
-Status Encoder::function_by_value(Function& source) {
-    const Ref<Dict> globals = source.globals, wanted = TRY(make<Dict>(cx_)), other_names = TRY(make<Dict>(cx_));
-    const Value globals_name = globals->get_name("__name__"_name);
-    Module* home = importable(cx_, globals_name);
-    if (home != nullptr && &home->dict() != globals.get()) home = nullptr;
-    TRY(start(function, source, true));
-    TRY(value(source.code));
-    TRY(value(home));
-    if (home == nullptr) {
-        identity(registry().entry_for(cx_, globals));
-        TRY(value(is<Str>(globals_name) ? globals_name : none));
-        TRY(gather_global_names(cx_, *source.code, *wanted, *other_names));
+// Writes the name, the time and the value, which is empty if a global that has crossed before is now deleted.
+Status Encoder::global(Registry::Entry& names, Str& name, const Dict& other_names, List& submodules) {
+    const Ref<> current = names.object.as<Dict>().get_name(name);
+    if (dependencies_ != nullptr) {
+        Witness witness = TRY(Witness::of(cx_, current));
+        dependencies_->push_back({names.object, name, std::move(witness)});
     }
-    const auto encode_parts = [&]() -> Status {
-        const Ref<List> submodules = TRY(make<List>(cx_));
-        for (Size index = 0; index < source.code->block->free_count; ++index) {
-            TRY(list_submodules((*source.closure)[index].as<Cell>().value, *other_names, *submodules, 0));
-            TRY(part((*source.closure)[index], [&] {
-                return " -> variable '" +
-                       source.code->block->variables[source.code->variable_count - source.closure->size + index].name +
-                       "'";
-            }));
-        }
-        for (const Ref<>& field : {Ref<>(source.name), Ref<>(source.qualified_name), source.module, source.doc})
-            TRY(value(field));
-        TRY(attribute("__defaults__"_name, Ref<>(source.defaults)));
-        TRY(attribute("__kwdefaults__"_name, Ref<>(source.keyword_defaults)));
-        TRY(attribute("__annotations__"_name, Ref<>(source.annotations)));
-        TRY(entries(*TRY(copy_own_attributes(cx_, source)), true));
-        for (Size position = 0; const Dict::Entry* entry = wanted->next(position);) {
-            const Ref<> current = globals->get_name(entry->key.as<Str>());
-            TRY(depend_on(globals, entry->key, current));
-            if (current.empty() || entry->key == "__builtins__"_name) continue;
-            TRY(value(entry->key));
-            TRY(value(TRY(binding_time(registry().entry_for(cx_, globals), entry->key, current))));
-            TRY(part(current, [&] { return " -> global " + shown(entry->key); }));
-            TRY(list_submodules(current, *other_names, *submodules, 0));
-        }
-        TRY(value({}));
-        return value(submodules);
+    if (&name == &"__builtins__"_name) return ok;
+    if (current.empty() && !names.bindings.contains(&name)) return ok;
+    TRY(value(name));
+    number(TRY(binding_time(names, name, current)));
+    TRY(part(current, [&] { return " -> global " + shown(name); }));
+    return list_submodules(current, other_names, submodules, 0);
+}
+
+// `names` is null if the receiver imports the function's globals.
+Status Encoder::function_parts(Function& source, Registry::Entry* names) {
+    const Ref<Code> body = source.code;
+    const Ref<Dict> wanted = TRY(make<Dict>(cx_));
+    const Ref<Dict> other_names = TRY(make<Dict>(cx_));
+    if (names != nullptr) TRY(gather_global_names(cx_, *body, *wanted, *other_names));
+    const Ref<List> submodules = TRY(make<List>(cx_));
+    const Size first_free = body->variable_count - body->block->free_count;
+    for (Size index = 0; index < body->block->free_count; ++index) {
+        const Ref<> holder = (*source.closure)[index];
+        TRY(list_submodules(holder.as<Cell>().value, *other_names, *submodules, 0));
+        TRY(part(holder, [&] { return " -> variable '" + body->block->variables[first_free + index].name + "'"; }));
+    }
+    for (const Ref<>& field : {Ref<>(source.name), Ref<>(source.qualified_name), source.module, source.doc})
+        TRY(value(field));
+    TRY(attribute("__defaults__"_name, Ref<>(source.defaults)));
+    TRY(attribute("__kwdefaults__"_name, Ref<>(source.keyword_defaults)));
+    TRY(attribute("__annotations__"_name, Ref<>(source.annotations)));
+    TRY(entries(*TRY(copy_own_attributes(cx_, source)), true));
+    for (Size position = 0; const Dict::Entry* entry = wanted->next(position);)
+        TRY(global(*names, entry->key.as<Str>(), *other_names, *submodules));
+    TRY(value({}));
+    return value(submodules);
+}
+
+Status Encoder::function_by_value(Function& source) {
+    const Ref<Dict> globals = source.globals;
+    const Ref<> globals_name = globals->get_name("__name__"_name);
+    Ref<Module> home = importable(cx_, globals_name);
+    if (!home.empty() && &home->dict() != globals.get()) home.reset();
+    const auto encode = [&]() -> Status {
+        TRY(start(function, source, true));
+        TRY(value(source.code));
+        TRY(value(home));
+        if (!home.empty()) return function_parts(source, nullptr);
+        Registry::Entry& names = registry().entry_for(globals);
+        identity(names);
+        TRY(value(is<Str>(globals_name) ? Value(globals_name) : none));
+        return function_parts(source, &names);
     };
-    if (!encode_parts().failed()) return ok;
+    if (!encode().failed()) return ok;
     if (!std::exchange(path_is_whole, true)) path.insert(0, lossless_utf8(*source.qualified_name));
     return Raised{};
 }
 
-bool Encoder::is_current(const Registry::Entry& entry) {
-    if (entry.definition == nullptr) return false;
-    const Values all = entry.dependencies->items.values();
-    for (Size index = 0; index < all.size(); index += 3) {
-        const Value now = is<Type>(all[index]) ? Value::small(static_cast<Size>(all[index].as<Type>().version >> 16))
-                                               : all[index].as<Dict>().get_name(all[index + 1].as<Str>()).or_none();
-        if (now != all[index + 2]) return false;
-    }
-    return true;
+Result<std::shared_ptr<Definition>> Encoder::define(Type& type, Registry::Entry& entry) {
+    auto made = std::make_shared<Definition>();
+    std::vector<Dependency> dependencies;
+    Encoder inner(cx_, made->parcel, audience_, &dependencies);
+    const Status status = inner.value(type);
+    path = inner.path;
+    culprit = inner.culprit;
+    path_is_whole = inner.path_is_whole;
+    TRY(status);
+    made->made_at = interp::now();
+    // One that is kept would pin the memory for longer than the receiver needs it.
+    if (inner.has_lent_) return made;
+    entry.definition = made;
+    entry.dependencies.swap(dependencies);
+    return made;
 }
 
 Status Encoder::class_by_value(Type& type) {
-    Registry::Entry& entry = registry().entry_for(cx_, type);
+    Registry::Entry& entry = registry().entry_for(type);
     if (dependencies_ != nullptr || audience_ == Audience::new_interpreter) return whole(type, entry);
-    if (!is_current(entry)) {
-        const auto made = std::make_shared<Definition>();
-        const Ref<List> dependencies = TRY(make<List>(cx_));
-        Encoder inner(cx_, made->parcel, audience_, dependencies.get());
-        const Status status = inner.value(type);
-        path = inner.path;
-        culprit = inner.culprit;
-        path_is_whole = inner.path_is_whole;
-        TRY(status);
-        made->made_at = interp::now();
-        entry.definition = made;
-        entry.dependencies = dependencies;
-    }
+    std::shared_ptr<Definition> current = entry.has_current_definition() ? entry.definition : TRY(define(type, entry));
     TRY(start(definition, type, true));
     identity(entry);
-    attach(entry.definition);
+    attach(std::move(current));
     return ok;
 }
 
@@ -221,7 +240,7 @@ Status Encoder::whole(Type& type, const Registry::Entry& entry) {
         const bool shapes_it = each->key == "__slots__"_name || each->key == "__module__"_name;
         TRY((shapes_it ? skeleton : contents)->set(cx_, Ref<>(each->key), item));
     }
-    TRY(depend_on(type, none, Value::small(static_cast<Size>(type.version >> 16))));
+    if (dependencies_ != nullptr) dependencies_->push_back({type, {}, {}, version_of(type)});
     TRY(start(whole_class, type, true));
     identity(entry);
     for (const Value each : {Value(type.type), Value(type.name), Value(type.bases), Value(skeleton)}) TRY(value(each));

@@ -139,6 +139,7 @@ Status charge(Context& cx, channels::Parcel& parcel) {
     return raise_no_memory(cx);
 }
 
+const BuiltinType<Sharing> sharing_type{"_pools.Sharing", [](TypeBuilder&) {}};
 const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_for<TypeError>};
 
 }  // namespace
@@ -148,6 +149,8 @@ Result<channels::Message> encode_message(Context& cx, Value value, std::string_v
     interp::Lane* const lane = cx.task->worker().lane;
     if (!value.is_object() && !is_limited && (lane == nullptr || lane->is_full()))
         return channels::Message{value.bits(), nullptr};
+    if (is_exactly<Sharing>(value)) return encode_message(cx, value.as<Sharing>().value, root, Audience::borrower);
+    wire::tidy_after_crossings(cx);
     try {
         channels::Message message{0, std::make_unique<channels::Parcel>()};
         message.parcel->bytes.reserve(value.is_object() && value.object().type->prefix_size != 0 ? 240 : 0);

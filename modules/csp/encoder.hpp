@@ -1,17 +1,18 @@
-// Writes a value into a parcel, in the form that wire.hpp describes. Its methods lie in three files: encoder.cpp for
-// data, encode_program.cpp for modules, functions and classes, and encode_instances.cpp for their instances.
+// Writes a value into a parcel, in the form that wire.hpp describes. Its methods lie in four files: encoder.cpp for
+// data, encode_program.cpp for modules, functions and classes, encode_instances.cpp for their instances, and
+// encode_views.cpp for shared memory.
 #pragma once
 
 #include "eval/object/codecs.hpp"
 #include "eval/vm/frame.hpp"
-#include "modules/csp/wire.hpp"
+#include "modules/csp/registry.hpp"
 
 namespace skerry::py::wire {
 
 class Encoder {
 public:
     // `dependencies` is given when a class's definition is being made.
-    Encoder(Context& cx, channels::Parcel& parcel, Audience audience, List* dependencies = nullptr)
+    Encoder(Context& cx, channels::Parcel& parcel, Audience audience, std::vector<Dependency>* dependencies = nullptr)
         : cx_(cx), parcel_(parcel), audience_(audience), dependencies_(dependencies) {}
 
     Status value(Value item);
@@ -31,7 +32,7 @@ private:
         parcel_.attachments.push_back(std::move(thing));
     }
     void attach_buffer(void* data);
-    void identity(const Registry::Entry& entry) { raw(&entry.identity, sizeof entry.identity); }
+    void identity(const Registry::Entry& entry) { attach(entry.claim); }
 
     Size number_of(Value item);
 
@@ -78,17 +79,20 @@ private:
     Status object(Value item, bool shared);
     Status program_object(Value item);
     Raised refuse(Value item);
-    Registry& registry() { return cx_.interpreter.state<Registry>(); }
+    Registry& registry() { return Registry::of(cx_); }
 
     Result<bool> named(Value item, Value module_name, Value name);
     Result<bool> as_importable(Value item, Value module_name, Str& qualified_name);
     Result<bool> as_global_of_module(Value item);
-    Status code_object(Code& source);
+    enum class CodeUse : std::uint8_t { running, traceback };
+    Status code_object(Code& source, CodeUse use);
+    Status shared_view(Value view);
     Status list_submodules(Value package, const Dict& names, List& found, int depth);
-    Status depend_on(Value holder, Value name, Value state);
-    New<> binding_time(Registry::Entry& names, Value name, Value current);
+    Result<interp::Instant> binding_time(Registry::Entry& names, Str& name, Value current);
+    Status global(Registry::Entry& names, Str& name, const Dict& other_names, List& submodules);
+    Status function_parts(Function& source, Registry::Entry* names);
     Status function_by_value(Function& source);
-    static bool is_current(const Registry::Entry& entry);
+    Result<std::shared_ptr<Definition>> define(Type& type, Registry::Entry& entry);
     Status class_by_value(Type& type);
     Status whole(Type& type, const Registry::Entry& entry);
     Status members_and_attributes(Object& source);
@@ -105,10 +109,11 @@ private:
     Context& cx_;
     channels::Parcel& parcel_;
     Audience audience_;
-    List* dependencies_;
+    std::vector<Dependency>* dependencies_;
     Vector<Ref<>> numbers_;  // held, so that no address is used twice
     std::unordered_map<std::uint64_t, Size> later_numbers_;
     int depth_ = 0;
+    bool has_lent_ = false;
     const Type* unfinished_ = nullptr;
     const Type* without_globals_ = nullptr;
 };

@@ -1,4 +1,6 @@
 // `_pools`: what csp.pmap and concurrent.interpreters, which are written in Python, need beyond `csp`.
+#include <algorithm>
+
 #include "eval/object/prelude.hpp"
 #include "eval/vm/report.hpp"
 #include "interp/machine.hpp"
@@ -40,6 +42,67 @@ New<> next_job(Context& cx, ChannelObject& jobs) {
     return outcome == Outcome::done ? decode_message(cx, message) : New<>(none);
 }
 
+New<> sharing(Context& cx, Value value) {
+    if (!value.is_object()) return value;
+    Ref<Sharing> made = TRY(make<Sharing>(cx));
+    made->value = value;
+    return made;
+}
+
+// Taking the token and using it are one step, so that no interrupt can leave the interpreter busy with nothing to do.
+Result<bool> hand_over(Context& cx, ChannelObject& idle, ChannelObject& requests, Value request) {
+    channels::Message message = TRY(encode_message(cx, request, "request"));
+    channels::Message token;
+    if (idle.channel->try_receive(token) != Outcome::done) return false;
+    if (request.is_none()) {
+        requests.channel->close();
+        idle.channel->try_send(token);
+        return true;
+    }
+    const Outcome outcome = requests.channel->try_send(message);
+    if (outcome == Outcome::done) return true;
+    idle.channel->try_send(token);
+    if (outcome == Outcome::no_memory) return raise_no_memory(cx);
+    return false;
+}
+
+// The test and the cancel are one step, so that a cancel is never left for a later call.
+void cancel_main_unless_closed(Context& cx, ChannelObject& finished) {
+    const std::shared_ptr<PythonTask> main = Isolate::of(cx).main_task.lock();
+    if (main != nullptr && !finished.channel->closed()) main->cancel();
+}
+
+// The interpreters that this one ends from `atexit`, and not with its tasks. If it never gets that far, they are
+// killed.
+struct SetApart {
+    SetApart() = default;
+    SetApart(const SetApart&) = delete;
+    SetApart& operator=(const SetApart&) = delete;
+    ~SetApart() {
+        for (const std::weak_ptr<PythonTask>& task : main_tasks) {
+            if (const std::shared_ptr<PythonTask> alive = task.lock()) alive->kill_interpreter();
+        }
+    }
+
+    std::vector<std::weak_ptr<PythonTask>> main_tasks;
+};
+
+void set_apart(Context& cx, Handle& handle) {
+    auto& apart = cx.interpreter.state<SetApart>().main_tasks;
+    if (apart.size() == apart.capacity()) {
+        std::erase_if(apart, [](const std::weak_ptr<PythonTask>& task) { return task.expired(); });
+        apart.reserve(2 * apart.size() + 1);
+    }
+    apart.push_back(handle.job);
+    // It is nearly always the last.
+    auto& children = Isolate::of(cx).children;
+    const auto is_it = [&](const std::weak_ptr<PythonTask>& child) {
+        return !child.owner_before(handle.job) && !handle.job.owner_before(child);
+    };
+    const auto found = std::find_if(children.rbegin(), children.rend(), is_it);
+    if (found != children.rend()) children.erase(std::next(found).base());
+}
+
 const BuiltinModule pools_module{
     "_pools", [](ModuleBuilder& module) {
         module.guarded(true);
@@ -50,6 +113,14 @@ const BuiltinModule pools_module{
         module.function("published()", published);
         module.function("next_number()", [](Context& cx) { return directory(cx).next_number(); });
         module.function("next_job(jobs, /)\nNone once the channel is closed.", next_job);
+        module.function("sharing(value, /)\nSending this sends the value, and lends the memory of its memoryviews.",
+                        sharing);
+        module.function("hand_over(idle, requests, request, /)\nFalse if it is not idle. None closes `requests`.",
+                        hand_over);
+        module.function("cancel_main_unless_closed(finished, /)", cancel_main_unless_closed);
+        module.function(
+            "set_apart(handle, /)\nKeeps an interpreter running until this one's `atexit` functions have run.",
+            set_apart);
         module.function("current_id()", [](Context& cx) { return cx.interpreter.core->id; });
         module.function("id_of(handle, /)",
                         [](Context&, Handle& handle) { return handle.job->identity_of_interpreter(); });

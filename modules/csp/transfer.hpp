@@ -17,6 +17,14 @@ New<> wrap_channel(Context& cx, std::shared_ptr<channels::Channel> channel);
 enum class Audience : std::uint8_t {
     any,              // a class may go as the definition that was encoded for an earlier message
     new_interpreter,  // everything is encoded as it is now
+    borrower,         // as for `any`, and a memoryview shares its memory
+};
+
+// Sending one of these sends its value, to a borrower.
+struct Sharing : Object {
+    void visit(Visitor& visit) { visit(value); }
+
+    Ref<> value;
 };
 
 // `root` starts the path in a NotShareableError, as in "message['rows'][3].lock".

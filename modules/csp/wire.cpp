@@ -1,36 +1,39 @@
 #include "modules/csp/wire.hpp"
 
-#include "interp/interpreter.hpp"
-
 namespace skerry::py::wire {
+namespace {
 
-Registry::Entry& Registry::entry_for(Context& cx, Value object) {
-    const auto found = by_address.find(object.bits());
-    return found != by_address.end() ? *found->second : add(object, {cx.interpreter.core->id, entries.size()});
+template <class... Fields>
+ExceptionFields list_of(Fields&... fields) {
+    return {{&fields...}, sizeof...(fields)};
 }
 
-Registry::Entry* Registry::find(Identity identity) {
-    const auto found = entries.find(identity);
-    return found == entries.end() ? nullptr : &found->second;
+}  // namespace
+
+CodecError* as_codec_error(BaseException& error) {
+    if (auto* encoding = cast<UnicodeEncodeError>(error)) return encoding;
+    if (auto* decoding = cast<UnicodeDecodeError>(error)) return decoding;
+    return cast<UnicodeTranslateError>(error);
 }
 
-Registry::Entry& Registry::add(Value object, Identity identity) {
-    return *(by_address[object.bits()] = &entries.emplace(identity, Entry{object, identity}).first->second);
-}
-
-// After `args`, the context and the cause come the struct's own fields, which are all Refs but for a CodecError's last
-// two.
-Size exception_field_count(const Type& type) {
-    const bool has_positions = type.instance_size == sizeof(CodecError) && type.is_subtype_of(type_for<UnicodeError>);
-    return 3 + static_cast<Size>((type.instance_size - sizeof(BaseException)) / sizeof(Value)) -
-           (has_positions ? 2 : 0);
-}
-
-Ref<>& exception_field(BaseException& error, Size index) {
-    return index == 0   ? error.arguments
-           : index == 1 ? error.context
-           : index == 2 ? error.cause
-                        : reinterpret_cast<Ref<>*>(&error + 1)[index - 3];
+ExceptionFields own_fields_of(BaseException& error) {
+    if (auto* own = cast<StopIteration>(error)) return list_of(own->value);
+    if (auto* own = cast<SystemExit>(error)) return list_of(own->code);
+    if (auto* own = cast<OSError>(error)) {
+        return list_of(own->error_number, own->description, own->filename, own->second_filename,
+                       own->characters_written);
+    }
+    if (auto* own = cast<SyntaxError>(error)) {
+        return list_of(own->message, own->filename, own->line, own->offset, own->text, own->end_line, own->end_offset,
+                       own->print_file_and_line);
+    }
+    if (auto* own = cast<ImportError>(error)) return list_of(own->message, own->name, own->path);
+    // Its `obj` is a bystander, which may be anything, and stays behind.
+    if (auto* own = cast<AttributeError>(error)) return list_of(own->name);
+    if (auto* own = cast<NameError>(error)) return list_of(own->name);
+    if (auto* own = as_codec_error(error)) return list_of(own->encoding, own->object, own->reason);
+    if (auto* own = cast<BaseExceptionGroup>(error)) return list_of(own->message, own->exceptions);
+    return {};
 }
 
 }  // namespace skerry::py::wire

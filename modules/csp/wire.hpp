@@ -1,11 +1,12 @@
-// The encoding of a parcel, and what an interpreter remembers of the classes and namespaces that have crossed.
+// The encoding of a parcel.
 //
 // Each value is a tag and then what the comment lists. Numbers take eight bytes. A value whose tag has the `remembered`
-// bit gets the next number as it starts, by which a `repeat` refers to it.
+// bit gets the next number as it starts, by which a `repeat` refers to it. An identity is an attached Claim: see
+// registry.hpp.
 #pragma once
 
-#include <map>
-#include <unordered_map>
+#include <array>
+#include <span>
 
 #include "eval/object/prelude.hpp"
 #include "modules/csp/transfer.hpp"
@@ -34,7 +35,7 @@ enum Tag : std::uint8_t {
     module,        // name
     by_name,       // module name, qualified name
     marker,        // identity
-    code,          // attachment, file name, flags, whether of the library
+    code,          // attachment, flags and whether of the library, file name, what `replace` changed or empty
     cell,          // contents
     function,      // code, namespace, cells, fields, attributes, globals, submodules
     after_others,  // classes up to an empty value, and then the value itself
@@ -43,15 +44,8 @@ enum Tag : std::uint8_t {
     instance,      // class, layout, the built-in value or empty, members, attributes
     exception,     // class, layout, fields, traceback, members, attributes
     reduced,       // callable, arguments, then list items, dict items, state and state setter
+    lent_view,     // attachments: a Loan and a ViewLayout
     remembered = 0x80,
-};
-
-// The same in every interpreter.
-struct Identity {
-    std::uint64_t interpreter;
-    std::uint64_t serial;
-    // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the comparison with zero
-    auto operator<=>(const Identity&) const = default;
 };
 
 // A class, encoded once for any number of messages.
@@ -60,35 +54,22 @@ struct Definition {
     std::int64_t made_at;
 };
 
-struct Registry {
-    // A class, a marker or a namespace. It is kept for as long as the interpreter lives.
-    struct Entry {
-        Ref<> object;
-        Identity identity;
-        // A class: its last definition, and what that depends on.
-        std::shared_ptr<Definition> definition = {};
-        std::int64_t newest_read = 0;
-        Ref<List> dependencies = {};  // triples of a namespace or class, a name or None, and a value or version
-        // A namespace: for each name that has crossed, (value, when it was bound, whether by this interpreter).
-        Ref<Dict> bindings = {};
-    };
-
-    Entry& entry_for(Context& cx, Value object);
-    Entry* find(Identity identity);
-    Entry& add(Value object, Identity identity);
-
-    std::map<Identity, Entry> entries;
-    std::unordered_map<std::uint64_t, Entry*> by_address;
-};
-
 // Equal for two classes whose instances hold the same things.
 inline Size layout_of(const Type& type) {
     return Size{type.member_count} << 32 | type.instance_size << 8 | static_cast<int>(type.family) << 1 |
            (type.has(Type::has_dict) ? 1 : 0);
 }
 
-// The fields of an exception that cross as values.
-Size exception_field_count(const Type& type);
-Ref<>& exception_field(BaseException& error, Size index);
+// The fields that a built-in exception adds to BaseException, as far as they cross as values.
+struct ExceptionFields {
+    static constexpr std::size_t most = 8;
+    [[nodiscard]] std::span<Ref<>* const> all() const { return {places.data(), count}; }
+
+    std::array<Ref<>*, most> places = {};
+    std::size_t count = 0;
+};
+ExceptionFields own_fields_of(BaseException& error);
+// These have a start and an end as well. Null for any other exception.
+CodecError* as_codec_error(BaseException& error);
 
 }  // namespace skerry::py::wire

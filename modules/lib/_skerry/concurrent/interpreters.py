@@ -1,6 +1,9 @@
 """Python 3.14's interface to multiple interpreters, as a layer over `csp`."""
+import atexit
+import operator
 import queue
 import threading
+import time
 from types import CodeType, FunctionType, SimpleNamespace
 from weakref import WeakValueDictionary
 
@@ -68,20 +71,21 @@ def _only(kind: "Any", number: int, *ends: "csp.Channel[Any] | None") -> "Any":
         return found
 
 
-class Queue:
-    """A queue between interpreters."""
+class _Shared:
+    """What every interpreter of the process knows by the same id."""
 
     _id: int
-    _ends: "tuple[csp.Channel[Any]]"
-
-    def __new__(cls, id: int, /) -> "Any":
-        channel = _pools.look_up(f"queue {id}")
-        if channel is None:
-            raise QueueNotFoundError(f"queue {id} not found")
-        return _only(cls, id, channel)
+    _ends: "tuple[Any, ...]"
 
     def __reduce__(self) -> "tuple[Any, ...]":
+        """A pickle holds only the id, so it is good for as long as something else keeps the subject."""
+        return type(self), (self._id,)
+
+    def _reduce_for_crossing(self) -> "tuple[Any, ...]":
         return _only, (type(self), self._id, *self._ends)
+
+    def __hash__(self) -> int:
+        return hash(self._id)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._id})"
@@ -89,6 +93,27 @@ class Queue:
     @property
     def id(self) -> int:
         return self._id
+
+
+def _checked_id(number: object) -> int:
+    if not isinstance(number, int):
+        raise TypeError(f"an id must be an int, not {number!r}")
+    if number < 0:
+        raise ValueError(f"an id cannot be negative, as {number} is")
+    return int(number)
+
+
+class Queue(_Shared):
+    """A queue between interpreters."""
+
+    _ends: "tuple[csp.Channel[Any]]"
+
+    def __new__(cls, id: int, /) -> "Any":
+        id = _checked_id(id)
+        channel = _pools.look_up(f"queue {id}")
+        if channel is None:
+            raise QueueNotFoundError(f"queue {id} not found")
+        return _only(cls, id, channel)
 
     @property
     def maxsize(self) -> int:
@@ -107,7 +132,7 @@ class Queue:
             unbounditems: object = None) -> None:
         """Items outlive their sender, so `unbounditems` has nothing to decide."""
         try:
-            return self._ends[0].send(obj, timeout if block else 0)
+            return self._ends[0].send(_pools.sharing(obj), timeout if block else 0)
         except TimeoutError:
             pass
         raise QueueFull(f"queue {self._id} is full")
@@ -127,6 +152,7 @@ class Queue:
 
 
 def create_queue(maxsize: int = 0, *, unbounditems: object = None) -> Queue:
+    maxsize = operator.index(maxsize)
     number = _pools.next_number()
     channel: csp.Channel[Any] = csp.Channel(maxsize if maxsize > 0 else None, name=f"queue {number}")
     made: Queue = _only(Queue, number, _pools.publish(f"queue {number}", channel))
@@ -135,67 +161,56 @@ def create_queue(maxsize: int = 0, *, unbounditems: object = None) -> Queue:
 
 # An interpreter's channels: its requests, a token that is there while it is idle, and one that closes as it ends.
 _ENDS = "requests", "idle", "ended"
+_TAKES_REST_OR_KEYWORDS = 0x04 | 0x08
 
 
-class Interpreter:
+class Interpreter(_Shared):
     """An interpreter of this process. One from `create` ends when it is closed, or when nothing refers to it."""
 
-    _id: int
-    _ends: "tuple[Any, ...]"
-
     def __new__(cls, id: int, /) -> "Any":
-        ends = [_pools.look_up(f"{end} {id}") for end in _ENDS]
-        if ends[0] is not None and not ends[0].closed:
+        id = _checked_id(id)
+        ends: list[Any] = [_pools.look_up(f"{end} {id}") for end in _ENDS]
+        if None not in ends and not ends[0].closed:
             return _only(cls, id, *ends)
         if id not in (0, _pools.current_id()):
             raise InterpreterNotFoundError(f"unrecognized interpreter ID {id}")
         return _only(cls, id)
 
-    def __reduce__(self) -> "tuple[Any, ...]":
-        return _only, (type(self), self._id, *self._ends)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._id})"
-
-    @property
-    def id(self) -> int:
-        return self._id
-
     @property
     def whence(self) -> str:
         return "_interpreters module" if self._ends else "runtime init" if self._id == 0 else "unknown"
 
-    def is_running(self) -> bool:
-        if self._ends and self._ends[0].closed:
+    def _require_open(self) -> None:
+        if self._ends and (self._ends[0].closed or self._ends[2].closed):
             raise InterpreterNotFoundError(f"unrecognized interpreter ID {self._id}")
+
+    def is_running(self) -> bool:
+        self._require_open()
         return not self._ends or len(self._ends[1]) == 0
 
-    def _claim(self, purpose: str, busy: str) -> None:
+    def _hand_over(self, request: object, purpose: str, busy: str) -> None:
         if not self._ends:
             raise InterpreterError(f"cannot {purpose} unrecognized interpreter {self._id}")
-        try:
-            self.is_running()
-            return self._ends[1].recv(0)  # type: ignore[no-any-return]
-        except TimeoutError:
-            pass
-        raise InterpreterError(busy)
+        self._require_open()
+        requests, idle, _ = self._ends
+        if not _pools.hand_over(idle, requests, request):
+            self._require_open()
+            raise InterpreterError(busy)
 
     def close(self) -> None:
         if self._ends and self._id == _pools.current_id():
             raise InterpreterError("cannot destroy the current interpreter")
-        self._claim("destroy", "interpreter running")
-        self._ends[0].close()
+        self._hand_over(None, "destroy", "interpreter running")
         csp.select(self._ends[2])
 
     def _run(self, function: "Callable[..., Any]", args: "tuple[Any, ...]", kwargs: "dict[str, Any]",
              keeps_type: bool = False) -> "Any":
         box: csp.Channel[Any] = csp.Channel(1)
-        box.send((function, args, kwargs))
+        box.send(_pools.sharing((function, args, kwargs)))
         abandoned: csp.Channel[None] = csp.Channel()
         replies: csp.Channel[Any] = csp.Channel(1, name=f"replies of interpreter {self._id}")
-        self._claim("exec code for", "interpreter already running")
         with abandoned:
-            self._ends[0].send((box, abandoned, replies))
+            self._hand_over((box, abandoned, replies), "run code in", "interpreter already running")
             reply = csp.select(replies, self._ends[2], priority=True)[1]
         if reply is csp.CLOSED:
             raise InterpreterError(f"interpreter {self._id} ended while it was running")
@@ -210,7 +225,10 @@ class Interpreter:
         raise error from _failure(*failure)
 
     def prepare_main(self, ns: "dict[str, Any] | None" = None, /, **kwargs: object) -> None:
-        self._run(interpreter_server.bind, (dict(ns or {}, **kwargs),), {})
+        names = dict(ns or {}, **kwargs)
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError("the names for __main__ must be strings")
+        self._run(interpreter_server.bind, (names,), {})
 
     def exec(self, code: "str | bytes | CodeType | FunctionType", /) -> None:
         """Runs source, a code object or a function's body in the interpreter's `__main__`."""
@@ -219,7 +237,7 @@ class Interpreter:
             script = compile(script, "<script>", "exec", dont_inherit=True)
         if not isinstance(script, CodeType):
             raise TypeError(f"unsupported script {code!r}")
-        if script.co_argcount or script.co_kwonlyargcount or script.co_flags & 12:
+        if script.co_argcount or script.co_kwonlyargcount or script.co_flags & _TAKES_REST_OR_KEYWORDS:
             raise ValueError("code with args not supported")
         if script.co_freevars:
             raise ValueError("closures not supported; use call()")
@@ -243,11 +261,66 @@ def _failure(name: str, qualified_name: str, module: str, message: str, display:
         formatted=f"{shown}: {message}", errdisplay=display))
 
 
+class _Created:
+    """The interpreters that this one has created, which end with it. Holding them here does not keep them open."""
+
+    SECONDS_TO_UNWIND = 1.0
+    SECONDS_TO_DIE = 0.25
+
+    def __init__(self) -> None:
+        self.members: "dict[csp.Handle[None], tuple[csp.Channel[Any], csp.Channel[None]]]" = {}
+        self.prune_at = 0
+
+    def add(self, handle: "csp.Handle[None]", requests: "csp.Channel[Any]", idle: "csp.Channel[None]") -> None:
+        self.members[handle] = requests, idle
+        _pools.set_apart(handle)
+        if len(self.members) < self.prune_at:
+            return
+        for member in list(self.members):
+            if member.done():
+                self.members.pop(member, None)
+        self.prune_at = 2 * len(self.members)
+
+    def end_all(self) -> None:
+        """An idle one ends as a program does, after its threads. A call that nobody is left to wait for is stopped."""
+        busy = []
+        resting = []
+        for handle, (requests, idle) in self.members.copy().items():
+            requests.close()
+            if len(idle) > 0:
+                resting.append(handle)
+            else:
+                busy.append(handle)
+        for handle in busy:
+            handle.cancel()
+        self.wait_for(busy, self.SECONDS_TO_UNWIND)
+        for handle in busy:
+            handle.kill()
+        self.wait_for(busy, self.SECONDS_TO_DIE)
+        for handle in resting:
+            csp.select(handle)
+
+    @staticmethod
+    def wait_for(handles: "list[csp.Handle[None]]", seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for handle in handles:
+            try:
+                csp.select(handle, timeout=max(deadline - time.monotonic(), 0))
+            except TimeoutError:
+                return
+
+
+_created = _Created()
+# Registered now, so that it runs after the program's own functions, which may still use an interpreter.
+atexit.register(_created.end_all)
+
+
 def create() -> Interpreter:
     requests: csp.Channel[Any] = csp.Channel(1)
     idle: csp.Channel[None] = csp.Channel(1)
     idle.send(None)
     handle = csp.spawn(interpreter_server.serve, requests, idle, name="server")
+    _created.add(handle, requests, idle)
     number = _pools.id_of(handle)
     ends = [_pools.publish(f"{end} {number}", channel, closes=end == "requests")
             for end, channel in zip(_ENDS, [requests, idle, _pools.completion(handle)])]
@@ -276,4 +349,4 @@ def get_main() -> Interpreter:
 
 def is_shareable(obj: object) -> bool:
     """Python 3.14's answer, which goes by the type. Skerry accepts much more than this admits to."""
-    return obj is None or type(obj) in (bool, int, float, str, bytes, tuple, Queue)
+    return obj is None or type(obj) in (bool, int, float, str, bytes, tuple, memoryview, Queue)

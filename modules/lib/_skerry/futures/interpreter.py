@@ -1,9 +1,13 @@
 """An executor whose threads each run their jobs in an interpreter of their own."""
 import itertools
+import queue
 import threading
-from collections.abc import Callable
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import interpreters  # type: ignore[attr-defined]
-from concurrent.futures import Future, thread
+from concurrent.futures import Executor, Future, thread
 from typing import Any
 
 
@@ -24,22 +28,69 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
                          _start_worker, (self._worker, self._interpreters, initializer, initargs))
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        if self._broken:
-            raise BrokenInterpreterPool(self._broken)
-        return super().submit(_run, self._worker, fn, args, kwargs)
+        try:
+            return super().submit(_run, self._worker, fn, args, kwargs)
+        except thread.BrokenThreadPool:
+            pass
+        raise BrokenInterpreterPool(self._broken)
+
+    def map(self, fn: Callable[..., Any], *iterables: Iterable[Any], timeout: float | None = None, chunksize: int = 1,
+            buffersize: int | None = None) -> Iterator[Any]:
+        """With a `buffersize`, only so many calls are submitted ahead of the results that have been taken."""
+        if buffersize is None:
+            return super().map(fn, *iterables, timeout=timeout, chunksize=chunksize)
+        if not isinstance(buffersize, int):
+            raise TypeError("buffersize must be an integer or None")
+        if buffersize < 1:
+            raise ValueError("buffersize must be None or > 0")
+        deadline = None if timeout is None else time.monotonic() + timeout
+        rows = zip(*iterables)
+        pending = deque(self.submit(fn, *row) for row in itertools.islice(rows, buffersize))
+        return _results_in_order(weakref.ref(self), fn, rows, pending, deadline)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
-        while wait and self._interpreters:
-            self._interpreters.pop().close()
+        while self._interpreters:
+            interpreter = self._interpreters.pop()
+            # Otherwise only its thread holds it now, and they end together.
+            if wait:
+                interpreter.close()
 
     def _initializer_failed(self) -> None:
         with self._shutdown_lock:
             reason: Any = "A thread initializer failed, the thread pool is not usable anymore"
             self._broken = reason
-            while not self._work_queue.empty():
-                if item := self._work_queue.get():
+            while True:
+                try:
+                    item = self._work_queue.get_nowait()
+                except queue.Empty:
+                    return
+                if item is not None and item.future.set_running_or_notify_cancel():
                     item.future.set_exception(BrokenInterpreterPool(reason))
+
+
+def _results_in_order(pool: "weakref.ref[Any]", fn: Callable[..., Any], rows: Iterator[tuple[Any, ...]],
+                      pending: deque[Future[Any]], deadline: float | None) -> Iterator[Any]:
+    """The pool is held weakly, so that an iterator that is left unfinished does not keep its workers."""
+    try:
+        while pending:
+            _submit_next(pool(), fn, rows, pending)
+            remaining = None if deadline is None else deadline - time.monotonic()
+            # It stays in `pending` while it is awaited, so that it is cancelled too if the wait fails.
+            pending[0].result(remaining)
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _submit_next(pool: Executor | None, fn: Callable[..., Any], rows: Iterator[tuple[Any, ...]],
+                 pending: deque[Future[Any]]) -> None:
+    if pool is None:
+        return
+    row = next(rows, None)
+    if row is not None:
+        pending.append(pool.submit(fn, *row))
 
 
 def _start_worker(worker: threading.local, started: list[Any], initializer: Callable[..., object] | None,

@@ -1,0 +1,51 @@
+// Encoding a memoryview, which shares its memory with the receiver.
+#include "eval/object/memory_loans.hpp"
+#include "eval/object/memory_view.hpp"
+#include "eval/vm/tasks.hpp"
+#include "interp/machine.hpp"
+#include "interp/worker.hpp"
+#include "modules/csp/encoder.hpp"
+
+namespace skerry::py::wire {
+namespace {
+
+// Keeps an interpreter's heap after its end, for the sake of memory that it has lent.
+class HeapKeeper {
+public:
+    explicit HeapKeeper(Isolate& lender)
+        : machine_(lender.machine.weak_from_this()), lender_(lender.shared_from_this()) {}
+    HeapKeeper(const HeapKeeper&) = delete;
+    HeapKeeper& operator=(const HeapKeeper&) = delete;
+
+    // An interpreter cannot be destroyed without its machine. That outlasts its own threads, which must never be the
+    // last to hold it. But a host may hold a message for longer, and then the heap is given up for lost.
+    ~HeapKeeper() {
+        if (interp::Worker::is_own_thread_of(lender_->machine)) return;
+        if (const std::shared_ptr<interp::Machine> alive = machine_.lock()) {
+            lender_.reset();
+        } else {
+            new (&lender_) std::shared_ptr<interp::Interpreter>();
+        }
+    }
+
+private:
+    std::weak_ptr<interp::Machine> machine_;
+    std::shared_ptr<interp::Interpreter> lender_;
+};
+
+}  // namespace
+
+Status Encoder::shared_view(Value view) {
+    if (audience_ != Audience::borrower) return refuse(view);
+    ViewLayout layout;
+    const Value exporter = TRY(describe_view(cx_, view, layout));
+    std::shared_ptr<Loan> loan = TRY(lend_memory(cx_, exporter, std::make_shared<HeapKeeper>(Isolate::of(cx_))));
+    if (loan == nullptr) return refuse(view);
+    has_lent_ = true;
+    TRY(start(lent_view, view, true));
+    attach(std::move(loan));
+    attach(std::make_shared<ViewLayout>(std::move(layout)));
+    return ok;
+}
+
+}  // namespace skerry::py::wire
