@@ -36,7 +36,7 @@ struct Selected {
 // equal chance, advancing that state.
 Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* random);
 
-class Channel {
+class Channel : public std::enable_shared_from_this<Channel> {
 public:
     static constexpr std::size_t unbounded = SIZE_MAX >> 2;
 

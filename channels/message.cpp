@@ -2,7 +2,19 @@
 
 #include <utility>
 
+#include "channels/channel.hpp"
+#include "channels/cycles.hpp"
+
 namespace skerry::channels {
+
+Parcel::~Parcel() {
+    if (holder != nullptr) forget_carrier(*this);
+}
+
+void Parcel::attach_channel(std::shared_ptr<Channel> channel) {
+    attachments.push_back(std::move(channel));
+    channel_places.push_back(attachments.size() - 1);
+}
 
 void ParcelDisposal::operator()(Parcel* parcel) const {
     if (parcel->attachments.empty()) return delete parcel;

@@ -1,21 +1,21 @@
 // What travels on a channel. A message owns its data and points into no heap, so it outlives its sender.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "interp/system_memory.hpp"
+#include "interp/charge.hpp"
+#include "interp/linked_list.hpp"
 
 namespace skerry::channels {
 
+class Channel;
+
 // Encoded data. The bytes hold no address: they refer by index to the attachments, which cross without a copy.
 struct Parcel {
-    // What one sender has in flight, for its memory limit.
-    using Account = std::atomic<std::size_t>;
-    using Bytes = std::basic_string<char, std::char_traits<char>, interp::SystemAllocator<char>>;
+    using Bytes = std::basic_string<char, std::char_traits<char>, interp::MeteredAllocator<char>>;
 
     // One thread makes a parcel and another frees it, which mimalloc does best.
     static void* operator new(std::size_t /*size*/) { return interp::SystemAllocator<Parcel>().allocate(1); }
@@ -24,15 +24,18 @@ struct Parcel {
     Parcel() = default;
     Parcel(const Parcel&) = delete;
     Parcel& operator=(const Parcel&) = delete;
-    ~Parcel() {
-        if (account != nullptr) account->fetch_sub(charged, std::memory_order_relaxed);
-    }
+    ~Parcel();
 
-    Bytes bytes;
+    // Adds to the attachments. A channel must come this way, for the sake of cycles.hpp.
+    void attach_channel(std::shared_ptr<Channel> channel);
+
+    interp::Meter meter;  // the sender pays until the parcel is destroyed
+    Bytes bytes{Bytes::allocator_type(meter)};
     std::vector<std::shared_ptr<void>> attachments;
-    std::size_t shared_size = 0;  // the bytes of the buffers among them
-    std::shared_ptr<Account> account;
-    std::size_t charged = 0;
+    std::size_t shared_size = 0;              // the bytes of the buffers among them
+    std::vector<std::size_t> channel_places;  // which of them are channels
+    const Channel* holder = nullptr;          // set by note_destination
+    interp::Links<Parcel> links;
     std::uint64_t trace_number = 0;
     Parcel* next_doomed = nullptr;
 };

@@ -33,6 +33,12 @@ public:
         (sends ? slot : message) = std::move(sends ? message : slot);
         interp::stress::maybe_delay();
         (sends ? written_ : read_).store(++own.position, std::memory_order_release);
+        if (own.position % least_shrunk_size == 0 && !sends && capacity_ > most_kept_size) [[unlikely]] {
+            lock.unlock();
+            const std::lock_guard in_lock(in_.lock);
+            const std::lock_guard out_lock(out_.lock);
+            shrink_if_sparse();
+        }
         return true;
     }
 
@@ -65,6 +71,13 @@ private:
         std::size_t batch = 0;  // how far that was, at the last look
     };
     static constexpr std::size_t good_batch = 64;
+    // A ring that may grow past `most_kept_size` gives memory back as it drains. It looks once in so many messages.
+    static constexpr std::size_t least_shrunk_size = 4096;
+    static constexpr std::size_t most_kept_size = 65536;
+
+    // These need both locks.
+    bool move_to_slots(std::size_t size);
+    void shrink_if_sparse();
 
     template <class Linger>
     bool look_ahead(bool sends, std::unique_lock<interp::SpinLock>& lock, Linger linger) {
@@ -87,7 +100,8 @@ private:
     // Changed only under both locks.
     const std::size_t capacity_;
     std::unique_ptr<Message[]> slots_;
-    std::size_t size_ = 0;  // zero or a power of two
+    std::size_t size_ = 0;   // zero or a power of two
+    interp::Charge charge_;  // for the slots, to the sender that last made them grow
     End in_;
     End out_;
     // The positions, for the other end to see. A slot changes hands with the store that passes it.

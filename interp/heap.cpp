@@ -12,6 +12,8 @@ namespace {
 
 // A thread's first block from mimalloc costs more memory than a whole idle interpreter, so a small heap uses malloc.
 constexpr std::size_t small_heap = std::size_t{256} << 10;
+// What a smaller heap leaves at its end is kept for the next interpreter, until its thread has been idle for a while.
+constexpr std::size_t large_heap = std::size_t{48} << 20;
 constexpr std::size_t pages_in_chunk = PagePool::chunk_size / Heap::page_size;
 
 template <class Page>
@@ -22,23 +24,16 @@ Page* page_at(Page* chunk, std::size_t index) {
 }  // namespace
 
 Heap::~Heap() {
+    close_account();
+    const bool was_large = peak_ >= large_heap;
     while (large_ != nullptr) release_large(large_ + 1);
     while (Page* chunk = chunks_) {
         chunks_ = chunk->next_chunk;
         pool_.give_back(chunk);
     }
-}
-
-bool Heap::charge(std::size_t size) {
-    const auto fits = [&] { return size <= limit_ && used_ <= limit_ - size; };
-    if (!fits()) {
-        if (size > limit_) return false;
-        trim();
-        if (!fits()) return false;
-    }
-    used_ += size;
-    peak_ = std::max(peak_, used_);
-    return true;
+    if (!was_large) return;
+    pool_.cool();
+    return_free_memory();
 }
 
 void* Heap::allocate_slowly(std::size_t size) {
@@ -65,7 +60,7 @@ Heap::Page* Heap::take_page() {
     Page* page = nullptr;
     if (untouched_pages_ > 0) {
         page = page_at(chunks_, pages_in_chunk - untouched_pages_--);
-    } else if ((page = static_cast<Page*>(pool_.take(used_))) != nullptr) {
+    } else if ((page = static_cast<Page*>(pool_.take(held_))) != nullptr) {
         page->next_chunk = chunks_;
         chunks_ = page;
         untouched_pages_ = pages_in_chunk - 1;
@@ -92,7 +87,7 @@ void Heap::unlink(Large& large) {
 
 void* Heap::allocate_large(std::size_t size) {
     if (stress::fails() || !charge(size)) return nullptr;
-    const bool is_plain = used_ <= small_heap;
+    const bool is_plain = held_ <= small_heap;
     auto* large = static_cast<Large*>((is_plain ? std::malloc : system_allocate)(sizeof(Large) + size));
     if (large == nullptr) {
         refund(size);
@@ -109,7 +104,11 @@ void Heap::release_large(void* block) {
     Large* large = static_cast<Large*>(block) - 1;
     unlink(*large);
     refund(large->size);
-    large->is_plain ? std::free(large) : system_free(large);
+    if (large->is_plain) {
+        std::free(large);
+    } else {
+        system_free(large);
+    }
 }
 
 void* Heap::resize(void* block, std::size_t old_size, std::size_t new_size) {

@@ -80,6 +80,15 @@ bool Machine::finish_job(Worker& worker, bool is_reusable) {
     return worker.has_thread_;
 }
 
+bool Machine::retire(Worker& worker) {
+    const std::lock_guard lock(mutex_);
+    // The destructor calls every idle thread, and after that the lists may be gone.
+    if (worker.assigned_.load() != 0 || std::erase(idle_, &worker) == 0) return false;
+    worker.has_thread_ = false;
+    threadless_.push_back(&worker);
+    return true;
+}
+
 void Machine::note_sleep(bool stalled) {
     ++asleep_;
     if (!stalled) return;

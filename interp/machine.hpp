@@ -62,6 +62,8 @@ private:
     void add_worker();
     // Whether the worker should keep its thread for another job.
     bool finish_job(Worker& worker, bool is_reusable);
+    // For an idle worker that wants to end its thread. False if it has just been chosen for a job.
+    bool retire(Worker& worker);
     void note_sleep(bool stalled);
     void note_waking(bool stalled);
     [[nodiscard]] bool is_stalled() const { return stalled_.load() > 0 && stalled_.load() == employed_.load(); }

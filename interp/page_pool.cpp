@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t chunks_in_slab = 64;
 constexpr std::size_t most_warm_chunks = 512;
+constexpr std::size_t always_warm_chunks = 32;
 
 }  // namespace
 
@@ -40,6 +41,18 @@ void PagePool::give_back(void* chunk) {
     madvise(chunk, chunk_size, MADV_DONTNEED);
     lock.lock();
     cold_.push_back(chunk);
+}
+
+void PagePool::cool() {
+    std::unique_lock lock(mutex_);
+    while (warm_.size() > always_warm_chunks) {
+        void* chunk = warm_.back();
+        warm_.pop_back();
+        lock.unlock();
+        madvise(chunk, chunk_size, MADV_DONTNEED);
+        lock.lock();
+        cold_.push_back(chunk);
+    }
 }
 
 bool PagePool::add_slab() {

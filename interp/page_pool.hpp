@@ -23,6 +23,8 @@ public:
     // A page-aligned chunk, or null when the system has no memory.
     void* take(std::size_t heap_size);
     void give_back(void* chunk);
+    // Hands the memory of the free chunks to the system, but for a few.
+    void cool();
 
 private:
     bool add_slab();

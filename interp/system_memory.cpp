@@ -5,6 +5,7 @@
 #if SKERRY_SANITIZED
 #include <cstdlib>
 #else
+#include <malloc.h>
 #include <mimalloc.h>
 #endif
 
@@ -15,6 +16,7 @@ void* system_allocate(std::size_t size) { return std::malloc(size); }
 void* system_allocate_aligned(std::size_t size, std::size_t alignment) { return std::aligned_alloc(alignment, size); }
 void* system_resize(void* block, std::size_t size) { return std::realloc(block, size); }
 void system_free(void* block) { std::free(block); }
+void return_free_memory() {}
 #else
 // mimalloc maps without reserving, so the kernel would grant any size, and then kill the process as it is filled.
 static bool could_fit(std::size_t size) {
@@ -27,6 +29,11 @@ void* system_allocate(std::size_t size) { return could_fit(size) ? mi_malloc(siz
 void* system_allocate_aligned(std::size_t size, std::size_t alignment) { return mi_malloc_aligned(size, alignment); }
 void* system_resize(void* block, std::size_t size) { return could_fit(size) ? mi_realloc(block, size) : nullptr; }
 void system_free(void* block) { mi_free(block); }
+
+void return_free_memory() {
+    mi_collect(true);
+    malloc_trim(0);
+}
 #endif
 
 }  // namespace skerry::interp

@@ -15,6 +15,9 @@ void* system_allocate(std::size_t size);
 void* system_allocate_aligned(std::size_t size, std::size_t alignment);
 void* system_resize(void* block, std::size_t size);
 void system_free(void* block);
+// Has mimalloc and malloc hand the kernel what they hold free. mimalloc answers for the calling thread, and for those
+// that have ended.
+void return_free_memory();
 
 // For standard containers.
 template <class T>

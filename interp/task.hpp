@@ -15,6 +15,7 @@
 
 namespace skerry::interp {
 
+class StackMeter;
 class Worker;
 
 namespace interrupt {
@@ -98,6 +99,7 @@ private:
     std::atomic<std::uint32_t> pending_ = 0;
     std::atomic<Worker*> worker_ = nullptr;
     Links<Task> in_ready_queue_;
+    StackMeter* stack_meter_ = nullptr;  // while it runs, unless on a host's thread
     void* fiber_ = nullptr;
 
     SpinLock cancel_lock_;  // guards these, and changes to the cancel's bit, which is set while any is unanswered

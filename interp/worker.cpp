@@ -11,6 +11,7 @@
 #include <boost/intrusive/set.hpp>
 
 #include "interp/machine.hpp"
+#include "interp/stack_meter.hpp"
 #include "interp/stress.hpp"
 
 namespace skerry::interp {
@@ -23,6 +24,10 @@ constexpr std::size_t thread_stack_size = std::size_t{16} << 20;
 constexpr std::size_t fiber_margin = std::size_t{SKERRY_SANITIZED ? 160 : 48} << 10;
 constexpr std::size_t thread_margin = std::size_t{1} << 20;
 constexpr std::size_t most_spare_stacks = 256;
+// Only the end of a thread frees all that it holds: its stack, and what mimalloc keeps for it.
+constexpr Duration longest_without_job = second;
+// A shorter pause is no time to tidy: work is coming in.
+constexpr Duration idleness_before_tidy = 5 * millisecond;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local const Worker* own_worker = nullptr;
 
@@ -166,6 +171,19 @@ bool Worker::assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Ta
     return true;
 }
 
+// False if the thread is to end.
+bool Worker::wait_for_job() {
+    Instant deadline = now() + longest_without_job;
+    while (assigned_.exchange(0) == 0) {
+        if (now() >= deadline) {
+            if (machine_.retire(*this)) return false;
+            deadline = never;  // it is about to be called
+        }
+        futex_wait(assigned_, 0, deadline);
+    }
+    return first_task_ != nullptr;
+}
+
 void Worker::serve() {
     own_worker = this;
     const char* const stack_limit = static_cast<char*>(__builtin_frame_address(0)) - thread_stack_size + thread_margin;
@@ -173,8 +191,7 @@ void Worker::serve() {
     Spinner job_spinner;
     while (true) {
         if (machine_.has_spare_core()) job_spinner.spin_until(is_called);
-        while (assigned_.exchange(0) == 0) futex_wait(assigned_, 0);
-        if (first_task_ == nullptr) break;
+        if (!wait_for_job()) break;
         run_job(stack_limit);
         if (!machine_.finish_job(*this, traits_.is_thread_as_new())) break;
     }
@@ -182,6 +199,9 @@ void Worker::serve() {
     own_worker = nullptr;
     if (algorithm_ != nullptr) std::exchange(algorithm_, nullptr)->worker = nullptr;
     for (char* stack : std::exchange(spare_stacks_, {})) machine_.stacks.give_back(stack);
+    if (!std::exchange(has_left_surplus_, false)) return;
+    machine_.pages.cool();
+    return_free_memory();
 }
 
 void Worker::begin_lane(const std::string& name) {
@@ -209,6 +229,7 @@ void Worker::run_job(const void* stack_limit) {
     run_task(task, stack_limit);
     for (draining_ = true; task_count_ > 0;) sleep({task, never, 0});
     draining_ = false;
+    if (interpreter_->heap.may_hold_surplus()) has_left_surplus_ = true;
     interpreter_->gil.drop(*this);
     if (std::exchange(is_ticked_, false)) machine_.monitor.stop_ticking(*this);
     poller.close();
@@ -218,7 +239,10 @@ void Worker::run_job(const void* stack_limit) {
 
 void Worker::run_task(Task& task, const void* stack_limit) {
     if (task.pending() != 0) breaker.set(Request::interrupt);
+    StackMeter meter(__builtin_frame_address(0), stack_limit);
+    task.stack_meter_ = &meter;
     task.run(stack_limit);
+    task.stack_meter_ = nullptr;
     trace_run(nullptr);
     interpreter_->remove_task(task);
     if (--task_count_ == 0 && draining_) first_task_->end_wait(0);
@@ -285,6 +309,8 @@ void Worker::linger() const {
 }
 
 void Worker::switch_from(Task& task) {
+    if (interpreter_->heap.limit() != Heap::no_limit && task.stack_meter_ != nullptr) [[unlikely]]
+        task.stack_meter_->settle(interpreter_->heap);
     idle_until_ready();
     if (ready_.first() == &task) {
         take_ready();
@@ -375,12 +401,30 @@ void Worker::fire_timers() {
 void Worker::idle_until_ready() {
     collect_wakeups();
     if (!ready_.empty()) return;
+    const Heap& heap = interpreter_->heap;
+    if (heap.may_hold_surplus()) {
+        sleep_until_ready(std::max(heap.next_tidy(), now() + idleness_before_tidy));
+        if (!ready_.empty()) return;
+        tidy();
+    }
+    sleep_until_ready(never);
+}
+
+void Worker::sleep_until_ready(Instant latest) {
     const GilReleased released(*this);
     do {
-        sleep_until(timers_->empty() ? never : timers_->begin()->deadline);
+        sleep_until(timers_->empty() ? latest : std::min(latest, timers_->begin()->deadline));
         fire_timers();
         collect_wakeups();
-    } while (ready_.empty());
+    } while (ready_.empty() && (latest == never || now() < latest));
+}
+
+void Worker::tidy() {
+    Heap& heap = interpreter_->heap;
+    // Another of the interpreter's threads may have been first.
+    if (now() >= heap.next_tidy()) heap.tidy();
+    for (char* stack : spare_stacks_) machine_.stacks.give_back(stack);
+    spare_stacks_.clear();
 }
 
 void Worker::sleep_until(Instant deadline) {

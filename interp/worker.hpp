@@ -65,6 +65,7 @@ private:
     bool assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
     bool create_thread();
     void call_thread();
+    bool wait_for_job();
     void serve();
     void begin_lane(const std::string& name);
     void trace_run(const Task* task) {
@@ -85,6 +86,8 @@ private:
     void collect_wakeups();
     void fire_timers();
     void idle_until_ready();
+    void sleep_until_ready(Instant latest);
+    void tidy();
     void sleep_until(Instant deadline);
 
     Machine& machine_;
@@ -111,7 +114,8 @@ private:
     std::vector<char*> spare_stacks_;
     int unreleased_fibers_ = 0;
     pthread_t thread_{};
-    ThreadTraits traits_;  // that the thread began with
+    ThreadTraits traits_;            // that the thread began with
+    bool has_left_surplus_ = false;  // a job of this thread's freed much memory
     bool has_thread_ = false;
     bool joinable_ = false;
 };

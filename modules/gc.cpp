@@ -74,7 +74,10 @@ const BuiltinModule gc_module{
         });
         module.function("collect(generation=2)", [](Context& cx, int generation) -> Result<Size> {
             TRY(check_generation(cx, generation));
-            return collect(cx, generation);
+            const Size found = collect(cx, generation);
+            const bool was_full = generation == Collector::generation_count - 1;
+            if (was_full && cx.heap.may_hold_surplus()) cx.heap.tidy();
+            return found;
         });
         module.function("enable()", [](Context& cx) { cx.interpreter.collector.enabled = true; });
         module.function("disable()", [](Context& cx) { cx.interpreter.collector.enabled = false; });

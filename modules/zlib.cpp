@@ -14,10 +14,17 @@ constexpr int DEFLATED = Z_DEFLATED, DEF_MEM_LEVEL = 8, DEF_BUF_SIZE = 16384;
 struct Stream : Object {
     ~Stream() { end(); }
     void end() {
-        if (std::exchange(active, false)) inflates ? inflateEnd(&state) : deflateEnd(&state);
+        if (!std::exchange(active, false)) return;
+        if (inflates) {
+            inflateEnd(&state);
+        } else {
+            deflateEnd(&state);
+        }
+        interpreter_of(*this).heap.refund(std::exchange(charged, 0));
     }
 
     z_stream state{};
+    std::size_t charged = 0;  // for the library's own memory
     TaskLock lock;
     bool inflates = false;
     bool active = false;
@@ -89,16 +96,33 @@ New<Stream> make_stream(Context& cx, bool inflates, Value dictionary) {
     return made;
 }
 
+// The figures are those of zconf.h. The library allocates without the GIL, so all is charged as a stream starts.
+constexpr std::size_t size_of_small_objects = 8192;
+constexpr std::size_t size_of_inflation = (std::size_t{1} << MAX_WBITS) + size_of_small_objects;
+
+std::size_t size_of_deflation(int window, int memory) {
+    // A sign, or 16 more, only chooses the header. Values out of range have been refused.
+    const int window_bits = std::abs(window % 16);
+    return (std::size_t{4} << window_bits) + (std::size_t{512} << memory) + size_of_small_objects;
+}
+
 Status check_started(Context& cx, Stream& self, int code) {
     self.active = code == Z_OK;
     if (code == Z_STREAM_ERROR) return raise<ValueError>(cx, "Invalid initialization option");
     return self.active ? ok : fail(cx, self, code, "creating a stream");
 }
 
+Status charge(Context& cx, Stream& self, std::size_t size) {
+    if (!cx.heap.charge(size)) return raise_no_memory(cx);
+    self.charged = size;
+    return ok;
+}
+
 New<Stream> make_compressor(Context& cx, int level, int method, int window, int memory, int strategy,
                             Value dictionary) {
     Ref<Stream> made = TRY(make_stream(cx, false, dictionary));
     TRY(check_started(cx, *made, deflateInit2(&made->state, level, method, window, memory, strategy)));
+    TRY(charge(cx, *made, size_of_deflation(window, memory)));
     if (!dictionary.empty()) TRY(set_dictionary(cx, *made));
     return made;
 }
@@ -106,6 +130,7 @@ New<Stream> make_compressor(Context& cx, int level, int method, int window, int 
 New<Stream> make_decompressor(Context& cx, int window, Value dictionary) {
     Ref<Stream> made = TRY(make_stream(cx, true, dictionary));
     TRY(check_started(cx, *made, inflateInit2(&made->state, window)));
+    TRY(charge(cx, *made, size_of_inflation));
     if (!dictionary.empty() && window < 0) TRY(set_dictionary(cx, *made));
     return made;
 }
@@ -151,6 +176,7 @@ New<> copy_stream(Context& cx, Stream& self) {
     if (!self.active) return raise<ValueError>(cx, "Inconsistent stream state");
     Ref<Stream> made = TRY(make_stream(cx, self.inflates, self.dictionary));
     TRY(check_started(cx, *made, (self.inflates ? inflateCopy : deflateCopy)(&made->state, &self.state)));
+    TRY(charge(cx, *made, self.charged));
     made->at_end = self.at_end;
     made->unused = self.unused;
     made->unconsumed = self.unconsumed;

@@ -1,6 +1,7 @@
 // The host's operations on channels.
 #include <system_error>
 
+#include "channels/cycles.hpp"
 #include "eval/vm/blocking.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/values.hpp"
@@ -61,7 +62,9 @@ std::optional<Selected> detail::select(std::span<const Case> given, Timeout time
     for (std::size_t index = 0; index < given.size(); ++index) {
         cases[index].channel = &Access::channel_of(given[index].channel);
         cases[index].sends = given[index].message.has_value();
-        if (cases[index].sends) cases[index].message = to_message(*given[index].message);
+        if (!cases[index].sends) continue;
+        cases[index].message = to_message(*given[index].message);
+        channels::note_destination(cases[index].message, *cases[index].channel);
     }
     const auto [outcome, index] = perform(cases, deadline);
     if (outcome == Outcome::timed_out) return std::nullopt;

@@ -73,7 +73,7 @@ private:
     }
     void put(const AnyChannel& channel) {
         start(wire::channel, parcel_.attachments.size());
-        parcel_.attachments.push_back(Access::share(channel));
+        parcel_.attach_channel(Access::share(channel));
     }
     static void put(const auto& /*live*/) {
         throw Error("NotShareableError", "the host can send only plain data and channels");

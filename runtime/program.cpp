@@ -93,6 +93,7 @@ private:
     }
 
     void starved(interp::Machine& /*machine*/) override {
+        if (const std::shared_ptr<Isolate> home = isolate.lock()) report_no_memory(*home->configuration);
         status.set_value(1);
         end_call();
     }

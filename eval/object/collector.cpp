@@ -1,7 +1,9 @@
 // An object is garbage if all its references come from other garbage. So: subtract from each count the references that
 // come from inside the set being collected; whatever still has a count is reachable, and so is all that it leads to.
 // While this runs, a link's `previous` holds first that count and then the work list.
+#include "channels/cycles.hpp"
 #include "eval/object/collection_hooks.hpp"
+#include "eval/object/pacing.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/weak_reference.hpp"
 
@@ -48,8 +50,8 @@ bool is_inert(Object& object) {
     return true;
 }
 
-// Empties `objects` into the other two lists. The garbage keeps its mark. Returns how many were reachable.
-Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& garbage) {
+// Leaves the garbage marked, and every `previous` in disorder.
+void mark_garbage(CollectorLink& objects) {
     for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
         link->object().marks |= Object::collector_mark;
         outside_count(*link) = link->object().immortal() ? INTPTR_MAX : link->object().count;
@@ -75,7 +77,11 @@ Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& g
         if (is_candidate(link->object()) && outside_count(*link) > 0) reach.trace(link->object());
         while (work != nullptr) visit_object(std::exchange(work, work->previous)->object(), reach);
     }
+}
 
+// Empties `objects` into the other two lists. The garbage keeps its mark. Returns how many were reachable.
+Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& garbage) {
+    mark_garbage(objects);
     Size survivors = 0;
     for (CollectorLink *link = objects.next, *next = nullptr; link != &objects; link = next) {
         next = link->next;
@@ -184,7 +190,11 @@ Size collect(Context& cx, int generation) {
         if (generation == oldest - 1) collector.oldest_growth += survivors;
     }
     const Size found = dispose(cx, garbage, next.objects);
-    if (generation == oldest) collector.was_fruitful = found > survivors / 16;
+    if (generation == oldest) {
+        collector.was_fruitful = found > survivors / 16;
+        channels::free_cycles();
+        pace_after_full_collection(cx, found);
+    }
     ++collector.generations[generation].collections;
     collector.generations[generation].collected += found;
     trace_collection(cx, false);
@@ -193,16 +203,26 @@ Size collect(Context& cx, int generation) {
     return found;
 }
 
-void collect_if_due(Context& cx) {
-    const Collector& collector = cx.interpreter.collector;
-    const auto is_due = [&](int index) {
-        return collector.generations[index].count > collector.generations[index].threshold;
-    };
-    if (!collector.enabled || !(is_due(0) || interp::stress::collects())) return;
-    // A full collection waits for the heap to grow by half, which keeps the total work linear. While collections find
-    // hardly anything, it waits for the heap to double.
-    const Size enough = collector.oldest_size / (collector.was_fruitful ? 2 : 1);
-    collect(cx, is_due(2) && collector.oldest_growth > enough ? 2 : is_due(1) ? 1 : 0);
+void show_garbage(Collector& collector, void (*inspect)(CollectorLink& objects, void* argument), void* argument) {
+    // Each object goes back to its own generation, so first note where each of those ends.
+    LinkList objects;
+    CollectorLink* last[Collector::generation_count];
+    for (int index = 0; index < Collector::generation_count; ++index) {
+        splice(objects, collector.generations[index].objects);
+        last[index] = objects.previous;
+    }
+    mark_garbage(objects);
+    inspect(objects, argument);
+    CollectorLink* link = &objects;
+    CollectorLink* next = objects.next;
+    for (int index = 0; index < Collector::generation_count; ++index) {
+        while (link != last[index]) {
+            link = next;
+            next = link->next;
+            link->object().marks &= ~Object::collector_mark;
+            append(collector.generations[index].objects, *link);
+        }
+    }
 }
 
 void freeze_objects(Context& cx) {
@@ -221,6 +241,7 @@ void clear_all_objects(Context& cx) {
     for (Collector::Generation& generation : cx.interpreter.collector.generations)
         drain(generation.objects, done, break_references);
     splice(cx.interpreter.collector.generations[0].objects, done);
+    channels::free_cycles_if_few();
 }
 
 }  // namespace skerry::py

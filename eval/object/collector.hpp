@@ -1,9 +1,11 @@
 // The cycle collector of one interpreter. Reference counts free nearly everything; this finds the groups of containers
 // that only refer to each other. It runs at safe points and never inside an allocation, so native code may leave an
-// object half built for as long as it calls no Python code.
+// object half built for as long as it calls no Python code. An allocation that meets the memory limit may look
+// at the objects, though, so whatever can be destroyed must also be fit to visit.
 #pragma once
 
 #include "eval/object/value.hpp"
+#include "interp/heap.hpp"
 
 namespace skerry::py {
 
@@ -84,16 +86,22 @@ public:
     CollectorLink frozen{&frozen, &frozen};  // never collected
     Size oldest_size = 0;                    // after the last full collection
     Size oldest_growth = 0;
-    Ref<List> callbacks;       // gc.callbacks, once `gc` is imported
-    bool was_fruitful = true;  // the last full collection
+    // For pacing.cpp, which decides when to collect.
+    std::size_t settled_bytes = 0;         // what the heap used after the last full collection
+    std::int64_t next_outflow_answer = 0;  // an Instant
+    std::uint64_t vain_surveys = 0;        // since then, how often the limit was met and no garbage would have helped
+    Ref<List> callbacks;                   // gc.callbacks, once `gc` is imported
+    bool was_fruitful = true;              // the last full collection
     bool enabled = true;
     bool collecting = false;
+    bool is_paced_by_bytes = false;  // the collection that is running
 };
 
 // Collects this generation and the younger ones. Returns how many objects were unreachable.
 Size collect(Context& cx, int generation = Collector::generation_count - 1);
-// Answers Request::collect: collects the generations that are over their thresholds.
+// Answers Request::collect: collects the generations that are over their thresholds, and sees to the signs of the heap.
 void collect_if_due(Context& cx);
+extern const interp::Heap::Keeper heap_keeper;
 // gc.freeze and gc.unfreeze.
 void freeze_objects(Context& cx);
 void unfreeze_objects(Context& cx);

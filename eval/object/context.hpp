@@ -24,7 +24,7 @@ class ReprGuard;
 
 class Interpreter {
 public:
-    explicit Interpreter(interp::Heap& own_heap) : heap(own_heap) { heap.set_client(this); }
+    explicit Interpreter(interp::Heap& own_heap) : heap(own_heap) { heap.set_client(this, &heap_keeper); }
     Interpreter(const Interpreter&) = delete;
     Interpreter& operator=(const Interpreter&) = delete;
 

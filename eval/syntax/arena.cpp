@@ -7,7 +7,9 @@ namespace skerry::syntax {
 
 namespace {
 constexpr std::size_t largest_block = 1 << 20;
-}
+// The scopes, instructions and constants that are made from a tree take about twice as much as it does.
+constexpr std::size_t charge_for_each_byte = 3;
+}  // namespace
 
 Arena::~Arena() {
     while (blocks_) {
@@ -20,6 +22,7 @@ Arena::~Arena() {
 void* Arena::allocate_in_new_block(std::size_t size) {
     const bool alone = size > block_size_ / 4;
     const std::size_t capacity = alone ? size : block_size_;
+    meter.add(capacity * charge_for_each_byte);
     void* block = ::operator new(sizeof(void*) + capacity);
     *static_cast<void**>(block) = blocks_;
     blocks_ = block;

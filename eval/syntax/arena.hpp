@@ -6,6 +6,8 @@
 #include <new>
 #include <string_view>
 
+#include "interp/charge.hpp"
+
 namespace skerry::syntax {
 
 // A run of items that an arena owns.
@@ -54,6 +56,9 @@ public:
 
     // The copy's data() is never null.
     std::string_view copy(std::string_view text);
+
+    // Counts the tree, and the working memory that the compiler needs for it.
+    interp::Meter meter;
 
 private:
     void* allocate_in_new_block(std::size_t size);

@@ -376,6 +376,7 @@ New<> tree_to_objects(Context& cx, const s::Module& module) {
 }
 
 Result<s::Module*> objects_to_tree(Context& cx, s::Arena& arena, Value node, s::Mode mode) {
+    arena.meter.payer = &cx.heap;
     Reader reader(cx, arena);
     const char* name = mode == s::Mode::Module ? "Module" : mode == s::Mode::Interactive ? "Interactive" : "Expression";
     if (!TRY(reader.is_a(node, name))) return raise<TypeError>(cx, "expected {} node, got {}", name, type_name(node));

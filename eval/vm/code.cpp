@@ -1,5 +1,6 @@
 #include "eval/vm/code.hpp"
 
+#include "eval/compile/footprint.hpp"
 #include "eval/compile/opcodes.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/set.hpp"
@@ -190,6 +191,8 @@ New<> make_constant(Context& cx, const compile::Literal& literal, const Code* ho
 New<Code> make_code(Context& cx, compile::SharedCode block, Str& filename) {
     Ref<Code> code = TRY(make<Code>(cx));
     code->block = std::move(block);
+    const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
+    if (is_limited && !code->charge.add(cx.heap, compile::footprint_of(*code->block))) return raise_no_memory(cx);
     code->flags = code->block->flags;
     code->first_line = code->block->first_line;
     code->variable_count = code->block->variables.size();

@@ -28,6 +28,7 @@ struct Code : Object {
     bool is_replaced = false;  // it came from `replace`, so the block alone does not describe it
 
     compile::SharedCode block;
+    interp::Charge charge;  // for the block
     // These start as the block's. `replace` changes them in a new Code from make_code, before it is prepared.
     std::uint32_t flags = 0;
     std::int32_t first_line = 0;

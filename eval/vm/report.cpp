@@ -5,6 +5,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
 #include "eval/vm/configuration.hpp"
+#include "eval/vm/tasks.hpp"
 
 namespace skerry::py {
 namespace {
@@ -94,12 +95,29 @@ Status write_to_stderr(Context& cx, Str& text) {
     return call_method(cx, stream, "flush"_name).failed() ? discard_error(cx) : ok;
 }
 
+void allow_for_report(Context& cx) {
+    constexpr std::size_t room_for_traceback = std::size_t{16} << 20;
+    cx.heap.extend_limit(cx.heap.limit());  // for a copy of what the exception holds
+    cx.heap.extend_limit(room_for_traceback);
+}
+
+void report_no_memory(const Configuration& configuration) {
+    configuration.standard_output->flush();
+    // This is short enough to lie inside a std::string, so it needs no memory.
+    configuration.standard_error->flush();
+    configuration.standard_error->write_now("MemoryError\n");
+}
+
 int report_uncaught(Context& cx) {
     if (cx.killed) return 1;
-    // The program has failed; its limit must not also silence the report.
-    cx.heap.set_limit(interp::Heap::no_limit);
-    Result<int> status = hand_to_hook(cx, *take_error(cx));
-    return status.failed() ? (static_cast<void>(discard_error(cx)), 1) : status.take();
+    allow_for_report(cx);
+    const Ref<BaseException> error = take_error(cx);
+    Result<int> status = or_memory_error(cx, [&] { return hand_to_hook(cx, *error); });
+    if (!status.failed()) return status.take();
+    const bool lacks_memory = is<MemoryError>(error) || error_matches(cx, type_for<MemoryError>);
+    if (lacks_memory && !cx.killed) report_no_memory(configuration_of(cx));
+    static_cast<void>(discard_error(cx));
+    return 1;
 }
 
 void report_unraisable(Context& cx, Value culprit, std::string_view message) {

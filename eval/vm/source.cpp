@@ -79,6 +79,7 @@ New<Str> decode_source(Context& cx, std::string_view bytes, Str& filename) {
 
 Result<syntax::Module*> parse_source(Context& cx, syntax::Arena& arena, std::string_view source, bool is_file,
                                      Str& filename, const CompileRequest& request) {
+    arena.meter.payer = &cx.heap;
     Utf8 recoded;
     if (is_file) {
         const syntax::EncodedSource encoded = TRY(encoding_of(cx, source, filename));

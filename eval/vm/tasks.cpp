@@ -12,11 +12,19 @@ namespace {
 
 using Kind = PythonTask::Kind;
 
-// What a task counts for against the memory limit.
-constexpr std::size_t task_cost = 8192;
+// What they count for against the memory limit: while they run, and then for as long as their object lives.
+constexpr std::size_t task_cost = std::size_t{8} << 10;
+constexpr std::size_t thread_cost = std::size_t{32} << 10;
+constexpr std::size_t record_cost = 768;
 constexpr interp::Duration grace_after_cancel = interp::second;
 // A thread that has not stopped by then is stuck in a native call, and is left behind.
 constexpr interp::Duration grace_after_kill = interp::second / 4;
+
+std::size_t running_cost(Kind kind) { return kind == Kind::task ? task_cost : thread_cost; }
+
+Status charge_record(Context& cx, PythonTask& task) {
+    return task.charge.add(cx.heap, record_cost + task.name.size()) ? ok : raise_no_memory(cx);
+}
 
 struct TaskNumbers {
     std::uint64_t last = 0;
@@ -127,6 +135,8 @@ void tear_down(Context& cx) {
     for (Ref<>* root :
          std::initializer_list<Ref<>*>{&interpreter.builtins, &interpreter.modules, &interpreter.spare_error})
         root->reset();
+    // Whoever joins this interpreter must find the room that it took free again.
+    cx.heap.close_account();
 }
 
 std::string PythonTask::describe_wait() const {
@@ -169,7 +179,7 @@ void PythonTask::run(const void* stack_limit) {
         }
         cx.raised.reset();
         cx.attachments.clear();
-        if (kind != Kind::main) home.heap.refund(task_cost);
+        if (kind != Kind::main) home.heap.refund(running_cost(kind));
         if (--home.live_tasks == 0) tear_down(cx);
     }
     note_end(home);
@@ -183,7 +193,8 @@ void PythonTask::kill_interpreter() const {
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
     Isolate& isolate = Isolate::of(cx);
 
-    if (!cx.heap.charge(task_cost)) return raise_no_memory(cx);
+    TRY(charge_record(cx, *task));
+    if (!cx.heap.charge(running_cost(task->kind))) return raise_no_memory(cx);
     task->home_ = &isolate;
     task->identity = PythonTask::first_identity(isolate) + ++cx.interpreter.state<TaskNumbers>().last;
     if (task->kind == Kind::thread              ? isolate.machine.start_thread(isolate.shared_from_this(), task)
@@ -193,7 +204,7 @@ Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
         ++isolate.tasks_started;
         return ok;
     }
-    cx.heap.refund(task_cost);
+    cx.heap.refund(running_cost(task->kind));
     return task->kind == Kind::thread ? raise<RuntimeError>(cx, "can't start new thread") : raise_no_memory(cx);
 }
 
@@ -209,6 +220,8 @@ bool start_main_task(const std::shared_ptr<Isolate>& isolate, const std::shared_
 
 Status start_child(Context& cx, const std::shared_ptr<Isolate>& isolate, const std::shared_ptr<PythonTask>& main) {
     TRY(require_access(cx, "a new interpreter"));
+    TRY(charge_record(cx, *main));
+    if (!isolate->heap.count_within(cx.heap, thread_cost + sizeof(Isolate))) return raise_no_memory(cx);
     std::vector<std::weak_ptr<PythonTask>>& children = Isolate::of(cx).children;
     if (children.size() == children.capacity()) {
         std::erase_if(children, [](const std::weak_ptr<PythonTask>& child) { return child.expired(); });

@@ -79,6 +79,8 @@ public:
     std::weak_ptr<Isolate> isolate;  // of a main task
     std::uint64_t identity = 0;      // _thread.get_ident()
 
+    interp::Charge charge;  // for this object, which a handle keeps after the task has ended
+
     // These need its interpreter's GIL.
     bool ended = false;
     Context* context = nullptr;  // while it runs

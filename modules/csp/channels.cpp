@@ -1,4 +1,6 @@
 // csp.Channel, select and after.
+#include "channels/cycles.hpp"
+#include "channels/ring.hpp"
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "interp/machine.hpp"
@@ -17,6 +19,27 @@ struct SelectState {
     std::uint64_t random = static_cast<std::uint64_t>(interp::now());
 };
 
+// A channel that counts against the limit of the interpreter that made it.
+struct ChargedChannel : Channel {
+    using Channel::Channel;
+
+    // `extra` is what it holds elsewhere. The slots of its ring are charged to senders.
+    Status charge_to(Context& cx, std::size_t extra) {
+        constexpr std::size_t allocator_overhead = 192;  // these blocks are aligned to cache lines
+        const std::size_t ring_size = capacity() > 0 ? sizeof(channels::Ring) : 0;
+        const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + name.size() + extra;
+        return charge.add(cx.heap, size) ? ok : raise_no_memory(cx);
+    }
+
+    interp::Charge charge;
+};
+
+Result<channels::Message> encode_for(Context& cx, const Channel& channel, Value value) {
+    channels::Message message = TRY(encode_message(cx, value, "message"));
+    channels::note_destination(message, channel);
+    return message;
+}
+
 std::string describe(const Channel& channel) {
     return channel.name.empty() ? "an unnamed channel" : "channel '" + channel.name + "'";
 }
@@ -33,7 +56,7 @@ Status check(Context& cx, Outcome outcome, const Channel& channel, bool sends) {
 
 Status send(Context& cx, ChannelObject& self, Value value, Value timeout) {
     const interp::Instant deadline = timeout.is_none() ? interp::never : TRY(deadline_after(cx, timeout));
-    channels::Message message = TRY(encode_message(cx, value, "message"));
+    channels::Message message = TRY(encode_for(cx, *self.channel, value));
     const InCspCall waiting(cx, [&] { return "to send on " + describe(*self.channel); });
     return check(cx,
                  TRY(block(cx, deadline, Outcome::interrupted,
@@ -58,9 +81,11 @@ New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered,
     if (capacity.value_or(0) < 0) return raise<ValueError>(cx, "capacity must be None or at least 0");
     if (!ordered && capacity.value_or(1) == 0)
         return raise<ValueError>(cx, "a channel that is not ordered needs a capacity other than 0");
-    auto channel =
-        std::make_shared<Channel>(smaller(capacity.value_or(Channel::unbounded), Channel::unbounded), ordered);
+    const std::size_t size = smaller(capacity.value_or(Channel::unbounded), Channel::unbounded);
+    auto channel = std::make_shared<ChargedChannel>(size, ordered);
     if (name != nullptr) channel->name = lossless_utf8(*name);
+    constexpr std::size_t size_of_pool = 4096;  // with one sender's first block
+    TRY(channel->charge_to(cx, ordered ? 0 : size_of_pool));
     return wrap_channel(cx, std::move(channel));
 }
 
@@ -111,9 +136,9 @@ const BuiltinType<ChannelObject> channel_type{
 Status read_case(Context& cx, Value given, channels::Case& entry) {
     const Tuple* pair = cast<Tuple>(given);
     entry.sends = pair != nullptr && pair->size == 2 && is<ChannelObject>((*pair)[0]);
-    if (entry.sends) entry.message = TRY(encode_message(cx, (*pair)[1], "message"));
     const ChannelObject* channel = cast<ChannelObject>(entry.sends ? Value((*pair)[0]) : given);
     entry.channel = channel != nullptr ? channel->channel.get() : completion_of(given);
+    if (entry.sends) entry.message = TRY(encode_for(cx, *entry.channel, (*pair)[1]));
     if (entry.channel != nullptr || given.is_none()) return ok;
     return raise<TypeError>(cx, "a case must be a channel, a (channel, value) pair, a handle or None, not {}",
                             type_name(given));
@@ -121,6 +146,9 @@ Status read_case(Context& cx, Value given, channels::Case& entry) {
 
 New<> select(Context& cx, Values given, Value timeout, bool priority) {
     const interp::Instant deadline = TRY(deadline_after(cx, timeout));
+    interp::Charge for_cases;
+    const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
+    if (is_limited && !for_cases.add(cx.heap, given.size() * sizeof(channels::Case))) return raise_no_memory(cx);
     std::vector<channels::Case> cases(given.size());
     for (Size index = 0; index < given.size(); ++index) TRY(read_case(cx, given[index], cases[index]));
     int index = 0;
@@ -153,27 +181,32 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
 }
 
 // The timer goes with the last reference to its channel.
-struct Timer {
-    explicit Timer(interp::Machine& own_machine) : machine(own_machine.weak_from_this()) {}
+struct Timer : ChargedChannel {
+    explicit Timer(interp::Machine& own_machine) : ChargedChannel(1), machine(own_machine.weak_from_this()) {}
     ~Timer() {
         if (const std::shared_ptr<interp::Machine> alive = machine.lock()) alive->monitor.cancel_alarm(alarm);
     }
 
-    Channel channel{1};
     std::weak_ptr<interp::Machine> machine;
     interp::Monitor::Alarm alarm;
 };
 
 New<> after(Context& cx, double seconds) {
+    constexpr std::size_t size_of_alarm = 192;
     const interp::Instant deadline = TRY(deadline_after(cx, TRY(make_float(cx, seconds))));
-    const auto timer = std::make_shared<Timer>(cx.interpreter.core->machine);
+    interp::Machine& machine = cx.interpreter.core->machine;
+    const auto timer = std::make_shared<Timer>(machine);
+    TRY(timer->charge_to(cx, size_of_alarm));
     const auto fire = [target = std::weak_ptr(timer)] {
         channels::Message message{none.bits(), nullptr};
-        if (const std::shared_ptr<Timer> alive = target.lock()) alive->channel.try_send(message);
+        if (const std::shared_ptr<Timer> alive = target.lock()) alive->try_send(message);
     };
-    deadline == interp::at_once ? fire()
-                                : void(timer->alarm = cx.interpreter.core->machine.monitor.set_alarm(deadline, fire));
-    return wrap_channel(cx, {timer, &timer->channel});
+    if (deadline == interp::at_once) {
+        fire();
+    } else {
+        timer->alarm = machine.monitor.set_alarm(deadline, fire);
+    }
+    return wrap_channel(cx, timer);
 }
 
 const BuiltinError<ChannelClosed> closed_error_type{"csp.ChannelClosed", type_for<Exception>};

@@ -102,7 +102,8 @@ Status Encoder::object(Value item, bool shared) {
         return items(TRY(to_list(cx_, item))->items);
     } else if (type == &type_for<ChannelObject>) {
         TRY(start(channel, item, shared));
-        attach(item.as<ChannelObject>().channel);
+        number(parcel_.attachments.size());
+        parcel_.attach_channel(item.as<ChannelObject>().channel);
     } else {
         return program_object(item);
     }
@@ -120,23 +121,10 @@ void Encoder::attach_buffer(void* data) {
 namespace skerry::py {
 namespace {
 
-// What this interpreter has sent and nobody has received.
-struct InFlight {
-    std::shared_ptr<channels::Parcel::Account> account = std::make_shared<channels::Parcel::Account>(0);
-    std::size_t charged = 0;  // to the heap
-};
-
-Status charge(Context& cx, channels::Parcel& parcel) {
-    auto& flight = cx.interpreter.state<InFlight>();
-    parcel.account = flight.account;
-    parcel.charged = sizeof(channels::Message) + sizeof parcel + parcel.bytes.capacity() + parcel.shared_size;
-    const std::size_t total = flight.account->fetch_add(parcel.charged) + parcel.charged;
-    cx.heap.refund(std::exchange(flight.charged, 0));
-    if (cx.heap.charge(total)) {
-        flight.charged = total;
-        return ok;
-    }
-    return raise_no_memory(cx);
+// What a parcel holds besides its bytes, which are metered as they grow.
+std::size_t size_around_bytes(const channels::Parcel& parcel) {
+    constexpr std::size_t size_of_attachment = 48;  // with its count
+    return sizeof parcel + parcel.attachments.capacity() * size_of_attachment + parcel.shared_size;
 }
 
 const BuiltinType<Sharing> sharing_type{"_pools.Sharing", [](TypeBuilder&) {}};
@@ -153,6 +141,7 @@ Result<channels::Message> encode_message(Context& cx, Value value, std::string_v
     wire::tidy_after_crossings(cx);
     try {
         channels::Message message{0, std::make_unique<channels::Parcel>()};
+        if (is_limited) message.parcel->meter.payer = &cx.heap;
         message.parcel->bytes.reserve(value.is_object() && value.object().type->prefix_size != 0 ? 240 : 0);
         wire::Encoder encoder(cx, *message.parcel, audience);
         if (encoder.value(value).failed()) {
@@ -161,7 +150,9 @@ Result<channels::Message> encode_message(Context& cx, Value value, std::string_v
                                             encoder.path_is_whole ? "" : root, std::string_view(encoder.path),
                                             std::string_view(encoder.culprit));
         }
-        if (is_limited) TRY(charge(cx, *message.parcel));
+        const std::size_t size = size_around_bytes(*message.parcel);
+        message.parcel->meter.add(size);
+        if (!is_limited) cx.heap.note_outflow(size + message.parcel->bytes.size());
         if (lane != nullptr)
             lane->record(interp::Event::Kind::send, message.parcel->trace_number = lane->next_message());
         return message;

@@ -79,7 +79,7 @@ private:
         const std::size_t limit = cx.heap.limit();
         for (int attempt = 0; !outcome.empty() && attempt < 3; ++attempt) {
             const CancelShield shield(cx);
-            if (ending == Ending::raised) cx.heap.set_limit(interp::Heap::no_limit);
+            if (ending == Ending::raised && cx.heap.limit() == limit) allow_for_report(cx);
             if (ending == Ending::raised && report.empty() && !is<SystemExit>(outcome)) describe_failure(cx, outcome);
             Result<channels::Message> encoded =
                 encode_message(cx, outcome, ending == Ending::raised ? lossless_utf8(type_name(outcome)) : "result");

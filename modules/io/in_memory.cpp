@@ -6,11 +6,22 @@
 namespace skerry::py {
 namespace {
 
-// Both keep their contents in a bytearray, in which a character takes four bytes.
+// Both keep their contents in a bytearray, in which a character takes four bytes. A BytesIO may instead hold the bytes
+// that it was given or has given out, and then copies them before it next changes.
 struct Memory : Stream {
-    Ref<ByteArray> contents;  // empty once closed
-    Size position = 0;        // in items
-    Ref<Str> newline;         // of a StringIO; empty for None
+    [[nodiscard]] bool is_open() const { return !contents.empty(); }
+    [[nodiscard]] std::string_view view() const { return shared.empty() ? contents->view() : shared->view(); }
+
+    // These are in no cycle. The collector is shown them so that it can weigh garbage.
+    void visit(Visitor& visit) {
+        visit.trace(contents);
+        visit.trace(shared);
+    }
+
+    Ref<ByteArray> contents;  // null once closed, and of no length while `shared` stands for it
+    Ref<Bytes> shared;
+    Size position = 0;  // in items
+    Ref<Str> newline;   // of a StringIO; empty for None
     Newlines newlines;
 };
 struct BytesMemory;
@@ -19,21 +30,35 @@ struct TextMemory;
 Size item_size(const Memory& self) { return self.type->native == &type_for<TextMemory> ? 4 : 1; }
 
 Result<Size> length_of_open(Context& cx, const Memory& self) {
-    if (self.contents.empty()) return raise_closed(cx);
-    return self.contents->size / item_size(self);
+    if (!self.is_open()) return raise_closed(cx);
+    return static_cast<Size>(self.view().size()) / item_size(self);
+}
+
+Status check_not_exported(Context& cx, const Memory& self) {
+    if (!self.is_open() || self.contents->exports == 0) return ok;
+    return raise<BufferError>(cx, "Existing exports of data: object cannot be re-sized");
+}
+
+// Makes the contents its own, or as many of them as are to stay.
+Status unshare(Context& cx, Memory& self, std::size_t kept = std::string_view::npos) {
+    if (self.shared.empty()) return ok;
+    TRY(self.contents->append(cx, self.shared->view().substr(0, kept)));
+    self.shared.reset();
+    return ok;
 }
 
 New<> items_between(Context& cx, const Memory& self, Size start, Size stop) {
-    const char* first = self.contents->data + start * item_size(self);
-    return item_size(self) == 1 ? New<>(make_bytes(cx, {first, first + stop - start}))
-                                : New<>(make_str(cx, first, stop - start, 4));
+    if (!self.shared.empty() && stop - start == self.shared->size) return Value(self.shared);
+    const char* first = self.view().data() + start * item_size(self);
+    if (item_size(self) == 1) return make_bytes(cx, {first, first + stop - start});
+    return make_str(cx, first, stop - start, 4);
 }
 
 Size line_end(const Memory& self, Size stop) {
-    if (item_size(self) == 1)
-        return smaller(
-            static_cast<Size>(self.contents->view().substr(0, stop).find('\n', self.position) & (INT64_MAX >> 1)) + 1,
-            stop);
+    if (item_size(self) == 1) {
+        const std::size_t found = self.view().substr(0, stop).find('\n', self.position);
+        return found == std::string_view::npos ? stop : static_cast<Size>(found) + 1;
+    }
     StrFields view{};
     view.data = self.contents->data;
     view.length = stop;
@@ -55,8 +80,9 @@ New<> read(Context& cx, Memory& self, Optional<Size> size) {
 Result<char*> make_room(Context& cx, Memory& self, Size count) {
     const Size length = TRY(length_of_open(cx, self)), unit = item_size(self);
     ByteArray& contents = *self.contents;
-    if (contents.exports > 0) return raise<BufferError>(cx, "Existing exports of data: object cannot be re-sized");
+    TRY(check_not_exported(cx, self));
     if (self.position > INT64_MAX / 8) return raise<OverflowError>(cx, "new buffer size too large");
+    if (count > 0) TRY(unshare(cx, self));
     if (count > 0 && self.position + count > length) {
         TRY(contents.resize(cx, (self.position + count + 1) * unit));  // a zero item may be read past the end
         std::memset(contents.data + length * unit, 0, contents.size - length * unit);
@@ -93,12 +119,55 @@ Result<Size> seek(Context& cx, Memory& self, Size offset, int whence) {
     return self.position = larger(offset, 0);
 }
 
-New<> value_of(Context& cx, Memory& self) { return items_between(cx, self, 0, TRY(length_of_open(cx, self))); }
+New<> value_of(Context& cx, Memory& self) {
+    const Size length = TRY(length_of_open(cx, self));
+    Ref<> value = TRY(items_between(cx, self, 0, length));
+    constexpr Size worth_sharing = 1024;
+    const bool may_share = item_size(self) == 1 && self.shared.empty() && self.contents->exports == 0;
+    if (may_share && length >= worth_sharing) {
+        self.contents = TRY(make<ByteArray>(cx));
+        self.shared = value.as<Bytes>();
+    }
+    return value;
+}
 
 Status start_afresh(Context& cx, Memory& self) {
     self.contents = TRY(make<ByteArray>(cx));
+    self.shared.reset();
     self.position = 0;
     return ok;
+}
+
+Status start_with_bytes(Context& cx, Memory& self, Value initial) {
+    TRY(start_afresh(cx, self));
+    if (is_exactly<Bytes>(initial)) {
+        self.shared = initial.as<Bytes>();
+    } else if (!initial.is_none()) {
+        TRY(write_bytes(cx, self, TRY(Buffer::of(cx, initial))));
+    }
+    self.position = 0;
+    return ok;
+}
+
+Result<Size> truncate(Context& cx, Memory& self, Optional<Size> given) {
+    const Size length = TRY(length_of_open(cx, self));
+    const Size size = given.value_or(self.position);
+    if (size < 0) return raise<ValueError>(cx, "negative size value {}", size);
+    if (size >= length) return size;
+    TRY(check_not_exported(cx, self));
+    TRY(unshare(cx, self, size));
+    ByteArray& contents = *self.contents;
+    const Size unit = item_size(self);
+    TRY(contents.resize(cx, (size + 1) * unit));  // a zero item may be read past the end
+    contents.size -= unit;
+    std::memset(contents.data + contents.size, 0, unit);
+    return size;
+}
+
+New<> view_of_contents(Context& cx, Memory& self) {
+    if (!self.is_open()) return raise_closed(cx);
+    TRY(unshare(cx, self));
+    return make_memory_view(cx, self.contents);
 }
 
 void define_memory(TypeBuilder& type) {
@@ -117,22 +186,15 @@ void define_memory(TypeBuilder& type) {
         return self.contents.empty() && item_size(self) == 1 ? raise_closed(cx) : ok;
     });
     type.method("close()", [](Context& cx, Memory& self) -> Status {
-        if (!self.contents.empty() && self.contents->exports > 0)
-            return raise<BufferError>(cx, "Existing exports of data: object cannot be re-sized");
+        TRY(check_not_exported(cx, self));
         self.contents.reset();
+        self.shared.reset();
         return ok;
     });
     type.property("closed", [](Context&, Memory& self) { return self.contents.empty(); });
     for (const char* name : {"readable()", "writable()", "seekable()"})
         type.method(name, [](Context& cx, Memory& self) -> Result<bool> { return TRY(length_of_open(cx, self)) >= 0; });
-    type.method("truncate(size=None, /)", [](Context& cx, Memory& self, Optional<Size> given) -> Result<Size> {
-        const Size length = TRY(length_of_open(cx, self)), size = given.value_or(self.position);
-        if (size < 0) return raise<ValueError>(cx, "negative size value {}", size);
-        if (size < length) TRY(self.contents->resize(cx, (size + 1) * item_size(self)));
-        if (size < length)
-            std::memset(self.contents->data + (self.contents->size -= item_size(self)), 0, item_size(self));
-        return size;
-    });
+    type.method("truncate(size=None, /)", truncate);
     type.method("__getnewargs__()", [](Context&, Value) { return &empty_tuple(); });
     type.method("__getstate__()", [](Context& cx, Memory& self) -> New<> {
         const Ref<Dict> own = TRY(copy_own_attributes(cx, self));
@@ -157,21 +219,13 @@ void define_memory(TypeBuilder& type) {
     });
 }
 
-const BuiltinType<BytesMemory, Memory> bytes_type{
-    "_io.BytesIO", type_for<BufferedStream>, [](TypeBuilder& type) {
-        define_memory(type);
-        type.method("__init__(initial_bytes=None)", [](Context& cx, Memory& self, Value initial) -> Status {
-            TRY(start_afresh(cx, self));
-            if (!initial.is_none()) TRY(write_bytes(cx, self, TRY(Buffer::of(cx, initial))));
-            self.position = 0;
-            return ok;
-        });
-        type.method("write(b, /)", write_bytes);
-        type.method("read1(size=-1, /)", read<false>);
-        type.method("getbuffer()", [](Context& cx, Memory& self) {
-            return self.contents.empty() ? raise_closed(cx) : make_memory_view(cx, self.contents);
-        });
-    }};
+const BuiltinType<BytesMemory, Memory> bytes_type{"_io.BytesIO", type_for<BufferedStream>, [](TypeBuilder& type) {
+                                                      define_memory(type);
+                                                      type.method("__init__(initial_bytes=None)", start_with_bytes);
+                                                      type.method("write(b, /)", write_bytes);
+                                                      type.method("read1(size=-1, /)", read<false>);
+                                                      type.method("getbuffer()", view_of_contents);
+                                                  }};
 
 const BuiltinType<TextMemory, Memory> text_type{
     "_io.StringIO", type_for<TextStream>, [](TypeBuilder& type) {
