@@ -165,9 +165,11 @@ const BuiltinType<Deque> deque_type{
             item.empty() ? self.as<Deque>().remove_at(index) : self.as<Deque>()[index] = item;
             return ok;
         };
-        slots.compare = [](Context& cx, Value self, Value other, CompareOp op) {
-            return is<Deque>(other) ? compare_sequences(cx, self.as<Deque>(), other.as<Deque>(), op)
-                                    : New<>(not_implemented);
+        slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
+            if (!is<Deque>(other)) return not_implemented;
+            if (is_equality(op) && self.as<Deque>().count != other.as<Deque>().count)
+                return Value::boolean(op == CompareOp::not_equal);
+            return compare_sequences(cx, self.as<Deque>(), other.as<Deque>(), op);
         };
         slots.repr = [](Context& cx, Value self) -> New<Str> {
             if (ReprGuard(cx, self).repeated()) return "[...]"_name;

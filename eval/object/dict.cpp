@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "eval/object/prelude.hpp"
+#include "eval/object/whole_step.hpp"
 
 namespace skerry::py {
 namespace {
@@ -310,6 +311,7 @@ Status merge_mapping(Context& cx, Dict& target, Value source, Ref<>* duplicate) 
     if (target.entries == nullptr) return copy_table(cx, target, other);
     TRY(target.reserve(cx, larger(target.size, other.size)));
     const Size size = other.size;
+    const WholeStep step(cx, size);
     for (Size position = 0; const Dict::Entry* entry = other.next(position);) {
         const std::int64_t hash = entry->hash;
         const Ref<> key = entry->key, value = entry->value;

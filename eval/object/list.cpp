@@ -2,6 +2,7 @@
 
 #include "eval/object/iterators.hpp"
 #include "eval/object/sequences.hpp"
+#include "eval/object/whole_step.hpp"
 
 namespace skerry::py {
 namespace {
@@ -198,11 +199,15 @@ Status List::extend(Context& cx, Value iterable) {
     const Ref<> iterator = TRY(iterate(cx, iterable));
     // A hint from Python code may be wild, so only a built-in type's length is taken at its word.
     const Type& source = type_of(iterable);
+    Size expected = 0;
     if (source.has(Type::is_class)) {
-        TRY(items.make_room(cx, smaller(TRY(length_hint(cx, iterable, 0)), 1 << 16)));
+        constexpr Size most_believed = 1 << 16;
+        expected = smaller(TRY(length_hint(cx, iterable, 0)), most_believed);
     } else if (source.slots.length != nullptr) {
-        TRY(items.make_room(cx, TRY(length_hint(cx, iterable, 0))));
+        expected = TRY(length_hint(cx, iterable, 0));
     }
+    TRY(items.make_room(cx, expected));
+    const WholeStep step(cx, expected);
     while (true) {
         Ref<> item = TRY(next_item(cx, iterator));
         if (item.empty()) return ok;

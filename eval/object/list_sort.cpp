@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "eval/object/prelude.hpp"
+#include "eval/object/whole_step.hpp"
 
 namespace skerry::py {
 namespace {
@@ -91,10 +92,15 @@ private:
     Less less_;
 };
 
+// The list looks empty during a sort, which a signal handler is not to see unless the sort is long.
+Status check_between_merges(Context& cx) {
+    return cx.breaker.any() ? answer_in_native_code(cx, NativePlace::operation) : ok;
+}
+
 // For comparisons that cannot fail, and are quick.
 template <class Item, class Less>
 Status sort_by(Context& cx, Item* first, Item* last, Item* spare, Less less) {
-    return Sorter(spare, less).sort(first, last, [&] { return check_interrupts(cx); });
+    return Sorter(spare, less).sort(first, last, [&] { return check_between_merges(cx); });
 }
 
 template <class Item>
@@ -106,7 +112,7 @@ Status sort_by_comparing(Context& cx, Item* first, Item* last, Item* spare) {
         failed = answer.failed();
         return !failed && answer.take();
     };
-    const auto check = [&]() -> Status { return failed ? Raised{} : check_interrupts(cx); };
+    const auto check = [&]() -> Status { return failed ? Raised{} : check_between_merges(cx); };
     TRY(Sorter(spare, less).sort(first, last, check));
     return failed ? Raised{} : ok;
 }
@@ -162,6 +168,8 @@ Status sort_values(Context& cx, Value* items, Size size, Value key, bool reverse
 }  // namespace
 
 Status List::sort(Context& cx, Value key, bool reverse) {
+    const bool others_can_see_it = count > 1;
+    const WholeStep step(cx, others_can_see_it ? size() : 0);
     // The list looks empty meanwhile, so that Python code cannot move the items.
     Vector<Ref<>> taken = std::move(items);
     const Status status = sort_values(cx, taken.data(), taken.size(), key, reverse);

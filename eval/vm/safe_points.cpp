@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "eval/object/prelude.hpp"
+#include "eval/object/whole_step.hpp"
 #include "eval/vm/blocking.hpp"
 #include "eval/vm/frame.hpp"
 #include "eval/vm/tasks.hpp"
@@ -144,7 +145,8 @@ Status answer_in_native_code(Context& cx, NativePlace place) {
     }
     const std::uint32_t pending = cx.task->pending();
     if (at_source && current.age >= patience_of_sources) return give_way(cx, place, current);
-    if (current.age >= patience_of_others && (pending != 0 || is_asked_to_switch(cx)))
+    const bool is_long = current.age >= patience_of_others + WholeStep::extra_time(cx);
+    if (is_long && (pending != 0 || is_asked_to_switch(cx)))
         return give_way(cx, place, current);
 
     if ((pending & ~interrupt::cancel) == 0) return ok;

@@ -9,6 +9,8 @@
 //     endless_source    at once            after 0.5 ms, since nothing is half done before such a draw
 //     loop              at once            after 0.5 s
 //     operation         after 10 ms        after 0.5 s
+//
+// A WholeStep adds to the half second.
 #pragma once
 
 #include "eval/object/errors.hpp"

@@ -23,6 +23,7 @@ New<> open_self(Context& cx, Value self) {
 New<> read_line(Context& cx, Value self, Optional<Size> limit) {
     Vector<char> line;
     while (line.size() != limit.value_or(-1) && (line.empty() || line.back() != '\n')) {
+        TRY(check_interrupts(cx));
         const Ref<> byte = TRY(call_method(cx, self, "read"_name, Value::small(1)));
         if (!is<Bytes>(byte))
             return raise<OSError>(cx, "read() should have returned a bytes object, not '{}'", type_name(byte));
@@ -102,6 +103,7 @@ const BuiltinType<Stream> stream_type{
 
 New<> read_all(Context& cx, Value self) {
     for (Vector<char> all;;) {
+        TRY(check_interrupts(cx));
         const Ref<> piece =
             TRY(call_method(cx, self, "read"_name, Value::small(larger(default_buffer_size, all.size()))));
         if (piece.is_none() && all.empty()) return none;
