@@ -31,7 +31,7 @@ private:
     struct Allowance {
         interp::Duration time = 0;
     };
-    static constexpr Size fewest_items = 10'000;  // fewer fit in the fixed time
+    static constexpr Size fewest_items = 10'000;       // fewer fit in the fixed time
     static constexpr Size most_items = Size{1} << 32;  // so that the time cannot overflow
     static constexpr interp::Duration time_for_each = 5 * interp::microsecond;
 

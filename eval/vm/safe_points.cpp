@@ -146,8 +146,7 @@ Status answer_in_native_code(Context& cx, NativePlace place) {
     const std::uint32_t pending = cx.task->pending();
     if (at_source && current.age >= patience_of_sources) return give_way(cx, place, current);
     const bool is_long = current.age >= patience_of_others + WholeStep::extra_time(cx);
-    if (is_long && (pending != 0 || is_asked_to_switch(cx)))
-        return give_way(cx, place, current);
+    if (is_long && (pending != 0 || is_asked_to_switch(cx))) return give_way(cx, place, current);
 
     if ((pending & ~interrupt::cancel) == 0) return ok;
     // Clean-up code compares and hashes too, even after a kill, and is not to fail for that.

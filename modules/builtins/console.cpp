@@ -31,6 +31,7 @@ Status print(Context& cx, Values items, Value separator, Value end, Value given_
         return ok;
     };
     for (Size index = 0; index < items.size(); ++index) {
+        if (!gathers) TRY(check_interrupts(cx));
         if (index > 0) TRY(put(separator.is_none() ? " "_name : separator.as<Str>()));
         TRY(put(*TRY(to_str(cx, items[index]))));
     }

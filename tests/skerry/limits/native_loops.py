@@ -104,6 +104,7 @@ OTHERS = {
     "one list many times": lambda: sum(map(sum, [[0] * MANY] * MANY)),
     "one set many times": lambda: set().union(*[set(range(MANY // 10))] * MANY),
     "possessive repeat": lambda: re.match("(?:(?:){4000000000}+){4000000000}+", ""),
+    "a line with no end": lambda: open("/dev/zero", "rb", buffering=0).readline(),
     "csv": lambda: csv.writer(io.StringIO(), lineterminator="\n" * MANY).writerow(["a" * MANY]),
 }
 CANCELLED = [*DRAWING, *list(OTHERS)[:4]]
@@ -257,6 +258,21 @@ def test_copying_a_container_is_still_one_step():
         assert len(dict(zip(table, itertools.count()))) >= 50000
     done = True
     handle.join()
+
+
+def test_a_large_list_is_never_seen_in_the_middle_of_a_sort():
+    def watch():
+        while not done:
+            lengths.add(len(rows))
+            time.sleep(0)
+
+    rows, lengths, done = [(number * 7919 % 50021,) for number in range(50000)], set(), False
+    handle = csp.go(watch)
+    time.sleep(0.001)
+    rows.sort()
+    done = True
+    handle.join()
+    assert lengths <= {50000}, lengths
 
 
 run_tests(globals())
