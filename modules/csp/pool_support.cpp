@@ -72,7 +72,7 @@ void cancel_main_unless_closed(Context& cx, ChannelObject& finished) {
     if (main != nullptr && !finished.channel->closed()) main->cancel();
 }
 
-// The interpreters that this one ends from `atexit`, and not with its tasks. If it never gets that far, they are
+// The interpreters that this one ends from `atexit`, and not with its tasks. Any that are left at its end are
 // killed.
 struct SetApart {
     SetApart() = default;

@@ -265,7 +265,6 @@ class _Created:
     """The interpreters that this one has created, which end with it. Holding them here does not keep them open."""
 
     SECONDS_TO_UNWIND = 1.0
-    SECONDS_TO_DIE = 0.25
 
     def __init__(self) -> None:
         self.members: "dict[csp.Handle[None], tuple[csp.Channel[Any], csp.Channel[None]]]" = {}
@@ -282,7 +281,11 @@ class _Created:
         self.prune_at = 2 * len(self.members)
 
     def end_all(self) -> None:
-        """An idle one ends as a program does, after its threads. A call that nobody is left to wait for is stopped."""
+        """An idle one ends as a program does, after its threads.
+
+        A busy one is unwinding a cancelled call, or serves a daemon thread. It is killed with the daemons, so that
+        they do not see it fail.
+        """
         busy = []
         resting = []
         for handle, (requests, idle) in self.members.copy().items():
@@ -291,12 +294,7 @@ class _Created:
                 resting.append(handle)
             else:
                 busy.append(handle)
-        for handle in busy:
-            handle.cancel()
         self.wait_for(busy, self.SECONDS_TO_UNWIND)
-        for handle in busy:
-            handle.kill()
-        self.wait_for(busy, self.SECONDS_TO_DIE)
         for handle in resting:
             csp.select(handle)
 
