@@ -45,7 +45,7 @@ private:
 template <class T>
 class [[nodiscard]] Result<Ref<T>> {
 public:
-    SKERRY_INLINE Result(Raised /*raised*/) : value_(Ref<>::adopt(Value::from_bits(1))) {}
+    SKERRY_INLINE Result(Raised /*raised*/) : value_(Ref<>::adopt(Value::from_bits(Value::raised_bits))) {}
     template <class Source>
     requires std::is_convertible_v<Source, Ref<T>> SKERRY_INLINE Result(Source&& source)
         : value_(Ref<T>(static_cast<Source&&>(source))) {}
@@ -54,7 +54,7 @@ public:
         Result(Result<Ref<Other>>&& other)
         : value_(other.take()) {}
 
-    [[nodiscard]] SKERRY_INLINE bool failed() const { return value_.bits() == 1; }
+    [[nodiscard]] SKERRY_INLINE bool failed() const { return value_.bits() == Value::raised_bits; }
     SKERRY_INLINE Ref<T> take() {
         if constexpr (std::is_void_v<T>) {
             return Ref<>::adopt(value_.leak());

@@ -3,7 +3,7 @@
 //   0                       empty: no value at all (an unset variable, an absent argument, the end of an iterator)
 //   1                       only inside a Result: an exception was raised
 //   2 to 7                  None, False, True, NotImplemented, Ellipsis
-//   16 to 2^47              a pointer to an Object, as it is
+//   16 to 2^48              a pointer to an Object, as it is. Linux gives out 47 bits on x86-64, and 48 on arm64
 //   2^50 to 0xfff4 << 48    a float that is not a NaN: its bits plus 2^50
 //   0xfff8 << 48 and up     an int of 51 bits, minus 2^50, so that ints compare as their encodings do
 //
@@ -16,8 +16,10 @@
 #include <type_traits>
 #include <utility>
 
-#if SKERRY_SANITIZED
-#define SKERRY_INLINE inline  // each copy would be instrumented, which takes minutes to compile
+// Under a sanitizer each copy would be instrumented, which takes minutes to compile. With no optimiser each would have
+// stack of its own, and the dispatch loop would need most of a task's.
+#if SKERRY_SANITIZED || !defined(__OPTIMIZE__)
+#define SKERRY_INLINE inline
 #else
 #define SKERRY_INLINE [[gnu::always_inline]] inline
 #endif
@@ -61,19 +63,22 @@ struct Object {
         if (count >= 0) count = static_cast<std::int32_t>(static_cast<std::uint32_t>(count) + 1);
     }
     SKERRY_INLINE void drop();
+    // The first half of `drop`. If it gives true, the caller must destroy the object.
+    [[nodiscard]] SKERRY_INLINE bool count_down() { return count >= 0 && --count == 0; }
 };
 
 // Finalizes and frees an object whose count has reached zero. May run Python code.
 void destroy(Object& object);
 
 SKERRY_INLINE void Object::drop() {
-    if (count >= 0 && --count == 0) destroy(*this);
+    if (count_down()) destroy(*this);
 }
 
 class Value {
 public:
     static constexpr std::int64_t largest_small = (std::int64_t{1} << 50) - 1;
     static constexpr std::int64_t smallest_small = -(std::int64_t{1} << 50);
+    static constexpr std::uint64_t raised_bits = 1;
 
     constexpr Value() = default;
     SKERRY_INLINE Value(const Object& object) : bits_(reinterpret_cast<std::uintptr_t>(&object)) {}
@@ -98,7 +103,9 @@ public:
     [[nodiscard]] SKERRY_INLINE constexpr bool empty() const { return bits_ == 0; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_none() const { return bits_ == 2; }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_bool() const { return (bits_ | 1) == 5; }
-    [[nodiscard]] SKERRY_INLINE constexpr bool is_object() const { return (bits_ - 16) >> 47 == 0; }
+    [[nodiscard]] SKERRY_INLINE constexpr bool is_object() const {
+        return (bits_ - lowest_address) >> address_bits == 0;
+    }
     [[nodiscard]] SKERRY_INLINE constexpr bool is_small() const { return bits_ >= small_tag; }
     SKERRY_INLINE static constexpr bool is_small_pair(Value left, Value right) {
         return (left.bits_ & right.bits_) >= small_tag;
@@ -134,6 +141,8 @@ protected:
     std::uint64_t bits_ = 0;
 
 private:
+    static constexpr std::uint64_t lowest_address = 16;
+    static constexpr int address_bits = 48;
     static constexpr std::uint64_t offset = std::uint64_t{1} << 50;
     static constexpr std::uint64_t small_tag = std::uint64_t{0xfff8} << 48;
 

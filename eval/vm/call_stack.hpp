@@ -35,6 +35,11 @@ SKERRY_INLINE void link_frame(Context& cx, Frame& frame, Frame::Caller caller) {
     ++cx.depth;
 }
 
+SKERRY_INLINE void unlink_frame(Context& cx, const Frame& frame) {
+    cx.frame = frame.back;
+    --cx.depth;
+}
+
 // The code is prepared.
 SKERRY_INLINE bool has_room_to_call(const Context& cx, const Code& code) {
     return code.frame_size + Size{4 * sizeof(Value)} <= cx.frames_end - cx.frames_top &&

@@ -2,6 +2,7 @@
 // through trace_instruction first.
 #pragma once
 
+#include "eval/object/operations.hpp"
 #include "eval/vm/frame.hpp"
 
 namespace skerry::py {
@@ -21,5 +22,11 @@ Status trace_instruction(Context& cx);
 Status trace_return(Context& cx, Value result);
 void trace_exception(Context& cx);  // pending
 void trace_unwind(Context& cx);     // pending
+
+// Makes a call that the innermost frame asked for. If it is of a built-in function or method, a profiler is told.
+New<> call_profiled(Context& cx, Value callable, const Args& args);
+inline New<> call_from_frame(Context& cx, Value callable, const Args& args) {
+    return cx.tracing ? call_profiled(cx, callable, args) : call_with(cx, callable, args);
+}
 
 }  // namespace skerry::py

@@ -9,7 +9,7 @@
 #include "eval/object/range.hpp"
 #include "eval/object/set.hpp"
 #include "eval/syntax/unicode.hpp"
-#include "eval/vm/fast_arithmetic.hpp"
+#include "eval/vm/dispatch/fast_arithmetic.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,7 +1,7 @@
 // What the patterns of a `match` statement ask of their subject.
 #include "eval/object/prelude.hpp"
 #include "eval/object/set.hpp"
-#include "eval/vm/slow_paths.hpp"
+#include "eval/vm/dispatch/slow_paths.hpp"
 
 namespace skerry::py::slow {
 namespace {

@@ -1,9 +1,9 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/set.hpp"
 #include "eval/vm/caches.hpp"
+#include "eval/vm/dispatch/slow_paths.hpp"
 #include "eval/vm/generator.hpp"
 #include "eval/vm/import.hpp"
-#include "eval/vm/slow_paths.hpp"
 
 namespace skerry::py::slow {
 namespace {

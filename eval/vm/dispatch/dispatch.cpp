@@ -1,0 +1,90 @@
+// The dispatch loop: threaded code, with one label for each opcode. A label runs the opcode's handler, inlined, and
+// then jumps straight to the next label, so that the processor predicts each such jump on its own. loop.hpp says how a
+// handler is written.
+#include "eval/vm/dispatch/attributes.hpp"
+#include "eval/vm/dispatch/branches.hpp"
+#include "eval/vm/dispatch/building.hpp"
+#include "eval/vm/dispatch/calls.hpp"
+#include "eval/vm/dispatch/exceptions.hpp"
+#include "eval/vm/dispatch/frames.hpp"
+#include "eval/vm/dispatch/generators.hpp"
+#include "eval/vm/dispatch/items.hpp"
+#include "eval/vm/dispatch/iteration.hpp"
+#include "eval/vm/dispatch/operators.hpp"
+#include "eval/vm/dispatch/variables.hpp"
+
+namespace skerry::py {
+namespace dispatch {
+namespace {
+
+// Shows the instruction to the tracer, and then runs it in a form that hides nothing from the tracer or the profiler.
+SKERRY_INLINE Step trace(Loop& vm) {
+    vm.choose_table();
+    if (!vm.cx.tracing) return Step::redo_as(vm.pc->op);
+    vm.save_pc();
+    TRY(trace_instruction(vm.cx));
+    const Op op = vm.pc->op;
+    if (op == Op::call || op == Op::call_method) return Step::Shared::general_call;
+    const compile::OpcodeInfo& info = compile::info_of(op);
+    const bool is_fused = info.origin == compile::OpcodeInfo::Origin::fusion;
+    return Step::redo_as(is_fused ? info.general : op);
+}
+
+SKERRY_INLINE Step first_step(Loop& vm, bool throwing) {
+    if (throwing) return Raised{};
+    return start_innermost(vm);
+}
+
+// NOLINTNEXTLINE(readability-function-size): threaded code has to be one function
+[[gnu::noinline]] New<> run(Context& cx, bool throwing) {
+#define SKERRY_OWN_LABEL(name, ...) &&at_##name,
+#define SKERRY_TRACER_LABEL(...) &&tracing,
+#define SKERRY_HANDLER(name, ...) at_##name : goto* vm.label_of(op_##name(vm));
+    // Laid out as Step describes.
+    // clang-format off
+    static const void* const plain_table[] = {
+        SKERRY_OPCODES(SKERRY_OWN_LABEL)
+        SKERRY_OPCODES(SKERRY_OWN_LABEL)
+        &&starting, &&calling, &&raising, &&unwinding, &&leaving, &&leaving_raised};
+    static const void* const tracing_table[] = {
+        SKERRY_OPCODES(SKERRY_TRACER_LABEL)
+        SKERRY_OPCODES(SKERRY_OWN_LABEL)
+        &&starting, &&calling, &&raising, &&unwinding, &&leaving, &&leaving_raised};
+    // clang-format on
+
+    Loop vm(cx, plain_table, tracing_table);
+    goto* vm.label_of(first_step(vm, throwing));
+
+    SKERRY_OPCODES(SKERRY_HANDLER)
+tracing:
+    goto* vm.label_of(trace(vm));
+starting:
+    goto* vm.label_of(start_frame_slowly(vm));
+calling:
+    goto* vm.label_of(general_call(vm));
+raising:
+    goto* vm.label_of(note_exception(vm));
+unwinding:
+    goto* vm.label_of(unwind(vm));
+leaving:
+    return Ref<>::adopt(vm.outcome);
+leaving_raised:
+    return Raised{};
+}
+
+}  // namespace
+}  // namespace dispatch
+
+// All that the loop needs to go on is in the frames, so a C++ container that cannot grow is a MemoryError there.
+New<> run_frame(Context& cx, bool throwing) {
+    while (true) {
+        try {
+            return dispatch::run(cx, throwing);
+        } catch (const std::bad_alloc&) {
+            static_cast<void>(raise_no_memory(cx));
+            throwing = true;
+        }
+    }
+}
+
+}  // namespace skerry::py
