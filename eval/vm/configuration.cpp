@@ -19,8 +19,12 @@ Status copy_strings(Context& cx, Str& name, std::vector<std::string>& target) {
     const Ref<> list = TRY(find_sys_attribute(cx, name));
     if (!is<List>(list)) return ok;
     target.clear();
+    interp::Charge charge;  // one long item may be listed many times
     return for_each(cx, list, [&](const Ref<>& item) -> Status {
-        if (is<Str>(item)) target.emplace_back(TRY(encode_file_name(cx, item.as<Str>()))->view());
+        if (!is<Str>(item)) return ok;
+        const Ref<Bytes> text = TRY(encode_file_name(cx, item.as<Str>()));
+        if (!charge.add(cx.heap, sizeof(std::string) + text->size)) return raise_no_memory(cx);
+        target.emplace_back(text->view());
         return ok;
     });
 }

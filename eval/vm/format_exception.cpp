@@ -9,6 +9,7 @@
 #include "eval/vm/frame.hpp"
 #include "eval/vm/report.hpp"
 #include "eval/vm/source.hpp"
+#include "eval/vm/tasks.hpp"
 
 namespace skerry::py {
 namespace {
@@ -43,7 +44,7 @@ std::pair<Size, Size> find_anchor(Context& cx, std::string_view segment) {
 
 class Printer {
 public:
-    explicit Printer(Context& cx) : cx_(cx) {}
+    explicit Printer(Context& cx) : cx_(cx) { meter_.payer = &cx.heap; }
 
     New<Str> finish() { return make_str(cx_, text_); }
 
@@ -106,9 +107,12 @@ public:
 private:
     void line(std::string_view content, char margin = '|') {
         for (std::size_t start = 0, stop = 0; stop != std::string_view::npos; start = stop + 1) {
-            if (depth_ > 0) (text_.append(2 * depth_, ' ') += margin) += ' ';
             stop = content.find('\n', start);
-            text_.append(content.substr(start, stop - start)) += '\n';
+            const std::string_view part = content.substr(start, stop - start);
+            // Many exceptions may share one long message, so the text can be far larger than they are.
+            meter_.add(2 * depth_ + part.size() + 1);
+            if (depth_ > 0) text_.append(2 * depth_, ' ').append({margin, ' '});
+            text_.append(part).push_back('\n');
         }
     }
 
@@ -221,6 +225,7 @@ private:
     }
 
     Context& cx_;
+    interp::Meter meter_;  // for the text
     std::string text_;
     Ref<Set> seen_;
     Size depth_ = 0;  // in groups
@@ -283,13 +288,13 @@ New<Str> format_exception(Context& cx, Value exception) {
         return format_str(cx, "TypeError: print_exception(): Exception expected for value, {} found\n",
                           type_name(exception));
     Printer printer(cx);
-    TRY(printer.chain(exception));
+    TRY(or_memory_error(cx, [&] { return printer.chain(exception); }));
     return printer.finish();
 }
 
 New<Str> format_traceback(Context& cx, Value traceback) {
     Printer printer(cx);
-    TRY(printer.traceback(traceback));
+    TRY(or_memory_error(cx, [&] { return printer.traceback(traceback); }));
     return printer.finish();
 }
 

@@ -125,13 +125,18 @@ Location locate(Context& cx, const std::vector<std::string>& path, const std::st
 
 Result<std::vector<std::string>> search_path(Context& cx, Value package_path) {
     if (package_path.empty() && !has_sys_module(cx)) return configuration_of(cx).path;
+    const Ref<> entries =
+        package_path.empty() ? Ref<>(TRY(find_sys_attribute(cx, "path"_name)).or_none()) : Ref<>(package_path);
     std::vector<std::string> folders;
-    TRY(for_each(cx,
-                 package_path.empty() ? Ref<>(TRY(find_sys_attribute(cx, "path"_name)).or_none()) : Ref<>(package_path),
-                 [&](const Ref<>& entry) -> Status {
-                     if (is<Str>(entry)) folders.emplace_back(TRY(encode_file_name(cx, entry.as<Str>()))->view());
-                     return ok;
-                 }));
+    interp::Charge charge;  // one long entry may be listed many times
+    const auto add = [&](const Ref<>& entry) -> Status {
+        if (!is<Str>(entry)) return ok;
+        const Ref<Bytes> folder = TRY(encode_file_name(cx, entry.as<Str>()));
+        if (!charge.add(cx.heap, sizeof(std::string) + folder->size)) return raise_no_memory(cx);
+        folders.emplace_back(folder->view());
+        return ok;
+    };
+    TRY(for_each(cx, entries, add));
     return folders;
 }
 

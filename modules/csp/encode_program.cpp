@@ -198,6 +198,7 @@ Status Encoder::function_by_value(Function& source) {
 
 Result<std::shared_ptr<Definition>> Encoder::define(Type& type, Registry::Entry& entry) {
     auto made = std::make_shared<Definition>();
+    made->parcel.meter.payer = &cx_.heap;
     std::vector<Dependency> dependencies;
     Encoder inner(cx_, made->parcel, audience_, &dependencies);
     const Status status = inner.value(type);
@@ -205,6 +206,7 @@ Result<std::shared_ptr<Definition>> Encoder::define(Type& type, Registry::Entry&
     culprit = inner.culprit;
     path_is_whole = inner.path_is_whole;
     TRY(status);
+    made->parcel.meter.add(made->parcel.shared_size);
     made->made_at = interp::now();
     // One that is kept would pin the memory for longer than the receiver needs it.
     if (inner.has_lent_) return made;

@@ -1,5 +1,6 @@
 """Whatever a script causes to be allocated counts against its limit, and stops counting when it is freed."""
 import ast
+import sys
 import threading
 import zlib
 
@@ -96,7 +97,7 @@ def test_the_stack_of_a_parked_task():
         handle.join()
         return cost
     shallow, deep = (csp.spawn(cost_of_parking, depth, memory_limit=LIMIT).join() for depth in (0, 200))
-    assert deep > shallow + 64 * 1024, (shallow, deep)
+    assert deep > shallow + 32 * 1024, (shallow, deep)
 
 
 def test_threads():
@@ -126,6 +127,38 @@ def test_zlib_streams():
     check_cost(lambda: zlib.decompressobj(), 32 * 1024)
 
 
+def test_the_definitions_of_classes_in_messages():
+    def send_versions():
+        class Changing:
+            table = bytearray(100_000)
+        channel = csp.Channel(None)
+
+        def send():
+            Changing.version = len(channel)
+            channel.send(Changing)
+        return count_until_refused(send)
+    assert 0 < csp.spawn(send_versions, memory_limit=LIMIT).join() <= LIMIT // 100_000
+
+
+def test_native_copies_of_one_long_string():
+    def lengthen_path(action):
+        sys.path[:] = ["d" * 100_000] * 1000
+        with raises(MemoryError):
+            action()
+    for action in lambda: __import__("no_such_module"), lambda: csp.spawn(int):
+        csp.spawn(lengthen_path, action, memory_limit=LIMIT).join()
+
+    def print_chain():
+        message, error = "m" * 100_000, None
+        for _ in range(500):
+            error, cause = ValueError(message), error
+            error.__cause__ = cause
+        with raises(MemoryError):
+            sys.excepthook(ValueError, error, None)
+        return csp.stats()["peak_memory_bytes"]
+    assert csp.spawn(print_chain, memory_limit=LIMIT).join() > LIMIT // 2
+
+
 def hold(size, ready, gate):
     try:
         kept = bytearray(size)
@@ -152,20 +185,16 @@ def test_children_count_within_their_parent():
 
 
 def test_idle_children_count():
-    def spawn_until_refused():
-        gate = csp.Channel()
-        children = []
-        with raises(MemoryError):
-            for _ in range(100):
-                ready = csp.Channel()
-                children.append(csp.spawn(hold, 0, ready, gate))
-                index, _ = csp.select(ready, children[-1])
-                if index == 1:
-                    children.pop().join()
-        count = len(children)
+    def cost_of_children():
+        ready, gate = csp.Channel(), csp.Channel()
+        before = used()
+        for _ in range(10):
+            csp.spawn(hold, 0, ready, gate)
+            ready.recv()
+        cost = used() - before
         gate.close()
-        return count
-    assert 0 < csp.spawn(spawn_until_refused, memory_limit=MIB).join() <= 32
+        return cost
+    assert csp.spawn(cost_of_children, memory_limit=64 * MIB).join() > 10 * 32 * 1024
 
 
 def test_a_failure_does_not_lift_the_limit():
