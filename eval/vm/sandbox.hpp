@@ -1,5 +1,6 @@
 // What a sandboxed interpreter may not reach: files, sockets, processes, the environment, and new threads or
-// interpreters. A native function that reaches one is registered after `guarded(true)`, or asks for itself.
+// interpreters. Native code is refused unless object/binding/sandbox_list.cpp opens it. The checks here are for open
+// code that reaches out on only some of its paths.
 #pragma once
 
 #include "eval/object/binding/native.hpp"

@@ -1,5 +1,6 @@
 #include "eval/object/binding.hpp"
 #include "eval/object/binding/publication.hpp"
+#include "eval/object/binding/sandbox_list.hpp"
 #include "eval/object/class.hpp"
 #include "eval/object/dict.hpp"
 #include "eval/object/names.hpp"
@@ -30,6 +31,21 @@ New<> call_guarded(Context& cx, const NativeSpec& spec, Value self, const Args& 
     const bool is_constructor =
         spec.owner != nullptr && (spec.name->equals("__new__") || spec.name->equals("__init__"));
     return raise_forbidden(cx, (is_constructor ? spec.owner->name : spec.name)->latin1());
+}
+
+bool is_open(const NativeSpec& spec) {
+    if (spec.owner == nullptr) return is_open_in_sandbox(spec.module->latin1(), spec.name->latin1());
+    const std::string_view dotted_name = spec.owner->display_name->latin1();
+    const std::size_t dot = dotted_name.rfind('.');
+    const bool is_in_builtins = dot == std::string_view::npos;
+    return is_in_builtins || is_open_in_sandbox(dotted_name.substr(0, dot), dotted_name.substr(dot + 1));
+}
+
+// Every spec passes through here. Open functions pay nothing for the sandbox.
+void guard_unless_open(NativeSpec& spec) {
+    // `__new__` only goes on to the constructor's own spec, and is known by its entry.
+    if (spec.entry == call_constructor || is_open(spec)) return;
+    spec.guarded_entry = std::exchange(spec.entry, call_guarded);
 }
 
 }  // namespace
@@ -98,11 +114,11 @@ NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Boun
     if (open != std::string_view::npos && !name.failed() && block != nullptr) {
         auto* spec = last_ = new (block) NativeSpec;
         spec->entry = bound.entry;
-        if (guarded_ && bound.entry != call_constructor) spec->guarded_entry = std::exchange(spec->entry, call_guarded);
         spec->function = bound.function;
         spec->owner = owner_;
         spec->name = name.take();
         spec->module = module_;
+        guard_unless_open(*spec);
         spec->text = declaration.substr(open, line_end - open);
         if (line_end != std::string_view::npos) spec->doc = declaration.substr(line_end + 1);
         if (bound.arity == Bound::any_arity) return spec;

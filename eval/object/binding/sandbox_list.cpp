@@ -1,0 +1,89 @@
+// Every native function, constructor and method that is not listed here raises PermissionError in a sandbox. So a new
+// module is closed until someone opens it, and so is a new member of a module that is partly open. Closed modules can
+// still be imported, and their constants read, because much of the library imports them without calling them.
+//
+// Open only what cannot reach files, descriptors, sockets, processes, signals, the environment, or other threads and
+// interpreters. Slots and properties are not checked, since they need an instance, and a closed type gives none.
+#include "eval/object/binding/sandbox_list.hpp"
+
+#include <algorithm>
+
+#include "eval/object/binding/word_list.hpp"
+
+namespace skerry::py {
+namespace {
+
+// Modules that only compute. A type is listed under the module in its dotted name, which is why `re` is here.
+constexpr std::string_view open_modules[] = {
+    "Token",       "_abc",         "_ast",         "_asyncio",  "_bisect",       "_blake2",
+    "_codecs",     "_collections", "_contextvars", "_csv",      "_disassembler", "_functools",
+    "_hashlib",    "_heapq",       "_iconv",       "_json",     "_md5",          "_operator",
+    "_pickle",     "_queue",       "_random",      "_sha1",     "_sha256",       "_sha3",
+    "_sha512",     "_sre",         "_string",      "_struct",   "_warnings",     "_weakref",
+    "array",       "ast",          "atexit",       "binascii",  "builtins",      "cmath",
+    "collections", "functools",    "gc",           "itertools", "marshal",       "math",
+    "operator",    "pickle",       "re",           "types",     "unicodedata",   "weakref",
+    "zlib"};
+static_assert(std::ranges::is_sorted(open_modules));
+
+struct PartlyOpen {
+    std::string_view module;
+    std::string_view members;
+};
+
+constexpr PartlyOpen partly_open_modules[] = {
+    // Those that look at files keep to the host's search path: see may_read_source.
+    {"_imp",
+     "acquire_lock release_lock lock_held is_builtin create_builtin exec_builtin is_frozen find_frozen init_frozen "
+     "get_frozen_object is_frozen_package extension_suffixes _frozen_module_names _override_frozen_modules_for_tests "
+     "_fix_co_filename _call_as_importer _adapt _find_in_host _locate _modules_in _read_source _code_of_file "
+     "_is_library_file _is_sandboxed"},
+    // Streams in memory, and the layers above a raw stream. The built-in `open` needs FileIO, which is closed.
+    {"_io",
+     "_IOBase _RawIOBase _BufferedIOBase _TextIOBase BufferedReader BufferedWriter BufferedRandom BufferedRWPair "
+     "BytesIO StringIO TextIOWrapper IncrementalNewlineDecoder _SharedWriter text_encoding"},
+    // Each interpreter has a locale of its own.
+    {"_locale", "setlocale localeconv getencoding nl_langinfo strxfrm strcoll"},
+    {"_signal", "getsignal default_int_handler strsignal valid_signals"},
+    {"_socket",
+     "htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE getdefaulttimeout "
+     "setdefaulttimeout"},
+    // `_start_with_notice` refuses for itself, in words that make sense to a user of `threading`.
+    {"_thread",
+     "lock RLock _local allocate_lock exit get_ident get_native_id stack_size _count _set_sentinel _main_ident "
+     "_is_task _task_name _pass_through _answer_cancel _call_uncancelled _start_with_notice"},
+    {"csp", "Channel Group Handle _Closed select after go stats"},
+    {"grp", "struct_group"},
+    {"os", "stat_result statvfs_result terminal_size"},
+    {"posix",
+     "fspath strerror urandom getrandom getpid getppid getuid geteuid getgid getegid uname times cpu_count sysconf "
+     "confstr sched_getaffinity sched_yield major minor makedev WCOREDUMP WIFEXITED WIFSIGNALED WIFSTOPPED "
+     "WIFCONTINUED WEXITSTATUS WTERMSIG WSTOPSIG waitstatus_to_exitcode uname_result times_result waitid_result"},
+    {"pwd", "struct_passwd"},
+    {"resource", "getpagesize struct_rusage"},
+    // These see only the calling interpreter.
+    {"sys",
+     "__getattr__ displayhook breakpointhook excepthook unraisablehook exit exception exc_info _getframe "
+     "_current_frames _current_exceptions get_coroutine_origin_tracking_depth set_coroutine_origin_tracking_depth "
+     "getrecursionlimit setrecursionlimit getswitchinterval setswitchinterval get_int_max_str_digits "
+     "set_int_max_str_digits intern getrefcount getsizeof getdefaultencoding getfilesystemencoding "
+     "getfilesystemencodeerrors is_finalizing audit addaudithook settrace setprofile gettrace getprofile "
+     "set_asyncgen_hooks get_asyncgen_hooks flags float_info int_info hash_info thread_info version_info"},
+    // `tzset` reads the environment, which a sandbox cannot change.
+    {"time",
+     "struct_time time time_ns monotonic monotonic_ns perf_counter perf_counter_ns process_time process_time_ns "
+     "thread_time thread_time_ns clock_gettime clock_gettime_ns clock_getres get_clock_info sleep gmtime localtime "
+     "mktime strftime strptime asctime ctime tzset"},
+};
+
+}  // namespace
+
+bool is_open_in_sandbox(std::string_view module, std::string_view member) {
+    if (std::ranges::binary_search(open_modules, module)) return true;
+    for (const PartlyOpen& listed : partly_open_modules) {
+        if (listed.module == module) return lists_word(listed.members, member);
+    }
+    return false;
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,63 @@
+// The sandbox's list, checked from the inside against a second list.
+#include "fixture.hpp"
+
+TEST_CASE("each native function is open on purpose, or refused") {
+    const Interpreter python = Runtime().create({.sandbox = true});
+    python.exec(R"(
+import sys
+OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _csv _disassembler _functools _hashlib
+    _heapq _iconv _json _md5 _operator _pickle _queue _random _sha1 _sha256 _sha3 _sha512 _sre _string _struct _warnings
+    _weakref array atexit binascii builtins cmath gc itertools marshal math unicodedata zlib
+    _imp _locale sys time""".split()
+ALL_BUT = {"_io": "open open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
+           "csp": "spawn pmap dump"}
+ONLY = {
+    "_signal": "getsignal default_int_handler strsignal valid_signals",
+    "_socket": """htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE
+        getdefaulttimeout setdefaulttimeout""",
+    "grp": "struct_group", "pwd": "struct_passwd", "resource": "getpagesize struct_rusage",
+    "posix": """fspath strerror urandom getrandom getpid getppid getuid geteuid getgid getegid uname times cpu_count
+        sysconf confstr sched_getaffinity sched_yield major minor makedev WCOREDUMP WIFEXITED WIFSIGNALED WIFSTOPPED
+        WIFCONTINUED WEXITSTATUS WTERMSIG WSTOPSIG waitstatus_to_exitcode uname_result times_result waitid_result
+        stat_result statvfs_result terminal_size"""}
+
+def should_be_open(module, name):
+    if module in ALL_BUT:
+        return name not in ALL_BUT[module].split()
+    return module in OPEN or name in ONLY.get(module, "").split()
+
+# The sandbox is asked before the arguments are looked at, so nothing is done.
+def is_open(function):
+    try:
+        function(no_such_parameter=None)
+    except PermissionError:
+        return False
+    except Exception:
+        pass
+    return True
+
+def can_be_called(name, member):
+    if isinstance(member, type):
+        return "__new__" in vars(member) and not issubclass(member, BaseException)
+    return isinstance(member, type(len)) and "breakpoint" not in name and name != "help"
+
+members = [(module, name, member) for module in sys.builtin_module_names
+           for name, member in vars(__import__(module)).items() if can_be_called(name, member)]
+wrong = [f"{module}.{name}" for module, name, member in members if is_open(member) != should_be_open(module, name)])");
+    CHECK(python.eval<int>("len(members)") > 700);
+    CHECK(python.eval<std::vector<std::string>>("wrong") == std::vector<std::string>());
+}
+
+TEST_CASE("a sandbox runs the library's pure parts, and the host's modules") {
+    const Runtime runtime;
+    runtime.add(Module("host").def("twice", [](int number) { return 2 * number; }));
+    const Interpreter python = runtime.create({.sandbox = true});
+    python.exec(R"(
+import hashlib, host, io, os, queue, random, re, selectors, socket, threading, time, zlib
+assert host.twice(2) == 4 and socket.htons(0) == 0 and os.getpid() > 0
+assert io.TextIOWrapper(io.BytesIO(b"text")).read() == "text" and re.match("a+", "aa").end() == 2
+assert zlib.decompressobj().decompress(zlib.compress(b"data")) == b"data" and hashlib.md5().digest()
+assert random.Random(1).random() < 1 and time.gmtime(0).tm_year == 1970
+with threading.Condition():
+    queue.Queue().put(1))");
+}
