@@ -49,7 +49,7 @@ New<> look_up(Context& cx, int (*find)(Key, Entry*, char*, std::size_t, Entry**)
 void define_users(ModuleBuilder& module) {
     module.add_type<passwd>();
     module.guarded(true);
-    module.function("getpwuid(uid, /)",
+    module.function("getpwuid(uidobj, /)",
                     [](Context& cx, Value id) { return look_up(cx, getpwuid_r, id, "getpwuid(): uid"); });
     module.function("getpwnam(name, /)",
                     [](Context& cx, Value name) { return look_up(cx, getpwnam_r, name, "getpwnam(): name"); });

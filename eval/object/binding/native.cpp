@@ -1,4 +1,5 @@
 // The Python types of functions, methods and properties written in C++.
+#include "eval/object/binding/shown_signature.hpp"
 #include "eval/object/class.hpp"
 #include "eval/object/descriptors.hpp"
 #include "eval/object/prelude.hpp"
@@ -11,14 +12,6 @@ bool is_bound(const NativeFunction& function) { return !function.self.empty(); }
 
 New<> doc_of(Context& cx, const NativeSpec& spec) {
     return spec.doc.empty() ? New<>(none) : New<>(make_str(cx, spec.doc));
-}
-
-New<> signature_of(Context& cx, const NativeSpec& spec, bool with_self) {
-    if (spec.text.find("<absent>") != std::string_view::npos) return none;
-    if (!with_self || spec.name == &"__new__"_name) return make_str(cx, spec.text);
-    const std::string_view rest = spec.text.substr(1);
-    const char* divider = rest == ")" ? ", /" : rest.find('/') == std::string_view::npos ? ", /, " : ", ";
-    return format_str(cx, "($self{}{}", divider, rest);
 }
 
 New<Str> qualified(Context& cx, const Type* owner, Str& name) {
@@ -47,7 +40,7 @@ void define_bound(TypeBuilder& type) {
     });
     type.property("__doc__", [](Context& cx, NativeFunction& self) { return doc_of(cx, *self.spec); });
     type.property("__text_signature__",
-                  [](Context& cx, NativeFunction& self) { return signature_of(cx, *self.spec, is_bound(self)); });
+                  [](Context& cx, NativeFunction& self) { return text_signature_of(cx, *self.spec, is_bound(self)); });
     type.property("__self__", [](Context& cx, NativeFunction& self) -> New<> {
         if (self.spec->module == nullptr) return self.self;
         return import_module(cx, self.spec->module->latin1());
@@ -94,7 +87,8 @@ void define_unbound(TypeBuilder& type) {
                   [](Context& cx, Value self) { return qualified(cx, spec_of(self).owner, *spec_of(self).name); });
     type.property("__objclass__", [](Context&, Value self) { return spec_of(self).owner; });
     type.property("__doc__", [](Context& cx, Value self) { return doc_of(cx, spec_of(self)); });
-    type.property("__text_signature__", [](Context& cx, Value self) { return signature_of(cx, spec_of(self), true); });
+    type.property("__text_signature__",
+                  [](Context& cx, Value self) { return text_signature_of(cx, spec_of(self), true); });
     type.method("__reduce__()", [](Context& cx, Value self) {
         return reduce_to_attribute(cx, spec_of(self).owner, *spec_of(self).name);
     });

@@ -286,11 +286,11 @@ ErasedFunction erased(Function* function) {
 #define SLOT(slot, function, ...) ROW(offsetof(Slots, slot), erased(function), __VA_ARGS__)
 #define AT(array, op) (offsetof(Slots, array) + static_cast<int>(op) * sizeof(ErasedFunction))
 #define UNARY(offset, name) ROW(offset, erased(class_unary<name>), name, "()", wrap_unary<New<>>)
-#define BINARY_WITH(op, word, forward, backward) \
-    ROW(AT(binary, BinaryOp::op), erased(class_binary<BinaryOp::op, "__" word "__", "__r" word "__">), "__" word "__", "(value, /)", forward), \
-    ROW(AT(binary, BinaryOp::op), erased(class_binary<BinaryOp::op, "__" word "__", "__r" word "__">), "__r" word "__", "(value, /)", backward)
+#define BINARY_WITH(op, word, parameters, forward, backward) \
+    ROW(AT(binary, BinaryOp::op), erased(class_binary<BinaryOp::op, "__" word "__", "__r" word "__">), "__" word "__", parameters, forward), \
+    ROW(AT(binary, BinaryOp::op), erased(class_binary<BinaryOp::op, "__" word "__", "__r" word "__">), "__r" word "__", parameters, backward)
 #define IN_PLACE(op, word) ROW(AT(in_place, BinaryOp::op), erased(class_in_place<"__i" word "__">), "__i" word "__", "(value, /)", wrap_binary<New<>>)
-#define BINARY(op, word) BINARY_WITH(op, word, wrap_binary<New<>>, wrap_reflected), IN_PLACE(op, word)
+#define BINARY(op, word) BINARY_WITH(op, word, "(value, /)", wrap_binary<New<>>, wrap_reflected), IN_PLACE(op, word)
 #define COMPARE(op, name) SLOT(compare, class_compare, name, "(value, /)", wrap_compare<CompareOp::op>)
 
 const Row rows[] = {
@@ -324,8 +324,8 @@ const Row rows[] = {
     BINARY(add, "add"), BINARY(subtract, "sub"), BINARY(multiply, "mul"), BINARY(true_divide, "truediv"),
     BINARY(floor_divide, "floordiv"), BINARY(remainder, "mod"), BINARY(shift_left, "lshift"),
     BINARY(shift_right, "rshift"), BINARY(bit_and, "and"), BINARY(bit_or, "or"), BINARY(bit_xor, "xor"),
-    BINARY(matrix_multiply, "matmul"), BINARY_WITH(divmod, "divmod", wrap_binary<New<>>, wrap_reflected),
-    BINARY_WITH(power, "pow", wrap_power<false>, wrap_power<true>), IN_PLACE(power, "pow"),
+    BINARY(matrix_multiply, "matmul"), BINARY_WITH(divmod, "divmod", "(value, /)", wrap_binary<New<>>, wrap_reflected),
+    BINARY_WITH(power, "pow", "(value, mod=None, /)", wrap_power<false>, wrap_power<true>), IN_PLACE(power, "pow"),
     SLOT(modular_power, class_modular_power, "__pow__", "(value, /)", nullptr),
     ROW(offsetof(Slots, concat), nullptr, "__add__", "(value, /)", wrap_binary<New<>>),
     ROW(offsetof(Slots, concat_in_place), nullptr, "__iadd__", "(value, /)", wrap_binary<New<>>),

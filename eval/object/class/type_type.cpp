@@ -1,4 +1,5 @@
 // `type` itself: looking attributes up in a class, calling one, and the attributes that all classes have.
+#include "eval/object/binding/shown_signature.hpp"
 #include "eval/object/class.hpp"
 #include "eval/object/descriptors.hpp"
 #include "eval/object/prelude.hpp"
@@ -230,10 +231,7 @@ const BuiltinType<Type, Class> type_type{
         type.property("__dictoffset__", [](Context&, Type& self) { return self.has(Type::has_dict) ? -1 : 0; });
         type.property("__weakrefoffset__",
                       [](Context&, Type& self) { return self.has(Type::weakly_referenceable) ? 16 : 0; });
-        type.property("__text_signature__", [](Context&, Type& self) {
-            const NativeSpec* spec = self.has(Type::is_class) ? nullptr : constructor_spec(self.new_function);
-            return spec != nullptr && &self == &type_for<Object> ? Value("()"_name) : none;
-        });
+        type.property("__text_signature__", [](Context& cx, Type& self) { return text_signature_of(cx, self); });
     }};
 
 }  // namespace
