@@ -1,5 +1,6 @@
 """Calls the native functions and methods with awkward arguments, and with each other's results. Any ordinary error will
 do; a crash, a SystemError or a call that cannot be killed will not. usage: arguments.py [MODULE...] shows each call."""
+import collections
 import sys
 import types
 
@@ -56,7 +57,8 @@ def awkward_values():
     ]
 
 
-def exercise(module, name, seed, calls, shows):
+def exercise(module, name, seed, calls, shows, progress):
+    """Reports its counts after each round, since a limit may end it at any time."""
     def pick(options):
         nonlocal seed
         seed = (seed * 6364136223846793005 + 1442695040888963407) % 2**64
@@ -66,17 +68,22 @@ def exercise(module, name, seed, calls, shows):
         places = [pick(range(len(values))) for _ in range(pick([0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5]))]
         if shows:
             report.write(f"{module}.{name} {label} {[(place, type(values[place]).__name__) for place in places]}\n")
+        is_call = not label.startswith(("get ", "set ", "subclass"))
+        counts["calls"] += is_call
         try:
-            return function(*first, *[values[place] for place in places])
+            result = function(*first, *[values[place] for place in places])
         except SystemError:
             raise
         except BaseException:
             return None
+        counts["returns"] += is_call
+        return result
 
     report, subject, values = sys.stderr, getattr(__import__(module), name), awkward_values()
     sys.stdout = sys.stderr = None
     made = [value for value in values if type(value) is subject]
     for _ in range(calls):
+        counts = {"rounds": 1, "calls": 0, "returns": 0}
         if isinstance(subject, type):
             kind = pick([subject, attempt("subclass", lambda *_: type("Sub", (subject,), {})) or subject])
             made += [attempt("call", kind), attempt("new", kind.__new__, kind)]
@@ -97,6 +104,7 @@ def exercise(module, name, seed, calls, shows):
                 attempt("set " + attribute, lambda *given: setattr(target, attribute, *given)
                         if given else delattr(target, attribute))
             values[pick(range(-3, 0))] = target if pick([0, 0, 0, 1]) else values[-1]
+        progress.send(counts)
 
 
 def subjects():
@@ -106,17 +114,43 @@ def subjects():
                 yield module, name
 
 
-tried = 0
-for module, name in subjects():
+def cover(module, name, seed, time_limit):
+    progress = csp.Channel(ROUNDS)
+    handle = csp.spawn(exercise, module, name, seed, ROUNDS, len(sys.argv) > 1, progress,
+                       memory_limit=30 << 20, time_limit=time_limit)
+    try:
+        handle.join(timeout=60)
+    except (csp.Stopped, MemoryError):
+        pass
+    except BaseException as error:
+        error.add_note(f"in {module}.{name}")
+        raise
+    progress.close()
+    covered = collections.Counter()
+    for counts in progress:
+        covered.update(counts)
+    return covered
+
+
+def cover_enough(module, name, seed):
+    """A call that never ends, or a slow machine, may cut a run short. Others follow, with more time each."""
+    covered = collections.Counter()
+    for retry in range(MOST_RUNS):
+        covered += cover(module, name, seed + retry * 10**6, time_limit=0.3 * (retry + 1))
+        if covered["rounds"] >= ROUNDS // 5:
+            return covered
+    raise AssertionError(f"{module}.{name} was hardly called: {covered}")
+
+
+ROUNDS = max(5, min(effort(150), 150))
+MOST_RUNS = 12
+total = collections.Counter()
+for number, (module, name) in enumerate(subjects()):
     for seed in range(max(1, effort(2))):
-        handle = csp.spawn(exercise, module, name, seed * 1000 + tried, min(effort(150), 150),
-                           len(sys.argv) > 1, memory_limit=30 << 20, time_limit=0.3)
-        try:
-            handle.join(timeout=60)
-        except (csp.Stopped, MemoryError):
-            pass
-        except BaseException as error:
-            error.add_note(f"in {module}.{name}")
-            raise
-    tried += 1
-assert tried > 0
+        total += cover_enough(module, name, seed * 1000 + number)
+    total["subjects"] += 1
+print(dict(total))
+assert total["subjects"] >= (1 if sys.argv[1:] else 650), total
+assert total["calls"] >= total["subjects"] * ROUNDS // 2, total
+# Calls that all fail at their argument checks would test little.
+assert sys.argv[1:] or total["returns"] >= total["calls"] // 25, total
