@@ -18,6 +18,12 @@ class Waiter final : public interp::Task {
     void run(const void* /*stack_limit*/) override {}
 };
 
+interp::Instant deadline_after(Timeout timeout) {
+    if (timeout.count() <= 0) return interp::at_once;
+    if (timeout > Timeout::max() / 2) return interp::never;
+    return interp::now() + timeout.count();
+}
+
 // Inside a host function, only the calling task parks, and a stop or a cancel gets through.
 channels::Selected perform(std::span<channels::Case> cases, interp::Instant deadline) {
     std::uint64_t seed = cases.size() > 1 ? interp::now() * 0x9e3779b97f4a7c15U : 0;
@@ -26,7 +32,8 @@ channels::Selected perform(std::span<channels::Case> cases, interp::Instant dead
     const detail::BackInPython back;
     channels::Selected selected{};
     const auto attempt = [&](const interp::Wait& wait) {
-        return (selected = channels::select(cases, wait, &seed)).outcome;
+        selected = channels::select(cases, wait, &seed);
+        return selected.outcome;
     };
     if (py::block(*cx, deadline, Outcome::interrupted, attempt).failed())
         std::rethrow_exception(detail::capture_error(*cx));
@@ -53,9 +60,9 @@ int AnyChannel::descriptor() const {
 }
 
 std::optional<Selected> detail::select(std::span<const Case> given, Timeout timeout) {
-    const interp::Instant deadline = timeout.count() <= 0           ? interp::at_once
-                                     : timeout > Timeout::max() / 2 ? interp::never
-                                                                    : interp::now() + timeout.count();
+    const interp::Instant deadline = deadline_after(timeout);
+    if (given.empty() && deadline == interp::never)
+        throw Error("ValueError", "a select with no cases and no timeout would wait for ever");
     channels::Case only;
     std::vector<channels::Case> several(given.size() == 1 ? 0 : given.size());
     const std::span<channels::Case> cases(given.size() == 1 ? &only : several.data(), given.size());

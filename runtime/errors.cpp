@@ -1,4 +1,5 @@
 // Python's exceptions as C++'s, and back.
+#include <cstdio>
 #include <stdexcept>
 #include <system_error>
 
@@ -6,6 +7,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/report.hpp"
 #include "runtime/gate.hpp"
+#include "runtime/values.hpp"
 
 namespace skerry {
 
@@ -50,6 +52,11 @@ struct Description {
     Ref<> original = {};
 };
 
+const char* message_of(const std::exception& error) {
+    const char* const message = error.what();
+    return message != nullptr ? message : "";
+}
+
 Description describe(Context& cx, const std::exception_ptr& exception) {
     try {
         std::rethrow_exception(exception);
@@ -61,23 +68,35 @@ Description describe(Context& cx, const std::exception_ptr& exception) {
         return {"MemoryError", ""};
     } catch (const std::system_error& error) {
         const std::error_condition condition = error.code().default_error_condition();
-        return {"OSError", error.what(), condition.category() == std::generic_category() ? condition.value() : 0};
+        return {"OSError", message_of(error), condition.category() == std::generic_category() ? condition.value() : 0};
     } catch (const std::out_of_range& error) {
-        return {"IndexError", error.what()};
+        return {"IndexError", message_of(error)};
     } catch (const std::invalid_argument& error) {
-        return {"ValueError", error.what()};
+        return {"ValueError", message_of(error)};
     } catch (const std::domain_error& error) {
-        return {"ValueError", error.what()};
+        return {"ValueError", message_of(error)};
     } catch (const std::overflow_error& error) {
-        return {"OverflowError", error.what()};
+        return {"OverflowError", message_of(error)};
     } catch (const std::exception& error) {
-        return {"RuntimeError", error.what()};
+        return {"RuntimeError", message_of(error)};
     } catch (...) {
         return {"RuntimeError", "the host threw something that is no std::exception"};
     }
 }
 
 }  // namespace
+
+void report_failed_destructor(const std::type_info& type) noexcept {
+    const char* message = "no std::exception";
+    try {
+        throw;
+    } catch (const std::exception& error) {
+        message = message_of(error);  // our caller's handler keeps it alive
+    } catch (...) {
+        // There is nothing more to say of it.
+    }
+    std::fprintf(stderr, "Exception ignored in the destructor of %s: %s\n", name_of_type(type).c_str(), message);
+}
 
 std::exception_ptr capture_error(Context& cx) {
     if (!cx.killed) {

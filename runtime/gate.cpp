@@ -13,6 +13,7 @@ using py::Context;
 using py::Status;
 
 constinit thread_local Context* InHostCode::caller = nullptr;
+constinit thread_local const AwaitedBy* AwaitedBy::innermost = nullptr;
 
 namespace {
 
@@ -59,6 +60,14 @@ BackInPython::BackInPython()
 BackInPython::~BackInPython() {
     InHostCode::caller = caller_;
     exceptions_being_caught() = being_caught_;
+}
+
+int AwaitedBy::count(const interp::Interpreter* interpreter) {
+    int found = 0;
+    for (const AwaitedBy* mark = innermost; mark != nullptr; mark = mark->outer_) {
+        if (mark->interpreter_ == interpreter) ++found;
+    }
+    return found;
 }
 
 class Gate::Visitor final : public py::PythonTask {
@@ -153,18 +162,37 @@ void Gate::open() {
     });
 }
 
+// The end of a program waits for its threads and tasks. That cannot be done from one of them, nor from code that one
+// of them may be waiting for.
 void Gate::close() {
-    enter([&](Context& cx) -> Status {
-        if (std::exchange(closing_, true)) return py::ok;
-        isolate_->for_each_task([&](interp::Task& task) {
-            if (&task != cx.task && static_cast<py::PythonTask&>(task).kind == py::PythonTask::Kind::host)
-                task.interrupt(interp::interrupt::kill);
+    const bool is_awaited = AwaitedBy::count(isolate_.get()) > 0;
+    Context* const caller = InHostCode::caller;
+    if (caller == nullptr || caller->interpreter.core != isolate_.get()) {
+        enter([&](Context& cx) -> Status {
+            shut_down(cx, !is_awaited);
+            return py::ok;
         });
-        py::end_program(cx);
-        isolate_->kill();
-        --isolate_->live_tasks;
-        return py::ok;
+        return;
+    }
+    // `enter` would refuse a call that is being stopped, and the interpreter would stay for ever.
+    if (caller->interpreter.python_stopped) return;
+    const BackInPython back;
+    const py::ErrorAside aside(*caller);
+    const bool is_host_call = py::PythonTask::of(*caller).kind == py::PythonTask::Kind::host;
+    shut_down(*caller, is_host_call && !is_awaited);
+}
+
+void Gate::shut_down(Context& cx, bool can_wait) {
+    if (std::exchange(closing_, true)) return;
+    isolate_->for_each_task([&](interp::Task& task) {
+        if (&task != cx.task && static_cast<py::PythonTask&>(task).kind == py::PythonTask::Kind::host)
+            task.interrupt(interp::interrupt::kill);
     });
+    // A program that was killed joins no threads, and runs no more Python.
+    if (!can_wait) cx.killed = true;
+    py::end_program(cx);
+    isolate_->kill();
+    --isolate_->live_tasks;
 }
 
 void Gate::interrupt() {
@@ -185,6 +213,7 @@ Gate::Visitor& Gate::borrow_visitor() {
 }
 
 std::exception_ptr Gate::visit(Entry entry, void* action) {
+    std::shared_ptr<Gate> last_hold;
     Visitor& visitor = borrow_visitor();
     std::exception_ptr failure;
     isolate_->gil.take(visitor.worker());
@@ -199,6 +228,8 @@ std::exception_ptr Gate::visit(Entry entry, void* action) {
         failure = perform(entry, action, cx);
         visitor.end_call();
         visitor.worker().end_visit();
+        // The Interpreter may have been destroyed meanwhile. Then only the Holder keeps us, and it may go as we leave.
+        if (closing_) last_hold = shared_from_this();
         visitor.leave(closing_);
     }
     isolate_->gil.drop(visitor.worker());
@@ -214,7 +245,7 @@ void Gate::enter(Entry entry, void* action) {
     if (Context* caller = InHostCode::caller; caller == nullptr) {
         failure = visit(entry, action);
     } else if (const BackInPython back; caller->interpreter.core != isolate_.get()) {
-        py::run_aside(*caller, [&] { failure = visit(entry, action); });
+        run_host_aside(*caller, [&] { failure = visit(entry, action); });
     } else if (caller->interpreter.python_stopped || caller->killed) {
         failure = std::make_exception_ptr(Stopped("the interpreter is being stopped"));
     } else {
@@ -267,7 +298,11 @@ void Gate::forget(std::size_t slot) {
 void Gate::release_forgotten() {
     if (!has_forgotten_.load(std::memory_order_relaxed)) return;
     has_forgotten_.store(false, std::memory_order_relaxed);
-    const std::vector<std::size_t> slots = (std::lock_guard(mutex_), std::exchange(forgotten_, {}));
+    std::vector<std::size_t> slots;
+    {
+        const std::lock_guard lock(mutex_);
+        slots.swap(forgotten_);
+    }
     for (const std::size_t slot : slots) {
         const py::Ref<> dying = std::move(objects_[slot]);
         free_slots_.push_back(slot);

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "eval/vm/blocking.hpp"
 #include "eval/vm/tasks.hpp"
 #include "interp/machine.hpp"
 #include "skerry/error.hpp"
@@ -42,6 +43,39 @@ private:
     py::Context* caller_;
     void* being_caught_;  // the thread's stack of C++ exceptions must not be shared between tasks
 };
+
+// Marks the time in which an interpreter waits, without its GIL, for host code that runs on this thread. The marks form
+// a chain, which shows whether a call comes from inside the interpreter that it goes to.
+class AwaitedBy {
+public:
+    // `outer` is the innermost mark of the thread that the interpreter called from, which may be another one.
+    AwaitedBy(const interp::Interpreter* interpreter, const AwaitedBy* outer)
+        : interpreter_(interpreter), outer_(outer), replaced_(std::exchange(innermost, this)) {}
+    AwaitedBy(const AwaitedBy&) = delete;
+    AwaitedBy& operator=(const AwaitedBy&) = delete;
+    ~AwaitedBy() { innermost = replaced_; }
+
+    // How many calls of this interpreter wait for the calling thread.
+    static int count(const interp::Interpreter* interpreter);
+
+    static constinit thread_local const AwaitedBy* innermost;
+
+private:
+    const interp::Interpreter* interpreter_;
+    const AwaitedBy* outer_;
+    const AwaitedBy* replaced_;
+};
+
+// Runs the host's code without the GIL, while the interpreter's other tasks go on.
+template <class Work>
+void run_host_aside(py::Context& cx, Work work) {
+    const interp::Interpreter* const interpreter = cx.interpreter.core;
+    const AwaitedBy* const outer = AwaitedBy::innermost;
+    py::run_aside(cx, [&] {
+        const AwaitedBy awaited(interpreter, outer);
+        work();
+    });
+}
 
 // Takes the pending exception, as an Error or a Stopped.
 std::exception_ptr capture_error(py::Context& cx);
@@ -86,6 +120,7 @@ private:
     void enter(Entry entry, void* action);
     std::exception_ptr visit(Entry entry, void* action);
     Visitor& borrow_visitor();
+    void shut_down(py::Context& cx, bool can_wait);
 
     void watch_the_time();
     void look_at_the_time();

@@ -2,6 +2,7 @@
 
 #include <typeindex>
 
+#include "eval/object/binding/word_list.hpp"
 #include "eval/object/class.hpp"
 #include "eval/object/closure.hpp"
 #include "eval/object/codecs.hpp"
@@ -63,52 +64,98 @@ void* local_for(Context& cx, const Function& function) {
     return state.get();
 }
 
-// `hidden` is how many of the arguments the Python caller did not write.
-Status invoke(Context& cx, const Function& function, const py::Args& args, py::Size hidden, Value& result) {
-    const std::string_view name = function.name;
-    const auto count = static_cast<py::Size>(function.levels.size());
-    if (args.keywords != nullptr && args.keywords->size > 0)
-        return py::raise<py::TypeError>(cx, "{}() takes no keyword arguments", name);
-    if (args.count != count)
-        return py::raise<py::TypeError>(cx, "{}() takes {} argument{} ({} given)", name, count - hidden,
-                                        count - hidden == 1 ? "" : "s", args.count - hidden);
-    if (static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx.stack_limit) < host_stack)
-        return py::RecursionGuard::raise_too_deep(cx, " while calling the host");
-    Value few[3];
-    std::vector<Value> many(count > std::ssize(few) ? count : 0);
-    Value* const values = many.empty() ? few : many.data();
-    for (py::Size index = 0; index < count; ++index)
-        TRY(from_python(cx, args.values[index], function.levels[index], values[index]));
-    Function::Call call{values, nullptr};
-    std::exception_ptr failure;
-    const auto attempt = [&](auto step) {
+bool is_binary_operator(std::string_view name) {
+    constexpr std::string_view comparisons = "eq ne lt le gt ge";
+    constexpr std::string_view arithmetic =
+        "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor";
+    constexpr std::string_view mark = "__";
+    if (name.size() <= 2 * mark.size() || !name.starts_with(mark) || !name.ends_with(mark)) return false;
+    const std::string_view stem = name.substr(mark.size(), name.size() - 2 * mark.size());
+    if (py::lists_word(comparisons, stem) || py::lists_word(arithmetic, stem)) return true;
+    const bool is_reflected_or_in_place = stem.starts_with('r') || stem.starts_with('i');
+    return is_reflected_or_in_place && py::lists_word(arithmetic, stem.substr(1));
+}
+
+// One call of a host's function.
+class Invocation {
+public:
+    // `hidden` is how many of the arguments the Python caller did not write.
+    Invocation(Context& cx, const Function& function, py::Size hidden)
+        : cx_(cx), function_(function), hidden_(hidden) {}
+
+    Status perform(const py::Args& args, Value& result) {
+        const auto count = static_cast<py::Size>(function_.levels.size());
+        const bool has_keywords = args.keywords != nullptr && args.keywords->size > 0;
+        if (has_keywords || args.count != count) return refuse(args, has_keywords);
+        if (static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx_.stack_limit) < host_stack)
+            return py::RecursionGuard::raise_too_deep(cx_, " while calling the host");
+        Value few[3];
+        std::vector<Value> many(count > std::ssize(few) ? count : 0);
+        Value* const values = many.empty() ? few : many.data();
+        for (py::Size index = 0; index < count; ++index) {
+            if (!from_python(cx_, args.values[index], function_.levels[index], values[index]).failed()) continue;
+            call_.converting = index + 1;
+            return py::Raised{};
+        }
+        call_.arguments = values;
+        run(result);
+        if (failure_ != nullptr) return raise_from_host(cx_, failure_, place_of_failure());
+        return cx_.killed ? py::raise_killed(cx_) : py::ok;
+    }
+
+    // After a failure. If an operator's method cannot take the other operand, this drops the error, so that Python can
+    // try that operand's own method. Data that holds a cycle is of no type that it takes.
+    bool declines_operand() {
+        constexpr std::size_t other_operand = 2;
+        if (hidden_ == 0 || call_.converting != other_operand || !is_binary_operator(function_.name)) return false;
+        return py::catch_error<py::TypeError>(cx_) || py::catch_error<py::RecursionError>(cx_);
+    }
+
+private:
+    void run(Value& result) {
+        const auto call = [&] { result = function_.run(call_); };
+        {
+            const InHostCode in_host(cx_);
+            if (function_.local_type != nullptr) attempt([&] { call_.local = local_for(cx_, function_); });
+            if (failure_ == nullptr && !function_.releases_gil) attempt(call);
+        }
+        if (failure_ == nullptr && function_.releases_gil) run_host_aside(cx_, [&] { attempt(call); });
+    }
+    void attempt(auto step) {
         try {
             step();
         } catch (...) {
-            failure = std::current_exception();
+            failure_ = std::current_exception();
         }
-    };
-    const auto run = [&] { result = function.run(call); };
-    {
-        const InHostCode in_host(cx);
-        if (function.local_type != nullptr) attempt([&] { call.local = local_for(cx, function); });
-        if (failure == nullptr && !function.releases_gil) attempt(run);
     }
-    if (failure == nullptr && function.releases_gil) py::run_aside(cx, [&] { attempt(run); });
-    if (failure == nullptr) return cx.killed ? py::raise_killed(cx) : py::ok;
-    const py::Size place = static_cast<py::Size>(call.converting) - hidden;
-    return raise_from_host(
-        cx, failure,
-        call.converting == 0
-            ? ""
-            : std::string(name).append(place == 0 ? "() self" : "() argument " + std::to_string(place)).append(": "));
-}
+    py::Raised refuse(const py::Args& args, bool has_keywords) {
+        const std::string_view name = function_.name;
+        if (has_keywords) return py::raise<py::TypeError>(cx_, "{}() takes no keyword arguments", name);
+        const py::Size wanted = std::ssize(function_.levels) - hidden_;
+        return py::raise<py::TypeError>(cx_, "{}() takes {} argument{} ({} given)", name, wanted,
+                                        wanted == 1 ? "" : "s", args.count - hidden_);
+    }
+    [[nodiscard]] std::string place_of_failure() const {
+        if (call_.converting == 0) return {};
+        const py::Size place = static_cast<py::Size>(call_.converting) - hidden_;
+        if (place == 0) return function_.name + "() self: ";
+        return function_.name + "() argument " + std::to_string(place) + ": ";
+    }
+
+    Context& cx_;
+    const Function& function_;
+    const py::Size hidden_;
+    Function::Call call_{nullptr, nullptr};
+    std::exception_ptr failure_;
+};
 
 template <int hidden>
 New<> call_host(Context& cx, py::Value self, const py::Args& args) {
     Value result;
-    TRY(invoke(cx, *self.as<HostFunction>().function, args, hidden, result));
-    return into_python(cx, result);
+    Invocation invocation(cx, *self.as<HostFunction>().function, hidden);
+    if (!invocation.perform(args, result).failed()) return into_python(cx, result);
+    if (invocation.declines_operand()) return py::not_implemented;
+    return py::Raised{};
 }
 
 New<> initialize(Context& cx, py::Value self, const py::Args& args) {
@@ -116,7 +163,7 @@ New<> initialize(Context& cx, py::Value self, const py::Args& args) {
     if (args.count == 0 || !py::is<HostObject>(args.values[0]))
         return py::raise<py::TypeError>(cx, "{}.__init__() needs an instance", std::string_view(constructor.name));
     Value made;
-    TRY(invoke(cx, constructor, args.without_first(), 0, made));
+    TRY(Invocation(cx, constructor, 0).perform(args.without_first(), made));
     std::swap(args.values[0].as<HostObject>().instance, std::get<Instance>(made.data));
     release_in(cx.interpreter, made);
     return py::none;
@@ -208,11 +255,13 @@ New<> HostImporter::find(Context& cx, py::Str& name) const {
 New<> wrap_function(Context& cx, SharedFunction function) { return wrap_as<HostFunction>(cx, std::move(function)); }
 
 New<> wrap_instance(Context& cx, const Instance& instance) {
+    if (instance.object == nullptr) return py::none;
     const Class* described = nullptr;
     const auto module =
         static_cast<const HostImporter&>(*py::configuration_of(cx).importer).shelf->find([&](const Module& each) {
-            for (const Class& candidate : Access::classes_of(each))
-                described = *candidate.type == *instance.type ? &candidate : described;
+            for (const Class& candidate : Access::classes_of(each)) {
+                if (*candidate.type == *instance.type) described = &candidate;
+            }
             return described != nullptr;
         });
     if (module == nullptr)

@@ -1,4 +1,5 @@
-// What a host does with an interpreter.
+// What a host does with an interpreter. Python code may destroy the Interpreter that runs it, so nothing here touches
+// a member once a call has gone in.
 #include <cerrno>
 
 #include "eval/object/codecs.hpp"
@@ -60,8 +61,10 @@ private:
         end_call();
         if (alarm) cx.interpreter.core->machine.monitor.cancel_alarm(*alarm);
         const detail::InHostCode in_host(cx);
-        std::exchange(deliver, {})(
-            [&] { return failure != nullptr ? std::rethrow_exception(failure), Value() : std::move(result); });
+        std::exchange(deliver, {})([&] {
+            if (failure != nullptr) std::rethrow_exception(failure);
+            return std::move(result);
+        });
     }
 };
 
@@ -90,7 +93,7 @@ void Interpreter::close() const noexcept {
 
 void Interpreter::interrupt() const { gate().interrupt(); }
 
-void Interpreter::exec(std::string_view code, std::string_view filename) const {
+void Interpreter::exec(detail::Text code, detail::Text filename) const {
     gate().enter([&](Context& cx) -> Status {
         TRY(run_in_main(cx, py::compile_source(cx, code, true, *TRY(py::decode_file_name(cx, filename)))));
         return py::ok;
@@ -135,7 +138,8 @@ Value Interpreter::fetch(std::string_view name, int levels) const {
     return result;
 }
 
-void Interpreter::set(std::string_view name, const Value& value) const {
+void Interpreter::set(detail::Text path, const Value& value) const {
+    const std::string_view name = path;
     gate().enter([&](Context& cx) -> Status {
         const std::size_t dot = name.rfind('.');
         const Ref<> owner =
@@ -146,6 +150,7 @@ void Interpreter::set(std::string_view name, const Value& value) const {
 }
 
 void Interpreter::start(std::string_view name, std::span<const Value> arguments, int levels, Delivery deliver) const {
+    const interp::Duration time_limit = gate().time_limit;
     gate().enter([&](Context& cx) -> Status {
         const auto task = std::make_shared<SpawnedCall>();
         task->name = name;
@@ -156,15 +161,18 @@ void Interpreter::start(std::string_view name, std::span<const Value> arguments,
         task->deliver = std::move(deliver);
         task->begin_call();
         TRY(py::start_task(cx, task));
-        if (gate_->time_limit == 0) return py::ok;
-        task->alarm = cx.interpreter.core->machine.monitor.set_alarm(
-            interp::now() + gate_->time_limit, [weak = std::weak_ptr(task)] {
+        if (time_limit == 0) return py::ok;
+        task->alarm =
+            cx.interpreter.core->machine.monitor.set_alarm(interp::now() + time_limit, [weak = std::weak_ptr(task)] {
                 if (const auto alive = weak.lock()) alive->stop_call("the call passed its time limit");
             });
         return py::ok;
     });
 }
 
-int Interpreter::run(const Program& program) const { return detail::run_program(gate(), program); }
+int Interpreter::run(const Program& program) const {
+    const std::shared_ptr<detail::Gate> kept = gate().shared_from_this();
+    return detail::run_program(*kept, program);
+}
 
 }  // namespace skerry

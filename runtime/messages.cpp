@@ -44,15 +44,20 @@ public:
 
 private:
     void start(wire::Tag tag, std::uint64_t number) {
-        (parcel_.bytes += static_cast<char>(tag)).append(reinterpret_cast<const char*>(&number), sizeof number);
+        parcel_.bytes += static_cast<char>(tag);
+        parcel_.bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
     }
     void put(double number) { start(wire::nan, __builtin_bit_cast(std::uint64_t, number)); }
     void put(std::int64_t number) {
         put(BigInt{number < 0, {number < 0 ? -static_cast<std::uint64_t>(number) : number}});
     }
     void put(const BigInt& number) {
-        start(wire::big_int, number.negative ? -number.magnitude.size() : number.magnitude.size());
-        parcel_.bytes.append(reinterpret_cast<const char*>(number.magnitude.data()), 8 * number.magnitude.size());
+        // The wire has no zeros in front, and no int without words.
+        std::size_t size = number.magnitude.size();
+        while (size > 0 && number.magnitude[size - 1] == 0) --size;
+        if (size == 0) return start(wire::immediate, py::Value::small(0).bits());
+        start(wire::big_int, number.negative ? -size : size);
+        parcel_.bytes.append(reinterpret_cast<const char*>(number.magnitude.data()), size * sizeof(std::uint64_t));
     }
     void put(const std::string& text) {
         start(wire::utf8, text.size());
@@ -69,7 +74,10 @@ private:
     void put(const Value::Tuple& tuple) { put(tuple.items, wire::tuple); }
     void put(const Value::Dict& entries) {
         start(wire::dict, entries.size());
-        for (const auto& [key, item] : entries) write(key), write(item);
+        for (const auto& [key, item] : entries) {
+            write(key);
+            write(item);
+        }
     }
     void put(const AnyChannel& channel) {
         start(wire::channel, parcel_.attachments.size());
@@ -90,7 +98,8 @@ public:
     // A part that is referred to again is read again.
     Value read(int depth, bool again = false) {
         if (depth > deepest_value) refuse("data that is nested so deeply, or holds a cycle");
-        if ((spent_ += sizeof(Value)) > largest_value) refuse("so much data in one message");
+        spent_ += sizeof(Value);
+        if (spent_ > largest_value) refuse("so much data in one message");
         if ((*next_ & wire::remembered) != 0 && !again) places_.push_back(next_);
         const auto tag = static_cast<wire::Tag>(*next_++ & ~wire::remembered & 0xff);
         if (tag == wire::short_name) return take(*next_++ & 0xff);
@@ -114,7 +123,10 @@ public:
             }
             case wire::dict: {
                 Value::Dict entries(first);
-                for (auto& [key, item] : entries) key = read(depth + 1, again), item = read(depth + 1, again);
+                for (auto& [key, item] : entries) {
+                    key = read(depth + 1, again);
+                    item = read(depth + 1, again);
+                }
                 return {std::in_place, std::move(entries)};
             }
             case wire::tuple:

@@ -30,7 +30,11 @@ using Buffering = py::OutputSink::Buffering;
 
 // A machine waits for its threads, so one of them that lets go of it last leaves that to another.
 void destroy_machine(interp::Machine* machine) {
-    machine->is_own_thread() ? std::thread([machine] { delete machine; }).detach() : delete machine;
+    if (machine->is_own_thread()) {
+        std::thread([machine] { delete machine; }).detach();
+    } else {
+        delete machine;
+    }
 }
 
 // Tells the program's main task, or else the host's calls that are waiting.
@@ -39,6 +43,22 @@ void report_deadlock(interp::Machine& machine) {
     machine.for_each_task([](interp::Task& task) {
         if (static_cast<py::PythonTask&>(task).call_in_progress() != 0) task.interrupt(interp::interrupt::deadlock);
     });
+}
+
+// A callback may run code that prints. Each round takes stack that nothing else accounts for, so there is a limit.
+std::shared_ptr<py::OutputSink> make_sink(const py::Isolate& owner, std::function<void(std::string_view)> callback) {
+    constexpr int most_nested_calls = 16;
+    return std::make_shared<py::OutputSink>([interpreter = &owner, take = std::move(callback)](std::string_view text) {
+        if (detail::AwaitedBy::count(interpreter) >= most_nested_calls)
+            throw Error("RecursionError", "an output callback keeps causing output");
+        const detail::AwaitedBy awaited(interpreter, detail::AwaitedBy::innermost);
+        take(text);
+    });
+}
+
+Buffering buffering_for(const RuntimeOptions& options) {
+    if (!options.buffer_output) return Buffering::off;
+    return isatty(STDOUT_FILENO) != 0 ? Buffering::lines : Buffering::full;
 }
 
 py::Flags flags_for(const Options& options) {
@@ -77,10 +97,8 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<detail
     py::Configuration& common = state_->common;
     find_libraries(common, options.standard_library);
     common.code_cache = py::make_code_cache();
-    common.standard_output = std::make_shared<py::OutputSink>(1, !options.buffer_output ? Buffering::off
-                                                                 : isatty(1) != 0       ? Buffering::lines
-                                                                                        : Buffering::full);
-    common.standard_error = std::make_shared<py::OutputSink>(2, Buffering::off);
+    common.standard_output = std::make_shared<py::OutputSink>(STDOUT_FILENO, buffering_for(options));
+    common.standard_error = std::make_shared<py::OutputSink>(STDERR_FILENO, Buffering::off);
 }
 
 detail::RuntimeState& Runtime::state() const {
@@ -103,12 +121,12 @@ Interpreter Runtime::create(const Options& options) const {
     configuration->flags = flags_for(options);
     if (configuration->flags.dev_mode)
         configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
-    configuration->switch_interval = options.switch_interval.count();
+    configuration->switch_interval = std::min(options.switch_interval.count(), interp::never / 2);
     configuration->importer = std::make_shared<detail::HostImporter>(state_->modules, options.module_loader);
-    if (options.on_stdout) configuration->standard_output = std::make_shared<py::OutputSink>(options.on_stdout);
-    if (options.on_stderr) configuration->standard_error = std::make_shared<py::OutputSink>(options.on_stderr);
 
     const auto isolate = std::make_shared<py::Isolate>(*state_->machine, configuration);
+    if (options.on_stdout) configuration->standard_output = make_sink(*isolate, options.on_stdout);
+    if (options.on_stderr) configuration->standard_error = make_sink(*isolate, options.on_stderr);
     isolate->name = "main";
     isolate->gil.policy =
         options.gil == GilPolicy::classic ? interp::Gil::Policy::classic : interp::Gil::Policy::responsive;
@@ -126,7 +144,11 @@ void Runtime::write_trace(std::ostream& output, TraceFormat format) const {
     if (state().machine->recorder == nullptr)
         throw Error("ValueError", "the Runtime was made without RuntimeOptions::trace");
     const trace::Timeline timeline = trace::build_timeline(*state_->machine->recorder);
-    format == TraceFormat::json ? trace::write_json(timeline, output) : trace::write_page(timeline, output);
+    if (format == TraceFormat::json) {
+        trace::write_json(timeline, output);
+    } else {
+        trace::write_page(timeline, output);
+    }
 }
 
 std::vector<Statistics> Runtime::statistics() const {
@@ -140,7 +162,11 @@ std::vector<Statistics> Runtime::statistics() const {
                            usage.messages_received, usage.peak_memory});
         }
     };
-    detail::InHostCode::caller != nullptr ? py::run_aside(*detail::InHostCode::caller, gather) : gather();
+    if (py::Context* const caller = detail::InHostCode::caller) {
+        py::run_aside(*caller, gather);
+    } else {
+        gather();
+    }
     return all;
 }
 

@@ -22,6 +22,7 @@ using py::New;
 using py::Ref;
 using py::Status;
 
+// The VM may be its caller, so it raises and never throws.
 struct Builder {
     New<> operator()(Value::None /*none*/) const { return py::none; }
     New<> operator()(bool truth) const { return py::Value::boolean(truth); }
@@ -29,7 +30,10 @@ struct Builder {
     New<> operator()(double number) const { return py::make_float(cx, number); }
     New<> operator()(const std::string& text) const { return py::make_str(cx, text); }
     New<> operator()(const Bytes& bytes) const { return py::make_bytes(cx, bytes.data); }
-    New<> operator()(const AnyChannel& channel) const { return py::wrap_channel(cx, Access::share(channel)); }
+    New<> operator()(const AnyChannel& channel) const {
+        if (Access::is_empty(channel)) return py::raise<py::ValueError>(cx, "{}", empty_channel);
+        return py::wrap_channel(cx, Access::share(channel));
+    }
     New<> operator()(const Instance& instance) const { return wrap_instance(cx, instance); }
     New<> operator()(const SharedFunction& function) const { return wrap_function(cx, function); }
     New<> operator()(const Value::Tuple& tuple) const { return py::to_tuple(cx, TRY((*this)(tuple.items))); }
@@ -51,6 +55,7 @@ struct Builder {
         return dict;
     }
     New<> operator()(const Object& object) const {
+        if (Access::is_empty(object)) return py::raise<py::ValueError>(cx, "{}", empty_object);
         const ObjectState& state = Access::state_of(object);
         if (state.gate.lock().get() == &Gate::of(cx)) return Gate::of(cx).kept(state.slot);
         return py::raise<py::TypeError>(cx, "this {} belongs to another interpreter",
@@ -73,40 +78,64 @@ public:
         Value::Data& data = target.data;
         if (levels == 0) return keep(source, data);
         if (source.is_none()) return py::ok;
-        if (source.is_bool()) return data = source == py::true_value, py::ok;
-        if (py::is_int(source)) return copy_int(source, data);
-        if (py::is_float(source)) return data = TRY(py::to_double(cx_, source)), py::ok;
-        if (const auto* text = py::cast<py::Str>(source)) return data = py::lossless_utf8(*text), spend(text->length);
-        if (const auto* bytes = py::cast<py::Bytes>(source))
-            return data = Bytes{std::string(bytes->view())}, spend(bytes->size);
-        if (const auto* bytes = py::cast<py::ByteArray>(source))
-            return data = Bytes{std::string(bytes->view())}, spend(bytes->view().size());
-        if (const auto* end = py::cast<py::ChannelObject>(source))
-            return data = Access::make_channel(end->channel), py::ok;
-        if (const Instance* instance = instance_in(source)) return data = *instance, py::ok;
-        const auto copy_part = [&](py::Value part, Value& copied) { return copy(part, levels - 1, copied, depth + 1); };
-        if (const auto* dict = py::cast<py::Dict>(source)) {
-            auto& entries = data.emplace<Value::Dict>();
-            for (py::Size position = 0; const py::Dict::Entry* entry = dict->next(position);) {
-                TRY(copy_part(entry->key, entries.emplace_back().first));
-                TRY(copy_part(entry->value, entries.back().second));
-            }
-        } else if (const py::AnySet* set = py::cast_any_set(source)) {
-            auto& items = data.emplace<Value::List>();
-            for (py::Size position = 0; const py::AnySet::Entry* entry = set->next(position);)
-                TRY(copy_part(entry->key, items.emplace_back()));
-        } else if (const bool is_list = py::is<py::List>(source); is_list || py::is<py::Tuple>(source)) {
-            Value::List& items = is_list ? data.emplace<Value::List>() : data.emplace<Value::Tuple>().items;
-            for (const py::Value item :
-                 is_list ? source.as<py::List>().items.values() : source.as<py::Tuple>().values())
-                TRY(copy_part(item, items.emplace_back()));
-        } else {
-            return keep(source, data);
+        if (source.is_bool()) {
+            data = source == py::true_value;
+            return py::ok;
         }
-        return py::ok;
+        if (py::is_int(source)) return copy_int(source, data);
+        if (py::is_float(source)) {
+            data = TRY(py::to_double(cx_, source));
+            return py::ok;
+        }
+        if (const auto* text = py::cast<py::Str>(source)) {
+            data = py::lossless_utf8(*text);
+            return spend(text->length);
+        }
+        if (const auto* bytes = py::cast<py::Bytes>(source)) return copy_bytes(bytes->view(), data);
+        if (const auto* bytes = py::cast<py::ByteArray>(source)) return copy_bytes(bytes->view(), data);
+        if (const auto* end = py::cast<py::ChannelObject>(source)) {
+            data = Access::make_channel(end->channel);
+            return py::ok;
+        }
+        if (const Instance* instance = instance_in(source)) {
+            data = *instance;
+            return py::ok;
+        }
+        return copy_container(source, levels - 1, data, depth + 1);
     }
 
 private:
+    // `levels` and `depth` are those of its parts. What is no container is kept as an Object.
+    Status copy_container(py::Value source, int levels, Value::Data& data, int depth) {
+        if (const auto* dict = py::cast<py::Dict>(source)) {
+            auto& entries = data.emplace<Value::Dict>();
+            for (py::Size position = 0; const py::Dict::Entry* entry = dict->next(position);) {
+                auto& [key, item] = entries.emplace_back();
+                TRY(copy(entry->key, levels, key, depth));
+                TRY(copy(entry->value, levels, item, depth));
+            }
+            return py::ok;
+        }
+        if (const py::AnySet* set = py::cast_any_set(source)) {
+            auto& items = data.emplace<Value::List>();
+            for (py::Size position = 0; const py::AnySet::Entry* entry = set->next(position);)
+                TRY(copy(entry->key, levels, items.emplace_back(), depth));
+            return py::ok;
+        }
+        if (const auto* list = py::cast<py::List>(source))
+            return copy_items(list->items.values(), levels, data.emplace<Value::List>(), depth);
+        if (const auto* tuple = py::cast<py::Tuple>(source))
+            return copy_items(tuple->values(), levels, data.emplace<Value::Tuple>().items, depth);
+        return keep(source, data);
+    }
+    Status copy_items(py::Values items, int levels, Value::List& copies, int depth) {
+        for (const py::Value item : items) TRY(copy(item, levels, copies.emplace_back(), depth));
+        return py::ok;
+    }
+    Status copy_bytes(std::string_view bytes, Value::Data& data) {
+        data = Bytes{std::string(bytes)};
+        return spend(bytes.size());
+    }
     // A limited interpreter cannot make the host pay for more than a few times its limit.
     Status spend(std::size_t size) {
         spent_ += size;
@@ -115,15 +144,20 @@ private:
                    : py::raise<py::MemoryError>(cx_, "the data is too large to copy for the host");
     }
     Status copy_int(py::Value source, Value::Data& data) {
-        if (std::int64_t number = 0; py::int_fits(source, number)) return data = number, py::ok;
+        if (std::int64_t number = 0; py::int_fits(source, number)) {
+            data = number;
+            return py::ok;
+        }
         const auto& boxed = source.as<py::BoxedInt>();
         data = BigInt{boxed.signed_size < 0, {boxed.limbs(), boxed.limbs() + boxed.size()}};
         return spend(boxed.size() * sizeof(std::uint64_t));
     }
     Status keep(py::Value source, Value::Data& data) {
         Gate& gate = Gate::of(cx_);
-        data = Access::make_object(std::make_shared<ObjectState>(
-            gate.weak_from_this(), gate.keep(source), source.bits(), py::lossless_utf8(py::type_name(source))));
+        const bool is_callable = py::type_of(source).slots.call != nullptr;
+        data =
+            Access::make_object(std::make_shared<ObjectState>(gate.weak_from_this(), gate.keep(source), source.bits(),
+                                                              py::lossless_utf8(py::type_name(source)), is_callable));
         return py::ok;
     }
 
@@ -155,7 +189,7 @@ ObjectState::~ObjectState() {
 }
 
 const ObjectState& Access::state_of(const Object& object) {
-    if (object.state_ == nullptr) throw Error("ValueError", "the skerry::Object is empty");
+    if (is_empty(object)) throw Error("ValueError", empty_object);
     return *object.state_;
 }
 
@@ -166,8 +200,14 @@ New<> into_python(Context& cx, const Value& value) {
 }
 
 Status from_python(Context& cx, py::Value source, int levels, Value& target) {
-    if (levels > 0 && source.is_small()) return target.data.emplace<std::int64_t>(source.as_small()), py::ok;
-    if (levels > 0 && source.is_real()) return target.data.emplace<double>(source.as_real()), py::ok;
+    if (levels > 0 && source.is_small()) {
+        target.data.emplace<std::int64_t>(source.as_small());
+        return py::ok;
+    }
+    if (levels > 0 && source.is_real()) {
+        target.data.emplace<double>(source.as_real());
+        return py::ok;
+    }
     if (levels < all_levels) Gate::of(cx).release_forgotten();
     return levels == no_result ? py::ok : Copier(cx).copy(source, levels, target, 0);
 }
@@ -228,12 +268,20 @@ double to_unusual_real(const Value& value) {
 const std::shared_ptr<void>& instance_of(const Value& value, const std::type_info& type) {
     const auto* instance = value.find<Instance>();
     if (instance == nullptr || *instance->type != type) mismatch(name_of_type(type), value);
+    if (instance->object == nullptr) throw Error("ValueError", "the skerry::Value has been moved from");
     return instance->object;
+}
+
+const Object& callable_in(const Value& value) {
+    const auto* object = value.find<Object>();
+    if (object == nullptr || !Access::state_of(*object).is_callable) mismatch("a callable", value);
+    return *object;
 }
 
 }  // namespace detail
 
-const Value& Value::operator[](std::string_view key) const {
+const Value& Value::operator[](detail::Text wanted) const {
+    const std::string_view key = wanted;
     for (const auto& [name, item] : detail::expect<Dict>(*this, "a dict")) {
         if (name.find<std::string>() != nullptr && *name.find<std::string>() == key) return item;
     }
@@ -263,7 +311,7 @@ Value Object::fetch(std::string_view attribute, int levels) const {
     return result;
 }
 
-void Object::set(std::string_view attribute, const Value& value) const {
+void Object::set(detail::Text attribute, const Value& value) const {
     detail::reach(*this, [&](py::Context& cx, py::Value self) -> py::Status {
         return py::set_attribute(cx, self, *TRY(py::intern(cx, attribute)), TRY(detail::into_python(cx, value)));
     });

@@ -13,16 +13,24 @@ class Gate;
 inline constexpr int deepest_value = 200;
 inline constexpr std::size_t largest_value = std::size_t{1} << 30;
 
+inline constexpr const char* empty_object = "the skerry::Object is empty";
+inline constexpr const char* empty_channel = "the skerry::Channel has been moved from";
+
 struct ObjectState {
     ObjectState(std::weak_ptr<Gate> own_gate, std::size_t own_slot, std::uint64_t own_identity,
-                std::string own_type_name)
-        : gate(std::move(own_gate)), slot(own_slot), identity(own_identity), type_name(std::move(own_type_name)) {}
+                std::string own_type_name, bool callable)
+        : gate(std::move(own_gate)),
+          slot(own_slot),
+          identity(own_identity),
+          type_name(std::move(own_type_name)),
+          is_callable(callable) {}
     ~ObjectState();
 
     std::weak_ptr<Gate> gate;
     std::size_t slot;
     std::uint64_t identity;
     std::string type_name;
+    bool is_callable;
 };
 
 // The private parts of the public classes.
@@ -32,12 +40,14 @@ struct Access {
         object.state_ = std::move(state);
         return object;
     }
+    static bool is_empty(const Object& object) { return object.state_ == nullptr; }
+    static bool is_empty(const AnyChannel& any) { return any.channel_ == nullptr; }
+    // This, `share` and `channel_of` throw a ValueError for an empty handle.
     static const ObjectState& state_of(const Object& object);
     static AnyChannel make_channel(std::shared_ptr<void> channel) { return AnyChannel(std::move(channel)); }
-    static std::shared_ptr<channels::Channel> share(const AnyChannel& any) {
-        return std::static_pointer_cast<channels::Channel>(any.channel_);
-    }
+    static std::shared_ptr<channels::Channel> share(const AnyChannel& any) { return {any.channel_, &channel_of(any)}; }
     static channels::Channel& channel_of(const AnyChannel& any) {
+        if (is_empty(any)) throw Error("ValueError", empty_channel);
         return *static_cast<channels::Channel*>(any.channel_.get());
     }
     static const std::string& name_of(const Module& module) { return module.name_; }

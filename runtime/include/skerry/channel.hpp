@@ -29,7 +29,7 @@ SKERRY_API std::optional<Selected> select(std::span<const Case> cases, Timeout t
 }
 
 // Performs exactly one case, chosen evenly among those that are ready. Sending on a closed channel throws an Error
-// whose type is "ChannelClosed".
+// whose type is "ChannelClosed". With no cases it would never end, and throws a ValueError.
 inline Selected select(const std::vector<Case>& cases) { return *detail::select(cases, Timeout::max()); }
 // Empty if the time passed first, and then nothing has happened.
 inline std::optional<Selected> select(const std::vector<Case>& cases, Timeout timeout) {
@@ -45,7 +45,7 @@ public:
     class Iterator;
 
     // Capacity 0 is a rendezvous.
-    explicit Channel(std::size_t capacity = 0, std::string_view name = {}, bool ordered = true)
+    explicit Channel(std::size_t capacity = 0, detail::Text name = {}, bool ordered = true)
         : AnyChannel(capacity, ordered, name) {}
     explicit Channel(const AnyChannel& any) : AnyChannel(any) {}
 

@@ -28,6 +28,8 @@ inline const Value::List& items_of(const Value& value) {
 SKERRY_API std::uint64_t to_unusual_integer(const Value& value, int bits, bool is_signed);
 SKERRY_API double to_unusual_real(const Value& value);
 SKERRY_API const std::shared_ptr<void>& instance_of(const Value& value, const std::type_info& type);
+// Throws a TypeError unless the value is a live object that can be called.
+SKERRY_API const Object& callable_in(const Value& value);
 
 template <class Alternative>
 struct Verbatim {
@@ -72,7 +74,7 @@ template <class T>
 struct Convert {
     static_assert(std::is_class_v<T>, "specialize skerry::Convert for this type");
     static constexpr bool is_bound_class = true;
-    static Value to(const T& object) { return std::make_shared<T>(object); }
+    static Value to(const T& object) { return detail::make_owned<T>(object); }
     static T from(const Value& value) { return *value.as<std::shared_ptr<T>>(); }
 };
 
@@ -99,6 +101,11 @@ struct Convert<Value::None> : detail::Verbatim<Value::None> {
 template <>
 struct Convert<std::nullopt_t> {
     static Value to(std::nullopt_t /*nothing*/) { return {}; }
+};
+
+template <>
+struct Convert<std::nullptr_t> {
+    static Value to(std::nullptr_t /*nothing*/) { return {}; }
 };
 
 template <>
@@ -143,9 +150,11 @@ struct Convert<std::string_view> {
     static Value to(std::string_view text) { return {std::in_place, std::string(text)}; }
 };
 template <>
-struct Convert<const char*> : Convert<std::string_view> {};
+struct Convert<const char*> {
+    static Value to(const char* text) { return text == nullptr ? Value() : Value(std::in_place, std::string(text)); }
+};
 template <>
-struct Convert<char*> : Convert<std::string_view> {};
+struct Convert<char*> : Convert<const char*> {};
 
 template <>
 struct Convert<Bytes> : detail::Verbatim<Bytes> {

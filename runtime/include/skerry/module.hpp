@@ -69,9 +69,10 @@ void bind(Function& function, Target target) {
             return target(call, static_cast<Parameters>(std::move(parts))...);
         };
         if constexpr (std::is_void_v<Result>) {
-            return std::apply(run, held), Value();
+            std::apply(run, held);
+            return {};
         } else if constexpr (BoundClass<Result> && !std::is_reference_v<Result>) {
-            return std::make_shared<Result>(std::apply(run, held));
+            return make_owned<Result>(std::apply(run, held));
         } else {
             return std::apply(run, held);
         }
@@ -89,7 +90,7 @@ void bind_as(Function& function, Target target, std::function<Result(Parameters.
 template <class Target, class Result, class T, class... Parameters>
 void bind_as(Function& function, Target target, std::function<Result(Local<T>, Parameters...)>* /*signature*/) {
     function.local_type = &typeid(T);
-    function.make_local = []() -> std::shared_ptr<void> { return std::make_shared<T>(); };
+    function.make_local = []() -> std::shared_ptr<void> { return make_owned<T>(); };
     bind<Result, Parameters...>(
         function, [target = std::move(target)](Function::Call& call, auto&&... arguments) mutable -> Result {
             return target(Local<T>{static_cast<T*>(call.local)}, std::forward<decltype(arguments)>(arguments)...);
@@ -104,12 +105,31 @@ std::function<Result(Self&, Parameters...)> signature_of(Result (Owner::*)(Param
 template <class Self, class Target>
 requires(!std::is_member_pointer_v<Target>) auto signature_of(Target target) -> decltype(std::function(target));
 
+template <class Target>
+bool is_null(const Target& target) {
+    if constexpr (std::is_pointer_v<Target> || std::is_member_pointer_v<Target>) {
+        return target == nullptr;
+    } else {
+        return false;
+    }
+}
+template <class Signature>
+bool is_null(const std::function<Signature>& target) {
+    return !target;
+}
+
 template <class Self = void, class Target>
 SharedFunction make_function(std::string name, Target target, bool releases_gil = false) {
     auto function = std::make_shared<Function>();
     function->name = std::move(name);
     function->releases_gil = releases_gil;
+    const bool is_missing = is_null(target);
     bind_as(*function, std::move(target), static_cast<decltype(signature_of<Self>(target))*>(nullptr));
+    if (is_missing) {
+        function->run = [own_name = function->name](Function::Call& /*call*/) -> Value {
+            throw Error("RuntimeError", "the host gave an empty function for " + own_name + "()");
+        };
+    }
     return function;
 }
 
@@ -123,15 +143,18 @@ struct Class {
 
 }  // namespace detail
 
-// A host function becomes a Python callable, and a Python callable a std::function.
+// A host function becomes a Python callable, and a Python callable a std::function. An empty one becomes None.
 template <class Result, class... Parameters>
 struct Convert<std::function<Result(Parameters...)>> {
     static constexpr int levels = 0;
     static Value to(const std::function<Result(Parameters...)>& function) {
+        if (!function) return {};
         return {std::in_place, detail::make_function("callback", function)};
     }
     static std::function<Result(Parameters...)> from(const Value& value) {
-        return [target = value.as<Object>()](Parameters... arguments) { return target.call<Result>(arguments...); };
+        return [target = detail::callable_in(value)](Parameters... arguments) {
+            return target.call<Result>(arguments...);
+        };
     }
 };
 
@@ -174,7 +197,7 @@ public:
     template <class... Parameters>
     Type& init() {
         own().constructor = detail::make_function(own().name, [](Parameters... arguments) {
-            return std::make_shared<T>(std::forward<Parameters>(arguments)...);
+            return detail::make_owned<T>(std::forward<Parameters>(arguments)...);
         });
         return *this;
     }
@@ -187,6 +210,7 @@ public:
     // A const member is read-only. Reading a field gives a copy.
     template <class Field, class Owner>
     Type& field(const std::string& name, Field Owner::*member) {
+        if (member == nullptr) throw Error("ValueError", "the field " + name + " is a null pointer");
         auto& [getter, setter] = own().fields.emplace_back();
         getter = detail::make_function(name, [member](T& self) -> std::remove_const_t<Field> { return self.*member; });
         if constexpr (!std::is_const_v<Field>)
@@ -195,7 +219,10 @@ public:
     }
 
 private:
-    detail::Class& own() { return module_.classes_[index_]; }
+    detail::Class& own() {
+        if (index_ >= module_.classes_.size()) throw Error("ValueError", "the Module has been moved from");
+        return module_.classes_[index_];
+    }
 
     Module& module_;
     std::size_t index_;

@@ -19,25 +19,25 @@ public:
     Interpreter& operator=(Interpreter&& other) noexcept;
     ~Interpreter();
 
-    void exec(std::string_view code, std::string_view filename = "<string>") const;
+    void exec(detail::Text code, detail::Text filename = "<string>") const;
     void exec_file(const std::string& path) const;
     template <class T = Value>
-    T eval(std::string_view expression) const {
+    T eval(detail::Text expression) const {
         return evaluate(expression, detail::levels_of<T>).template as<T>();
     }
     template <class T = Value, class... Arguments>
-    T call(std::string_view name, const Arguments&... arguments) const {
+    T call(detail::Text name, const Arguments&... arguments) const {
         return invoke(name, detail::to_values(arguments...), detail::levels_of<T>).template as<T>();
     }
-    void set(std::string_view name, const Value& value) const;
+    void set(detail::Text name, const Value& value) const;
     template <class T = Value>
-    T get(std::string_view name) const {
+    T get(detail::Text name) const {
         return fetch(name, detail::levels_of<T>).template as<T>();
     }
 
     // Runs the function as a task, on the interpreter's own thread.
     template <class T = Value, class... Arguments>
-    std::future<T> spawn(std::string_view name, const Arguments&... arguments) const {
+    std::future<T> spawn(detail::Text name, const Arguments&... arguments) const {
         const auto promise = std::make_shared<std::promise<T>>();
         std::future<T> future = promise->get_future();
         start(name, detail::to_values(arguments...), detail::levels_of<T>,
@@ -62,6 +62,7 @@ public:
     // Ends the calls in progress, those of `spawn` too, with Stopped. The interpreter stays usable.
     void interrupt() const;
     // Stops the calls in progress, and ends the interpreter as a program ends. Later calls throw Stopped.
+    // Its own functions and callbacks may close or destroy it too.
     void close() const noexcept;
 
 private:

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <typeinfo>
 #include <utility>
 #include <variant>
@@ -26,6 +27,26 @@ struct Access;
 struct Function;
 struct ObjectState;
 
+// A name or a piece of code, as a parameter. It takes what a std::string_view does, but a null pointer is a ValueError.
+class Text {
+public:
+    Text() = default;
+    Text(const char* text) {
+        if (text == nullptr) throw Error("ValueError", "expected text, not a null pointer");
+        view_ = text;
+    }
+    Text(const char* start, std::size_t size) : view_(start, size) {}
+    template <class Source>
+    requires(std::is_convertible_v<const Source&, std::string_view> &&
+             !std::is_convertible_v<const Source&, const char*>) Text(const Source& text)
+        : view_(text) {}
+
+    operator std::string_view() const { return view_; }
+
+private:
+    std::string_view view_;
+};
+
 // How many levels of containers a conversion to T copies, before it keeps what it finds as Objects.
 inline constexpr int all_levels = 1 << 20;
 template <class T>
@@ -44,6 +65,26 @@ struct Instance {
 // Throws a TypeError: "expected <what>, not <the value's type>".
 [[noreturn]] SKERRY_API void mismatch(std::string_view what, const Value& value);
 
+// For the handler of an exception that left a destructor, and so has no caller to go to. Writes it to stderr.
+SKERRY_API void report_failed_destructor(const std::type_info& type) noexcept;
+
+// As std::make_shared, except that a destructor which throws does not end the process.
+template <class T, class... Arguments>
+std::shared_ptr<T> make_owned(Arguments&&... arguments) {
+    if constexpr (std::is_nothrow_destructible_v<T>) {
+        return std::make_shared<T>(std::forward<Arguments>(arguments)...);
+    } else {
+        const auto destroy = [](T* object) {
+            try {
+                delete object;
+            } catch (...) {
+                report_failed_destructor(typeid(T));
+            }
+        };
+        return {new T(std::forward<Arguments>(arguments)...), destroy};
+    }
+}
+
 }  // namespace detail
 
 // A live Python object. Any thread may copy, use or destroy it, also after its interpreter has gone; using it then
@@ -55,10 +96,10 @@ public:
         return call_method<T>({}, arguments...);
     }
     template <class T = Value, class... Arguments>
-    T call_method(std::string_view name, const Arguments&... arguments) const;
+    T call_method(detail::Text name, const Arguments&... arguments) const;
     template <class T = Value>
-    T get(std::string_view attribute) const;
-    void set(std::string_view attribute, const Value& value) const;
+    T get(detail::Text attribute) const;
+    void set(detail::Text attribute, const Value& value) const;
     // A copy of it.
     template <class T>
     T as() const;
@@ -145,7 +186,7 @@ public:
         return data.index() == 0 || (find<Object>() != nullptr && find<Object>()->type_name() == "NoneType");
     }
     // An entry of a dict. Throws a KeyError.
-    SKERRY_API const Value& operator[](std::string_view key) const;
+    SKERRY_API const Value& operator[](detail::Text key) const;
     bool operator==(const Value& other) const { return data == other.data; }
 
     Data data;
@@ -166,11 +207,11 @@ std::array<Value, sizeof...(Arguments)> to_values(const Arguments&... arguments)
 }  // namespace detail
 
 template <class T, class... Arguments>
-T Object::call_method(std::string_view name, const Arguments&... arguments) const {
+T Object::call_method(detail::Text name, const Arguments&... arguments) const {
     return invoke(name, detail::to_values(arguments...), detail::levels_of<T>).template as<T>();
 }
 template <class T>
-T Object::get(std::string_view attribute) const {
+T Object::get(detail::Text attribute) const {
     return fetch(attribute, detail::levels_of<T>).template as<T>();
 }
 template <class T>
