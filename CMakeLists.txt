@@ -30,6 +30,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(ZLIB REQUIRED)
 find_path(CONCURRENTQUEUE_INCLUDE concurrentqueue/concurrentqueue.h REQUIRED)
 find_path(EDIT_INCLUDE histedit.h REQUIRED)
+find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(GMP_LIBRARY gmp REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
 
@@ -71,6 +72,10 @@ skerry_layer(runtime FOLDERS runtime)
 set(layers skerry_runtime skerry_modules skerry_eval skerry_compiler skerry_channels skerry_interp)
 
 include(cmake/precompiled.cmake)
+include(cmake/unicode_tables.cmake)
+include(cmake/sonames.cmake)
+skerry_opens(modules/hashes/openssl.cpp "${OPENSSL_CRYPTO_LIBRARY}")
+skerry_opens(modules/line_editor.cpp "${EDIT_LIBRARY}")
 
 set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
     SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")

@@ -1,5 +1,4 @@
 // `_line_editor`: libedit, for the prompt. It is loaded on first use, so that no other program pays for starting it.
-#include <dlfcn.h>
 #include <histedit.h>
 
 #include <clocale>
@@ -9,25 +8,25 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/sandbox.hpp"
 #include "modules/file_calls.hpp"
+#include "modules/shared_library.hpp"
 
 namespace skerry::py {
 namespace {
 
-// Call only once `library` is open.
-#define LIBEDIT(editor, name) reinterpret_cast<decltype(&(name))>(dlsym((editor).library, #name))
+constinit SharedLibrary libedit{SKERRY_SONAME, "libedit2"};
+#define LIBEDIT(name) SKERRY_FUNCTION_OF(libedit, name)
 
 struct Editor : Object {
     ~Editor() {
-        if (line != nullptr) LIBEDIT(*this, el_end)(line);
-        if (past != nullptr) LIBEDIT(*this, history_wend)(past);
+        if (line != nullptr) LIBEDIT(el_end)(line);
+        if (past != nullptr) LIBEDIT(history_wend)(past);
     }
     template <class... Arguments>
     void on_history(int action, Arguments... arguments) {
         HistEventW event;
-        LIBEDIT(*this, history_w)(past, &event, action, arguments...);
+        LIBEDIT(history_w)(past, &event, action, arguments...);
     }
 
-    void* library = nullptr;
     EditLine* line = nullptr;
     HistoryW* past = nullptr;
     Ref<Bytes> history_file;
@@ -37,7 +36,7 @@ struct Editor : Object {
 
 Editor& editor_of(EditLine* line) {
     Editor* editor = nullptr;
-    reinterpret_cast<decltype(&el_get)>(dlsym(RTLD_DEFAULT, "el_get"))(line, EL_CLIENTDATA, &editor);
+    LIBEDIT(el_get)(line, EL_CLIENTDATA, &editor);
     return *editor;
 }
 
@@ -55,24 +54,23 @@ int read_character(EditLine* line, wchar_t* character) {
 
 New<> create(Context& cx, Type& /*type*/, const Path& history_file) {
     TRY(require_access(cx, "the terminal"));
+    TRY(libedit.open(cx));
     Ref<Editor> made = TRY(make<Editor>(cx));
-    made->library = dlopen("libedit.so.2", RTLD_LAZY | RTLD_GLOBAL);
-    if (made->library == nullptr) return raise<OSError>(cx, "no line editing: {}", dlerror());
     std::setlocale(LC_CTYPE, "C.UTF-8");
-    made->line = LIBEDIT(*made, el_init)("skerry", stdin, stdout, stderr);
-    made->past = LIBEDIT(*made, history_winit)();
+    made->line = LIBEDIT(el_init)("skerry", stdin, stdout, stderr);
+    made->past = LIBEDIT(history_winit)();
     if (made->line == nullptr || made->past == nullptr) return raise_no_memory(cx);
     made->history_file = history_file.bytes;
     made->on_history(H_SETSIZE, 1000);
     made->on_history(H_LOAD, history_file.c_str());
-    const auto set = LIBEDIT(*made, el_set);
+    const auto set = LIBEDIT(el_set);
     set(made->line, EL_CLIENTDATA, made.get());
     set(made->line, EL_EDITOR, "emacs");
     set(made->line, EL_BIND, "^I", "ed-insert", nullptr);
     set(made->line, EL_GETCFN, read_character);
     set(
         made->line, EL_PROMPT, +[](EditLine* line) { return editor_of(line).prompt; });
-    LIBEDIT(*made, el_wset)(made->line, EL_HIST, LIBEDIT(*made, history_w), made->past);
+    LIBEDIT(el_wset)(made->line, EL_HIST, LIBEDIT(history_w), made->past);
     return made;
 }
 
@@ -81,7 +79,7 @@ New<> read_line(Context& cx, Editor& self, const char* prompt) {
     self.reader = &cx;
     self.prompt = prompt;
     int count = 0;
-    const wchar_t* text = LIBEDIT(self, el_wgets)(self.line, &count);
+    const wchar_t* text = LIBEDIT(el_wgets)(self.line, &count);
     self.reader = nullptr;
     if (!cx.raised.empty()) return Raised{};
     if (text == nullptr || count <= 0) return raise_with(cx, type_for<EOFError>);

@@ -8,7 +8,8 @@ namespace skerry::py {
 namespace {
 
 struct ZlibError;
-constexpr Size largest_step = Size{1} << 20;  // a kill or Ctrl-C is noticed between steps
+constexpr Size largest_step = Size{1} << 20;          // a kill or Ctrl-C is noticed between steps
+constexpr Size largest_deflate_step = Size{1} << 18;  // at level 9, some input takes microseconds for each byte
 constexpr int DEFLATED = Z_DEFLATED, DEF_MEM_LEVEL = 8, DEF_BUF_SIZE = 16384;
 
 struct Stream : Object {
@@ -66,7 +67,8 @@ New<Bytes> pump(Context& cx, Stream& self, std::string_view& input, int flush, S
     do {
         TRY(check_interrupts(cx));
         TRY(output.make_room(cx, smaller(DEF_BUF_SIZE, most - output.size())));
-        const Size offered = smaller(static_cast<Size>(input.size()), largest_step);
+        const Size step = self.inflates ? largest_step : largest_deflate_step;
+        const Size offered = smaller(static_cast<Size>(input.size()), step);
         const Size room = smaller(smaller(output.capacity(), most) - output.size(), largest_step);
         state.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
         state.avail_in = offered;
@@ -215,9 +217,24 @@ void define_decompressor(TypeBuilder& type) {
 
 template <auto update>
 Result<std::uint32_t> checksum(Context& cx, const Buffer& data, Value start) {
-    const Ref<> low_bits = TRY(binary_op(cx, BinaryOp::bit_and, TRY(to_index(cx, start)), Value::small(0xffffffff)));
-    const auto run = [&] { return update(low_bits.as_small(), reinterpret_cast<Bytef*>(data.data()), data.size()); };
-    return static_cast<std::uint32_t>(data.size() > DEF_BUF_SIZE ? (WithoutGil(cx), run()) : run());
+    constexpr std::size_t step = 64 << 20;
+    const Ref<> whole_start = TRY(to_index(cx, start));
+    const Ref<> low_bits = TRY(binary_op(cx, BinaryOp::bit_and, whole_start, Value::small(UINT32_MAX)));
+    auto sum = static_cast<std::uint32_t>(low_bits.as_small());
+    const auto add = [&](std::string_view part) {
+        sum = static_cast<std::uint32_t>(update(sum, reinterpret_cast<const Bytef*>(part.data()), part.size()));
+    };
+    if (data.size() <= DEF_BUF_SIZE) {
+        add(data.view());
+        return sum;
+    }
+    for (std::size_t done = 0; done < data.view().size(); done += step) {
+        TRY(check_interrupts(cx));
+        const std::string_view part = data.view().substr(done, step);
+        const WithoutGil released(cx);
+        add(part);
+    }
+    return sum;
 }
 
 void define_module(ModuleBuilder& module) {

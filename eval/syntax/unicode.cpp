@@ -5,9 +5,11 @@
 #include <uniname.h>
 #include <uninorm.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <utility>
+
+#include "eval/syntax/unicode_tables.hpp"
 
 namespace skerry::unicode {
 namespace {
@@ -21,13 +23,50 @@ bool is_unified_ideograph(char32_t c) {
 
 constexpr std::string_view ideograph_prefix = "CJK UNIFIED IDEOGRAPH-";
 
-// The Han numerals, whose values are in Unihan and so not in libunistring.
-constexpr std::pair<std::u32string_view, double> han_numerals[] = {
-    {U"零", 0},     {U"一壱壹幺弌", 1}, {U"二弍弐貮貳贰㒃", 2}, {U"三仨参參叁叄弎", 3},
-    {U"四亖肆", 4}, {U"五伍㐅㠪", 5},   {U"六陆陸", 6},         {U"七柒漆㭍", 7},
-    {U"八捌", 8},   {U"九廾玖", 9},     {U"十什拾", 10},        {U"卄廿", 20},
-    {U"卅", 30},    {U"卌", 40},        {U"百佰陌", 100},       {U"千仟阡", 1000},
-    {U"万萬", 1e4}, {U"亿億", 1e8},     {U"兆", 1e12}};
+constexpr std::string_view syllable_prefix = "HANGUL SYLLABLE ";
+
+// Hangul syllables are named by their letters. libunistring 1.0 has one of those wrong.
+constexpr char32_t first_syllable = 0xac00;
+constexpr std::string_view initials[] = {"G",  "GG", "N", "D",  "DD", "R", "M", "B", "BB", "S",
+                                         "SS", "",   "J", "JJ", "C",  "K", "T", "P", "H"};
+constexpr std::string_view vowels[] = {"A",  "AE", "YA", "YAE", "EO", "E",  "YEO", "YE", "O",  "WA", "WAE",
+                                       "OE", "YO", "U",  "WEO", "WE", "WI", "YU",  "EU", "YI", "I"};
+constexpr std::string_view finals[] = {"",   "G",  "GG", "GS", "N",  "NJ", "NH", "D", "L",  "LG",
+                                       "LM", "LB", "LS", "LT", "LP", "LH", "M",  "B", "BS", "S",
+                                       "SS", "NG", "J",  "C",  "K",  "T",  "P",  "H"};
+
+std::string_view name_of_syllable(char32_t c, char (&buffer)[name_capacity]) {
+    const std::size_t index = c - first_syllable;
+    const std::size_t open_syllable = index / std::size(finals);
+    const std::string_view parts[] = {syllable_prefix, initials[open_syllable / std::size(vowels)],
+                                      vowels[open_syllable % std::size(vowels)], finals[index % std::size(finals)]};
+    std::size_t size = 0;
+    for (const std::string_view part : parts) size += part.copy(buffer + size, part.size());
+    return {buffer, size};
+}
+
+char32_t syllable_named(std::string_view letters) {
+    constexpr std::string_view vowel_letters = "AEIOUWY";
+    const std::size_t vowel_start = letters.find_first_of(vowel_letters);
+    if (vowel_start == std::string_view::npos) return no_character;
+    const std::size_t vowel_end = letters.find_last_of(vowel_letters) + 1;
+    const auto* const initial = std::ranges::find(initials, letters.substr(0, vowel_start));
+    const auto* const vowel = std::ranges::find(vowels, letters.substr(vowel_start, vowel_end - vowel_start));
+    const auto* const final = std::ranges::find(finals, letters.substr(vowel_end));
+    if (initial == std::end(initials) || vowel == std::end(vowels) || final == std::end(finals)) return no_character;
+    const std::size_t open_syllable = (initial - initials) * std::size(vowels) + (vowel - vowels);
+    return first_syllable + open_syllable * std::size(finals) + (final - finals);
+}
+
+char32_t ideograph_numbered(std::string_view digits) {
+    if (digits.size() != 4 && digits.size() != 5) return no_character;
+    char32_t c = 0;
+    for (const char digit : digits) {
+        if (hex_digit_value(digit) < 0 || is_ascii_lower(digit)) return no_character;
+        c = c * 16 + hex_digit_value(digit);
+    }
+    return is_unified_ideograph(c) ? c : no_character;
+}
 
 }  // namespace
 
@@ -37,10 +76,7 @@ bool is_alphanumeric(char32_t c) {
 }
 bool is_decimal(char32_t c) { return decimal_value(c) >= 0; }
 bool is_digit(char32_t c) { return digit_value(c) >= 0; }
-bool is_numeric(char32_t c) {
-    double value = 0;
-    return numeric_value(c, value);
-}
+bool is_numeric(char32_t c) { return c < 0x80 ? is_ascii_digit(c) : numeric_value(c).has_value(); }
 bool is_lower(char32_t c) { return c < 0x80 ? is_ascii_lower(c) : uc_is_property_lowercase(c); }
 bool is_upper(char32_t c) { return c < 0x80 ? is_ascii_upper(c) : uc_is_property_uppercase(c); }
 bool is_title(char32_t c) { return c >= 0x80 && in_category(c, UC_CATEGORY_MASK_Lt); }
@@ -58,18 +94,6 @@ int decimal_value(char32_t c) {
     return c < 0x80 ? (is_ascii_digit(c) ? static_cast<int>(c - '0') : -1) : uc_decimal_value(c);
 }
 int digit_value(char32_t c) { return c < 0x80 ? decimal_value(c) : uc_digit_value(c); }
-
-bool numeric_value(char32_t c, double& value) {
-    if (const uc_fraction_t fraction = uc_numeric_value(c); fraction.denominator != 0) {
-        value = static_cast<double>(fraction.numerator) / fraction.denominator;
-        return true;
-    }
-    for (const auto& [numerals, number] : han_numerals) {
-        value = number;
-        if (c >= 0x3400 && numerals.find(c) != std::u32string_view::npos) return true;
-    }
-    return false;
-}
 
 int map_case(Case target, char32_t c, char32_t (&mapped)[longest_case_mapping]) {
     if (c < 0x80 || is_surrogate(c)) {
@@ -119,6 +143,7 @@ std::size_t ascii_prefix_size(std::string_view bytes) {
 
 std::string_view name_of(char32_t c, char (&buffer)[name_capacity]) {
     static_assert(name_capacity >= UNINAME_MAX);
+    if (is_hangul_syllable(c)) return name_of_syllable(c, buffer);
     if (!is_unified_ideograph(c)) return unicode_character_name(c, buffer) != nullptr ? buffer : "";
     std::size_t size = ideograph_prefix.copy(buffer, name_capacity);
     for (int shift = c > 0xffff ? 16 : 12; shift >= 0; shift -= 4) buffer[size++] = "0123456789ABCDEF"[c >> shift & 15];
@@ -126,17 +151,19 @@ std::string_view name_of(char32_t c, char (&buffer)[name_capacity]) {
 }
 
 char32_t character_named(std::string_view name) {
+    // Python takes the names that are made by rule only in capitals.
+    if (name.starts_with(ideograph_prefix)) return ideograph_numbered(name.substr(ideograph_prefix.size()));
+    if (name.starts_with(syllable_prefix)) return syllable_named(name.substr(syllable_prefix.size()));
+    if (name.size() >= name_capacity) return no_character;
     char upper[name_capacity] = {};
-    if (name.size() >= name_capacity || name.find('\0') != std::string_view::npos) return no_character;
-    for (std::size_t index = 0; index < name.size(); ++index)
-        upper[index] = static_cast<char>(to_ascii_upper(name[index]));
-    if (name.starts_with(ideograph_prefix)) {
-        char own[name_capacity];
-        const auto c = static_cast<char32_t>(std::strtoul(upper + ideograph_prefix.size(), nullptr, 16));
-        return c <= largest && name_of(c, own) == name ? c : no_character;
-    }
+    std::ranges::transform(name, upper, [](char letter) { return static_cast<char>(to_ascii_upper(letter)); });
+    // libunistring also takes some aliases and loose spellings, so only a character's own name counts here.
     const ucs4_t c = unicode_name_character(upper);
-    return c == UNINAME_INVALID ? no_character : c;
+    char own[name_capacity];
+    if (c != UNINAME_INVALID && !is_hangul_syllable(c) && name_of(c, own) == std::string_view(upper, name.size()))
+        return c;
+    const std::u32string_view aliased = find_alias(name);
+    return aliased.empty() ? no_character : aliased[0];
 }
 
 Normalized::Normalized(NormalForm form, std::u32string_view text) {

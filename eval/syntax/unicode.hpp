@@ -11,6 +11,13 @@ inline constexpr char32_t largest = 0x10ffff;
 inline constexpr char32_t no_character = 0xffffffff;
 
 constexpr bool is_surrogate(char32_t c) { return c - 0xd800 < 0x800; }
+constexpr bool is_high_surrogate(char32_t c) { return c - 0xd800 < 0x400; }
+constexpr bool is_low_surrogate(char32_t c) { return c - 0xdc00 < 0x400; }
+// The two units of UTF-16 for a character above U+FFFF.
+constexpr char32_t high_surrogate_of(char32_t c) { return 0xd7c0 + (c >> 10); }
+constexpr char32_t low_surrogate_of(char32_t c) { return 0xdc00 + (c & 0x3ff); }
+constexpr char32_t join_surrogates(char32_t high, char32_t low) { return ((high - 0xd7c0) << 10) + (low - 0xdc00); }
+constexpr bool is_hangul_syllable(char32_t c) { return c >= 0xac00 && c <= 0xd7a3; }
 constexpr bool is_ascii_digit(char32_t c) { return c - '0' < 10; }
 constexpr bool is_ascii_lower(char32_t c) { return c - 'a' < 26; }
 constexpr bool is_ascii_upper(char32_t c) { return c - 'A' < 26; }
@@ -48,7 +55,6 @@ bool is_identifier_part(char32_t c);
 
 int decimal_value(char32_t c);  // -1 if it has none
 int digit_value(char32_t c);    // -1 if it has none
-bool numeric_value(char32_t c, double& value);
 
 // A full case mapping, which ignores context and language.
 enum class Case : std::uint8_t { lower, upper, title, folded };

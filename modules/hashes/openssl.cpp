@@ -1,5 +1,4 @@
 // `_hashlib`, over OpenSSL, and the modules that CPython has for single algorithms.
-#include <dlfcn.h>
 #include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
@@ -10,27 +9,15 @@
 
 #include "eval/object/set.hpp"
 #include "modules/hashes/digest.hpp"
+#include "modules/hashes/key_derivation.hpp"
+#include "modules/shared_library.hpp"
 
 namespace skerry::py {
 namespace {
 
 // Opened on first use, since loading it would add a fifth to the time that any program takes to start.
-void* library() {
-    static void* const opened = dlopen("libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION), RTLD_LAZY);
-    return opened;
-}
-
-Status require_library(Context& cx) {
-    return library() != nullptr ? ok : raise<OSError>(cx, "hashes need OpenSSL's libcrypto, which cannot be loaded");
-}
-
-// Only after require_library.
-template <class Function, NameLiteral name>
-Function* function_of_library() {
-    static auto* const found = reinterpret_cast<Function*>(dlsym(library(), name.text));
-    return found;
-}
-#define OPENSSL(name) (function_of_library<decltype(name), #name>())
+constinit SharedLibrary libcrypto{SKERRY_SONAME, "libssl3"};
+#define OPENSSL(name) SKERRY_FUNCTION_OF(libcrypto, name)
 
 struct UnsupportedDigest;
 struct ExtendableHash;
@@ -63,11 +50,13 @@ constexpr std::size_t constructor_count = 12;  // the first of them, which have 
 // Looking one up takes OpenSSL's global lock, so each interpreter does it once.
 struct Fetched {
     ~Fetched() {
-        for (EVP_MD* method : methods) {
-            if (method != nullptr) OPENSSL(EVP_MD_free)(method);
+        for (std::size_t index = 0; index < algorithm_count; ++index) {
+            if (for_security[index] != nullptr) OPENSSL(EVP_MD_free)(for_security[index]);
+            if (for_other_uses[index] != nullptr) OPENSSL(EVP_MD_free)(for_other_uses[index]);
         }
     }
-    EVP_MD* methods[algorithm_count] = {};
+    EVP_MD* for_security[algorithm_count] = {};
+    EVP_MD* for_other_uses[algorithm_count] = {};
 };
 
 struct Method {
@@ -75,17 +64,20 @@ struct Method {
     const EVP_MD* openssl = nullptr;
 };
 
-Result<Method> fetch(Context& cx, std::size_t index) {
-    TRY(require_library(cx));
-    EVP_MD*& method = cx.interpreter.state<Fetched>().methods[index];
-    if (method == nullptr) method = OPENSSL(EVP_MD_fetch)(nullptr, algorithms[index].openssl, nullptr);
+Result<Method> fetch(Context& cx, std::size_t index, bool for_security) {
+    TRY(libcrypto.open(cx));
+    Fetched& fetched = cx.interpreter.state<Fetched>();
+    EVP_MD*& method = for_security ? fetched.for_security[index] : fetched.for_other_uses[index];
+    // "-fips" sets aside the system's demand for approved algorithms, if it makes one.
+    const char* const properties = for_security ? nullptr : "-fips";
+    if (method == nullptr) method = OPENSSL(EVP_MD_fetch)(nullptr, algorithms[index].openssl, properties);
     if (method != nullptr) return Method{&algorithms[index], method};
     OPENSSL(ERR_clear_error)();
     return raise<UnsupportedDigest>(cx, "unsupported hash type {}", algorithms[index].python);
 }
 
 // By its name, or by one of this module's constructors.
-Result<Method> find_method(Context& cx, Value given) {
+Result<Method> find_method(Context& cx, Value given, bool for_security = true) {
     std::string name;
     if (is<Str>(given)) name = TRY(Utf8::of(cx, given.as<Str>())).view();
     if (const auto* function = cast<NativeFunction>(given);
@@ -94,7 +86,7 @@ Result<Method> find_method(Context& cx, Value given) {
     for (std::size_t index = 0; index < algorithm_count && name.find('\0') == std::string::npos; ++index) {
         if (strcasecmp(name.c_str(), algorithms[index].python) == 0 ||
             strcasecmp(name.c_str(), algorithms[index].openssl) == 0)
-            return fetch(cx, index);
+            return fetch(cx, index, for_security);
     }
     return raise<UnsupportedDigest>(cx, "unsupported hash type {}", StrOf{given});
 }
@@ -165,18 +157,22 @@ New<> start_hash(Context& cx, Method method, Value data) {
     return hash;
 }
 
-template <std::size_t index>
-New<> start_fixed(Context& cx, Value data, bool /*for_security*/) {
-    return start_hash(cx, TRY(fetch(cx, index)), data);
+// Only `_hashlib` follows the system's policy. In CPython, the modules for single algorithms do not use OpenSSL.
+enum class Policy : std::uint8_t { followed, ignored };
+
+template <std::size_t index, Policy policy>
+New<> start_fixed(Context& cx, Value data, bool for_security) {
+    const Method method = TRY(fetch(cx, index, for_security && policy == Policy::followed));
+    return start_hash(cx, method, data);
 }
 
 // Adds the constructors of algorithms[first] and those after it.
-template <std::size_t first, std::size_t count>
+template <std::size_t first, std::size_t count, Policy policy = Policy::ignored>
 void add_constructors(ModuleBuilder& module, std::string_view prefix = {}) {
     std::string text(prefix);
     text.append(algorithms[first].python).append("(string=<absent>, *, usedforsecurity=True)");
-    module.function(module.keep(text), start_fixed<first>);
-    if constexpr (count > 1) add_constructors<first + 1, count - 1>(module, prefix);
+    module.function(module.keep(text), start_fixed<first, policy>);
+    if constexpr (count > 1) add_constructors<first + 1, count - 1, policy>(module, prefix);
 }
 
 New<Mac> start_mac(Context& cx, const Buffer& key, Value message, Value digest) {
@@ -190,8 +186,9 @@ New<Mac> start_mac(Context& cx, const Buffer& key, Value message, Value digest) 
         OPENSSL(OSSL_PARAM_construct_utf8_string)(OSSL_MAC_PARAM_DIGEST,
                                                   const_cast<char*>(mac->state.method.algorithm->openssl), 0),
         OPENSSL(OSSL_PARAM_construct_end)()};
+    const char* const key_bytes = key.size() > 0 ? key.data() : "";  // null would mean that no key is set
     if (mac->state.context == nullptr ||
-        OPENSSL(EVP_MAC_init)(mac->state.context.get(), unsigned_bytes(key.data()), key.size(), parameters) != 1)
+        OPENSSL(EVP_MAC_init)(mac->state.context.get(), unsigned_bytes(key_bytes), key.size(), parameters) != 1)
         return raise_openssl_error(cx);
     if (!message.is_none()) TRY(Mac::update(cx, *mac, message));
     return mac;
@@ -202,22 +199,37 @@ New<> mac_digest(Context& cx, const Buffer& key, Value message, Value digest) {
     return Mac::sized_digest(cx, *mac, mac->state.digest_size());
 }
 
+class PasswordHash final : public KeyedHash {
+public:
+    explicit PasswordHash(MacState& state) : state_(state), size_(state.digest_size()) {}
+
+    [[nodiscard]] Size size() const override { return size_; }
+    bool sign(std::string_view first, std::string_view second, char* target) override {
+        // With no key, this starts again with the one that it has.
+        if (OPENSSL(EVP_MAC_init)(state_.context.get(), nullptr, 0, nullptr) != 1) return false;
+        return state_.absorb(first) && (second.empty() || state_.absorb(second)) && state_.finish(target, size_);
+    }
+
+private:
+    static_assert(largest_size >= EVP_MAX_MD_SIZE);
+
+    MacState& state_;
+    Size size_;
+};
+
 New<> derive_pbkdf2(Context& cx, Str& name, const Buffer& password, const Buffer& salt, int rounds,
                     Optional<int> length) {
-    const Method method = TRY(find_method(cx, name));
-    const int size = length.value_or(OPENSSL(EVP_MD_get_size)(method.openssl));
     if (password.size() > INT_MAX || salt.size() > INT_MAX)
         return raise<OverflowError>(cx, "password or salt is too long");
+    const Ref<Mac> mac = TRY(start_mac(cx, password, none, name));
+    PasswordHash hash(mac->state);
+    if (hash.size() < 1) return raise<ValueError>(cx, "{} has no fixed digest size", name);
+    const int size = length.value_or(static_cast<int>(hash.size()));
     if (rounds < 1) return raise<ValueError>(cx, "iteration value must be greater than 0.");
     if (size < 1) return raise<ValueError>(cx, "key length must be greater than 0.");
     Ref<Bytes> key = TRY(allocate_bytes(cx, size));
-    bool done = false;
-    run_aside(cx, [&] {
-        done = OPENSSL(PKCS5_PBKDF2_HMAC)(password.data(), static_cast<int>(password.size()),
-                                          unsigned_bytes(salt.data()), static_cast<int>(salt.size()), rounds,
-                                          method.openssl, size, unsigned_bytes(key->data)) == 1;
-    });
-    return done ? New<>(key) : raise_openssl_error(cx);
+    TRY(derive_by_pbkdf2(cx, hash, salt.view(), rounds, {key->data, key->data + size}));
+    return key;
 }
 
 New<> derive_scrypt(Context& cx, const Buffer& password, const Buffer& salt, Size cost, Size block, Size lanes,
@@ -228,18 +240,20 @@ New<> derive_scrypt(Context& cx, const Buffer& password, const Buffer& salt, Siz
         return raise<ValueError>(cx, "maxmem must be positive and smaller than {}", INT_MAX);
     if (size <= 0 || size > INT_MAX)
         return raise<ValueError>(cx, "dklen must be greater than 0 and smaller than {}", INT_MAX);
-    Ref<Bytes> key = TRY(allocate_bytes(cx, size));
-    bool done = false;
-    run_aside(cx, [&] {
-        done = OPENSSL(EVP_PBE_scrypt)(password.data(), password.size(), unsigned_bytes(salt.data()), salt.size(), cost,
-                                       block, lanes, memory, unsigned_bytes(key->data), size) == 1;
+    // With no room for a key, OpenSSL only checks the costs.
+    if (OPENSSL(EVP_PBE_scrypt)(nullptr, 0, nullptr, 0, cost, block, lanes, memory, nullptr, 0) != 1) {
         OPENSSL(ERR_clear_error)();
-    });
-    return done ? New<>(key) : raise<ValueError>(cx, "Invalid parameter combination for n, r, p, maxmem.");
+        return raise<ValueError>(cx, "Invalid parameter combination for n, r, p, maxmem.");
+    }
+    const Ref<Mac> mac = TRY(start_mac(cx, password, none, "sha256"_name));
+    PasswordHash hash(mac->state);
+    Ref<Bytes> key = TRY(allocate_bytes(cx, size));
+    TRY(derive_by_scrypt(cx, hash, salt.view(), {cost, block, lanes}, {key->data, key->data + size}));
+    return key;
 }
 
 Result<bool> compare_digests(Context& cx, Value left, Value right) {
-    TRY(require_library(cx));
+    TRY(libcrypto.open(cx));
     const auto same = [](std::string_view first, std::string_view second) {
         const bool same_size = first.size() == second.size();
         return (OPENSSL(CRYPTO_memcmp)((same_size ? first : second).data(), second.data(), second.size()) == 0) &&
@@ -254,7 +268,7 @@ Result<bool> compare_digests(Context& cx, Value left, Value right) {
 }
 
 Status add_names(Context& cx, Module& module) {
-    TRY(require_library(cx));
+    TRY(libcrypto.open(cx));
     const Ref<FrozenSet> names = TRY(make<FrozenSet>(cx));
     for (const Algorithm& algorithm : algorithms) TRY(names->add(cx, TRY(make_str(cx, algorithm.python))));
     return module.dict().set(cx, "openssl_md_meth_names"_name, names);
@@ -276,10 +290,10 @@ void define_extendable(TypeBuilder& type) {
 void define_module(ModuleBuilder& module) {
     module.add_types<Hash, ExtendableHash, Mac, UnsupportedDigest>();
     module.on_import(add_names);
-    add_constructors<0, constructor_count>(module, "openssl_");
+    add_constructors<0, constructor_count, Policy::followed>(module, "openssl_");
     module.function("new(name, string=<absent>, *, usedforsecurity=True)",
-                    [](Context& cx, Str& name, Value data, bool) -> New<> {
-                        return start_hash(cx, TRY(find_method(cx, name)), data);
+                    [](Context& cx, Str& name, Value data, bool for_security) -> New<> {
+                        return start_hash(cx, TRY(find_method(cx, name, for_security)), data);
                     });
     module.function("hmac_new(key, msg=None, digestmod=None)", start_mac);
     module.function("hmac_digest(key, msg, digest)", mac_digest);
