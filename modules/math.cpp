@@ -118,9 +118,10 @@ New<> falling_product(Context& cx, Value top, Size count) {
     if (count < 2) return count == 0 ? one : top;
     TRY(check_interrupts(cx));
     const Ref<> upper = TRY(falling_product(cx, top, count / 2));
-    return int_multiply(
-        cx, upper,
-        TRY(falling_product(cx, TRY(int_subtract(cx, top, TRY(make_int(cx, count / 2)))), count - count / 2)));
+    const Ref<> middle = TRY(int_subtract(cx, top, TRY(make_int(cx, count / 2))));
+    const Ref<> lower = TRY(falling_product(cx, middle, count - count / 2));
+    TRY(check_interrupts(cx));
+    return int_multiply(cx, upper, lower);
 }
 
 New<> factorial(Context& cx, Value given) {
@@ -139,6 +140,29 @@ New<> choose(Context& cx, Value given_n, Value given_k, bool ordered) {
     if (!ordered && compare_ints(rest, k) < 0) k = rest;
     Ref<> product = TRY(falling_product(cx, n, TRY(to_int64(cx, k))));
     return ordered ? New<>(product) : int_floor_divide(cx, product, TRY(factorial(cx, k)));
+}
+
+New<> greatest_common_divisor(Context& cx, Values numbers) {
+    Ref<> result = zero;
+    for (const Value given : numbers) {
+        TRY(check_interrupts(cx));
+        const Ref<> number = TRY(to_index(cx, given));
+        result = TRY(int_gcd(cx, result, number));
+    }
+    return result;
+}
+
+New<> least_common_multiple(Context& cx, Values numbers) {
+    Ref<> result = one;
+    for (const Value given : numbers) {
+        TRY(check_interrupts(cx));
+        const Ref<> number = TRY(to_index(cx, given));
+        const Ref<> common = TRY(int_gcd(cx, result, number));
+        if (common == zero) continue;  // both are zero
+        const Ref<> missing = TRY(int_floor_divide(cx, number, common));
+        result = TRY(int_multiply(cx, result, missing));
+    }
+    return int_absolute(cx, result);
 }
 
 Result<bool> is_close(Context& cx, double a, double b, double relative, double absolute) {
@@ -239,26 +263,8 @@ const BuiltinModule math_module{
             }));
             return product;
         });
-        module.function("gcd(*integers)", [](Context& cx, Values numbers) -> New<> {
-            Ref<> result = zero;
-            for (const Value number : numbers) {
-                TRY(check_interrupts(cx));
-                result = TRY(int_gcd(cx, result, TRY(to_index(cx, number))));
-            }
-            return result;
-        });
-        module.function("lcm(*integers)", [](Context& cx, Values numbers) -> New<> {
-            Ref<> result = one;
-            for (const Value given : numbers) {
-                TRY(check_interrupts(cx));
-                const Ref<> number = TRY(int_absolute(cx, TRY(to_index(cx, given))));
-                result = number == zero
-                             ? number
-                             : TRY(int_multiply(cx, TRY(int_floor_divide(cx, result, TRY(int_gcd(cx, result, number)))),
-                                                number));
-            }
-            return result;
-        });
+        module.function("gcd(*integers)", greatest_common_divisor);
+        module.function("lcm(*integers)", least_common_multiple);
         module.function("isqrt(n, /)", [](Context& cx, Value given) -> New<> {
             const Ref<> n = TRY(to_index(cx, given));
             return int_sign(n) < 0 ? raise<ValueError>(cx, "isqrt() argument must be nonnegative")

@@ -1,9 +1,11 @@
 // Arithmetic on ints of any size. What fits 128 bits is done in registers; the rest by GMP's mpn layer, on our memory.
+// What is too large for one call of GMP goes to huge.hpp.
 #include <gmp.h>
 
 #include <cmath>
 
 #include "eval/object/int/boxed_int.hpp"
+#include "eval/object/int/huge.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {
@@ -102,23 +104,35 @@ New<> raise_to(Context& cx, Value base, const IntView& exponent, Value modulus) 
     for (Size bit = exponent.bit_length(); bit-- > 0;) {
         TRY(check_interrupts(cx));
         result = TRY(multiply(result, result));
-        if ((exponent.limbs[bit / limb_bits] >> bit % limb_bits & 1) != 0) result = TRY(multiply(result, base));
+        const bool is_set = (exponent.limbs[bit / limb_bits] >> bit % limb_bits & 1) != 0;
+        if (is_set) result = TRY(multiply(result, base));
     }
     return result;
 }
 
-}  // namespace
-
-Status prepare_for_gmp(Context& cx, Size limbs) {
-    if (limbs < 64) return ok;
-    constexpr std::ptrdiff_t stack_needed = 144 << 10;
-    if (static_cast<char*>(__builtin_frame_address(0)) - stack_needed < cx.stack_limit)
-        return RecursionGuard::raise_too_deep(cx, " in arithmetic");
-    if (limbs < 1500) return ok;  // the scratch space is on the stack
-    // GMP aborts if it cannot get its scratch space, so see first that as much can be had.
-    Vector<Limb> scratch;
-    return scratch.reserve(cx, limbs * 4);
+// Rounds towards zero.
+Status divide(Context& cx, Value left_value, Value right_value, Ref<>& quotient, Ref<>& remainder) {
+    const IntView left(left_value);
+    const IntView right(right_value);
+    if (left.size < right.size) {
+        quotient = Value::small(0);
+        remainder = TRY(copy_int_as(cx, type_for<Int>, left_value));
+        return ok;
+    }
+    const bool is_one_pass = right.size == 1;  // and takes no scratch space
+    if (!is_one_pass && !dividend_bound.admits(left.size))
+        return divide_huge(cx, left_value, right_value, quotient, remainder);
+    const Size quotient_size = left.size - right.size + 1;
+    Ref<BoxedInt> high = TRY(allocate_int(cx, quotient_size));
+    Ref<BoxedInt> low = TRY(allocate_int(cx, right.size));
+    if (!is_one_pass) TRY(prepare_for_gmp(cx, left.size));
+    mpn_tdiv_qr(high->limbs(), low->limbs(), 0, left.limbs, left.size, right.limbs, right.size);
+    quotient = TRY(finish_int(cx, std::move(high), quotient_size, left.negative != right.negative));
+    remainder = TRY(finish_int(cx, std::move(low), right.size, left.negative));
+    return ok;
 }
+
+}  // namespace
 
 New<BoxedInt> allocate_int(Context& cx, Size size) {
     if (size > Size{1} << 56) return raise<OverflowError>(cx, "too many digits in integer");
@@ -187,8 +201,12 @@ New<> int_multiply(Context& cx, Value left_value, Value right_value) {
         return int_from_limbs(cx, limbs, 2, negative);
     }
     const IntView &big = left.size >= right.size ? left : right, &little = left.size >= right.size ? right : left;
-    TRY(prepare_for_gmp(cx, little.size < 16 ? 0 : big.size + little.size));
+    constexpr Size least_with_scratch = 8;  // below this, GMP makes one pass for each limb of the shorter factor
+    const bool takes_scratch = little.size >= least_with_scratch;
+    if (takes_scratch && !product_bound.admits(left.size + right.size))
+        return multiply_huge(cx, left_value, right_value);
     Ref<BoxedInt> result = TRY(allocate_int(cx, left.size + right.size));
+    if (takes_scratch) TRY(prepare_for_gmp(cx, left.size + right.size));
     if (left_value == right_value) {
         mpn_sqr(result->limbs(), left.limbs, left.size);
     } else {
@@ -211,18 +229,9 @@ Status int_divmod(Context& cx, Value left_value, Value right_value, Ref<>* quoti
             *remainder = TRY(make_wide_int(cx, static_cast<Wide>(a - static_cast<UnsignedWide>(whole) * b)));
         return ok;
     }
-    Ref<> whole = Value::small(0);
+    Ref<> whole;
     Ref<> rest;
-    if (left.size < right.size) {
-        rest = TRY(copy_int_as(cx, type_for<Int>, left_value));
-    } else {
-        TRY(prepare_for_gmp(cx, left.size));
-        Ref<BoxedInt> high = TRY(allocate_int(cx, left.size - right.size + 1));
-        Ref<BoxedInt> low = TRY(allocate_int(cx, right.size));
-        mpn_tdiv_qr(high->limbs(), low->limbs(), 0, left.limbs, left.size, right.limbs, right.size);
-        whole = TRY(finish_int(cx, std::move(high), left.size - right.size + 1, signs_differ));
-        rest = TRY(finish_int(cx, std::move(low), right.size, left.negative));
-    }
+    TRY(divide(cx, left_value, right_value, whole, rest));
     const bool rounds_down = signs_differ && int_sign(rest) != 0;
     if (quotient != nullptr) *quotient = rounds_down ? TRY(int_subtract(cx, whole, Value::small(1))) : whole;
     if (remainder != nullptr) *remainder = rounds_down ? TRY(int_add(cx, rest, right_value)) : rest;
@@ -269,7 +278,8 @@ New<> int_power(Context& cx, Value base, Value exponent) {
     if (const Size bits = int_bit_length(base); bits > 1 && int_bit_length(exponent) > 16) {
         // Refuse at once what could not be held, in place of squaring for minutes first.
         if (int_bit_length(exponent) + int_bit_length(Value::small(bits)) > 60) return raise_no_memory(cx);
-        TRY(prepare_for_gmp(cx, (bits - 1) * static_cast<Size>(int_low_bits(exponent)) / limb_bits));
+        const Size least_limbs = (bits - 1) * static_cast<Size>(int_low_bits(exponent)) / limb_bits;
+        TRY(require_room(cx, 2 * least_limbs));
     }
     return raise_to(cx, base, IntView(exponent), {});
 }
@@ -329,6 +339,8 @@ New<> int_gcd(Context& cx, Value left_value, Value right_value) {
     }
     if (int_sign(left_value) == 0 || int_sign(right_value) == 0)
         return int_absolute(cx, int_sign(left_value) == 0 ? right_value : left_value);
+    if (!gcd_bound.admits(larger(IntView(left_value).size, IntView(right_value).size)))
+        return gcd_of_huge(cx, left_value, right_value);
     // mpn_gcd wants odd operands, the longer first, and destroys them.
     Vector<Limb> odd[2];
     Size twos = INT64_MAX;
@@ -342,8 +354,8 @@ New<> int_gcd(Context& cx, Value left_value, Value right_value) {
     }
     if (odd[0].size() < odd[1].size() || (odd[0].size() == odd[1].size() && odd[0].back() < odd[1].back()))
         odd[0].swap(odd[1]);
-    TRY(prepare_for_gmp(cx, odd[0].size()));
     Ref<BoxedInt> result = TRY(allocate_int(cx, odd[1].size()));
+    TRY(prepare_for_gmp(cx, odd[0].size()));
     const Size size = mpn_gcd(result->limbs(), odd[0].data(), odd[0].size(), odd[1].data(), odd[1].size());
     return int_shift_left(cx, TRY(finish_int(cx, std::move(result), size, false)), Value::small(twos));
 }
@@ -351,8 +363,9 @@ New<> int_gcd(Context& cx, Value left_value, Value right_value) {
 New<> int_square_root(Context& cx, Value value) {
     const IntView view(value);
     if (view.size == 0) return Value::small(0);
-    TRY(prepare_for_gmp(cx, view.size));
+    if (!dividend_bound.admits(view.size)) return square_root_of_huge(cx, value);
     Ref<BoxedInt> result = TRY(allocate_int(cx, (view.size + 1) / 2));
+    TRY(prepare_for_gmp(cx, view.size));
     mpn_sqrtrem(result->limbs(), nullptr, view.limbs, view.size);
     return finish_int(cx, std::move(result), (view.size + 1) / 2, false);
 }

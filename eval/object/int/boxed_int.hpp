@@ -50,9 +50,6 @@ private:
     Limb only_limb_;
 };
 
-// Call before handing GMP operands of this many limbs. Checks the stack and the memory, which it does not.
-Status prepare_for_gmp(Context& cx, Size limbs);
-
 // With room for `size` limbs, for the caller to fill and pass to finish_int. Raises MemoryError or OverflowError.
 New<BoxedInt> allocate_int(Context& cx, Size size);
 // Drops the leading zeros of the first `size` limbs and sets the sign. Gives a small Value where one fits.

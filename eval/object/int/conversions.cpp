@@ -1,11 +1,11 @@
 // Ints to and from C++ integers, doubles, text and bytes.
 #include <gmp.h>
 
-#include <bit>
 #include <charconv>
 #include <cmath>
 
 #include "eval/object/int/boxed_int.hpp"
+#include "eval/object/int/digits.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
 
@@ -153,16 +153,12 @@ New<> parse_int(Context& cx, std::string_view text, int base) {
                                  "use sys.set_int_max_str_digits() to increase the limit",
                                  limit, count);
     }
-    Vector<unsigned char> digits;
+    Vector<Digit> digits;
     TRY(digits.reserve(cx, count));
     for (const char character : text) {
         if (character != '_') digits.push_reserved(digit_of(character));
     }
-    const Size room = count * std::bit_width(static_cast<unsigned>(base - 1)) / limb_bits + 2;
-    TRY(prepare_for_gmp(cx, room));
-    Ref<BoxedInt> result = TRY(allocate_int(cx, room));
-    const Size size = mpn_set_str(result->limbs(), digits.data(), count, base);
-    return finish_int(cx, std::move(result), size, negative);
+    return int_from_digits(cx, {digits.begin(), digits.end()}, base, negative);
 }
 
 New<Str> int_to_str(Context& cx, Value value, int base) {
@@ -181,17 +177,15 @@ New<Str> int_to_str(Context& cx, Value value, int base) {
                                  limit);
     };
     if (limit != 0 && view.bit_length() / 4 > limit) return refuse();
-    TRY(prepare_for_gmp(cx, view.size));
-    Vector<Limb> copy;  // mpn_get_str destroys its input
-    TRY(copy.reserve(cx, view.size + 1));
-    TRY(copy.append(cx, view.limbs, view.size));
-    Vector<unsigned char> digits;
-    TRY(digits.reserve(cx, view.size * limb_bits / (std::bit_width(static_cast<unsigned>(base)) - 1) + 4));
-    unsigned char* start = digits.data() + 1;
-    unsigned char* end = start + mpn_get_str(start, base, copy.data(), view.size);
+    const Size room = room_for_digits(view.bit_length(), base);
+    Vector<Digit> digits;
+    TRY(digits.reserve(cx, room + 1));
+    Digit* start = digits.data() + 1;  // after a place for the sign
+    Digit* const end = start + room;
+    TRY(write_digits(cx, value, base, {start, end}));
     while (*start == 0) ++start;
     if (limit != 0 && end - start > limit) return refuse();
-    for (unsigned char* digit = start; digit != end; ++digit) *digit = "0123456789abcdef"[*digit];
+    for (Digit* digit = start; digit != end; ++digit) *digit = "0123456789abcdef"[*digit];
     if (view.negative) *--start = '-';
     return make_str(cx, start, end - start, 1);
 }
