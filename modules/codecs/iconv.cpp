@@ -1,63 +1,263 @@
-// `_iconv`: the East Asian encodings that have no shift states, from the C library. See lib/_multibytecodec.py.
+// `_iconv`: the East Asian encodings that have no shift states. See charsets.hpp, and lib/_multibytecodec.py.
+//
+// The C library serves only as a table. It is given one whole character at a time and is then reset, so that nothing
+// depends on where a buffer ends, or on its own ideas of what is incomplete.
 #include <iconv.h>
 
+#include <bit>
 #include <cerrno>
+#include <map>
 #include <memory>
 
 #include "eval/object/codecs/error_handler.hpp"
+#include "eval/syntax/unicode.hpp"
+#include "modules/codecs/charsets.hpp"
 
-namespace skerry::py {
+namespace skerry::py::multibyte {
 namespace {
 
-using Converter = std::shared_ptr<void>;
+constexpr std::string_view illegal = "illegal multibyte sequence";
+constexpr std::string_view incomplete = "incomplete multibyte sequence";
+constexpr std::size_t supplement_size = 3;
+constexpr Size interrupt_mask = 0xfff;  // interrupts are looked for once in this many steps
 
-Result<Converter> open_converter(Context& cx, const char* to, const char* from, std::string_view name) {
-    iconv_t opened = iconv_open(to, from);
-    if (reinterpret_cast<std::intptr_t>(opened) == -1)
-        return raise<LookupError>(cx, "the C library has no converter for the encoding {}", name);
-    return Converter(opened, iconv_close);
+// The bytes of a character or a pair, or the one or two characters of a code. Empty if there are none.
+template <class Unit, std::size_t capacity>
+struct Few {
+    [[nodiscard]] std::basic_string_view<Unit> view() const { return {units, size}; }
+
+    Unit units[capacity] = {};
+    std::size_t size = 0;
+};
+using Encoded = Few<char, sizeof(Code)>;
+using Decoded = Few<char32_t, 2>;
+
+Code code_of(std::string_view bytes) {
+    Code code = 0;
+    for (const char byte : bytes) code = code << 8 | static_cast<unsigned char>(byte);
+    return code;
 }
 
-New<Bytes> encode(Context& cx, std::string_view name, const char* charset, Str& text, std::string_view errors) {
-    const Converter converter = TRY(open_converter(cx, charset, "WCHAR_T", name));
-    return encode_each(cx, text, name, errors, "illegal multibyte sequence",
-                       [&](char32_t c, Vector<char>& output) -> Result<bool> {
-                           char room[16], *source = reinterpret_cast<char*>(&c), *target = room;
-                           std::size_t left = sizeof c, space = sizeof room;
-                           if (iconv(converter.get(), &source, &left, &target, &space) == SIZE_MAX) return false;
-                           iconv(converter.get(), nullptr, nullptr, &target, &space);
-                           TRY(output.append(cx, room, target - room));
-                           return true;
-                       });
+Encoded bytes_of(Code code) {
+    Encoded bytes;
+    bytes.size = (std::bit_width(code | 1) + 7) / 8;
+    for (std::size_t index = bytes.size; index-- > 0; code >>= 8) bytes.units[index] = static_cast<char>(code);
+    return bytes;
 }
 
-New<> decode(Context& cx, std::string_view name, const char* charset, const Buffer& input, std::string_view errors,
-             bool final) {
-    const Converter converter = TRY(open_converter(cx, "WCHAR_T", charset, name));
+class Converter {
+public:
+    Status open(Context& cx, const char* to, const char* from, std::string_view name) {
+        if (handle_ != nullptr) return ok;
+        iconv_t opened = iconv_open(to, from);
+        if (reinterpret_cast<std::intptr_t>(opened) == -1) {
+            if (errno == ENOMEM) return raise_no_memory(cx);
+            return raise<LookupError>(cx, "the C library has no converter for the encoding {}", name);
+        }
+        handle_.reset(opened);
+        return ok;
+    }
+
+    // Converts all of the input or nothing.
+    template <class Output, class Unit>
+    [[nodiscard]] Output convert(std::basic_string_view<Unit> input) const {
+        Output output;
+        char* source = const_cast<char*>(reinterpret_cast<const char*>(input.data()));
+        std::size_t left = input.size() * sizeof(Unit);
+        char* target = reinterpret_cast<char*>(output.units);
+        std::size_t space = sizeof output.units;
+        const bool is_converted = iconv(handle_.get(), &source, &left, &target, &space) != SIZE_MAX;
+        const bool is_flushed = iconv(handle_.get(), nullptr, nullptr, &target, &space) != SIZE_MAX;
+        if (!is_flushed) iconv(handle_.get(), nullptr, nullptr, nullptr, nullptr);
+        if (is_converted && is_flushed) output.size = (sizeof output.units - space) / sizeof output.units[0];
+        return output;
+    }
+
+private:
+    struct Closer {
+        void operator()(iconv_t handle) const { iconv_close(handle); }
+    };
+    std::unique_ptr<void, Closer> handle_;
+};
+
+// Python's table for an encoding.
+class Table {
+public:
+    explicit Table(const Charset& own_charset) : charset(own_charset) {}
+
+    Status open(Context& cx) {
+        TRY(reader_.open(cx, "WCHAR_T", charset.library_name, charset.name));
+        TRY(writer_.open(cx, charset.library_name, "WCHAR_T", charset.name));
+        if (charset.supplement == nullptr) return ok;
+        TRY(supplement_reader_.open(cx, "WCHAR_T", charset.supplement, charset.name));
+        return supplement_writer_.open(cx, charset.supplement, "WCHAR_T", charset.name);
+    }
+
+    [[nodiscard]] bool stands_for_itself(char32_t c) const {
+        return c < 0x80 && (charset.layout != Layout::shift_jis_2004 || (c != '\\' && c != '~'));
+    }
+
+    [[nodiscard]] Decoded decode(std::string_view bytes) const {
+        const Code code = code_of(bytes);
+        if (const Rule* const rule = rule_for_code(charset, code)) {
+            if (rule->kind != Rule::both_ways && rule->kind != Rule::decodes) return {};
+            return {{static_cast<char32_t>(rule->character + (code - rule->code))}, 1};
+        }
+        if (bytes.size() == sizeof(Code)) {
+            const char32_t syllable = read_spelled_syllable(code);
+            return syllable != unicode::no_character ? Decoded{{syllable}, 1} : Decoded{};
+        }
+        const auto found = reader_.convert<Decoded>(bytes);
+        // Otherwise two characters mean that the library took the first byte for a character by itself.
+        const bool is_pair = found.size == 2 && starts_pair(found.units[0]);
+        if (found.size == 1 || is_pair) return found;
+        if (charset.supplement == nullptr || bytes.size() != supplement_size) return {};
+        return supplement_reader_.convert<Decoded>(bytes);
+    }
+
+    [[nodiscard]] Encoded encode(char32_t c) const {
+        if (const Rule* const rule = rule_for_character(charset, c))
+            return rule->kind == Rule::no_character ? Encoded{} : bytes_of(rule->code + (c - rule->character));
+        const Encoded found = find_in_library(c);
+        if (found.size == 0)
+            return charset.layout == Layout::euc_kr && unicode::is_hangul_syllable(c) ? bytes_of(spell_syllable(c))
+                                                                                      : found;
+        const Code code = code_of(found.view());
+        const bool is_lone_lead = found.size == 1 && character_size(charset.layout, found.view()) > 1;
+        if (is_lone_lead || rule_for_code(charset, code) != nullptr) return {};
+        return charset.layout == Layout::cp932 ? bytes_of(prefer_nec_code(code)) : found;
+    }
+
+    [[nodiscard]] bool starts_pair(char32_t c) const {
+        return charset.pair_starts.find(c) != std::u32string_view::npos;
+    }
+
+    // Empty unless the two have one code.
+    [[nodiscard]] Encoded encode_pair(char32_t first, char32_t second) const {
+        const char32_t pair[] = {first, second};
+        const auto found = writer_.convert<Encoded>(std::u32string_view(pair, 2));
+        return found.size == 2 && decode(found.view()).size == 2 ? found : Encoded{};
+    }
+
+    const Charset& charset;
+
+private:
+    [[nodiscard]] Encoded find_in_library(char32_t c) const {
+        const std::u32string_view alone(&c, 1);
+        const auto found = writer_.convert<Encoded>(alone);
+        if (found.size > 0 || charset.supplement == nullptr) return found;
+        const auto other = supplement_writer_.convert<Encoded>(alone);
+        return other.size == supplement_size ? other : Encoded{};
+    }
+
+    Converter reader_;
+    Converter writer_;
+    Converter supplement_reader_;
+    Converter supplement_writer_;
+};
+
+// Opening a converter takes a lock of the whole process, and may load a module, so each interpreter does it once.
+struct OpenTables {
+    std::map<const Charset*, Table> tables;
+};
+
+Result<const Table*> open_table(Context& cx, std::string_view name) {
+    const Charset* const charset = find_charset(name);
+    if (charset == nullptr) return raise<LookupError>(cx, "the encoding {} is not supported", name);
+    Table& table = cx.interpreter.state<OpenTables>().tables.try_emplace(charset, *charset).first->second;
+    TRY(table.open(cx));
+    return &table;
+}
+
+// Encodes the character or the pair at `position`, and steps over it.
+Encoded encode_next(const Table& table, const Str& text, Size& position) {
+    const char32_t c = text[position++];
+    if (table.stands_for_itself(c)) return bytes_of(c);
+    if (position == text.length || !table.starts_pair(c)) return table.encode(c);
+    const Encoded pair = table.encode_pair(c, text[position]);
+    if (pair.size == 0) return table.encode(c);
+    ++position;
+    return pair;
+}
+
+// Gives how many characters it took. Unless `final`, it leaves a last one that may start a pair.
+Result<Size> encode_into(Context& cx, const Table& table, Str& text, std::string_view errors, bool final,
+                         Vector<char>& output) {
+    CodecErrors handler(cx, table.charset.name, errors);
+    Size position = 0;
+    for (Size step = 1; position < text.length; ++step) {
+        if ((step & interrupt_mask) == 0) TRY(check_interrupts(cx));
+        const Size start = position;
+        if (!final && start == text.length - 1 && table.starts_pair(text[start])) break;
+        const Encoded bytes = encode_next(table, text, position);
+        if (bytes.size > 0) {
+            TRY(output.append(cx, bytes.units, static_cast<Size>(bytes.size)));
+            continue;
+        }
+        const Ref<> replacement = TRY(handler.on_encode(text, start, position, illegal));
+        if (const Bytes* const ready = cast<Bytes>(replacement)) {
+            TRY(output.append(cx, ready->data, ready->size));
+        } else {
+            TRY(encode_into(cx, table, replacement.as<Str>(), "strict", true, output));
+        }
+    }
+    return position;
+}
+
+New<> encode(Context& cx, std::string_view name, Str& text, std::string_view errors, bool final) {
+    const Table* const table = TRY(open_table(cx, name));
+    Vector<char> output;
+    const Size taken = TRY(encode_into(cx, *table, text, errors, final, output));
+    return pack(cx, make_bytes(cx, {output.begin(), output.end()}), taken);
+}
+
+// How many bytes of a code that has no character are at fault. The others may start a character of their own.
+Size size_of_fault(const Charset& charset, std::string_view bytes) {
+    const Rule* const rule = rule_for_code(charset, code_of(bytes));
+    return rule != nullptr && rule->kind == Rule::later_code ? 2 : 1;
+}
+
+// Starts at `position`, and gives the position at which it stopped too.
+New<> decode(Context& cx, std::string_view name, const Buffer& input, std::string_view errors, bool final,
+             Size position) {
+    if (position < 0 || position > input.size()) return raise<IndexError>(cx, "start is out of bounds");
+    const Table* const table = TRY(open_table(cx, name));
     CodecErrors handler(cx, name, errors);
     StrBuilder text(cx);
-    Size position = 0;
-    while (position < input.size()) {
-        char32_t room[256];
-        char *source = input.data() + position, *target = reinterpret_cast<char*>(room);
-        std::size_t left = input.size() - position, space = sizeof room;
-        const int error = iconv(converter.get(), &source, &left, &target, &space) == SIZE_MAX ? errno : 0;
-        for (const char32_t* c = room; c != reinterpret_cast<char32_t*>(target); ++c) TRY(text.append(*c));
-        position = source - input.data();
-        if (error == EINVAL && !final) break;
-        if (error == EINVAL)
-            position =
-                TRY(handler.on_decode(input.view(), position, input.size(), "incomplete multibyte sequence", text));
-        if (error == EILSEQ)
-            position = TRY(handler.on_decode(input.view(), position, position + 1, "illegal multibyte sequence", text));
+    for (Size step = 1; position < input.size(); ++step) {
+        if ((step & interrupt_mask) == 0) TRY(check_interrupts(cx));
+        const std::string_view rest = input.view().substr(position);
+        if (const char32_t first = static_cast<unsigned char>(rest[0]); table->stands_for_itself(first)) {
+            TRY(text.append(first));
+            ++position;
+            continue;
+        }
+        const std::size_t size = character_size(table->charset.layout, rest);
+        if (size > rest.size()) {
+            if (!final) break;
+            position = TRY(handler.on_decode(input.view(), position, input.size(), incomplete, text));
+            continue;
+        }
+        const std::string_view bytes = rest.substr(0, size);
+        const Decoded found = table->decode(bytes);
+        if (found.size == 0) {
+            const Size end = position + size_of_fault(table->charset, bytes);
+            position = TRY(handler.on_decode(input.view(), position, end, illegal, text));
+            continue;
+        }
+        for (const char32_t c : found.view()) TRY(text.append(c));
+        position += static_cast<Size>(size);
     }
     return pack(cx, text.finish(), position);
 }
 
-const BuiltinModule iconv_module{"_iconv", [](ModuleBuilder& module) {
-                                     module.function("encode(name, charset, text, errors, /)", encode);
-                                     module.function("decode(name, charset, data, errors, final, /)", decode);
-                                 }};
+void define_module(ModuleBuilder& module) {
+    module.function("supports(name, /)", [](Context&, std::string_view name) { return find_charset(name) != nullptr; });
+    module.function("encode(name, text, errors, final, /)", encode);
+    module.function("decode(name, data, errors, final, start=0, /)", decode);
+}
+
+const BuiltinModule iconv_module{"_iconv", define_module};
 
 }  // namespace
-}  // namespace skerry::py
+}  // namespace skerry::py::multibyte

@@ -13,82 +13,6 @@ New<> encoder(Context& cx, Str& text, const char* errors) {
     return pack(cx, encode(cx, text, or_strict(errors)), text.length);
 }
 
-// `order` is -1 for little-endian, 1 for big-endian, and 0 for a byte order mark.
-template <int unit, int order>
-New<Bytes> encode_wide(Context& cx, Str& text, std::string_view errors) {
-    const Ref<Str> marked = order == 0 ? TRY(format_str(cx, "\xef\xbb\xbf{}", text)) : Ref<Str>(text);
-    const std::string name = (unit == 2 ? "utf-16" : "utf-32") + std::string(order == 0  ? ""
-                                                                             : order < 0 ? "-le"
-                                                                                         : "-be");
-    return encode_each(
-        cx, *marked, name, errors, "surrogates not allowed", [&](char32_t c, Vector<char>& output) -> Result<bool> {
-            if (unicode::is_surrogate(c)) return false;
-            const bool splits = unit == 2 && c > 0xffff;
-            for (int half = 0; half < (splits ? 2 : 1); ++half) {
-                const char32_t code = !splits ? c : half == 0 ? 0xd7c0 + (c >> 10) : 0xdc00 + (c & 0x3ff);
-                for (int index = 0; index < unit; ++index)
-                    TRY(output.push(cx, static_cast<char>(code >> 8 * (order > 0 ? unit - 1 - index : index))));
-            }
-            return true;
-        });
-}
-
-template <int unit>
-New<Tuple> decode_wide(Context& cx, const Buffer& input, const char* errors, int order, bool final) {
-    const auto read = [&](Size at) {
-        char32_t code = 0;
-        for (int index = 0; index < unit; ++index)
-            code |= static_cast<char32_t>(input.data()[at + index] & 0xff)
-                    << 8 * (order > 0 ? unit - 1 - index : index);
-        return code;
-    };
-    Size position = 0;
-    if (order == 0 && input.size() >= unit && (read(0) == 0xfeff || read(0) == 0xfffeU << 8 * (unit - 2))) {
-        order = read(0) == 0xfeff ? -1 : 1;
-        position = unit;
-    }
-    const std::string name = (unit == 2 ? "utf-16" : "utf-32") + std::string(order > 0 ? "-be" : "-le");
-    CodecErrors handler(cx, name, or_strict(errors));
-    StrBuilder text(cx);
-    while (position < input.size()) {
-        char32_t code = position + unit <= input.size() ? read(position) : 0;
-        const Size needed = unit == 2 && code - 0xd800 < 0x400 ? 4 : unit;
-        const bool is_cut = position + needed > input.size();
-        if (is_cut && !final) break;
-        if (!is_cut && needed > unit && read(position + 2) - 0xdc00 < 0x400)
-            code = ((code - 0xd7c0) << 10) + (read(position + 2) - 0xdc00);
-        if (is_cut || unicode::is_surrogate(code) || code > unicode::largest) {
-            position = TRY(handler.on_decode(input.view(), position, is_cut ? input.size() : position + unit,
-                                             is_cut ? "truncated data" : "illegal encoding", text));
-        } else {
-            TRY(text.append(code));
-            position += needed;
-        }
-    }
-    return pack(cx, text.finish(), position, order);
-}
-
-template <int unit, int order>
-New<> wide_decoder(Context& cx, const Buffer& input, const char* errors, bool final) {
-    return slice_tuple(cx, *TRY(decode_wide<unit>(cx, input, errors, order, final)), {0, 2, 1});
-}
-
-template <int unit>
-void add_wide(ModuleBuilder& module, std::initializer_list<const char*> declarations) {
-    const char* const* next = declarations.begin();
-    module.function(*next++, [](Context& cx, Str& text, const char* errors, int order) {
-        return (order == 0  ? encoder<encode_wide<unit, 0>>
-                : order < 0 ? encoder<encode_wide<unit, -1>>
-                            : encoder<encode_wide<unit, 1>>)(cx, text, errors);
-    });
-    module.function(*next++, encoder<encode_wide<unit, -1>>);
-    module.function(*next++, encoder<encode_wide<unit, 1>>);
-    module.function(*next++, wide_decoder<unit, 0>);
-    module.function(*next++, wide_decoder<unit, -1>);
-    module.function(*next++, wide_decoder<unit, 1>);
-    module.function(*next, decode_wide<unit>);
-}
-
 // None where the table has nothing.
 New<> look_up(Context& cx, Value table, char32_t code) {
     New<> found = get_item(cx, table, Value::small(code));
@@ -196,17 +120,6 @@ const BuiltinModule codecs_module{
         module.function("latin_1_decode(data, errors=None, /)", [](Context& cx, const Buffer& input, const char*) {
             return pack(cx, decode_latin1(cx, input.view()), input.size());
         });
-#define WIDE(bits)                                                 \
-    {"utf_" #bits "_encode(str, errors=None, byteorder=0, /)",     \
-     "utf_" #bits "_le_encode(str, errors=None, /)",               \
-     "utf_" #bits "_be_encode(str, errors=None, /)",               \
-     "utf_" #bits "_decode(data, errors=None, final=False, /)",    \
-     "utf_" #bits "_le_decode(data, errors=None, final=False, /)", \
-     "utf_" #bits "_be_decode(data, errors=None, final=False, /)", \
-     "utf_" #bits "_ex_decode(data, errors=None, byteorder=0, final=False, /)"}
-        add_wide<2>(module, WIDE(16));
-        add_wide<4>(module, WIDE(32));
-#undef WIDE
         module.function("readbuffer_encode(data, errors=None, /)", [](Context& cx, Value data, const char*) -> New<> {
             const Buffer bytes =
                 TRY(Buffer::of(cx, is<Str>(data) ? Ref<>(TRY(encode_utf8(cx, data.as<Str>()))) : Ref<>(data)));

@@ -1,10 +1,13 @@
 // UTF-7 (RFC 2152): what is not plain ASCII goes as UTF-16 in base64, after a "+".
 #include "eval/object/codecs/error_handler.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {
 
 constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+constexpr int digit_bits = 6;
+constexpr int unit_bits = 16;
 
 int digit_value(char32_t c) { return c < 0x80 ? static_cast<int>(digits.find(static_cast<char>(c))) : -1; }
 bool is_direct(char32_t c) {
@@ -34,23 +37,51 @@ New<> encode(Context& cx, Str& text, const char* /*errors*/) {
     return pack(cx, encode_latin1(cx, *TRY(output.finish())), text.length);
 }
 
-// Appends what a run of base64 digits stands for. Gives what is wrong with it, or null.
-Result<const char*> decode_run(std::string_view run, StrBuilder& text) {
-    char32_t bits = 0, high = 0;
+// What is left over after a run of base64 digits.
+struct Leftover {
+    char32_t bits = 0;
     int count = 0;
+    char32_t high_surrogate = 0;
+};
+
+// Appends what a run of base64 digits stands for.
+Status decode_run(std::string_view run, StrBuilder& text, Leftover& left) {
     for (const char digit : run) {
-        bits = bits << 6 | digit_value(digit);
-        if ((count += 6) < 16) continue;
-        const char32_t unit = bits >> (count -= 16);
-        bits &= (1U << count) - 1;
-        const bool completes = high != 0 && unit - 0xdc00 < 0x400;
-        if (high != 0) TRY(text.append(completes ? ((high - 0xd7c0) << 10) + (unit - 0xdc00) : high));
-        high = unit - 0xd800 < 0x400 ? unit : 0;
-        if (!completes && high == 0) TRY(text.append(unit));
+        left.bits = left.bits << digit_bits | digit_value(digit);
+        left.count += digit_bits;
+        if (left.count < unit_bits) continue;
+        left.count -= unit_bits;
+        const char32_t unit = left.bits >> left.count;
+        left.bits &= (1U << left.count) - 1;
+        const char32_t high = std::exchange(left.high_surrogate, 0);
+        if (high != 0 && unicode::is_low_surrogate(unit)) {
+            TRY(text.append(unicode::join_surrogates(high, unit)));
+            continue;
+        }
+        if (high != 0) TRY(text.append(high));
+        if (unicode::is_high_surrogate(unit)) {
+            left.high_surrogate = unit;
+        } else {
+            TRY(text.append(unit));
+        }
     }
-    if (count >= 6 || bits != 0)
-        return count >= 6 ? "partial character in shift sequence" : "non-zero padding bits in shift sequence";
-    if (high != 0) TRY(text.append(high));
+    return ok;
+}
+
+// Decodes what follows a "+": a run of digits, and the byte that ends it, if there is one. Gives what is wrong, or
+// null.
+Result<const char*> decode_shifted(std::string_view run, std::string_view ending, StrBuilder& text) {
+    Leftover left;
+    TRY(decode_run(run, text, left));
+    if (ending.empty()) {
+        const bool is_whole = left.high_surrogate == 0 && left.count < digit_bits && left.bits == 0;
+        return is_whole ? nullptr : "unterminated shift sequence";
+    }
+    if (run.empty() && ending != "-") return "ill-formed sequence";
+    if (left.count >= digit_bits) return "partial character in shift sequence";
+    if (left.bits != 0) return "non-zero padding bits in shift sequence";
+    if (run.empty()) TRY(text.append('+'));
+    if (left.high_surrogate != 0 && static_cast<unsigned char>(ending[0]) < 0x80) TRY(text.append(left.high_surrogate));
     return nullptr;
 }
 
@@ -60,20 +91,26 @@ New<> decode(Context& cx, const Buffer& buffer, const char* errors, bool final) 
     StrBuilder text(cx);
     Size position = 0;
     while (position < buffer.size()) {
-        const char32_t c = input[position] & 0xff;
-        Size end = position + 1;
-        while (c == '+' && end < buffer.size() && digit_value(input[end] & 0xff) >= 0) ++end;
-        const bool is_cut = c == '+' && end == buffer.size(), has_dash = c == '+' && !is_cut && input[end] == '-';
-        if (is_cut && !final) break;
-        const bool is_bare = c == '+' && end == position + 1;
-        const char* fault = c >= 0x80 ? "unexpected special character"
-                            : is_bare && !has_dash && !is_cut
-                                ? "ill-formed sequence"
-                                : TRY(decode_run(input.substr(position + 1, end - position - 1), text));
-        if (fault == nullptr && (c != '+' || (is_bare && has_dash))) TRY(text.append(c));
-        position = fault == nullptr
-                       ? end + (has_dash ? 1 : 0)
-                       : TRY(handler.on_decode(input, position, end + (c == '+' && !is_cut ? 1 : 0), fault, text));
+        const char32_t c = static_cast<unsigned char>(input[position]);
+        if (c >= 0x80) {
+            position = TRY(handler.on_decode(input, position, position + 1, "unexpected special character", text));
+            continue;
+        }
+        if (c != '+') {
+            TRY(text.append(c));
+            ++position;
+            continue;
+        }
+        const std::string_view rest = input.substr(position + 1);
+        const std::string_view run = rest.substr(0, rest.find_first_not_of(digits));
+        const std::string_view ending = rest.substr(run.size(), 1);
+        if (ending.empty() && !final) break;
+        const Size end = position + 1 + std::ssize(run);
+        if (const char* const fault = TRY(decode_shifted(run, ending, text))) {
+            position = TRY(handler.on_decode(input, position, end + std::ssize(ending), fault, text));
+        } else {
+            position = ending == "-" ? end + 1 : end;
+        }
     }
     return pack(cx, text.finish(), position);
 }

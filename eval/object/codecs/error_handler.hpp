@@ -40,15 +40,14 @@ New<Bytes> encode_each(Context& cx, Str& text, std::string_view encoding, std::s
     for (Size position = 0; position < text.length;) {
         if (TRY(put(text[position++], output))) continue;
         const Size start = position - 1, size = output.size();
-        const bool one_at_a_time = encoding.starts_with("utf-") && encoding != "utf-8";
-        while (position < text.length && !one_at_a_time && !TRY(put(text[position], output))) ++position;
+        while (position < text.length && !TRY(put(text[position], output))) ++position;
         output.set_size(size);
         const Ref<> replacement = TRY(handler.on_encode(text, start, position, reason));
         if (const Bytes* bytes = cast<Bytes>(replacement)) {
-            if (one_at_a_time && bytes->size % 2 != 0) return handler.refuse();
             TRY(output.append(cx, bytes->data, bytes->size));
             continue;
         }
+        if (encoding == "utf-8" && !replacement.as<Str>().ascii) return handler.refuse();
         for (Size index = 0; index < replacement.as<Str>().length; ++index) {
             if (!TRY(put(replacement.as<Str>()[index], output))) return handler.refuse();
         }
