@@ -94,8 +94,9 @@ struct Dropping : Applying {
     New<> reduce(Context& cx) {
         return only_at_first ? pack(cx, type, arguments(cx), state.empty() ? 0 : 1) : pack(cx, type, arguments(cx));
     }
-    Status restore(Context& cx, Value has_started) {
-        state = TRY(is_true(cx, has_started)) && only_at_first ? none : Value();
+    // filterfalse has no state, and so no `__setstate__`.
+    Status restore(Context& cx, Value has_started) requires only_at_first {
+        state = TRY(is_true(cx, has_started)) ? none : Value();
         return ok;
     }
 };

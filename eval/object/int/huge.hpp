@@ -30,7 +30,7 @@ Status require_room(Context& cx, Size limbs);
 // space is within the interpreter's memory limit.
 Status prepare_for_gmp(Context& cx, Size limbs);
 
-// These need operands that are past the bound. They keep them alive, since a signal handler may run.
+// These need operands that are past the bound. They keep them alive, since other Python code may run meanwhile.
 New<> multiply_huge(Context& cx, const Ref<>& left, const Ref<>& right);
 // Rounds towards zero. The dividend has no fewer limbs than the divisor.
 Status divide_huge(Context& cx, const Ref<>& dividend, const Ref<>& divisor, Ref<>& quotient, Ref<>& remainder);
