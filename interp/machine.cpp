@@ -10,15 +10,9 @@ namespace {
 
 constexpr std::size_t most_idle_threads = 64;
 
-int usable_cores() {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                               : static_cast<int>(std::thread::hardware_concurrency());
-}
-
 }  // namespace
 
-Machine::Machine() : cores_(usable_cores()) { stress::count_allocations(); }
+Machine::Machine() { stress::count_allocations(); }
 
 Machine::~Machine() {
     std::unique_lock lock(mutex_);

@@ -2,6 +2,7 @@
 // passing messages between threads that are awake, write to none of it.
 #pragma once
 
+#include "interp/cores.hpp"
 #include "interp/directory.hpp"
 #include "interp/ledger.hpp"
 #include "interp/monitor.hpp"
@@ -38,7 +39,7 @@ public:
             each->for_each_task(action);
     }
 
-    [[nodiscard]] int cores() const { return cores_; }
+    [[nodiscard]] int cores() const { return cores_.count(); }
 
     PagePool pages;
     StackPool stacks;
@@ -54,10 +55,14 @@ private:
     [[nodiscard]] int awake() const {
         return employed_.load(std::memory_order_relaxed) - asleep_.load(std::memory_order_relaxed);
     }
-    [[nodiscard]] bool has_spare_core() const { return awake() < cores_; }
+    // A thread asks this on its way to its first job, which must not wait for files to be read.
+    [[nodiscard]] bool has_spare_core() const { return awake() < cores_.estimate(); }
     // For a worker that is itself awake: whether another might soon wake its task, and none needs its core.
     [[nodiscard]] bool may_spin(int uncounted) const {
-        return employed_.load(std::memory_order_relaxed) + uncounted > 1 && awake() + uncounted <= cores_ && cores_ > 1;
+        const bool is_alone = employed_.load(std::memory_order_relaxed) + uncounted <= 1;
+        if (is_alone) return false;
+        const int usable = cores();
+        return usable > 1 && awake() + uncounted <= usable;
     }
     void add_worker();
     // Whether the worker should keep its thread for another job.
@@ -73,7 +78,7 @@ private:
     void report_next_stall() { stall_wanted_.store(true); }
     [[nodiscard]] std::uint64_t wakings() const { return wakings_.load(); }
 
-    int cores_;
+    Cores cores_;
     std::atomic<std::uint64_t> next_id_ = 0;
     alignas(64) std::atomic<int> employed_ = 0;  // workers with a job
     std::atomic<int> asleep_ = 0;

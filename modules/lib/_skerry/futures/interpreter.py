@@ -10,6 +10,12 @@ from concurrent import interpreters  # type: ignore[attr-defined]
 from concurrent.futures import Executor, Future, thread
 from typing import Any
 
+import _pools
+
+# The default size is Python 3.14's, with the cores that the process can really use.
+SPARE_WORKERS = 4
+MOST_DEFAULT_WORKERS = 32
+
 
 class BrokenInterpreterPool(thread.BrokenThreadPool):
     """A worker's initializer failed."""
@@ -22,6 +28,8 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
                  initializer: Callable[..., object] | None = None, initargs: tuple[Any, ...] = ()) -> None:
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
+        if max_workers is None:
+            max_workers = min(MOST_DEFAULT_WORKERS, _pools.cores() + SPARE_WORKERS)
         self._worker = threading.local()
         self._interpreters: list[Any] = []
         super().__init__(max_workers, thread_name_prefix or f"InterpreterPoolExecutor-{next(self._numbers)}",
