@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Container
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
@@ -17,10 +18,12 @@ PEERS = {
 }
 
 
-def find_peers() -> dict[str, str]:
-    """The program to run for each peer that is there. Says how to get the others."""
+def find_peers(wanted: Container[str]) -> dict[str, str]:
+    """The program to run for each wanted peer that is there. Says how to get the others."""
     found = {}
     for name, (package, program) in PEERS.items():
+        if name not in wanted:
+            continue
         if (FOLDER / name / "bin" / program).exists():
             found[name] = str(FOLDER / name / "bin" / program)
         else:

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from lab.charts import Table, brief
-from peers import find_peers
-from suites import CORES, HERE, SUITES, Case
+from peers import PEERS, find_peers
+from suites import CORES, HERE, SUITES, Case, add_baseline
 
 Samples = dict[str, list[float]]  # for each implementation
 
@@ -76,25 +76,42 @@ def run_suite(title: str, cases: list[Case], runs: int) -> dict[str, Samples]:
     return measured
 
 
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; all by default")
     parser.add_argument("-k", dest="pattern", default="", help="only the cases with this in their names")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--peer", action="append", help="only this peer; may be repeated")
+    parser.add_argument("--baseline", type=Path, metavar="PATH",
+                        help="another build's skerry program, to run as the peer named baseline")
     parser.add_argument("--json", type=argparse.FileType("w"), help="write every sample here too")
     parser.add_argument("--chart", type=Path, help="write the scaling chart here, as SVG")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
-    peers = {name: path for name, path in find_peers().items() if name in (options.peer or [name])}
+    if options.baseline and not (options.baseline.is_file() and os.access(options.baseline, os.X_OK)):
+        parser.error(f"the baseline is not a program: {options.baseline}")
+    known_peers = [*PEERS, "baseline"] if options.baseline else list(PEERS)
+    if unknown := set(options.peer or []) - set(known_peers):
+        parser.error(f"no such peer: {', '.join(unknown)}. There are {', '.join(known_peers)}")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    peers = find_peers(options.peer or PEERS)
     print("Each cell is a median, half the range around it, and for a peer its ratio to Skerry's figure.\n")
     everything = {}
     for title in options.suites or SUITES:
-        if cases := [case for case in SUITES[title](peers) if options.pattern in case.name]:
-            everything[title] = run_suite(title, cases, options.runs)
-            if title == "scaling" and not options.pattern:
-                report_scaling(everything[title], options.chart)
+        cases = [case for case in SUITES[title](peers) if options.pattern in case.name]
+        if not cases:
+            continue
+        if options.baseline:
+            for case in cases:
+                add_baseline(case, options.baseline.absolute())
+        everything[title] = run_suite(title, cases, options.runs)
+        if title == "scaling" and not options.pattern:
+            report_scaling(everything[title], options.chart)
     if options.json:
         json.dump(everything, options.json, indent=1)
 

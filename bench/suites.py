@@ -1,5 +1,6 @@
 """What is measured. A command prints its figure and then a result, on which all who did the same work must agree."""
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from peers import BUILD
 
 HERE = Path(__file__).resolve().parent
 SKERRY = str(BUILD / "skerry")
+HOST_CALLS = "bench/host_calls"  # within a build folder
 CORES = len(os.sched_getaffinity(0))
 SUBINTERPRETERS = ["cpython3.14", "cpython3.15", "free-threaded"]
 # The unit, and the count for Skerry, for Go and for CPython. Zero where there is no counterpart.
@@ -17,7 +19,7 @@ CHANNELS = {
     "interpreter_imports": ("ns", 20, 0, 20),
     "task_start": ("ns", 10**6, 10**6, 30_000),
     "task_idle": ("KiB", 10**5, 10**5, 10**5),
-    "round_trip_across": ("ns", 200_000, 10_000, 200_000),
+    "round_trip_across": ("ns", 200_000, 200_000, 200_000),
     "round_trip_within": ("ns", 10**6, 10**6, 30_000),
     "ring_of_1000": ("ns", 20_000, 20_000, 0),
     "stream_ints": ("ns", 4 * 10**6, 4 * 10**6, 300_000),
@@ -29,6 +31,8 @@ CHANNELS = {
     "select_16": ("ns", 480_000, 480_000, 0),
     "pmap_tiny": ("ns", 3 * 10**6, 0, 10_000),
 }
+# The count for Go with each goroutine pinned to a thread.
+PINNED = {"round_trip_across": 10_000, "ring_of_1000": 20_000}
 
 
 @dataclass
@@ -39,10 +43,25 @@ class Case:
     timed_outside: bool = False  # the figure is the life of the whole process
 
 
+def add_baseline(case: Case, baseline: Path) -> None:
+    """Has another build of Skerry run what this one does, straight after it."""
+    program, *arguments = case.commands["skerry"]
+    counterpart = baseline if program == SKERRY else baseline.parent / HOST_CALLS
+    if not counterpart.exists():
+        print(f"Skipping the baseline for {case.name}: there is no {counterpart}", file=sys.stderr)
+        return
+    case.commands = {"skerry": [program, *arguments], "baseline": [str(counterpart), *arguments]} | case.commands
+
+
 def programs(peers: dict[str, str]) -> Iterator[Case]:
     pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name != "go"}
+    timed = str(HERE / "timed.py")
     for file in sorted(HERE.glob("programs/[a-z]*.py")):
-        yield Case(file.stem, "s", {name: [path, str(HERE / "timed.py"), file.stem] for name, path in pythons.items()})
+        commands = {name: [path, timed, file.stem] for name, path in pythons.items()}
+        if "pypy" in peers:
+            commands["pypy, first run"] = commands["pypy"]
+            commands["pypy"] = [peers["pypy"], timed, "--warm", file.stem]
+        yield Case(file.stem, "s", commands)
 
 
 def start(peers: dict[str, str]) -> Iterator[Case]:
@@ -58,6 +77,8 @@ def channels(peers: dict[str, str]) -> Iterator[Case]:
                 commands[name] = [path, str(HERE / "channels/on_cpython.py"), work, str(cpython)]
             elif name == "go" and go:
                 commands[name] = [path, work, str(go)]
+                if work in PINNED:
+                    commands["go, pinned"] = [path, f"{work}_pinned", str(PINNED[work])]
         yield Case(work, unit, commands)
 
 
@@ -98,7 +119,7 @@ def pmap(_peers: dict[str, str]) -> Iterator[Case]:
 
 def host(_peers: dict[str, str]) -> Iterator[Case]:
     for way, title in ("in", "host calls script"), ("out", "script calls host"):
-        program = str(BUILD / "bench/host_calls")
+        program = str(BUILD / HOST_CALLS)
         yield Case(title, "ns", {name: [program, name, way, "5000000"] for name in ("skerry", "lua")})
 
 

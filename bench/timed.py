@@ -1,8 +1,26 @@
-"""Runs one of programs/, and prints the seconds that it took and its result. usage: timed.py NAME"""
+"""Runs one of programs/, and prints the seconds that it took and its result. usage: timed.py [--warm] NAME
+
+With --warm the program first runs untimed, so that a JIT has compiled it.
+"""
 import sys
 import time
 
-program = __import__(f"programs.{sys.argv[1]}", fromlist=["main"])
+LEAST_WARM_UP_RUNS = 3
+LEAST_WARM_UP_SECONDS = 2
+
+program = __import__(f"programs.{sys.argv[-1]}", fromlist=["main"])
+
+
+def warm_up() -> None:
+    enough = time.perf_counter() + LEAST_WARM_UP_SECONDS
+    for _ in range(LEAST_WARM_UP_RUNS):
+        program.main()
+    while time.perf_counter() < enough:
+        program.main()
+
+
+if "--warm" in sys.argv:
+    warm_up()
 start = time.perf_counter()
 result = program.main()
 print(time.perf_counter() - start, result)

@@ -1,11 +1,10 @@
-// The concurrent workloads in Go. See on_skerry.py. Where Skerry uses interpreters that wait for each other, each
-// goroutine is pinned to a thread of its own.
+// The concurrent workloads in Go. See on_skerry.py. Where Skerry uses interpreters that wait for each other, there
+// are two forms: plain goroutines, as Go is written, and goroutines pinned to a thread each, as interpreters are.
 package main
 
 import (
 	"fmt"
 	"os"
-	"reflect"
 	"runtime"
 	"strconv"
 	"time"
@@ -67,24 +66,64 @@ func stream(count, pairs int) (total int) {
 	return
 }
 
-// Two channels get a select statement. More go through reflect.Select, as a number chosen at run time must.
-func choose(count, width int) (total int) {
-	channels, cases := make([]chan int, width), make([]reflect.SelectCase, width)
-	for index := range channels {
-		channels[index] = make(chan int, 64)
-		cases[index] = reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(channels[index])}
-		go produce(channels[index], count/width)
+func startProducers(count, width int) (channels []chan int, sent int) {
+	for range width {
+		channel := make(chan int, 64)
+		channels = append(channels, channel)
+		go produce(channel, count/width)
 	}
-	for range count / width * width {
-		if width > 2 {
-			_, value, _ := reflect.Select(cases)
-			total += int(value.Int())
-			continue
-		}
+	return channels, count / width * width
+}
+
+func selectOver2(count int) (total int) {
+	channels, sent := startProducers(count, 2)
+	for range sent {
 		select {
 		case value := <-channels[0]:
 			total += value
 		case value := <-channels[1]:
+			total += value
+		}
+	}
+	return
+}
+
+// Written out, because reflect.Select is far slower than the statement.
+func selectOver16(count int) (total int) {
+	channels, sent := startProducers(count, 16)
+	for range sent {
+		select {
+		case value := <-channels[0]:
+			total += value
+		case value := <-channels[1]:
+			total += value
+		case value := <-channels[2]:
+			total += value
+		case value := <-channels[3]:
+			total += value
+		case value := <-channels[4]:
+			total += value
+		case value := <-channels[5]:
+			total += value
+		case value := <-channels[6]:
+			total += value
+		case value := <-channels[7]:
+			total += value
+		case value := <-channels[8]:
+			total += value
+		case value := <-channels[9]:
+			total += value
+		case value := <-channels[10]:
+			total += value
+		case value := <-channels[11]:
+			total += value
+		case value := <-channels[12]:
+			total += value
+		case value := <-channels[13]:
+			total += value
+		case value := <-channels[14]:
+			total += value
+		case value := <-channels[15]:
 			total += value
 		}
 	}
@@ -109,20 +148,22 @@ func main() {
 		}
 		fmt.Println((residentKiB()-before)/float64(count), count)
 		return
-	case "round_trip_across":
-		result = ring(1, count, true)
-	case "round_trip_within":
+	case "round_trip_across", "round_trip_within":
 		result = ring(1, count, false)
+	case "round_trip_across_pinned":
+		result = ring(1, count, true)
 	case "ring_of_1000":
+		result = ring(1000, count/1000, false)
+	case "ring_of_1000_pinned":
 		result = ring(1000, count/1000, true)
 	case "stream_ints":
 		result = stream(count, 1)
 	case "many_to_many", "many_to_many_unordered":
 		result = stream(count, 4)
 	case "select_2":
-		result = choose(count, 2)
+		result = selectOver2(count)
 	case "select_16":
-		result = choose(count, 16)
+		result = selectOver16(count)
 	default:
 		fmt.Fprintln(os.Stderr, "no such workload:", os.Args[1])
 		os.Exit(2)
