@@ -29,19 +29,36 @@ fs::path installed_prefix(fs::path place) {
     return {};
 }
 
+// Empty if it is not set.
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+// As in CPython, a wrapper that starts the program can name itself in PYTHONEXECUTABLE, and -E does not change that.
+std::string find_executable(const fs::path& file, const fs::path& prefix) {
+    std::string wrapper = variable("PYTHONEXECUTABLE");
+    if (!wrapper.empty()) return wrapper;
+    const bool is_program = !file.filename().string().starts_with("libskerry");
+    if (is_program) return file;
+    const fs::path folder = prefix.empty() ? file.parent_path() : prefix / "bin";
+    return folder / "skerry";
+}
+
+std::string find_standard_library(const fs::path& prefix) {
+    std::string named = variable("SKERRY_STDLIB");
+    if (!named.empty()) return named;
+    return prefix.empty() ? SKERRY_STDLIB : prefix / "share/skerry/lib/python3.11";
+}
+
 }  // namespace
 
 void find_libraries(py::Configuration& configuration, const std::string& chosen) {
-    const fs::path file = own_file(), prefix = installed_prefix(file);
-    const char* variable = std::getenv("SKERRY_STDLIB");
-    configuration.executable = !file.filename().string().starts_with("libskerry")
-                                   ? file
-                                   : (prefix.empty() ? file.parent_path() : prefix / "bin") / "skerry";
+    const fs::path file = own_file();
+    const fs::path prefix = installed_prefix(file);
+    configuration.executable = find_executable(file, prefix);
     configuration.own_library = prefix.empty() ? SKERRY_OWN_LIBRARY : prefix / "share/skerry/own";
-    configuration.standard_library = !chosen.empty()                            ? chosen
-                                     : variable != nullptr && *variable != '\0' ? variable
-                                     : prefix.empty()                           ? SKERRY_STDLIB
-                                                      : (prefix / "share/skerry/lib/python3.11").string();
+    configuration.standard_library = chosen.empty() ? find_standard_library(prefix) : chosen;
     configuration.path = {configuration.own_library, configuration.standard_library};
 }
 
