@@ -49,6 +49,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
         $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mstringop-strategy=libcall>)
 endif()
 
+# Other processors must compute what x86-64 does. On arm64, `char` is otherwise unsigned, and `a * b + c` is rounded
+# once and not twice.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(skerry_options INTERFACE -fsigned-char -ffp-contract=off)
+endif()
+
 include(cmake/profile.cmake)
 
 # A layer is an object library because built-in types and modules register themselves: nothing names them, and a

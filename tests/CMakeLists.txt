@@ -30,8 +30,18 @@ endforeach()
 target_precompile_headers(embedding_tests PRIVATE <skerry/skerry.hpp>)
 set_tests_properties(unit embedding PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT})
 
+set(skerry_program $<TARGET_FILE:skerry>)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    # The kernel cannot start a foreign program, so the tests start this script, which is also sys.executable.
+    set(skerry_program "${CMAKE_CURRENT_BINARY_DIR}/emulated-skerry")
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+    file(GENERATE OUTPUT "${skerry_program}"
+        CONTENT "#!/bin/sh\nPYTHONEXECUTABLE=\"$0\" exec '${emulator}' '$<TARGET_FILE:skerry>' \"$@\"\n"
+        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endif()
+
 set(script_environment
-    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support" PYTHONDONTWRITEBYTECODE=1 "SKERRY=$<TARGET_FILE:skerry>")
+    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support" PYTHONDONTWRITEBYTECODE=1 "SKERRY=${skerry_program}")
 function(script_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT} ENVIRONMENT "${script_environment}")
@@ -47,7 +57,7 @@ endfunction()
 
 # python/: what any Python 3.11 does. python314/: likewise for 3.14. skerry/: what only Skerry does.
 foreach(folder python python314 skerry)
-    script_tests(${folder} "" $<TARGET_FILE:skerry>)
+    script_tests(${folder} "" "${skerry_program}")
 endforeach()
 # process/: the reference Python starts the program named by $SKERRY, and checks its output and exit status.
 script_tests(process "" "${REFERENCE_PYTHON}")
@@ -82,5 +92,5 @@ script_test(package "${REFERENCE_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/package/i
 
 # conformance/: CPython's own tests. A case that is not listed as failing must pass.
 add_test(NAME conformance COMMAND "${REFERENCE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py"
-    --skerry $<TARGET_FILE:skerry> --cache "${PROJECT_BINARY_DIR}/conformance")
+    --skerry "${skerry_program}" --cache "${PROJECT_BINARY_DIR}/conformance")
 set_tests_properties(conformance PROPERTIES TIMEOUT 1800 RUN_SERIAL ON)
