@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
+#include "eval/vm/descriptor_wait.hpp"
+#include "interp/endpoint.hpp"
 #include "interp/worker.hpp"
 #include "modules/buffer_list.hpp"
 
@@ -27,24 +30,96 @@ struct FileSpeed {
 
 bool has_other_tasks(Context& cx) { return !cx.task->worker().runs_one_task(); }
 
-// Only a thread with other tasks gains by finding out.
-bool proves_regular(Context& cx, int descriptor) {
-    struct stat status {};
-    return has_other_tasks(cx) && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+using Kind = interp::Endpoint::Kind;
+
+// One call on a pipe, a socket or a device, which lasts as long as the kernel would have let it.
+class Transfer {
+public:
+    Transfer(const interp::Endpoint& endpoint, short events)
+        : endpoint_(endpoint), events_(events), wait_(endpoint.descriptor, events) {}
+
+    // Repeats `attempt()` until it moves something. Gives -1 if the call ends first. After some progress an error only
+    // ends it, and is left for the next call to find.
+    template <class Attempt>
+    Result<Size> step(Context& cx, bool has_progress, Attempt attempt) {
+        wait_.note_progress();
+        while (true) {
+            Size moved = 0;
+            {
+                const WithoutGil released(cx);
+                moved = attempt();
+            }
+            if (moved >= 0) return moved;
+            const bool would_block = errno == EAGAIN || errno == EINTR;
+            if (!would_block && !has_progress) return raise_os_error(cx, errno);
+            if (!would_block || !TRY(wait(cx, has_progress))) return -1;
+        }
+    }
+
+    // Repeats `attempt(total)` until all is written, or the call ends. Gives -1 if nothing could be.
+    template <class Attempt>
+    Result<Size> write_all(Context& cx, Size size, Size& total, Attempt attempt) {
+        while (true) {
+            const Size written = TRY(step(cx, total > 0, [&] { return attempt(total); }));
+            if (written < 0) return total > 0 ? total : -1;
+            total += written;
+            if (written == 0 || total == size) return total;
+            TRY(check_interrupts(cx));
+        }
+    }
+
+    [[nodiscard]] bool has_timed_out() const { return has_timed_out_; }
+
+private:
+    // False if the call is to end.
+    Result<bool> wait(Context& cx, bool has_progress) {
+        if (deadline_ == interp::at_once) {
+            const interp::Duration patience = endpoint_.patience(events_);
+            if (patience == 0) return false;
+            deadline_ = deadline_in(patience);
+        }
+        const DescriptorWait::Outcome outcome = TRY(wait_.wait(cx, deadline_, has_progress));
+        has_timed_out_ = outcome == DescriptorWait::Outcome::timed_out;
+        return outcome == DescriptorWait::Outcome::may_be_ready;
+    }
+
+    const interp::Endpoint& endpoint_;
+    short events_;
+    DescriptorWait wait_;
+    interp::Instant deadline_ = interp::at_once;  // until the first wait
+    bool has_timed_out_ = false;
+};
+
+// Gives -1 for EAGAIN, which some files under /proc and /sys do give.
+template <class Call>
+Result<Size> transfer_on_file(Context& cx, Size size, Call call) {
+    while (true) {
+        const Size moved = call_on_file(cx, call, size);
+        if (moved >= 0 || errno == EAGAIN) return moved;
+        if (errno != EINTR) return raise_os_error(cx, errno);
+        TRY(check_interrupts(cx));
+    }
 }
 
-// A call on anything but a file stays on this thread, or another task could use up the readiness that it waited for.
-template <class Transfer>
-Result<Size> transfer(Context& cx, int descriptor, short event, bool is_regular, Size size, Transfer move_bytes) {
-    if (!is_regular && descriptor >= 0 && (fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0)
-        TRY(wait_for_descriptor(cx, descriptor, event));
-    bool would_block = false;
-    const Size count = TRY(system_call(cx, [&] {
-        const Size moved = is_regular ? call_on_file(cx, move_bytes, size) : (WithoutGil(cx), move_bytes());
-        would_block = moved < 0 && errno == EAGAIN;
-        return would_block ? 0 : moved;
-    }));
-    return would_block ? -1 : count;
+Result<Size> read_pieces(Context& cx, int descriptor, std::span<iovec> targets, Size size) {
+    const interp::Endpoint source(descriptor);
+    if (source.kind == Kind::file || size == 0) {
+        const auto count = static_cast<int>(smaller(std::ssize(targets), INT_MAX));
+        return transfer_on_file(cx, size, [&] { return readv(descriptor, targets.data(), count); });
+    }
+    Transfer transfer(source, POLLIN);
+    const Size count = TRY(transfer.step(cx, false, [&] { return source.read(targets); }));
+    const bool terminal_timed_out = transfer.has_timed_out() && source.kind == Kind::device;
+    return terminal_timed_out ? 0 : count;
+}
+
+// There is no flag for not waiting, but what is ready takes PIPE_BUF bytes.
+ssize_t send_piece(int target, int source, off_t* offset, Size size) {
+    if (!interp::is_ready(target, POLLOUT)) {
+        errno = EAGAIN;
+        return -1;
+    }
+    return sendfile(target, source, offset, smaller(size, PIPE_BUF));
 }
 
 }  // namespace
@@ -101,29 +176,38 @@ Status synchronize(Context& cx, int (*call)(int), int descriptor) {
 }
 
 Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular) {
-    return transfer(cx, descriptor, POLLIN, is_regular || size == 0 || proves_regular(cx, descriptor), size,
-                    [&] { return read(descriptor, target, size); });
+    if (is_regular || size == 0) return transfer_on_file(cx, size, [&] { return read(descriptor, target, size); });
+    iovec whole{target, static_cast<std::size_t>(size)};
+    return read_pieces(cx, descriptor, {&whole, 1}, size);
 }
 
 Result<Size> read_descriptor(Context& cx, int descriptor, const BufferList& targets) {
-    const auto count = static_cast<int>(smaller(std::ssize(targets.pieces()), INT_MAX));
-    return transfer(cx, descriptor, POLLIN, targets.size() == 0 || proves_regular(cx, descriptor), targets.size(),
-                    [&] { return readv(descriptor, targets.pieces().data(), count); });
+    return read_pieces(cx, descriptor, targets.pieces(), targets.size());
 }
 
-Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular) {
-    // A pipe that is ready takes PIPE_BUF bytes without blocking, and perhaps no more.
-    const bool in_pieces = !is_regular && bytes.size() > PIPE_BUF && lseek(descriptor, 0, SEEK_CUR) < 0;
-    is_regular = is_regular || proves_regular(cx, descriptor);
+Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular, Size* progress) {
+    const Size size = std::ssize(bytes);
+    const auto write_to_file = [&] { return write(descriptor, bytes.data(), bytes.size()); };
+    if (is_regular) return transfer_on_file(cx, size, write_to_file);
+    const interp::Endpoint target(descriptor);
+    if (target.kind == Kind::file) return transfer_on_file(cx, size, write_to_file);
     Size total = 0;
-    do {
-        const std::string_view piece = bytes.substr(total, in_pieces ? PIPE_BUF : bytes.size());
-        const Size written = TRY(transfer(cx, descriptor, POLLOUT, is_regular, static_cast<Size>(piece.size()),
-                                          [&] { return write(descriptor, piece.data(), piece.size()); }));
-        if (written < 0) return total > 0 ? total : -1;
-        total += written;
-    } while (in_pieces && total < static_cast<Size>(bytes.size()));
-    return total;
+    Result<Size> result = Transfer(target, POLLOUT).write_all(cx, size, total, [&](Size done) {
+        return target.write(bytes.substr(done));
+    });
+    if (progress != nullptr) *progress = total;
+    return result;
+}
+
+Result<Size> send_from_file(Context& cx, int target, int source, off_t* offset, Size size) {
+    const interp::Endpoint endpoint(target);
+    const bool is_file = endpoint.kind == Kind::file;
+    if (is_file || size == 0 || interp::is_nonblocking(target))
+        return transfer_on_file(cx, is_file ? size : 0, [&] { return sendfile(target, source, offset, size); });
+    Size total = 0;
+    return Transfer(endpoint, POLLOUT).write_all(cx, size, total, [&](Size done) {
+        return send_piece(target, source, offset, size - done);
+    });
 }
 
 }  // namespace skerry::py

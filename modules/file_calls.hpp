@@ -30,10 +30,13 @@ Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int
 // As fsync(2) or fdatasync(2), which are always taken to be slow.
 Status synchronize(Context& cx, int (*call)(int), int descriptor);
 
-// As read(2), readv(2) and write(2), but a pipe, terminal or socket parks only the task. They give -1 where a
-// descriptor that is set not to block would.
+// As read(2), readv(2) and write(2), but a pipe, terminal or socket parks only the task. They give -1 for EAGAIN.
 Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular = false);
 Result<Size> read_descriptor(Context& cx, int descriptor, const BufferList& targets);
-Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular = false);
+// If it raises after writing some, as when it is cancelled, `progress` tells how much.
+Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular = false,
+                              Size* progress = nullptr);
+// As sendfile(2), likewise.
+Result<Size> send_from_file(Context& cx, int target, int source, off_t* offset, Size size);
 
 }  // namespace skerry::py

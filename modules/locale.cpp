@@ -1,5 +1,4 @@
-// `_locale`. The process's locale is the host's, and changing it would race with other interpreters, so each
-// interpreter chooses its own and reads it through a locale_t.
+// `_locale`, which acts on the calling interpreter's own locale.
 #include <langinfo.h>
 
 #include <climits>
@@ -9,6 +8,7 @@
 #include <tuple>
 
 #include "eval/object/codecs.hpp"
+#include "eval/object/locale.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {
@@ -18,16 +18,6 @@ struct LocaleError;
 constexpr const char* category_names[] = {"LC_CTYPE",   "LC_NUMERIC",  "LC_TIME",
                                           "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES"};
 static_assert(LC_CTYPE == 0 && LC_MESSAGES == 5 && LC_ALL == 6);
-
-struct Locale {
-    Locale() {
-        if (handle == nullptr) handle = newlocale(LC_ALL_MASK, "C", nullptr);
-    }
-    ~Locale() { freelocale(handle); }
-    static locale_t of(Context& cx) { return cx.interpreter.state<Locale>().handle; }
-
-    locale_t handle = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-};
 
 std::string_view name_in(Context& cx, int category) { return nl_langinfo_l(_NL_LOCALE_NAME(category), Locale::of(cx)); }
 

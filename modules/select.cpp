@@ -7,10 +7,25 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
+#include "eval/vm/descriptor_wait.hpp"
 #include "modules/paths.hpp"
 
 namespace skerry::py {
 namespace {
+
+constexpr interp::Duration second_look_after = 50 * interp::millisecond;
+
+// A hang-up or an error is reported unasked, and lasts. Where it does not count, as among select's exceptional
+// conditions, it would end every wait at once. So such a descriptor is not watched, but looked at now and then.
+Status wait_for_quiet_ones(Context& cx, const Vector<pollfd>& wanted, interp::Instant deadline) {
+    Vector<pollfd> quiet;
+    for (const pollfd& entry : wanted) {
+        if (entry.revents == 0) TRY(quiet.push(cx, entry));
+    }
+    if (quiet.size() < wanted.size()) deadline = smaller(deadline, interp::now() + second_look_after);
+    TRY(wait_for_descriptors(cx, quiet.data(), quiet.size(), deadline));
+    return ok;
+}
 
 // Polls until `is_ready(entry)` holds for some entry, or the deadline.
 template <class IsReady>
@@ -20,7 +35,8 @@ Status poll_until(Context& cx, Vector<pollfd>& wanted, interp::Instant deadline,
         for (const pollfd& entry : wanted) {
             if (is_ready(entry)) return ok;
         }
-        if (!TRY(wait_for_descriptors(cx, wanted.data(), wanted.size(), deadline))) return ok;
+        if (interp::now() >= deadline) return ok;
+        TRY(wait_for_quiet_ones(cx, wanted, deadline));
     }
 }
 
@@ -133,12 +149,14 @@ New<> epoll_poll(Context& cx, Epoll& self, Value timeout, int most) {
     if (most < 1 && most != -1) return raise<ValueError>(cx, "maxevents must be greater than 0, got {}", most);
     Vector<epoll_event> events;
     TRY(events.reserve(cx, most == -1 ? FD_SETSIZE - 1 : most));
-    while (true) {
-        const pollfd own{TRY(self.open_descriptor(cx)), POLLIN, 0};
-        events.set_size(TRY(system_call(
-            cx, [&] { return epoll_wait(own.fd, events.data(), static_cast<int>(events.capacity()), 0); })));
-        if (!events.empty() || !TRY(wait_for_descriptors(cx, &own, 1, deadline))) break;
-    }
+    const int own = TRY(self.open_descriptor(cx));
+    const auto room = static_cast<int>(events.capacity());
+    DescriptorWait arrival(own, POLLIN);
+    do {
+        TRY(self.open_descriptor(cx));
+        events.set_size(TRY(system_call(cx, [&] { return epoll_wait(own, events.data(), room, 0); })));
+    } while (events.empty() && deadline != interp::at_once &&
+             TRY(arrival.wait(cx, deadline)) == DescriptorWait::Outcome::may_be_ready);
     Ref<List> ready = TRY(make<List>(cx));
     for (const epoll_event& event : events) TRY(ready->append(cx, TRY(pack(cx, +event.data.fd, +event.events))));
     return ready;

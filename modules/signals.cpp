@@ -8,10 +8,12 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/blocking.hpp"
+#include "eval/vm/descriptor_wait.hpp"
 #include "eval/vm/frame.hpp"
 #include "eval/vm/report.hpp"
 #include "eval/vm/tasks.hpp"
 #include "interp/machine.hpp"
+#include "interp/nudge.hpp"
 #include "modules/paths.hpp"
 
 namespace skerry::py {
@@ -34,7 +36,8 @@ struct Handlers {
 
 std::uint64_t bit_for(int number) { return std::uint64_t{1} << (number - 1); }
 
-void on_signal(int number) {
+void on_signal(int number, siginfo_t* details, void* /*context*/) {
+    if (interp::is_nudge(*details)) return;
     const int saved = errno;
     process.arrived.fetch_or(bit_for(number));
     const auto byte = static_cast<char>(number);
@@ -44,7 +47,16 @@ void on_signal(int number) {
     errno = saved;
 }
 
-int install(int number, void (*action)(int)) {
+int catch_signal(int number) {
+    struct sigaction wanted {};
+    wanted.sa_sigaction = on_signal;
+    wanted.sa_flags = SA_SIGINFO;
+    return sigaction(number, &wanted, nullptr);
+}
+
+// `action` is SIG_DFL or SIG_IGN. Both ignore the signal that nudges, which must still interrupt.
+int leave_signal(int number, void (*action)(int)) {
+    if (number == interp::nudge_signal) return interp::ignore_nudges();
     struct sigaction wanted {};
     wanted.sa_handler = action;
     return sigaction(number, &wanted, nullptr);
@@ -60,9 +72,10 @@ Status run_handlers(Context& cx) {
         if (function.empty() && number == SIGINT) return raise_with(cx, type_for<KeyboardInterrupt>);
         if (function.empty() && number == SIGQUIT)
             TRY(write_to_stderr(cx, *TRY(format_str(cx, "{}\n", *TRY(describe_tasks(cx, "tasks"))))));
-        if (function.is_object())
-            TRY(call(cx, function, Value::small(number),
-                     cx.frame != nullptr ? Ref<>(TRY(frame_object(cx, *cx.frame))) : Ref<>(none)));
+        if (!function.is_object()) continue;
+        ++cx.state<HandlersRun>().count;
+        const Ref<> frame = cx.frame != nullptr ? Ref<>(TRY(frame_object(cx, *cx.frame))) : Ref<>(none);
+        TRY(call(cx, function, Value::small(number), frame));
     }
     return ok;
 }
@@ -93,11 +106,16 @@ New<> set_handler(Context& cx, int number, Value function) {
     if (function != default_action && function != ignore && !is_callable(function))
         return raise<TypeError>(cx, "signal handler must be signal.SIG_IGN, signal.SIG_DFL, or a callable object");
     TRY(system_call(cx, [&] {
-        return install(number, function == default_action ? SIG_DFL : function == ignore ? SIG_IGN : on_signal);
+        if (function.is_object()) return catch_signal(number);
+        return leave_signal(number, function == ignore ? SIG_IGN : SIG_DFL);
     }));
     cx.interpreter.state<Handlers>().functions[number] = function;
     const bool is_own = function.is_object() && function != TRY(import_attribute(cx, "_signal", "default_int_handler"));
-    is_own ? process.handled.fetch_or(bit_for(number)) : process.handled.fetch_and(~bit_for(number));
+    if (is_own) {
+        process.handled.fetch_or(bit_for(number));
+    } else {
+        process.handled.fetch_and(~bit_for(number));
+    }
     return old;
 }
 
@@ -197,11 +215,12 @@ Status take_signals(Context& cx) {
         if (const std::shared_ptr<PythonTask> main = task.lock()) main->interrupt(interp::interrupt::signal);
     });
     process.monitor = &monitor;
-    for (const int number : {SIGPIPE, SIGXFSZ}) install(number, SIG_IGN);
+    for (const int number : {SIGPIPE, SIGXFSZ}) leave_signal(number, SIG_IGN);
+    interp::allow_nudges();
     for (const int number : {SIGINT, SIGQUIT}) {
         struct sigaction current {};
         if (sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL)
-            TRY(system_call(cx, [&] { return install(number, on_signal); }));
+            TRY(system_call(cx, [&] { return catch_signal(number); }));
     }
     return ok;
 }

@@ -1,8 +1,10 @@
 #include <cmath>
 #include <ctime>
+#include <mutex>
 
 #include "eval/object/codecs.hpp"
 #include "eval/object/descriptors.hpp"
+#include "eval/object/locale.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
 #include "eval/vm/blocking.hpp"
@@ -13,6 +15,16 @@ namespace skerry::py {
 namespace {
 
 struct StructTime;
+
+// The time zone belongs to the process. mktime and strftime load it again when TZ has changed, and use parts of it,
+// such as `tzname`, outside the C library's own lock.
+constinit std::mutex zone_mutex;
+
+template <class Call>
+auto with_zone(Call call) {
+    const std::lock_guard lock(zone_mutex);
+    return call();
+}
 
 Result<Size> read_nanoseconds(Context& cx, int clock) {
     timespec time{};
@@ -49,7 +61,8 @@ Result<tm> broken_down(Context& cx, Optional<double> seconds) {
     const time_t time = seconds.given ? static_cast<time_t>(std::floor(seconds.value))
                                       : TRY(read_nanoseconds(cx, CLOCK_REALTIME)) / interp::second;
     tm parts{};
-    return convert(&time, &parts) != nullptr ? Result<tm>(parts) : raise_os_error(cx, errno);
+    if (with_zone([&] { return convert(&time, &parts); }) == nullptr) return raise_os_error(cx, EOVERFLOW);
+    return parts;
 }
 
 template <tm* (*convert)(const time_t*, tm*)>
@@ -106,14 +119,16 @@ Result<tm> from_tuple(Context& cx, Value given, bool checked) {
     return time;
 }
 
-New<Str> format_time(Context& cx, const char* pattern, const tm& time) {
+New<Str> format_time(Context& cx, const char* pattern, const tm& time, locale_t locale) {
     Vector<char> text;
     TRY(text.reserve(cx, 256 + 64 * static_cast<Size>(std::strlen(pattern))));
-    return decode_file_name(cx, {text.data(), std::strftime(text.data(), text.capacity(), pattern, &time)});
+    const std::size_t size =
+        with_zone([&] { return strftime_l(text.data(), text.capacity(), pattern, &time, locale); });
+    return decode_file_name(cx, {text.data(), size});
 }
 
 Status read_zone(Context& cx, Module& module) {
-    tzset();
+    with_zone(tzset);
     constexpr double year = 365.25 * 86400;
     const double start = std::floor(TRY(read_seconds(cx, CLOCK_REALTIME)) / year) * year;
     tm winter = TRY(broken_down<localtime_r>(cx, {start, true})),
@@ -170,19 +185,19 @@ const BuiltinModule time_module{
         module.function("mktime(tuple, /)", [](Context& cx, Value given) -> Result<double> {
             tm time = TRY(from_tuple(cx, given, false));
             time.tm_wday = -1;
-            const time_t seconds = mktime(&time);
+            const time_t seconds = with_zone([&] { return mktime(&time); });
             if (time.tm_wday == -1) return raise<OverflowError>(cx, "mktime argument out of range");
             return static_cast<double>(seconds);
         });
-        module.function("strftime(format, tuple=<absent>, /)",
-                        [](Context& cx, const char* pattern, Value given) -> New<Str> {
-                            return format_time(cx, pattern, TRY(from_tuple(cx, given, true)));
-                        });
+        module.function(
+            "strftime(format, tuple=<absent>, /)", [](Context& cx, const char* pattern, Value given) -> New<Str> {
+                return format_time(cx, pattern, TRY(from_tuple(cx, given, true)), Locale::for_formatting(cx));
+            });
         module.function("asctime(tuple=<absent>, /)", [](Context& cx, Value given) -> New<Str> {
-            return format_time(cx, classic, TRY(from_tuple(cx, given, true)));
+            return format_time(cx, classic, TRY(from_tuple(cx, given, true)), plain_locale());
         });
         module.function("ctime(seconds=None, /)", [](Context& cx, Optional<double> seconds) -> New<Str> {
-            return format_time(cx, classic, TRY(broken_down<localtime_r>(cx, seconds)));
+            return format_time(cx, classic, TRY(broken_down<localtime_r>(cx, seconds)), plain_locale());
         });
         module.function("strptime(*args)", [](Context& cx, Values arguments) -> New<> {
             return call_unpacked(cx, TRY(import_attribute(cx, "_strptime", "_strptime_time")), arguments, nullptr);

@@ -118,6 +118,7 @@ Interpreter Runtime::create(const Options& options) const {
     configuration->path.insert(configuration->path.begin(), options.search_path.begin(), options.search_path.end());
     configuration->warn_options = options.warning_filters;
     configuration->x_options = options.x_options;
+    configuration->set_io_encoding(options.io_encoding);
     configuration->flags = flags_for(options);
     if (configuration->flags.dev_mode)
         configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
@@ -137,7 +138,9 @@ Interpreter Runtime::create(const Options& options) const {
     const auto gate = std::make_shared<detail::Gate>(
         state_->machine, isolate, std::min(options.time_limit.value_or(Timeout()).count(), interp::never / 2));
     gate->open();
-    return Interpreter(gate);
+    Interpreter interpreter(gate);
+    if (!configuration->io_encoding.empty()) gate->enter(py::check_io_encoding);
+    return interpreter;
 }
 
 void Runtime::write_trace(std::ostream& output, TraceFormat format) const {

@@ -1,9 +1,10 @@
 #include "eval/object/format_spec.hpp"
 
-#include <clocale>
+#include <langinfo.h>
 
 #include "eval/object/float_text.hpp"
 #include "eval/object/int/boxed_int.hpp"
+#include "eval/object/locale.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
 
@@ -98,20 +99,21 @@ New<Str> format_number(Context& cx, const FormatSpec& spec, const NumberText& nu
     StrBuilder text(cx);
     if (number.negative || spec.sign == '+' || spec.sign == ' ') TRY(text.append(number.negative ? '-' : spec.sign));
     TRY(text.append_latin1(number.prefix));
-    const lconv* locale = spec.type == 'n' ? std::localeconv() : nullptr;  // NOLINT(concurrency-mt-unsafe): read only
+    const locale_t locale = spec.type == 'n' ? Locale::for_formatting(cx) : nullptr;
     const Size room = spec.align == '=' ? spec.width - text.length() - static_cast<Size>(number.rest.size()) : 0;
     Ref<Str> grouped;
     if ((spec.grouping != 0 || locale != nullptr) && !number.digits.empty()) {
         const Ref<Str> separator =
-            TRY(locale != nullptr ? make_str(cx, locale->thousands_sep) : make_character(cx, spec.grouping));
-        const char* sizes = locale != nullptr ? locale->grouping : is_one_of(spec.type, "boxX") ? "\4" : "\3";
+            TRY(locale != nullptr ? make_str(cx, nl_langinfo_l(THOUSEP, locale)) : make_character(cx, spec.grouping));
+        const char* sizes = is_one_of(spec.type, "boxX") ? "\4" : "\3";
+        if (locale != nullptr) sizes = nl_langinfo_l(GROUPING, locale);
         grouped = TRY(group_digits(cx, number.digits, sizes, *separator, spec.fill == '0' ? room : 0));
     }
     TRY(text.append_repeated(spec.fill,
                              room - (grouped.empty() ? static_cast<Size>(number.digits.size()) : grouped->length)));
     TRY(grouped.empty() ? text.append_latin1(number.digits) : text.append(*grouped));
     const bool local_point = locale != nullptr && number.rest.starts_with('.');
-    if (local_point) TRY(text.append(locale->decimal_point));
+    if (local_point) TRY(text.append(nl_langinfo_l(RADIXCHAR, locale)));
     TRY(text.append_latin1(number.rest.substr(local_point ? 1 : 0)));
     return pad_str(cx, spec, *TRY(text.finish()));
 }

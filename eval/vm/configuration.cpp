@@ -61,7 +61,22 @@ Status set_up_interpreter(Context& cx) {
     TRY(interpreter.modules->set(cx, "__main__"_name, main));
     if (const int digits = configuration_of(cx).flags.max_str_digits; digits >= 0)
         interpreter.state<IntDigitLimit>().digits = digits;
+    // Until there is a `sys`, output goes to the sinks as plain UTF-8.
+    const Configuration& configuration = configuration_of(cx);
+    if (!configuration.io_encoding.empty() || !configuration.io_errors.empty()) TRY(sys_module(cx));
     cx.heap.set_limit(limit);
+    return ok;
+}
+
+void Configuration::set_io_encoding(std::string_view setting) {
+    const std::size_t colon = setting.find(':');
+    io_encoding = setting.substr(0, colon);
+    if (colon != std::string_view::npos) io_errors = setting.substr(colon + 1);
+}
+
+Status check_io_encoding(Context& cx) {
+    const std::string& encoding = configuration_of(cx).io_encoding;
+    if (classify_encoding(encoding) != NativeEncoding::utf8) TRY(lookup_text_codec(cx, encoding, "codecs.open()"));
     return ok;
 }
 

@@ -39,6 +39,9 @@ public:
 
 // Never changed once an interpreter has it, so any number may share one. Strings are bytes, as the system gives them.
 struct Configuration {
+    // From the form of PYTHONIOENCODING.
+    void set_io_encoding(std::string_view setting);
+
     std::vector<std::string> argv;
     std::vector<std::string> original_argv;
     std::vector<std::string> path;          // all of sys.path, so it ends with own_library and standard_library
@@ -47,6 +50,8 @@ struct Configuration {
     std::string executable;
     std::string standard_library;  // CPython's pure-Python library
     std::string own_library;       // Skerry's .py files
+    std::string io_encoding;       // of the standard streams; empty for UTF-8
+    std::string io_errors;         // of stdin and stdout; empty for "strict"
 
     Flags flags;
     std::int64_t switch_interval = 5'000'000;  // in nanoseconds
@@ -60,6 +65,8 @@ struct Configuration {
 
 // Makes `builtins`, sys.modules and an empty `__main__`. Imports nothing: `sys` is made on first use.
 Status set_up_interpreter(Context& cx);
+// LookupError if there is no such codec, which the streams would find out only when it is too late to say so.
+Status check_io_encoding(Context& cx);
 
 const Configuration& configuration_of(Context& cx);
 // For an interpreter that this one starts: the same, with sys.path and sys.argv as they are now.

@@ -57,18 +57,26 @@ Raised raise_blocked(Context& cx, Size written) {
                                      "write could not complete without blocking"_name, Value::small(written))));
 }
 
+void forget_written(Buffered& self, Size count) {
+    const Size left = self.unwritten.size() - smaller(count, self.unwritten.size());
+    std::memmove(self.unwritten.data(), self.unwritten.end() - left, left);
+    self.unwritten.set_size(left);
+}
+
 // False if the rest would block.
 Result<bool> try_to_write_out(Context& cx, Buffered& self) {
     while (!self.unwritten.empty()) {
-        const Ref<> answer = TRY(call_method(cx, self.raw, "write"_name,
-                                             TRY(make_bytes(cx, {self.unwritten.begin(), self.unwritten.end()}))));
+        const Ref<Bytes> bytes = TRY(make_bytes(cx, {self.unwritten.begin(), self.unwritten.end()}));
+        take_partial_write(self.raw);  // of somebody who wrote past this buffer
+        New<> outcome = call_method(cx, self.raw, "write"_name, bytes);
+        if (outcome.failed()) forget_written(self, take_partial_write(self.raw));
+        const Ref<> answer = TRY(outcome);
         if (answer.is_none()) return false;
-        const Size count = TRY(to_int64(cx, answer)), size = self.unwritten.size();
-        if (count < 0 || count > size)
+        const Size count = TRY(to_int64(cx, answer));
+        if (count < 0 || count > bytes->size)
             return raise<OSError>(cx, "raw write() returned invalid length {} (should have been between 0 and {})",
-                                  count, size);
-        std::memmove(self.unwritten.data(), self.unwritten.data() + count, size - count);
-        self.unwritten.set_size(size - count);
+                                  count, bytes->size);
+        forget_written(self, count);
     }
     return true;
 }
@@ -145,7 +153,11 @@ New<> peek(Context& cx, Buffered& self, Size /*size*/) {
 Result<Size> write(Context& cx, Buffered& self, const Buffer& bytes) {
     TRY(give_back_unread(cx, self));
     TRY(self.unwritten.append(cx, bytes.data(), bytes.size()));
-    if (self.unwritten.size() <= self.capacity || TRY(try_to_write_out(cx, self))) return bytes.size();
+    if (self.unwritten.size() <= self.capacity) return bytes.size();
+    Result<bool> is_written = try_to_write_out(cx, self);
+    // The rest of a write that raised is not kept, or closing would block on it again.
+    if (is_written.failed()) self.unwritten.set_size(larger(self.unwritten.size() - bytes.size(), 0));
+    if (TRY(is_written)) return bytes.size();
     // What does not fit the buffer stays the caller's, to write again.
     const Size refused = smaller(self.unwritten.size() - self.capacity, bytes.size());
     if (refused <= 0) return bytes.size();

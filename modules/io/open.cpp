@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "eval/object/codecs.hpp"
 #include "eval/vm/configuration.hpp"
 #include "modules/io/streams.hpp"
 #include "modules/paths.hpp"
@@ -89,23 +90,36 @@ const BuiltinModule io_module{"_io", [](ModuleBuilder& module) {
                                                   });
                               }};
 
+New<Str> configured_errors(Context& cx) {
+    const std::string& errors = configuration_of(cx).io_errors;
+    return errors.empty() ? New<Str>("strict"_name) : decode_file_name(cx, errors);
+}
+
+New<> open_standard_input(Context& cx) {
+    New<> opened = call(cx, type_for<RawFile>, Value::small(STDIN_FILENO), "r"_name, false_value);
+    if (opened.failed() && catch_error<OSError>(cx)) return none;
+    const Ref<> raw = TRY(opened);
+    TRY(set_attribute(cx, raw, "name"_name, "<stdin>"_name));
+    const Ref<Str> errors = TRY(configured_errors(cx));
+    Ref<> stream = TRY(wrap(cx, raw, "r"_name, -1, nullptr, errors.get(), nullptr));
+    TRY(set_encoding_lazily(cx, stream, configuration_of(cx).io_encoding));
+    return stream;
+}
+
 }  // namespace
 
 New<> open_standard_stream(Context& cx, int descriptor) {
-    OutputSink& sink = *(descriptor == 1 ? configuration_of(cx).standard_output : configuration_of(cx).standard_error);
-    if ((descriptor == 0 || sink.descriptor >= 0) && fcntl(descriptor, F_GETFD) < 0) return none;
-    Ref<> stream;
-    if (descriptor == 0) {
-        New<> raw = call(cx, type_for<RawFile>, Value::small(0), "r"_name, false_value);
-        if (raw.failed() && catch_error<OSError>(cx)) return none;
-        stream = TRY(raw);
-        TRY(set_attribute(cx, stream, "name"_name, "<stdin>"_name));
-        return wrap(cx, stream, "r"_name, -1, nullptr, nullptr, nullptr);
-    }
+    if (descriptor == STDIN_FILENO) return open_standard_input(cx);
+    const Configuration& configuration = configuration_of(cx);
+    const bool is_output = descriptor == STDOUT_FILENO;
+    OutputSink& sink = *(is_output ? configuration.standard_output : configuration.standard_error);
+    if (sink.descriptor >= 0 && fcntl(descriptor, F_GETFD) < 0) return none;
     Ref<SinkWriter> writer = TRY(make<SinkWriter>(cx));
     writer->sink = &sink;
-    TRY(set_attribute(cx, writer, "name"_name, descriptor == 1 ? "<stdout>"_name : "<stderr>"_name));
-    stream = TRY(call(cx, type_for<TextFile>, writer, none, descriptor == 1 ? none : Value("backslashreplace"_name)));
+    TRY(set_attribute(cx, writer, "name"_name, is_output ? "<stdout>"_name : "<stderr>"_name));
+    const Ref<Str> errors = is_output ? TRY(configured_errors(cx)) : Ref<Str>("backslashreplace"_name);
+    Ref<> stream = TRY(call(cx, type_for<TextFile>, writer, none, errors));
+    TRY(set_encoding_lazily(cx, stream, configuration.io_encoding));
     TRY(set_attribute(cx, stream, "mode"_name, "w"_name));
     // What is printed while the interpreter ends must still come out, so these two are never closed for it.
     writer->marks |= Object::finalized;

@@ -19,7 +19,12 @@ struct RawFile : Stream {
     bool updating = false;
     bool owns = true;
     bool regular = false;
+    Size partial_write = 0;
 };
+
+Size take_partial_write(Value raw) {
+    return is_exactly<RawFile>(raw) ? std::exchange(raw.as<RawFile>().partial_write, 0) : 0;
+}
 
 namespace {
 
@@ -116,6 +121,14 @@ New<> read_some(Context& cx, RawFile& self, Optional<Size> size) {
     return count < 0 ? New<>(none) : New<>(truncate_bytes(cx, std::move(bytes), count));
 }
 
+New<> write_some(Context& cx, RawFile& self, const Buffer& bytes) {
+    const int descriptor = TRY(descriptor_for(cx, self, true));
+    Size progress = 0;
+    Result<Size> count = write_descriptor(cx, descriptor, bytes.view(), self.regular, &progress);
+    self.partial_write = count.failed() ? progress : 0;
+    return count_or_none(TRY(count));
+}
+
 Result<Size> seek(Context& cx, RawFile& self, Size offset, int whence) {
     const int descriptor = TRY(open_descriptor(cx, self));
     return system_call(cx, [&] { return lseek(descriptor, offset, whence); });
@@ -154,10 +167,7 @@ const BuiltinType<RawFile> file_type{
             return count_or_none(TRY(
                 read_descriptor(cx, TRY(descriptor_for(cx, self, false)), target.data(), target.size(), self.regular)));
         });
-        type.method("write(b, /)", [](Context& cx, RawFile& self, const Buffer& bytes) -> New<> {
-            return count_or_none(
-                TRY(write_descriptor(cx, TRY(descriptor_for(cx, self, true)), bytes.view(), self.regular)));
-        });
+        type.method("write(b, /)", write_some);
         type.method("seek(pos, whence=0, /)", seek);
         type.method("tell()", [](Context& cx, RawFile& self) { return seek(cx, self, 0, SEEK_CUR); });
         type.method("truncate(size=None, /)", [](Context& cx, RawFile& self, Optional<Size> given) -> Result<Size> {

@@ -38,6 +38,9 @@ New<> attribute_of_inner(Context& cx, Value self) {
     return get_attribute(cx, TRY(inner(cx, self)), operator""_name<name>());
 }
 
+// How much the write that has just failed did write, if the stream is a FileIO.
+Size take_partial_write(Value raw);
+
 // What a decoder does to line endings, and which it has seen.
 struct Newlines {
     // Holds back a final "\r", unless `final`. With `translate`, all endings become "\n".
@@ -50,6 +53,9 @@ struct Newlines {
 // The end of the first line from `start`, or -1. `ending` is the `newline` argument: null for text that is translated.
 Size find_line_end(const Str& text, Size start, const Str* ending);
 Status check_newline_argument(Context& cx, const Str* newline);
+
+// For a new TextIOWrapper. The codec is looked up at its first use, since that imports modules which need `sys`.
+Status set_encoding_lazily(Context& cx, Value text_file, std::string_view encoding);
 
 // sys.stdin, sys.stdout or sys.stderr; None if the descriptor is closed.
 New<> open_standard_stream(Context& cx, int descriptor);

@@ -24,6 +24,7 @@ struct TextFile : Stream {
     Ref<> encoder;
     Ref<> decoder;
     Newlines newlines;
+    bool awaits_codec = false;
     bool line_buffering = false;
     bool write_through = false;
     Ref<Str> decoded = ""_name;
@@ -32,7 +33,32 @@ struct TextFile : Stream {
     Size source_size = 0;    // the bytes behind `decoded`, with those still held back
 };
 
+Status set_encoding_lazily(Context& cx, Value text_file, std::string_view encoding) {
+    if (encoding.empty() || classify_encoding(encoding) == NativeEncoding::utf8) return ok;
+    auto& self = text_file.as<TextFile>();
+    self.encoding = TRY(decode_file_name(cx, encoding));
+    self.awaits_codec = true;
+    return ok;
+}
+
 namespace {
+
+// A standard stream goes by its codec's own name.
+Status find_awaited_codec(Context& cx, TextFile& self) {
+    if (!self.awaits_codec) return ok;
+    const Ref<Bytes> given = TRY(encode_file_name(cx, *self.encoding));
+    const Ref<> codec = TRY(lookup_text_codec(cx, given->view(), "codecs.open()"));
+    const Ref<Str> name = TRY(to_str(cx, TRY(get_attribute(cx, codec, "name"_name))));
+    if (!std::exchange(self.awaits_codec, false)) return ok;  // another task was quicker
+    self.codec = codec;
+    self.encoding = name;
+    return ok;
+}
+
+New<> encoding_of(Context& cx, TextFile& self) {
+    TRY(find_awaited_codec(cx, self));
+    return self.encoding.or_none();
+}
 
 New<> buffer_of(Context& cx, Value self) {
     const auto& file = self.as<TextFile>();
@@ -57,6 +83,7 @@ Status configure(Context& cx, TextFile& self, Str* encoding, Str* errors) {
         self.codec = classify_encoding(text.view()) == NativeEncoding::utf8
                          ? Ref<>()
                          : TRY(lookup_text_codec(cx, text.view(), "codecs.open()"));
+        self.awaits_codec = false;
         self.encoding = name;
         self.errors = "strict"_name;
     }
@@ -79,6 +106,7 @@ Status initialize(Context& cx, TextFile& self, Value buffer, Str* encoding, Str*
 }
 
 New<Str> decode(Context& cx, TextFile& self, std::string_view bytes, bool final) {
+    TRY(find_awaited_codec(cx, self));
     if (self.codec.empty()) {
         Vector<char> input = std::move(self.undecoded);
         TRY(input.append(cx, bytes.data(), static_cast<Size>(bytes.size())));
@@ -152,6 +180,7 @@ New<Str> take_text(Context& cx, TextFile& self, Size limit, bool one_line) {
 Size limit_from(Optional<Size> size) { return size.value_or(-1) < 0 ? INT64_MAX : size.value; }
 
 New<> encode(Context& cx, TextFile& self, Str& text) {
+    TRY(find_awaited_codec(cx, self));
     if (self.codec.empty()) return encode_utf8(cx, text, TRY(Utf8::of(cx, *self.errors)).view());
     if (self.encoder.empty()) {
         self.encoder = TRY(call_method(cx, self.codec, "incrementalencoder"_name, self.errors));
@@ -298,7 +327,7 @@ const BuiltinType<TextFile> text_file_type{
         type.property("name", attribute_of_inner<buffer_of, "name">);
         type.property("newlines", [](Context& cx, TextFile& self) { return self.newlines.seen_so_far(cx); });
         type.field("buffer", &TextFile::buffer);
-        type.field("encoding", &TextFile::encoding);
+        type.property("encoding", encoding_of);
         type.field("errors", &TextFile::errors);
         type.field("line_buffering", &TextFile::line_buffering);
         type.field("write_through", &TextFile::write_through);

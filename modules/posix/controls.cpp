@@ -8,6 +8,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
 #include "eval/vm/blocking.hpp"
+#include "eval/vm/descriptor_wait.hpp"
 #include "modules/paths.hpp"
 #include "modules/posix/usage.hpp"
 
@@ -17,7 +18,14 @@ namespace {
 // The argument is a number, or a struct that the kernel may change.
 template <class Control>
 New<> control(Context& cx, Value argument, bool writes_back, Control perform) {
-    const auto run = [&](auto given) { return system_call(cx, [&] { return WithoutGil(cx), perform(given); }); };
+    const auto run = [&](auto given) {
+        Result<Size> result = system_call(cx, [&] {
+            const WithoutGil released(cx);
+            return perform(given);
+        });
+        ++cx.interpreter.state<DescriptorChanges>().count;
+        return result;
+    };
     if (has_index(argument)) return make_int(cx, TRY(run(static_cast<int>(TRY(to_int64(cx, argument))))));
     const Buffer given = TRY(Buffer::of(cx, argument));
     char copy[16384] = {};  // the most that a request's size field can name
@@ -37,6 +45,15 @@ Status acquire_lock(Context& cx, int operation, Attempt attempt) {
         TRY(sleep_until(cx, interp::now() + 2 * interp::millisecond));
     }
     return ok;
+}
+
+// As F_SETLKW.
+New<> wait_for_record_lock(Context& cx, int descriptor, Value argument) {
+    const Buffer given = TRY(Buffer::of(cx, argument));
+    struct flock range {};
+    given.view().copy(reinterpret_cast<char*>(&range), sizeof range);
+    TRY(acquire_lock(cx, 0, [&] { return fcntl(descriptor, F_SETLK, &range); }));
+    return make_bytes(cx, given.view());
 }
 
 Status lock_range(Context& cx, Value file, int operation, Size length, Size start, short whence) {
@@ -67,6 +84,7 @@ void define_fcntl(ModuleBuilder& module) {
     module.guarded(true);
     module.function("fcntl(fd, cmd, arg=0, /)", [](Context& cx, Value file, int command, Value argument) -> New<> {
         const int descriptor = TRY(descriptor_of(cx, file));
+        if (command == F_SETLKW) return wait_for_record_lock(cx, descriptor, argument);
         return control(cx, argument, false, [&](auto given) { return fcntl(descriptor, command, given); });
     });
     module.function("ioctl(fd, request, arg=0, mutate_flag=True, /)",

@@ -12,6 +12,7 @@
 #include "eval/object/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
+#include "eval/vm/descriptor_wait.hpp"
 #include "interp/clock.hpp"
 #include "modules/file_calls.hpp"
 
@@ -349,6 +350,7 @@ const BuiltinModule posix_module{
             return change_flag(cx, descriptor, F_GETFD, F_SETFD, FD_CLOEXEC, !on);
         });
         module.function("set_blocking(fd, blocking, /)", [](Context& cx, int descriptor, bool on) {
+            ++cx.interpreter.state<DescriptorChanges>().count;
             return change_flag(cx, descriptor, F_GETFL, F_SETFL, O_NONBLOCK, !on);
         });
         module.function("get_terminal_size(fd=1, /)", [](Context& cx, int descriptor) -> New<> {

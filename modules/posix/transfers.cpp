@@ -1,9 +1,6 @@
 // `posix`: reading and writing through descriptors.
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <climits>
@@ -51,8 +48,19 @@ Result<Size> read_scattered(Context& cx, int descriptor, Value buffers) {
 
 // The pieces are joined, so that a long write to a pipe parks as any other does.
 Result<Size> write_gathered(Context& cx, int descriptor, Value buffers) {
-    const Ref<> joined = TRY(call_method(cx, TRY(make_bytes(cx, "")), "join"_name, buffers));
-    return write_bytes(cx, descriptor, joined.as<Bytes>().view());
+    BufferList list;
+    TRY(list.fill(cx, buffers, false));
+    if (list.pieces().size() > IOV_MAX) return raise_os_error(cx, EINVAL);
+    // Unlike write, writev sends no empty datagram.
+    if (list.size() == 0) return number_from<writev>(cx, descriptor, list.pieces().data(), 0);
+    Vector<char> joined;
+    TRY(joined.reserve(cx, list.size()));
+    for (const iovec& piece : list.pieces()) {
+        const std::string_view bytes(static_cast<const char*>(piece.iov_base), piece.iov_len);
+        bytes.copy(joined.end(), bytes.size());
+        joined.set_size(joined.size() + std::ssize(bytes));
+    }
+    return write_bytes(cx, descriptor, {joined.begin(), joined.end()});
 }
 
 template <auto transfer, bool fills>
@@ -67,20 +75,8 @@ Result<Size> vector_at(Context& cx, int descriptor, Value buffers, Size offset, 
 
 Result<Size> send_file(Context& cx, int target, int source, Optional<off_t> offset, Size count) {
     if (count < 0) return raise_os_error(cx, EINVAL);
-    const auto send = [&](Size size) { return sendfile(target, source, offset.given ? &offset.value : nullptr, size); };
-    struct stat status {};
-    TRY(effect_of<fstat>(cx, target, &status));
-    if (S_ISREG(status.st_mode) || (fcntl(target, F_GETFL) & O_NONBLOCK) != 0)
-        return on_file(cx, S_ISREG(status.st_mode) ? count : 0, [&] { return send(count); });
-    // There is no flag for not waiting, but what is ready takes PIPE_BUF bytes.
-    Size total = 0, sent = 0;
-    do {
-        TRY(wait_for_descriptor(cx, target, POLLOUT));
-        sent = TRY(system_call(cx, [&] { return WithoutGil(cx), send(smaller(count - total, PIPE_BUF)); }));
-        total += sent;
-        TRY(check_interrupts(cx));
-    } while (sent > 0 && total < count);
-    return total;
+    off_t* const position = offset.given ? &offset.value : nullptr;
+    return unless_blocked(cx, TRY(send_from_file(cx, target, source, position, count)));
 }
 
 Result<Size> copy_range(Context& cx, int source, int target, Size count, Optional<off_t> from, Optional<off_t> to) {

@@ -7,6 +7,8 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/struct_sequence.hpp"
 #include "eval/vm/blocking.hpp"
+#include "interp/nudge.hpp"
+#include "interp/worker.hpp"
 #include "modules/paths.hpp"
 #include "modules/posix/usage.hpp"
 
@@ -15,18 +17,56 @@ namespace {
 
 int open_process(int process, unsigned flags) { return static_cast<int>(syscall(SYS_pidfd_open, process, flags)); }
 
-// `reap(options)` gives a process, or zero. `ending` is positive if only the end of that process is awaited.
-template <class Reap>
-Result<Size> wait_until_reaped(Context& cx, int ending, int options, Reap reap) {
+constexpr interp::Duration look_for_interrupts_every = 50 * interp::millisecond;
+
+// As waitid(2) names them.
+struct Children {
+    idtype_t kind;
+    id_t id;
+    int changes;
+};
+
+// From the arguments of waitpid(2), whose WUNTRACED is waitid's WSTOPPED.
+Children children_for(int process, int options) {
+    const int changes = options | WEXITED;
+    if (process > 0) return {P_PID, static_cast<id_t>(process), changes};
+    if (process == -1) return {P_ALL, 0, changes};
+    return {P_PGID, process == 0 ? static_cast<id_t>(getpgrp()) : -static_cast<id_t>(process), changes};
+}
+
+// For a thread with no other task. It reaps nothing. False if it could not wait.
+bool wait_in_kernel(Context& cx, const Children& children) {
+    const std::uint32_t accepted = accepted_interrupts(cx);
+    const WithoutGil released(cx);
+    const interp::CallLimit limit(look_for_interrupts_every);
+    if (!limit.holds()) return false;
+    siginfo_t change{};
+    while ((cx.task->pending() & accepted) == 0) {
+        if (waitid(children.kind, children.id, &change, children.changes | WNOWAIT) == 0) break;
+        if (errno != EINTR) return errno == ECHILD;
+    }
+    return true;
+}
+
+// Until one of them may have changed.
+Status wait_for_children(Context& cx, const Children& children) {
+    if (cx.task->worker().runs_one_task() && wait_in_kernel(cx, children)) return answer_interrupts_at_wait(cx);
     // A process's descriptor becomes readable when it ends. Without one, look again now and then.
+    const bool awaits_one_end = children.kind == P_PID && (children.changes & ~WNOWAIT) == WEXITED;
+    const int watch = awaits_one_end ? open_process(static_cast<int>(children.id), 0) : -1;
+    if (watch < 0) return sleep_until(cx, interp::now() + interp::millisecond);
+    const bool failed = wait_for_descriptor(cx, watch, POLLIN).failed();
+    close(watch);
+    return failed ? Raised{} : ok;
+}
+
+// `reap(options)` gives a process, or zero.
+template <class Reap>
+Result<Size> wait_until_reaped(Context& cx, const Children& children, int options, Reap reap) {
     while (true) {
         const Size found = TRY(system_call(cx, [&] { return reap(options | WNOHANG); }));
         if (found != 0 || (options & WNOHANG) != 0) return found;
-        const int watch = ending > 0 ? open_process(std::exchange(ending, 0), 0) : -1;
-        const bool failed = watch >= 0 ? wait_for_descriptor(cx, watch, POLLIN).failed()
-                                       : sleep_until(cx, interp::now() + interp::millisecond).failed();
-        if (watch >= 0) close(watch);
-        if (failed) return Raised{};
+        TRY(wait_for_children(cx, children));
     }
 }
 
@@ -34,7 +74,7 @@ template <bool with_usage>
 New<> wait_for_child(Context& cx, int process, int options) {
     int status = 0;
     rusage used{};
-    const Size found = TRY(wait_until_reaped(cx, options == 0 ? process : 0, options,
+    const Size found = TRY(wait_until_reaped(cx, children_for(process, options), options,
                                              [&](int how) { return wait4(process, &status, how, &used); }));
     return with_usage ? pack(cx, found, status, describe_usage(cx, used)) : pack(cx, found, status);
 }
@@ -44,8 +84,8 @@ New<> wait_for_change(Context& cx, int kind, int id, int options) {
     const auto reap = [&](int how) {
         return waitid(static_cast<idtype_t>(kind), id, &change, how) == 0 ? change.si_pid : -1;
     };
-    const int ending = kind == P_PID && (options & ~WNOWAIT) == WEXITED ? id : 0;
-    if (TRY(wait_until_reaped(cx, ending, options, reap)) == 0) return none;
+    const Children children{static_cast<idtype_t>(kind), static_cast<id_t>(id), options};
+    if (TRY(wait_until_reaped(cx, children, options, reap)) == 0) return none;
     return pack_struct_sequence<siginfo_t>(cx, change.si_pid, change.si_uid, change.si_signo, change.si_status,
                                            change.si_code);
 }

@@ -42,22 +42,25 @@ Result<Size> send_message(Context& cx, Socket& self, Value buffers, Value items,
     SocketAddress peer;
     if (!address.is_none()) {
         peer = TRY(parse_address(cx, self.family, address, "sendmsg"));
-        message.msg_name = peer.generic(), message.msg_namelen = peer.size;
+        message.msg_name = peer.generic();
+        message.msg_namelen = peer.size;
     }
     BufferList list;
     TRY(list.fill(cx, buffers, false));
     Ancillary ancillary;
     TRY(for_each(cx, items, [&](const Ref<>& item) { return append_ancillary(cx, ancillary, item); }));
-    message.msg_control = ancillary.data(), message.msg_controllen = ancillary.size() * sizeof(std::size_t);
-    const interp::Instant deadline = self.deadline();
+    message.msg_control = ancillary.data();
+    message.msg_controllen = ancillary.size() * sizeof(std::size_t);
+    SocketCall call(self, POLLOUT, flags);
     const Size size = list.size();
+    Size count = 0;
     do {
         point_at(message, list);
-        list.advance(TRY(perform(cx, self, POLLOUT, flags, deadline, [&] {
-            return sendmsg(self.descriptor, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL);
-        })));
+        count =
+            TRY(call.step(cx, [&] { return sendmsg(self.descriptor, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL); }));
+        list.advance(count);
         message.msg_controllen = 0;
-    } while (list.size() > 0 && self.sends_all(flags));
+    } while (self.sends_all(flags) && count > 0 && list.size() > 0);
     return size - list.size();
 }
 
@@ -76,15 +79,21 @@ New<Tuple> receive_into(Context& cx, Socket& self, BufferList& list, Size room, 
     Ancillary ancillary;
     TRY(ancillary.resize(cx, static_cast<Size>(CMSG_ALIGN(room) / sizeof(std::size_t))));
     SocketAddress peer;
-    msghdr message{};
-    const interp::Instant deadline = self.deadline();
-    Size total = 0, count = 0;
+    msghdr message{};  // of the last step that succeeded
+    SocketCall call(self, events_to_receive(flags), flags);
+    const auto attempt = [&]() -> Size {
+        msghdr next{
+            peer.generic(), sizeof peer.storage, nullptr, 0, ancillary.data(), static_cast<std::size_t>(room), 0};
+        point_at(next, list);
+        const Size result = recvmsg(self.descriptor, &next, flags | MSG_DONTWAIT);
+        if (result >= 0) message = next;
+        return call.finds_shutdown(result) ? 0 : result;
+    };
+    Size total = 0;
+    Size count = 0;
     // Filling stops at ancillary data, as the kernel's does.
     do {
-        message = {peer.generic(), peer.size, nullptr, 0, ancillary.data(), static_cast<std::size_t>(room), 0};
-        point_at(message, list);
-        count = TRY(perform(cx, self, (flags & MSG_OOB) != 0 ? POLLPRI : POLLIN, flags, deadline,
-                            [&] { return recvmsg(self.descriptor, &message, flags | MSG_DONTWAIT); }));
+        count = TRY(call.step(cx, attempt));
         total += count;
         list.advance(smaller(count, list.size()));  // MSG_TRUNC counts what did not fit
     } while (self.receives_all(flags) && count > 0 && list.size() > 0 && message.msg_controllen == 0 &&

@@ -5,23 +5,45 @@
 #include <sys/ioctl.h>
 
 #include "eval/object/prelude.hpp"
-#include "interp/worker.hpp"
+#include "interp/endpoint.hpp"
 #include "modules/paths.hpp"
 
 namespace skerry::py {
 
-Result<bool> wait_for(Context& cx, Socket& self, short events, interp::Instant deadline) {
-    const int outcome = TRY(block(cx, deadline, interp::interrupted, [&](const interp::Wait& wait) {
-        if (self.descriptor < 0) return 0;
-        const pollfd wanted{self.descriptor, events, 0};
-        Socket::Waiter waiter{wait.task, {}};
-        self.waiters.insert(waiter);
-        const int ending = wait.task.worker().poller.wait(wait, {&wanted, 1});
-        self.waiters.remove(waiter);
-        return ending;
-    }));
-    if (outcome > 0) return raise_os_error(cx, outcome);
-    return outcome == 0;
+// Asking the kernel at each wait would add two system calls to every exchange.
+interp::Duration SocketCall::patience(Context& cx) {
+    if ((flags_ & MSG_DONTWAIT) != 0) return 0;
+    if (events_ != POLLOUT && (flags_ & MSG_ERRQUEUE) != 0) return 0;
+    Socket::Patience& known = events_ == POLLOUT ? socket_.to_send : socket_.to_receive;
+    const std::uint64_t changes = cx.interpreter.state<DescriptorChanges>().count;
+    if (known.as_of != changes) {
+        const int descriptor = socket_.descriptor;
+        known = {interp::is_nonblocking(descriptor) ? 0 : interp::socket_timeout(descriptor, events_), changes};
+    }
+    return known.length;
+}
+
+Result<bool> SocketCall::wait(Context& cx) {
+    if (socket_.timeout == 0) return false;
+    if (deadline_ == interp::never) {
+        const interp::Duration length = patience(cx);
+        if (length == 0) return false;
+        deadline_ = deadline_in(length);
+    }
+    return TRY(wait_.wait(cx, deadline_, has_progress_)) == DescriptorWait::Outcome::may_be_ready;
+}
+
+bool SocketCall::finds_shutdown(Size result) const {
+    if (result >= 0 || errno != EAGAIN || socket_.timeout >= 0 || !wait_.has_waited()) return false;
+    pollfd state{socket_.descriptor, POLLRDHUP, 0};
+    poll(&state, 1, 0);
+    errno = EAGAIN;
+    return socket_.kind == SOCK_DGRAM && (state.revents & POLLRDHUP) != 0;
+}
+
+Raised SocketCall::give_up(Context& cx, int error) const {
+    if (error == EAGAIN && socket_.timeout > 0) return raise<TimeoutError>(cx, "timed out");
+    return raise_os_error(cx, error);
 }
 
 namespace {
@@ -49,12 +71,15 @@ New<> timeout_to_python(Context& cx, double timeout) { return timeout < 0 ? New<
 
 Status set_timeout(Context& cx, Socket& self, double timeout) {
     self.timeout = timeout;
+    ++cx.interpreter.state<DescriptorChanges>().count;
     return check(cx, set_nonblocking(self.descriptor, timeout >= 0));
 }
 
 Status adopt(Context& cx, Socket& self, int descriptor, int family, int kind, int protocol) {
     self.close();
     self.descriptor = descriptor;
+    self.to_receive = {};
+    self.to_send = {};
     self.family = family;
     self.kind = kind & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
     self.protocol = protocol;
@@ -84,53 +109,97 @@ Status initialize(Context& cx, Socket& self, int family, int kind, int protocol,
     return descriptor < 0 ? raise_os_error(cx, errno) : adopt(cx, self, descriptor, family, kind, protocol);
 }
 
-// accept(2) has no flag for not waiting, and another interpreter may take the connection that woke this one.
 New<> accept_connection(Context& cx, Socket& self) {
-    if (self.timeout < 0) TRY(check(cx, set_nonblocking(self.descriptor, true)));
     SocketAddress peer;
-    const Size descriptor = TRY(perform(cx, self, POLLIN, 0, self.deadline(), [&] {
-        return accept4(self.descriptor, peer.generic(), &peer.size, SOCK_CLOEXEC);
-    }));
+    SocketCall call(self, POLLIN, 0);
+    const auto attempt = [&] {
+        if (self.timeout >= 0) return accept4(self.descriptor, peer.generic(), &peer.size, SOCK_CLOEXEC);
+        return interp::accept_without_waiting(self.descriptor, peer.generic(), &peer.size);
+    };
+    const Size descriptor = TRY(call.step(cx, attempt));
     return pack(cx, descriptor, address_to_python(cx, peer));
 }
 
-// Gives an errno, which is EAGAIN at the deadline, or zero.
+// Gives an errno, or zero. connect(2) has no flag for not waiting either, but nobody else uses the socket yet.
+int begin_to_connect(const Socket& self, SocketAddress& peer, bool blocks) {
+    if (blocks) set_nonblocking(self.descriptor, true);
+    const int error = connect(self.descriptor, peer.generic(), peer.size) == 0 ? 0 : errno;
+    if (blocks) set_nonblocking(self.descriptor, false);
+    return error;
+}
+
+// A local socket's backlog signals nothing as it drains.
+Result<int> connect_when_there_is_room(Context& cx, Socket& self, SocketAddress& peer) {
+    const interp::Instant deadline = deadline_in(interp::socket_timeout(self.descriptor, POLLOUT));
+    int error = EAGAIN;
+    while (error == EAGAIN && interp::now() < deadline) {
+        TRY(sleep_until(cx, interp::now() + interp::millisecond));
+        error = begin_to_connect(self, peer, true);
+    }
+    return error;
+}
+
+// Gives an errno, or zero. It is ETIME at the socket's own timeout, which connect(2) never gives.
 Result<int> try_connect(Context& cx, Socket& self, Value given, const char* caller) {
     SocketAddress peer = TRY(parse_address(cx, self.family, given, caller));
-    const interp::Instant deadline = self.deadline();
-    while (true) {
-        if (self.timeout < 0) set_nonblocking(self.descriptor, true);
-        const int error = connect(self.descriptor, peer.generic(), peer.size) == 0 ? 0 : errno;
-        if (self.timeout < 0) set_nonblocking(self.descriptor, false);
-        if (self.timeout == 0) return error;
-        if (error == EINPROGRESS) break;
-        if (error != EAGAIN || self.family != AF_UNIX || interp::now() >= deadline) return error;
-        TRY(sleep_until(cx, interp::now() + interp::millisecond));  // a full local backlog signals nothing as it drains
-    }
-    for (pollfd state{self.descriptor, POLLOUT, 0}; self.descriptor >= 0 && poll(&state, 1, 0) <= 0;) {
-        if (!TRY(wait_for(cx, self, POLLOUT, deadline))) return EAGAIN;
+    const bool blocks = self.timeout < 0 && !interp::is_nonblocking(self.descriptor);
+    const int error = begin_to_connect(self, peer, blocks);
+    if (blocks && error == EAGAIN && self.family == AF_UNIX) return connect_when_there_is_room(cx, self, peer);
+    const bool is_under_way = error == EINPROGRESS || (blocks && error == EALREADY);
+    if (!is_under_way || (!blocks && self.timeout <= 0)) return error;
+    SocketCall call(self, POLLOUT, 0);
+    while (!interp::is_ready(self.descriptor, POLLOUT)) {
+        if (!TRY(call.wait(cx))) return self.timeout > 0 ? ETIME : error;
     }
     return get_number_option(cx, self.descriptor, SOL_SOCKET, SO_ERROR);
 }
 
 Status connect_to(Context& cx, Socket& self, Value address) {
     const int error = TRY(try_connect(cx, self, address, "connect"));
-    if (error == EAGAIN && self.timeout > 0) return raise<TimeoutError>(cx, "timed out");
+    if (error == ETIME) return raise<TimeoutError>(cx, "timed out");
     return error == 0 ? ok : raise_os_error(cx, error);
 }
 
-Result<Size> receive(Context& cx, Socket& self, char* target, Size size, int flags, SocketAddress* peer = nullptr) {
-    const interp::Instant deadline = self.deadline();
-    const bool fills = self.receives_all(flags);
-    if (size == 0 && peer == nullptr) return 0;
-    for (Size total = 0;;) {
-        const Size count = TRY(perform(cx, self, (flags & MSG_OOB) != 0 ? POLLPRI : POLLIN, flags, deadline, [&] {
-            return recvfrom(self.descriptor, target + total, size - total, flags | MSG_DONTWAIT,
-                            peer != nullptr ? peer->generic() : nullptr, peer != nullptr ? &peer->size : nullptr);
-        }));
-        total += count;
-        if (!fills || count == 0 || total >= size) return total;
+Result<int> connect_for_errno(Context& cx, Socket& self, Value address) {
+    const int error = TRY(try_connect(cx, self, address, "connect_ex"));
+    return error == ETIME ? EAGAIN : error;
+}
+
+// For MSG_PEEK with MSG_WAITALL. What has been peeked at keeps the socket readable, so poll cannot tell when more
+// comes.
+Result<Size> peek_at_all(Context& cx, Socket& self, char* target, Size size, Size count) {
+    const interp::Instant deadline = deadline_in(interp::socket_timeout(self.descriptor, POLLIN));
+    bool has_ended = count == 0 || interp::is_nonblocking(self.descriptor);
+    while (count < size && !has_ended) {
+        TRY(sleep_until(cx, interp::now() + interp::millisecond));
+        has_ended = self.descriptor < 0 || interp::is_ready(self.descriptor, POLLRDHUP) || interp::now() >= deadline;
+        count = larger(count, recv(self.descriptor, target, size, MSG_PEEK | MSG_DONTWAIT));
     }
+    return count;
+}
+
+Result<Size> receive(Context& cx, Socket& self, char* target, Size size, int flags, SocketAddress* peer = nullptr) {
+    if (size == 0 && peer == nullptr) return 0;
+    sockaddr* const address = peer != nullptr ? peer->generic() : nullptr;
+    socklen_t* const address_size = peer != nullptr ? &peer->size : nullptr;
+    SocketCall call(self, events_to_receive(flags), flags);
+    Size total = 0;
+    const auto attempt = [&]() -> Size {
+        const Size result =
+            recvfrom(self.descriptor, target + total, size - total, flags | MSG_DONTWAIT, address, address_size);
+        if (!call.finds_shutdown(result)) return result;
+        if (peer != nullptr) peer->size = 0;
+        return 0;
+    };
+    Size count = 0;
+    do {
+        count = TRY(call.step(cx, attempt));
+        total += count;
+    } while (self.receives_all(flags) && count > 0 && total < size);
+    // A local socket does not wait for more to peek at.
+    const bool peeks_at_all = flags == (MSG_PEEK | MSG_WAITALL) && self.family != AF_UNIX;
+    if (peeks_at_all && self.receives_all(MSG_WAITALL)) return peek_at_all(cx, self, target, size, total);
+    return total;
 }
 
 New<> receive_bytes(Context& cx, Socket& self, Size size, int flags, SocketAddress* peer) {
@@ -146,25 +215,39 @@ Result<Size> receive_into(Context& cx, Socket& self, const Buffer& target, Size 
     return receive(cx, self, target.data(), size == 0 ? target.size() : size, flags, peer);
 }
 
-Result<Size> transmit(Context& cx, Socket& self, const Buffer& bytes, int flags, bool whole,
+// As one send(2).
+Result<Size> transmit(Context& cx, Socket& self, std::string_view bytes, int flags, interp::Instant deadline,
                       SocketAddress* peer = nullptr) {
-    const interp::Instant deadline = self.deadline();
-    whole = whole || self.sends_all(flags);
-    Size total = 0;
+    const sockaddr* const address = peer != nullptr ? peer->generic() : nullptr;
+    const socklen_t address_size = peer != nullptr ? peer->size : 0;
+    SocketCall call(self, POLLOUT, flags, deadline);
+    std::string_view rest = bytes;
+    const auto attempt = [&] {
+        return sendto(self.descriptor, rest.data(), rest.size(), flags | MSG_DONTWAIT | MSG_NOSIGNAL, address,
+                      address_size);
+    };
+    Size count = 0;
     do {
-        total += TRY(perform(cx, self, POLLOUT, flags, deadline, [&] {
-            return sendto(self.descriptor, bytes.data() + total, bytes.size() - total,
-                          flags | MSG_DONTWAIT | MSG_NOSIGNAL, peer != nullptr ? peer->generic() : nullptr,
-                          peer != nullptr ? peer->size : 0);
-        }));
-    } while (whole && total < bytes.size());
-    return total;
+        count = TRY(call.step(cx, attempt));
+        rest.remove_prefix(count);
+    } while (self.sends_all(flags) && count > 0 && !rest.empty());
+    return std::ssize(bytes) - std::ssize(rest);
+}
+
+Status send_all(Context& cx, Socket& self, const Buffer& bytes, int flags) {
+    const interp::Instant deadline = self.deadline();
+    std::string_view rest = bytes.view();
+    while (true) {
+        rest.remove_prefix(TRY(transmit(cx, self, rest, flags, deadline)));
+        if (rest.empty()) return ok;
+        TRY(check_interrupts(cx));
+    }
 }
 
 Result<Size> send_to(Context& cx, Socket& self, const Buffer& bytes, Value second, Value third) {
     const int flags = third.empty() ? 0 : static_cast<int>(TRY(to_int64(cx, second)));
     SocketAddress peer = TRY(parse_address(cx, self.family, third.empty() ? second : third, "sendto"));
-    return transmit(cx, self, bytes, flags, false, &peer);
+    return transmit(cx, self, bytes.view(), flags, self.deadline(), &peer);
 }
 
 Status set_option(Context& cx, Socket& self, int level, int option, Value value, Optional<socklen_t> size) {
@@ -175,6 +258,7 @@ Status set_option(Context& cx, Socket& self, int level, int option, Value value,
         return check(cx, setsockopt(self.descriptor, level, option, &number, sizeof number));
     }
     const Buffer bytes = TRY(Buffer::of(cx, value));
+    ++cx.interpreter.state<DescriptorChanges>().count;  // a timeout is given as bytes
     return check(cx, setsockopt(self.descriptor, level, option, bytes.data(), bytes.size()));
 }
 
@@ -222,11 +306,9 @@ void define_transfers(TypeBuilder& type) {
                     return pack(cx, count, address_to_python(cx, peer));
                 });
     type.method("send(data, flags=0, /)", [](Context& cx, Socket& self, const Buffer& bytes, int flags) {
-        return transmit(cx, self, bytes, flags, false);
+        return transmit(cx, self, bytes.view(), flags, self.deadline());
     });
-    type.method("sendall(data, flags=0, /)", [](Context& cx, Socket& self, const Buffer& bytes, int flags) -> Status {
-        return TRY(transmit(cx, self, bytes, flags, true)), ok;
-    });
+    type.method("sendall(data, flags=0, /)", send_all);
     type.method("sendto(data, flags_or_address, address=<absent>, /)", send_to);
 }
 
@@ -246,8 +328,7 @@ void define_socket(TypeBuilder& type) {
         return check(cx, listen(self.descriptor, backlog < 0 ? 0 : backlog));
     });
     type.method("connect(address, /)", connect_to);
-    type.method("connect_ex(address, /)",
-                [](Context& cx, Socket& self, Value address) { return try_connect(cx, self, address, "connect_ex"); });
+    type.method("connect_ex(address, /)", connect_for_errno);
     type.method("shutdown(how, /)",
                 [](Context& cx, Socket& self, int how) { return check(cx, shutdown(self.descriptor, how)); });
     type.method("close()", [](Context& cx, Socket& self) {

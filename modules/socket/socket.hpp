@@ -5,7 +5,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <cerrno>
+
+#include "eval/object/upcalls.hpp"
 #include "eval/vm/blocking.hpp"
+#include "eval/vm/descriptor_wait.hpp"
 #include "modules/socket/addresses.hpp"
 
 namespace skerry::py {
@@ -13,15 +17,15 @@ namespace skerry::py {
 struct Socket : Object {
     static constexpr double no_timeout = -1;
 
-    struct Waiter {
-        interp::Task& task;
-        interp::Links<Waiter> links;
+    // How long the kernel would let a call wait, as it was at a count of DescriptorChanges.
+    struct Patience {
+        interp::Duration length = interp::never;
+        std::uint64_t as_of = 0;
     };
 
     ~Socket() { close(); }
-    // A closed descriptor leaves the poller silently, so those who wait for it are told here.
     int close() {
-        while (Waiter* waiter = waiters.take_first()) waiter->task.end_wait(0);
+        waiters.report_closing();
         return descriptor < 0 ? 0 : ::close(std::exchange(descriptor, -1));
     }
     [[nodiscard]] interp::Instant deadline() const {
@@ -38,21 +42,57 @@ struct Socket : Object {
     int kind = 0;
     int protocol = 0;
     double timeout = no_timeout;
-    interp::LinkedList<Waiter> waiters;
+    Patience to_receive;
+    Patience to_send;
+    DescriptorWaiters waiters;
 };
 
-// False at the deadline.
-Result<bool> wait_for(Context& cx, Socket& self, short events, interp::Instant deadline);
+// One call on a socket. It waits until the socket's timeout, or if there is none, for as long as the kernel would have:
+// that depends on the call's flags, on O_NONBLOCK, and on SO_RCVTIMEO or SO_SNDTIMEO.
+class SocketCall {
+public:
+    SocketCall(Socket& socket, short events, int flags, interp::Instant deadline)
+        : socket_(socket),
+          events_(events),
+          flags_(flags),
+          deadline_(deadline),
+          wait_(socket.descriptor, events, &socket.waiters) {}
+    SocketCall(Socket& socket, short events, int flags) : SocketCall(socket, events, flags, socket.deadline()) {}
 
-// Repeats `attempt()` for as long as it would block and the socket's timeout and these flags allow.
-template <class Attempt>
-Result<Size> perform(Context& cx, Socket& self, short events, int flags, interp::Instant deadline, Attempt attempt) {
-    while (true) {
-        const Size result = attempt();
-        if (result >= 0) return result;
-        if (errno != EAGAIN || self.timeout == 0 || (flags & MSG_DONTWAIT) != 0) return raise_os_error(cx, errno);
-        if (!TRY(wait_for(cx, self, events, deadline))) return raise<TimeoutError>(cx, "timed out");
+    // Repeats `attempt()` for as long as it would block. Once an earlier step has moved something, whatever ends the
+    // call gives zero, so that the count is not lost.
+    template <class Attempt>
+    Result<Size> step(Context& cx, Attempt attempt) {
+        wait_.note_progress();
+        if (has_progress_) TRY(check_interrupts(cx));
+        while (true) {
+            const Size result = attempt();
+            has_progress_ = has_progress_ || result > 0;
+            if (result >= 0) return result;
+            const int error = errno;
+            if (error == EAGAIN && TRY(wait(cx))) continue;
+            if (has_progress_) return 0;
+            return give_up(cx, error);
+        }
     }
-}
+    // False if the call is to end.
+    Result<bool> wait(Context& cx);
+    // After a receive: whether its EAGAIN stands for the end that a blocking call sees on a datagram socket that has
+    // been shut down. Keeps errno.
+    [[nodiscard]] bool finds_shutdown(Size result) const;
+
+private:
+    interp::Duration patience(Context& cx);
+    Raised give_up(Context& cx, int error) const;
+
+    Socket& socket_;
+    short events_;
+    int flags_;
+    interp::Instant deadline_;
+    DescriptorWait wait_;
+    bool has_progress_ = false;
+};
+
+inline short events_to_receive(int flags) { return (flags & MSG_OOB) != 0 ? POLLPRI : POLLIN; }
 
 }  // namespace skerry::py

@@ -132,6 +132,7 @@ void complete(Invocation& invocation) {
     const std::vector<std::string> given = std::exchange(options.warning_filters, {});
     split_into(options.warning_filters, variable("PYTHONWARNINGS"), ',');
     options.warning_filters.insert(options.warning_filters.end(), given.begin(), given.end());
+    if (is_set("PYTHONIOENCODING")) options.io_encoding = variable("PYTHONIOENCODING");
     invocation.runtime.buffer_output = !has('u') && !is_set("PYTHONUNBUFFERED");
     invocation.runtime.detect_deadlocks = invocation.program.handle_signals = true;
     invocation.program.prompt_afterwards = has('i');
