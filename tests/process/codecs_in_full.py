@@ -18,6 +18,7 @@ STRAY_BYTES = b"\x00\x30\x41+-\x80\x81\x8e\x8f\xa4\xd4\xd8\xdc\xed\xf0\xfe\xff"
 
 codecs.register_error("test.wide", lambda error: ("日", error.end))
 codecs.register_error("test.bytes", lambda error: (b"<>", error.end))
+codecs.register_error("test.far", lambda error: ("", 1 << 70))
 codecs.register_error("test.count", lambda error: (f"<{error.end - error.start}>", error.end))
 
 
@@ -77,6 +78,8 @@ def whole():
         yield (name, errors, data), outcome(data.decode, name, errors)
     for name, data in product(EAST_ASIAN, [b"\x87\x9f", b"\x98\x73", b"\xef\xf8", b"\xae\xa1", b"\xfe\xfe"]):
         yield (name, data), data.decode(name, "test.count")
+    for name in EAST_ASIAN + UNICODE:
+        yield name, outcome("\ud800".encode, name, "test.far")
 
 
 def feed(make, method, pieces):
