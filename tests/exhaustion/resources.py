@@ -79,7 +79,7 @@ def test_more_than_the_machine_has():
 def test_out_of_descriptors():
     done = program(PREAMBLE + """
 one, other = socket.socketpair()
-one.settimeout(9)
+one.settimeout(0.01)
 resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
 files = []
 for action in (lambda: [files.append(open("/dev/null")) for _ in range(32)], socket.socket, lambda: one.recv(1),
@@ -87,11 +87,11 @@ for action in (lambda: [files.append(open("/dev/null")) for _ in range(32)], soc
     try:
         action()
     except OSError as error:
-        print(error.strerror)
+        print(error.strerror or error)
 files.clear()
 print(__import__("json").dumps(csp.spawn(abs, -1).join()))
 """)
-    equal(done.stdout, "Too many open files\n" * 4 + "1\n")
+    equal(done.stdout, "Too many open files\n" * 2 + "timed out\nToo many open files\n1\n")
 
 
 def test_a_closed_or_full_stdout():
