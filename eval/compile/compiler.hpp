@@ -7,6 +7,8 @@
 namespace skerry::compile {
 
 struct Options {
+    static constexpr int without_docstrings = 2;
+
     std::uint32_t flags = 0;  // compile()'s. The module's own futures are added to them.
     int optimize = 0;         // 1 drops asserts, and 2 docstrings too
     syntax::StackLimit stack;

@@ -5,6 +5,30 @@
 namespace skerry::compile {
 namespace {
 
+// Short of what a Register can number, so that a register plus a small count cannot wrap.
+constexpr std::size_t most_registers = 65000;
+
+// Storing the result empties a source that is also the destination, so such a source is not consumed as well.
+std::uint8_t consumption_flags(Op op, Operand a, Operand b, Operand c) {
+    const bool stores = info_of(op).a.access == Access::write;
+    const auto is_consumed = [&](Operand source) { return source.consumed && !(stores && source.reg == a.reg); };
+    std::uint8_t flags = 0;
+    if (a.consumed) flags |= Instruction::consumes_a;
+    if (is_consumed(b)) flags |= Instruction::consumes_b;
+    if (is_consumed(c)) flags |= Instruction::consumes_c;
+    return flags;
+}
+
+// A flaw is the compiler's own fault, so only builds for development spend time in looking for one.
+void verify_unless_release([[maybe_unused]] const CodeBlock& code) {
+#ifndef NDEBUG
+    const std::optional<Flaw> flaw = verify(code);
+    if (!flaw) return;
+    const std::string place = code.qualified_name + ", instruction " + std::to_string(flaw->index);
+    throw syntax::Error{syntax::Error::Kind::Value, "bad bytecode for " + place + ": " + flaw->message, {}};
+#endif
+}
+
 // Equal only for constants that nothing can tell apart.
 void append_key(std::string& key, const Literal& literal) {
     const auto append = [&](const auto& field) { key.append(reinterpret_cast<const char*>(&field), sizeof field); };
@@ -21,8 +45,10 @@ void append_key(std::string& key, const Literal& literal) {
 }  // namespace
 
 Register Emitter::temporary(std::size_t count) {
-    if (top_ + count > 65000) syntax::throw_syntax_error(span_, "too many variables or values in one function");
-    const auto first = static_cast<Register>(top_);
+    if (top_ + count > most_registers) {
+        syntax::throw_syntax_error(span_, "too many variables or values in one function");
+    }
+    const Register first = next_temporary();
     top_ += static_cast<int>(count);
     highest_top_ = std::max(highest_top_, top_);
     code_->register_count = std::max<int>(code_->register_count, top_);
@@ -30,21 +56,24 @@ Register Emitter::temporary(std::size_t count) {
 }
 
 Instruction& Emitter::emit(Op op, Operand a, Operand b, Operand c, std::uint64_t word) {
-    // Storing the result clears a source that is also the destination.
-    const bool stores = info_of(op).a.access == Access::write;
-    const auto flag_for = [&](Operand source, Instruction::Flag flag) {
-        return source.consumed && !(stores && source.reg == a.reg) ? flag : 0;
-    };
-    const auto flags =
-        static_cast<std::uint8_t>((a.consumed ? Instruction::consumes_a : 0) | flag_for(b, Instruction::consumes_b) |
-                                  flag_for(c, Instruction::consumes_c));
     const std::size_t index = code_->instructions.size();
-    code_->instructions.push_back({op, flags, a.reg, b.reg, c.reg, {word}});
+    code_->instructions.push_back({op, consumption_flags(op, a, b, c), a.reg, b.reg, c.reg, {word}});
     if (has_cache(op)) code_->instructions.push_back({});
-    code_->sites.resize(code_->instructions.size(),
-                        {span_.line, span_.end_line, span_.column, span_.end_column,
-                         static_cast<std::int32_t>(guard_.handler), guard_.kept, guard_.shielded, silent_});
+    const Site site{.line = span_.line,
+                    .end_line = span_.end_line,
+                    .column = span_.column,
+                    .end_column = span_.end_column,
+                    .handler = static_cast<std::int32_t>(guard_.handler),
+                    .kept = guard_.kept,
+                    .shielded = guard_.shielded,
+                    .silent = silent_};
+    code_->sites.resize(code_->instructions.size(), site);
     return code_->instructions[index];
+}
+
+void Emitter::emit_variant(bool is_variant, Op op, Operand a, Operand b, Operand c, std::uint64_t word) {
+    Instruction& instruction = emit(op, a, b, c, word);
+    if (is_variant) instruction.flags |= Instruction::variant;
 }
 
 Instruction& Emitter::emit_jump(Op op, Label target, bool if_true, Operand b, Operand c) {
@@ -54,6 +83,11 @@ Instruction& Emitter::emit_jump(Op op, Label target, bool if_true, Operand b, Op
     if (if_true) instruction.flags |= Instruction::jumps_if_true;
     if (info_of(op).has(effect::ends)) stop();
     return instruction;
+}
+
+void Emitter::emit_silent_jump(Label target, Op op) {
+    const auto quiet = silence();
+    emit_jump(op, target);
 }
 
 Emitter::Label Emitter::label() {
@@ -87,21 +121,24 @@ std::uint64_t Emitter::name_index(std::string_view name, bool is_global) {
     return place->second;
 }
 
-SharedCode Emitter::finish() {
-    for (std::size_t index = 0; index < code_->instructions.size(); ++index) {
+// Until now a branch's offset and a site's handler have held the numbers of labels.
+void Emitter::resolve_labels() {
+    for (std::int32_t index = 0; index < std::ssize(code_->instructions); ++index) {
         Instruction& instruction = code_->instructions[index];
-        if (info_of(instruction.op).jumps())
-            instruction.branch.offset = labels_[instruction.branch.offset].position - static_cast<std::int32_t>(index);
-        if (std::int32_t& handler = code_->sites[index].handler; handler >= 0) handler = labels_[handler].position;
+        if (info_of(instruction.op).jumps()) {
+            const Target& target = labels_[instruction.branch.offset];
+            instruction.branch.offset = target.position - index;
+        }
+        Site& site = code_->sites[index];
+        if (site.handler >= 0) site.handler = labels_[site.handler].position;
     }
+}
+
+SharedCode Emitter::finish() {
+    resolve_labels();
     code_->instructions.shrink_to_fit();
     code_->sites.shrink_to_fit();
-#ifndef NDEBUG
-    if (const std::optional<Flaw> flaw = verify(*code_)) {
-        const std::string place = code_->qualified_name + ", instruction " + std::to_string(flaw->index);
-        throw syntax::Error{syntax::Error::Kind::Value, "bad bytecode for " + place + ": " + flaw->message, {}};
-    }
-#endif
+    verify_unless_release(*code_);
     return code_;
 }
 

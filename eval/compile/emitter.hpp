@@ -2,8 +2,6 @@
 // certainly assigned, so that reading them needs no check.
 #pragma once
 
-#include <optional>
-
 #include <bitset>
 #include <unordered_map>
 #include <utility>
@@ -22,6 +20,9 @@ struct Operand {
         operand.consumed = true;
         return operand;
     }
+
+    // The same register, to be read and left as it is.
+    [[nodiscard]] Operand borrowed() const { return reg; }
 
     Register reg;
     bool consumed = false;
@@ -42,10 +43,17 @@ private:
     T saved_;
 };
 
+// Temporaries are a stack: a statement or expression takes those that it needs, and gives them back as it ends.
+//
+// `assigned_` is a forward data flow, done as the code is written. A jump narrows what is known at its label, and
+// placing the label narrows what is known from there on. Unreachable code knows everything, so it narrows nothing. One
+// pass is enough, because a variable that is ever deleted is never noted: a jump back can only know more.
 class Emitter {
 protected:
     enum class Label : std::int32_t { none = -1 };
-    using Assigned = std::bitset<256>;  // later variables are always checked
+    static constexpr std::size_t tracked_variables = 256;  // later ones are always checked
+    using Assigned = std::bitset<tracked_variables>;
+    static constexpr syntax::Span nowhere = {-1, -1, -1, -1};
 
     // Where exceptions go.
     struct Guard {
@@ -57,18 +65,21 @@ protected:
     // The temporaries taken while the result lives are given back with it.
     [[nodiscard]] Setting<int> scratch() { return {top_, top_}; }
     Register temporary(std::size_t count = 1);
+    [[nodiscard]] Register next_temporary() const { return static_cast<Register>(top_); }
     [[nodiscard]] bool is_temporary(Register reg) const { return reg >= code_->variables.size(); }
 
     Instruction& emit(Op op, Operand a = {}, Operand b = {}, Operand c = {}, std::uint64_t word = 0);
+    void emit_variant(bool is_variant, Op op, Operand a = {}, Operand b = {}, Operand c = {}, std::uint64_t word = 0);
     Instruction& emit_jump(Op op, Label target, bool if_true = false, Operand b = {}, Operand c = {});
-    // Only the registers in use can hold objects, so the instruction says how many to release.
-    void emit_return(Operand value, std::optional<std::uint64_t> constant = {}) {
-        emit(constant ? Op::return_constant : Op::return_value, {}, value, Operand(static_cast<Register>(top_)),
-             constant.value_or(0));
-    }
-    // What is emitted while this lives is silent, as in `silence(), emit(…)`. See Site.
-    Setting<bool> silence() { return {silent_, true}; }
-    void emit_silent_jump(Label target) { silence(), emit_jump(Op::jump, target); }
+    // Gives a tracer something to stop at, on a line that needs no other instruction.
+    void mark_line() { emit(Op::nop); }
+    void emit_clear(Register first, int count = 1) { emit(Op::clear, first, {}, count); }
+    // Only the registers in use can hold objects, so these say how many to release.
+    void emit_return(Operand value) { emit(Op::return_value, {}, value, top_); }
+    void emit_return_constant(const Literal& value) { emit(Op::return_constant, {}, {}, top_, constant(value)); }
+    // What is emitted while the result lives is silent, if it was already or `condition` holds. See Site.
+    [[nodiscard]] Setting<bool> silence(bool condition = true) { return {silent_, silent_ || condition}; }
+    void emit_silent_jump(Label target, Op op = Op::jump);
     // Marks what follows as unreachable.
     void stop() { assigned_.set(); }
 
@@ -93,6 +104,8 @@ private:
         std::int32_t position = -1;
         Assigned assigned = Assigned().set();
     };
+
+    void resolve_labels();
 
     bool silent_ = false;
     std::vector<Target> labels_;

@@ -1,5 +1,7 @@
 #include "eval/compile/folding.hpp"
 
+#include "eval/syntax/literal_text.hpp"
+
 namespace skerry::compile {
 namespace {
 
@@ -17,42 +19,92 @@ std::optional<Literal> negate(Literal value) {
     return value;
 }
 
-std::optional<Literal> combine(Operator op, std::int64_t left, std::int64_t right) {
-    std::int64_t result = 1;
-    bool failed = false;
+// Any larger shift or exponent overflows, unless the result is too dull to be worth folding.
+constexpr std::int64_t largest_exponent = 62;
+
+std::optional<std::int64_t> product(std::int64_t left, std::int64_t right) {
+    std::int64_t result = 0;
+    if (__builtin_mul_overflow(left, right, &result)) return std::nullopt;
+    return result;
+}
+
+std::optional<std::int64_t> power(std::int64_t base, std::int64_t exponent) {
+    std::optional<std::int64_t> result = 1;
+    for (std::int64_t step = 0; result && step < exponent; ++step) result = product(*result, base);
+    return result;
+}
+
+std::optional<std::int64_t> combine(Operator op, std::int64_t left, std::int64_t right) {
+    const bool is_exponent = right >= 0 && right <= largest_exponent;
+    std::int64_t result = 0;
     switch (op) {
-        case Operator::Add: failed = __builtin_add_overflow(left, right, &result); break;
-        case Operator::Sub: failed = __builtin_sub_overflow(left, right, &result); break;
-        case Operator::Mult: failed = __builtin_mul_overflow(left, right, &result); break;
-        case Operator::BitOr: result = left | right; break;
-        case Operator::LShift:
-            failed = right < 0 || right > 62 || __builtin_mul_overflow(left, std::int64_t{1} << right, &result);
-            break;
-        case Operator::Pow:
-            for (failed = right < 0 || right > 62; !failed && right > 0; --right)
-                failed = __builtin_mul_overflow(result, left, &result);
-            break;
-        default: failed = true;
+        case Operator::Add:
+            if (__builtin_add_overflow(left, right, &result)) return std::nullopt;
+            return result;
+        case Operator::Sub:
+            if (__builtin_sub_overflow(left, right, &result)) return std::nullopt;
+            return result;
+        case Operator::Mult: return product(left, right);
+        case Operator::BitOr: return left | right;
+        case Operator::LShift: return is_exponent ? product(left, std::int64_t{1} << right) : std::nullopt;
+        case Operator::Pow: return is_exponent ? power(left, right) : std::nullopt;
+        default: return std::nullopt;
     }
-    return failed ? std::nullopt : std::optional(integer_literal(result));
+}
+
+std::optional<std::int64_t> fold_integer(const Expr& expression, int depth) {
+    const std::optional<Literal> value = fold(expression, depth);
+    if (!value || value->kind != Kind::integer) return std::nullopt;
+    return value->integer;
+}
+
+// The right operand goes first: chains lean to the left, so it is the quicker to fail.
+std::optional<Literal> fold_binary(const BinOp& node, int depth) {
+    const std::optional<std::int64_t> right = fold_integer(*node.right, depth + 1);
+    if (!right) return std::nullopt;
+    const std::optional<std::int64_t> left = fold_integer(*node.left, depth + 1);
+    if (!left) return std::nullopt;
+    const std::optional<std::int64_t> result = combine(node.op, *left, *right);
+    if (!result) return std::nullopt;
+    return integer_literal(*result);
+}
+
+std::optional<Literal> fold_unary(const UnaryOp& node, int depth) {
+    if (node.op != UnaryOperator::USub) return std::nullopt;
+    const std::optional<Literal> operand = fold(*node.operand, depth + 1);
+    return operand ? negate(*operand) : std::nullopt;
+}
+
+Kind kind_of(const Constant& constant) {
+    switch (constant.kind) {
+        case Constant::Kind::None: return Kind::none;
+        case Constant::Kind::False:
+        case Constant::Kind::True: return Kind::boolean;
+        case Constant::Kind::Ellipsis: return Kind::ellipsis;
+        case Constant::Kind::Int: return Kind::integer;
+        case Constant::Kind::BigInt: return Kind::big_integer;
+        case Constant::Kind::Float: return Kind::real;
+        case Constant::Kind::Complex: return Kind::complex;
+        case Constant::Kind::Str: return Kind::str;
+        case Constant::Kind::Bytes: return Kind::bytes;
+        case Constant::Kind::Tuple: return Kind::tuple;
+        case Constant::Kind::FrozenSet: return Kind::frozen_set;
+    }
+    return Kind::none;
 }
 
 }  // namespace
 
 Literal literal_of(const Constant& constant) {
-    Literal literal{.integer = constant.integer,
+    Literal literal{.kind = kind_of(constant),
+                    .integer = constant.integer,
                     .real = constant.real,
                     .imaginary = constant.imaginary,
                     .text = std::string(constant.text)};
-    constexpr Kind kinds[] = {Kind::none,    Kind::boolean,     Kind::boolean, Kind::ellipsis,
-                              Kind::integer, Kind::big_integer, Kind::real,    Kind::complex,
-                              Kind::str,     Kind::bytes,       Kind::tuple,   Kind::frozen_set};
-    literal.kind = kinds[static_cast<int>(constant.kind)];
     if (literal.kind == Kind::boolean) literal.integer = constant.kind == Constant::Kind::True ? 1 : 0;
-    if (literal.kind == Kind::big_integer && constant.base != 10) {
-        literal.text.insert(literal.text.starts_with('-') ? 1 : 0, constant.base == 16  ? "0x"
-                                                                   : constant.base == 8 ? "0o"
-                                                                                        : "0b");
+    if (literal.kind == Kind::big_integer) {
+        const std::size_t after_sign = literal.text.starts_with('-') ? 1 : 0;
+        literal.text.insert(after_sign, base_prefix(constant.base));
     }
     for (const Constant& item : constant.items) literal.items.push_back(literal_of(item));
     return literal;
@@ -72,16 +124,11 @@ std::optional<Literal> fold(const Expr& expression, int depth) {
     if (const auto* constant = expression.as_if<ConstantExpr>()) return literal_of(constant->value);
     if (depth > deepest_fold) return std::nullopt;
     if (const auto* tuple = expression.as_if<Tuple>()) return fold_items(tuple->elts, Kind::tuple, depth);
-    if (const auto* unary = expression.as_if<UnaryOp>(); unary != nullptr && unary->op == UnaryOperator::USub) {
-        const std::optional<Literal> operand = fold(*unary->operand, depth + 1);
-        return operand ? negate(*operand) : std::nullopt;
-    }
-    const auto* binary = expression.as_if<BinOp>();
-    const std::optional<Literal> right = binary != nullptr ? fold(*binary->right, depth + 1) : std::nullopt;
-    const std::optional<Literal> left =
-        right && right->kind == Kind::integer ? fold(*binary->left, depth + 1) : std::nullopt;
-    return left && right && left->kind == Kind::integer ? combine(binary->op, left->integer, right->integer)
-                                                        : std::nullopt;
+    if (const auto* unary = expression.as_if<UnaryOp>()) return fold_unary(*unary, depth);
+    if (const auto* binary = expression.as_if<BinOp>()) return fold_binary(*binary, depth);
+    return std::nullopt;
 }
+
+bool is_constant(const Expr& expression) { return fold(expression).has_value(); }
 
 }  // namespace skerry::compile

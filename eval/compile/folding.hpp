@@ -16,5 +16,6 @@ inline Literal truth_literal(bool truth) { return {.kind = Literal::Kind::boolea
 // Constants, their negations, tuples of them, and arithmetic on ints that stays within 64 bits.
 std::optional<Literal> fold(const syntax::Expr& expression, int depth = 0);
 std::optional<Literal> fold_items(syntax::Expressions items, Literal::Kind kind, int depth = 0);
+bool is_constant(const syntax::Expr& expression);
 
 }  // namespace skerry::compile

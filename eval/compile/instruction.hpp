@@ -37,6 +37,6 @@ struct Instruction {
         Branch branch;
     };
 };
-static_assert(sizeof(Instruction) == 16);
+static_assert(sizeof(Instruction) == 2 * sizeof(std::uint64_t), "an inline cache takes the place of one");
 
 }  // namespace skerry::compile

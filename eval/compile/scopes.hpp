@@ -32,7 +32,10 @@ struct Symbol {
         iteration_variable = 1 << 9,
         deleted = 1 << 10,  // by `del`, or at the end of `except ... as name`
         bound = assigned | parameter | imported,
+        declared = declared_global | declared_nonlocal,
     };
+
+    [[nodiscard]] bool has(std::uint16_t any_of) const { return (uses & any_of) != 0; }
 
     std::string_view name;  // mangled
     Storage storage = Storage::ImplicitGlobal;
@@ -90,6 +93,12 @@ private:
     std::unordered_map<const void*, Scope*> by_node_;
     Scope* top_ = nullptr;
 };
+
+// Gives each symbol of a scope and of those within it its storage, once all uses are noted. Throws syntax::Error.
+void resolve_storage(Scope& scope, syntax::StackLimit stack);
+
+// The name that an import binds.
+std::string_view bound_name(const syntax::Alias& alias);
 
 // `__x` inside class C is `_C__x`. Returns `name` itself, or a text in the arena.
 std::string_view mangle(syntax::Arena& arena, std::string_view class_name, std::string_view name);

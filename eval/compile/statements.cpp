@@ -1,4 +1,4 @@
-// The simple statements.
+// The choice among statements, and the simple ones.
 #include "eval/compile/unit.hpp"
 
 namespace skerry::compile {
@@ -15,15 +15,9 @@ void Unit::statement(const Stmt& node) {
     const auto temporaries = scratch();
     switch (node.kind) {
         case StmtKind::FunctionDef:
-        case StmtKind::AsyncFunctionDef: {
-            const auto& definition = node.as<FunctionDef>();
-            return decorated(definition.decorator_list, definition.name, [&](Register made) {
-                function(program_.scopes.of(node), *definition.args, &definition, nullptr, made);
-            });
-        }
-        case StmtKind::ClassDef:
-            return decorated(node.as<ClassDef>().decorator_list, node.as<ClassDef>().name,
-                             [&](Register made) { class_object(node.as<ClassDef>(), made); });
+        case StmtKind::AsyncFunctionDef:
+            return definition(node, node.as<FunctionDef>().decorator_list, node.as<FunctionDef>().name);
+        case StmtKind::ClassDef: return definition(node, node.as<ClassDef>().decorator_list, node.as<ClassDef>().name);
         case StmtKind::Return: return return_statement(node.as<Return>());
         case StmtKind::Delete:
             for (const Expr* target : node.as<Delete>().targets) delete_target(*target);
@@ -38,26 +32,14 @@ void Unit::statement(const Stmt& node) {
         case StmtKind::With:
         case StmtKind::AsyncWith: return with_statement(node.as<With>(), 0);
         case StmtKind::Match: return match_statement(node.as<Match>());
-        case StmtKind::Raise: {
-            const auto& raise = node.as<Raise>();
-            if (raise.exc == nullptr) {
-                make_variant(emit(Op::reraise));
-            } else {
-                raise.cause != nullptr ? run_intrinsic(Intrinsic::raise, {raise.exc, raise.cause})
-                                       : run_intrinsic(Intrinsic::raise, {raise.exc});
-            }
-            return stop();
-        }
+        case StmtKind::Raise: return raise_statement(node.as<Raise>());
         case StmtKind::Try:
         case StmtKind::TryStar: return try_statement(node.as<Try>());
         case StmtKind::Assert: return assertion(node.as<Assert>());
         case StmtKind::Import: return import(node.as<Import>());
         case StmtKind::ImportFrom: return import_from(node.as<ImportFrom>());
-        case StmtKind::Expr:
-            if (program_.interactive && scope_.kind == ScopeKind::Module)
-                return run_intrinsic(Intrinsic::print_expression, {node.as<ExprStmt>().value});
-            return evaluate_and_drop(*node.as<ExprStmt>().value);
-        case StmtKind::Pass: emit(Op::nop); return;
+        case StmtKind::Expr: return expression_statement(node.as<ExprStmt>());
+        case StmtKind::Pass: return mark_line();
         case StmtKind::Break:
         case StmtKind::Continue: return leave_loop(node.is<Continue>());
         case StmtKind::Global:
@@ -65,21 +47,28 @@ void Unit::statement(const Stmt& node) {
     }
 }
 
+void Unit::expression_statement(const ExprStmt& node) {
+    if (prints_expressions()) return run_intrinsic(Intrinsic::print_expression, {node.value});
+    evaluate_and_drop(*node.value);
+}
+
 void Unit::evaluate_and_drop(const Expr& node) {
+    if (node.is<ConstantExpr>()) return mark_line();
     const auto temporaries = scratch();
-    if (node.is<ConstantExpr>()) {
-        emit(Op::nop);
-    } else {
-        emit(Op::clear, fresh(&node).reg, {}, 1);
-    }
+    const Operand value = fresh(&node);
+    emit_clear(value.reg);
 }
 
 void Unit::assignment(const Assign& node) {
     if (node.targets.size() == 1) return assign_from(*node.targets[0], *node.value);
     const Operand value = fresh(node.value);
-    for (const Expr* target : node.targets) assign(*target, target == node.targets.back() ? value : Operand(value.reg));
+    for (const Expr* target : node.targets) {
+        const bool is_last = target == node.targets.back();
+        assign(*target, is_last ? value : value.borrowed());
+    }
 }
 
+// The owner of an attribute or item, and the key, are evaluated once, and serve both to read and to write.
 void Unit::augmented_assignment(const AugAssign& node) {
     if (local_register(*node.target)) {
         const Operand variable = operand(*node.target);
@@ -87,16 +76,19 @@ void Unit::augmented_assignment(const AugAssign& node) {
     }
     const auto* attribute = node.target->as_if<Attribute>();
     const auto* item = node.target->as_if<Subscript>();
-    const Operand owner = attribute != nullptr ? operand(*attribute->value)
-                          : item != nullptr    ? operand(*item->value)
-                                               : Operand();
-    const Operand key = item != nullptr ? operand(*item->slice) : Operand();
+    Operand owner;
+    Operand key;
+    if (attribute != nullptr) owner = operand(*attribute->value);
+    if (item != nullptr) {
+        owner = operand(*item->value);
+        key = operand(*item->slice);
+    }
     const Operand value = Operand::spent(temporary());
     span_ = node.target->span;
     if (attribute != nullptr) {
-        emit_attribute(Op::get_attribute, value.reg, owner.reg, *attribute);
+        emit_attribute(Op::get_attribute, value.reg, owner.borrowed(), *attribute);
     } else if (item != nullptr) {
-        emit(Op::get_item, value.reg, owner.reg, key.reg);
+        emit(Op::get_item, value.reg, owner.borrowed(), key.borrowed());
     } else {
         expression(*node.target, value.reg);
     }
@@ -112,74 +104,93 @@ void Unit::augmented_assignment(const AugAssign& node) {
     }
 }
 
-void Unit::annotated_assignment(const AnnAssign& node) {
-    const auto* name = node.target->as_if<syntax::Name>();
-    if (node.value != nullptr) {
-        assign_from(*node.target, *node.value);
-    } else if (name != nullptr) {
+// An annotation with no value does all of an assignment but the store.
+void Unit::evaluate_target(const Expr& target) {
+    if (const auto* name = target.as_if<syntax::Name>()) {
         check_assignable(name->id);
-    } else if (const auto* attribute = node.target->as_if<Attribute>()) {
+    } else if (const auto* attribute = target.as_if<Attribute>()) {
         check_assignable(attribute->attr);
         evaluate_and_drop(*attribute->value);
-    } else if (const auto* item = node.target->as_if<Subscript>()) {
+    } else if (const auto* item = target.as_if<Subscript>()) {
         evaluate_and_drop(*item->value);
         evaluate_and_drop(*item->slice);
+    }
+}
+
+void Unit::annotated_assignment(const AnnAssign& node) {
+    if (node.value != nullptr) {
+        assign_from(*node.target, *node.value);
+    } else {
+        evaluate_target(*node.target);
     }
     if (scope_.is_function()) return;
     const Register value = temporary();
     annotation(*node.annotation, value);
-    if (node.simple == 0 || name == nullptr) {
-        emit(Op::clear, value, {}, 1);
-        return;
-    }
+    const auto* name = node.target->as_if<syntax::Name>();
+    if (node.simple == 0 || name == nullptr) return emit_clear(value);
     const Register annotations = temporary();
     emit(Op::load_name, annotations, {}, {}, name_index("__annotations__"));
-    emit(Op::set_item, Operand::spent(annotations), fresh(text_literal(mangled(name->id))), Operand::spent(value));
+    const Operand key = fresh(text_literal(mangled(name->id)));
+    emit(Op::set_item, Operand::spent(annotations), key, Operand::spent(value));
+}
+
+void Unit::raise_statement(const Raise& node) {
+    if (node.exc == nullptr) {
+        emit_variant(true, Op::reraise);
+    } else if (node.cause == nullptr) {
+        run_intrinsic(Intrinsic::raise, {node.exc});
+    } else {
+        run_intrinsic(Intrinsic::raise, {node.exc, node.cause});
+    }
+    stop();
 }
 
 void Unit::assertion(const Assert& node) {
-    if (const auto* tuple = node.test->as_if<Tuple>(); tuple != nullptr && !tuple->elts.empty()) {
-        program_.warnings.push_back(
-            {Warning::Kind::Syntax, "assertion is always true, perhaps remove parentheses?", span_});
-    }
+    const auto* tuple = node.test->as_if<Tuple>();
+    if (tuple != nullptr && !tuple->elts.empty()) warn("assertion is always true, perhaps remove parentheses?");
     if (program_.options.optimize > 0) return;
     const Label holds = label();
     branch(*node.test, true, holds);
     const auto here = at(node.test->is<Compare>() ? node.test->span : node.span);
-    node.msg != nullptr ? run_intrinsic(Intrinsic::fail_assertion, {node.msg})
-                        : run_intrinsic(Intrinsic::fail_assertion, {});
+    if (node.msg != nullptr) {
+        run_intrinsic(Intrinsic::fail_assertion, {node.msg});
+    } else {
+        run_intrinsic(Intrinsic::fail_assertion, {});
+    }
     stop();
     place(holds);
 }
 
+// Importing a.b.c gives a. With `as`, the rest of the path is then followed from there.
 void Unit::import(const Import& node) {
     const Register module = temporary();
     for (const Alias* alias : node.names) {
         intrinsic(Intrinsic::import_name, module, {text_literal(mangled(alias->name)), Literal(), integer_literal(0)});
-        for (std::string_view rest = alias->name;
-             is_present(alias->asname) && rest.find('.') != std::string_view::npos;) {
+        std::string_view rest = alias->name;
+        while (is_present(alias->asname) && rest.find('.') != std::string_view::npos) {
             rest.remove_prefix(rest.find('.') + 1);
-            intrinsic(Intrinsic::import_from, module,
-                      {Operand::spent(module), text_literal(rest.substr(0, rest.find('.')))});
+            const std::string_view step = rest.substr(0, rest.find('.'));
+            intrinsic(Intrinsic::import_from, module, {Operand::spent(module), text_literal(step)});
         }
-        store_name(is_present(alias->asname) ? alias->asname : alias->name.substr(0, alias->name.find('.')),
-                   Operand::spent(module));
+        store_name(bound_name(*alias), Operand::spent(module));
     }
 }
 
 void Unit::import_from(const ImportFrom& node) {
-    if (node.module == "__future__" && node.level == 0 && node.span.line > program_.last_future_line)
+    if (node.module == "__future__" && node.level == 0 && node.span.line > program_.last_future_line) {
         fail("from __future__ imports must occur at the beginning of the file");
+    }
     Literal names{.kind = Literal::Kind::tuple};
     for (const Alias* alias : node.names) names.items.push_back(text_literal(alias->name));
-    const Register module = temporary(), value = temporary();
+    const Register module = temporary();
+    const Register value = temporary();
     intrinsic(Intrinsic::import_name, module, {text_literal(mangled(node.module)), names, integer_literal(node.level)});
     for (const Alias* alias : node.names) {
         if (alias->name == "*") return run_intrinsic(Intrinsic::import_star, {Operand::spent(module)});
         intrinsic(Intrinsic::import_from, value, {Operand(module), text_literal(mangled(alias->name))});
-        store_name(is_present(alias->asname) ? alias->asname : alias->name, Operand::spent(value));
+        store_name(bound_name(*alias), Operand::spent(value));
     }
-    emit(Op::clear, module, {}, 1);
+    emit_clear(module);
 }
 
 }  // namespace skerry::compile

@@ -19,6 +19,8 @@ Arena::~Arena() {
     }
 }
 
+// Blocks double in size, up to a limit. A large request gets a block to itself, so that the rest of the present one is
+// not wasted.
 void* Arena::allocate_in_new_block(std::size_t size) {
     const bool alone = size > block_size_ / 4;
     const std::size_t capacity = alone ? size : block_size_;
@@ -37,7 +39,9 @@ void* Arena::allocate_in_new_block(std::size_t size) {
 
 std::string_view Arena::copy(std::string_view text) {
     if (text.empty()) return "";
-    return {static_cast<const char*>(std::memcpy(allocate(text.size()), text.data(), text.size())), text.size()};
+    char* memory = static_cast<char*>(allocate(text.size()));
+    std::memcpy(memory, text.data(), text.size());
+    return {memory, text.size()};
 }
 
 }  // namespace skerry::syntax

@@ -35,7 +35,7 @@ public:
     ~Arena();
 
     void* allocate(std::size_t size) {
-        size = (size + 7) & ~std::size_t{7};
+        size = (size + alignment - 1) / alignment * alignment;
         if (size > static_cast<std::size_t>(limit_ - next_)) return allocate_in_new_block(size);
         void* memory = next_;
         next_ += size;
@@ -61,12 +61,15 @@ public:
     interp::Meter meter;
 
 private:
+    static constexpr std::size_t alignment = alignof(void*);
+    static constexpr std::size_t first_block_size = 4096;
+
     void* allocate_in_new_block(std::size_t size);
 
     char* next_ = nullptr;
     char* limit_ = nullptr;
     void* blocks_ = nullptr;  // each starts with a pointer to the one before
-    std::size_t block_size_ = 4096;
+    std::size_t block_size_ = first_block_size;
 };
 
 }  // namespace skerry::syntax

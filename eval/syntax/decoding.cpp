@@ -1,46 +1,63 @@
 #include "eval/syntax/decoding.hpp"
 
+#include "eval/syntax/characters.hpp"
 #include "eval/syntax/error.hpp"
-#include "eval/syntax/unicode.hpp"
 
 namespace skerry::syntax {
 namespace {
 
+bool is_in_encoding_name(char c) { return unicode::is_ascii_alphanumeric(c) || c == '-' || c == '_' || c == '.'; }
+
+// The name after "coding:" or "coding=", or nothing.
 std::string_view coding_in(std::string_view comment) {
-    for (std::size_t found = 0; (found = comment.find("coding")) != std::string_view::npos;) {
-        comment.remove_prefix(found + 6);
+    constexpr std::string_view marker = "coding";
+    while (true) {
+        const std::size_t found = comment.find(marker);
+        if (found == std::string_view::npos) return {};
+        comment.remove_prefix(found + marker.size());
         if (!comment.starts_with(':') && !comment.starts_with('=')) continue;
         const std::size_t start = comment.find_first_not_of(" \t", 1);
         std::size_t stop = start;
-        while (stop < comment.size() && (unicode::is_ascii_alphanumeric(comment[stop]) || comment[stop] == '-' ||
-                                         comment[stop] == '_' || comment[stop] == '.'))
-            ++stop;
+        while (stop < comment.size() && is_in_encoding_name(comment[stop])) ++stop;
         if (stop != start) return comment.substr(start, stop - start);
     }
+}
+
+// It may be on either of the first two lines, so long as no code comes before it.
+std::string_view declared_encoding(std::string_view source) {
+    constexpr int lines_searched = 2;
+    for (int number = 0; number < lines_searched; ++number) {
+        const std::string_view line = source.substr(0, source.find_first_of("\r\n"));
+        const std::size_t first = line.find_first_not_of(" \t\f");
+        if (first != std::string_view::npos && line[first] != '#') break;
+        const std::string_view name = coding_in(line);
+        if (!name.empty()) return name;
+        source.remove_prefix(line.size());
+        if (source.starts_with('\r')) source.remove_prefix(1);
+        if (source.starts_with('\n')) source.remove_prefix(1);
+    }
     return {};
+}
+
+// Editors add endings to these two names, as in "utf-8-unix". UTF-8 is given as nothing.
+std::string canonical_name(std::string_view name) {
+    std::string normal;
+    for (const char c : name) normal += c == '_' ? '-' : lowercase(c);
+    if (normal == "utf-8" || normal.starts_with("utf-8-")) return {};
+    if (normal.starts_with("latin-1-") || normal.starts_with("iso-8859-1-")) return "iso-8859-1";
+    return std::string(name);
 }
 
 }  // namespace
 
 EncodedSource detect_encoding(std::string_view bytes) {
-    const bool marked = bytes.starts_with("\xef\xbb\xbf");
-    EncodedSource source{bytes.substr(marked ? 3 : 0), {}};
-    std::string_view rest = source.bytes;
-    for (int number = 0; number < 2 && source.encoding.empty(); ++number) {
-        const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-        const std::size_t first = line.find_first_not_of(" \t\f");
-        if (first != std::string_view::npos && line[first] != '#') break;
-        source.encoding = coding_in(line);
-        rest.remove_prefix(line.size());
-        rest.remove_prefix(rest.starts_with("\r\n") ? 2 : rest.empty() ? 0 : 1);
-    }
-    std::string normal;
-    for (const char c : source.encoding) normal += c == '_' ? '-' : static_cast<char>(unicode::to_ascii_lower(c));
-    if (normal == "utf-8" || normal.starts_with("utf-8-")) source.encoding.clear();
-    if (normal.starts_with("latin-1-") || normal.starts_with("iso-8859-1-")) source.encoding = "iso-8859-1";
-    if (marked && !source.encoding.empty())
-        throw_syntax_error({1, -1, 1, -1}, "encoding problem: " + source.encoding + " with BOM");
-    return source;
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    const bool is_marked = bytes.starts_with(byte_order_mark);
+    if (is_marked) bytes.remove_prefix(byte_order_mark.size());
+    const std::string encoding = canonical_name(declared_encoding(bytes));
+    if (is_marked && !encoding.empty())
+        throw_syntax_error(whole_line(1), "encoding problem: " + encoding + " with BOM");
+    return {bytes, encoding};
 }
 
 }  // namespace skerry::syntax

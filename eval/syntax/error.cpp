@@ -3,6 +3,13 @@
 
 namespace skerry::syntax {
 
+std::string quote(std::string_view text) {
+    std::string quoted = "'";
+    quoted += text;
+    quoted += '\'';
+    return quoted;
+}
+
 void throw_syntax_error(const Span& span, std::string message) {
     throw Error{Error::Kind::Syntax, std::move(message), span};
 }

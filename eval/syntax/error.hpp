@@ -16,6 +16,9 @@ struct Error {
     // input could mend: of an open bracket and of an open string.
     enum class Kind : std::uint8_t { Unclosed, Unterminated, Syntax, Indentation, Tab, Recursion, Value };
 
+    [[nodiscard]] bool has_place() const { return kind < Kind::Recursion; }
+    [[nodiscard]] bool is_left_open() const { return kind == Kind::Unclosed || kind == Kind::Unterminated; }
+
     Kind kind = Kind::Syntax;
     std::string message;
     Span span;  // SyntaxError's offsets are these columns plus one
@@ -31,6 +34,12 @@ struct Warning {
     Span span;  // of the SyntaxError that it becomes if the filters say "error"
 };
 using Warnings = std::vector<Warning>;
+
+// The place of an error that has no column.
+inline Span whole_line(int line) { return {line, Span::unknown, line, Span::unknown}; }
+
+// A name or a token, as messages show it.
+std::string quote(std::string_view text);
 
 [[noreturn]] void throw_syntax_error(const Span& span, std::string message);
 

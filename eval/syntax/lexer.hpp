@@ -1,6 +1,7 @@
 // From source text to tokens, one at a time.
 #pragma once
 
+#include <climits>
 #include <string_view>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace skerry::syntax {
 // A keyword or an operator as a number. None has more than eight characters.
 constexpr std::uint64_t code_of(std::string_view text) {
     std::uint64_t code = 0;
-    for (const char character : text) code = code << 8 | static_cast<unsigned char>(character);
+    for (const char character : text) code = code << CHAR_BIT | static_cast<unsigned char>(character);
     return code;
 }
 
@@ -23,6 +24,10 @@ struct Spelling {
 
 struct Token {
     enum class Kind : std::uint8_t { name, number, string, fixed, newline, indent, dedent, end };
+
+    // Whether it stands for white space, or for the end.
+    [[nodiscard]] bool is_layout() const { return kind > Kind::fixed; }
+    [[nodiscard]] bool is(Spelling spelling) const { return code == spelling.code; }
 
     Kind kind;
     std::uint64_t code;  // of a fixed token; otherwise zero
@@ -45,22 +50,40 @@ public:
 
 private:
     struct Indent {
-        int column;
-        int column_with_narrow_tabs;
+        int column = 0;
+        int column_with_narrow_tabs = 0;
     };
 
     [[nodiscard]] char peek(int ahead = 0) const { return position_ + ahead < end_ ? position_[ahead] : '\0'; }
-    [[nodiscard]] Span here() const;
+    [[nodiscard]] std::string_view rest() const { return {position_, end_}; }
+
+    // lexer.cpp
+    [[nodiscard]] Span place_of(const char* position) const;
+    [[nodiscard]] Span here() const { return place_of(position_); }
+    [[nodiscard]] Span last_read() const;
     [[noreturn]] void fail(std::string message, Error::Kind kind = Error::Kind::Syntax) const;
+    [[noreturn]] void fail_on_tabs() const;
     Token finish(Token::Kind kind, std::uint64_t code = 0);
     void begin_line();
+    void next_line();
+    void skip_to_line_end();
+    Indent read_indent();
     void measure_indent();
+    void skip_continuation();
     void skip_blanks();
     Token end_of_source();
+    Token newline();
+    void track_bracket(const Token& token);
+
+    // lex_tokens.cpp
+    void read_wide_name_character();
     Token word();
+    void digits(int base);
+    void exponent();
+    void refuse_leading_zeros(std::string_view integer) const;
+    Token end_number(const char* kind);
     Token number();
-    void digits(int base, const char* kind);
-    void end_number(const char* kind);
+    [[noreturn]] void fail_unterminated(bool is_triple) const;
     Token string();
     Token punctuation();
 

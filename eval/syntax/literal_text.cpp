@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "eval/syntax/unicode.hpp"
+#include "eval/syntax/characters.hpp"
 
 namespace skerry::syntax {
 namespace {
@@ -91,10 +91,10 @@ std::string tuple_text(const std::vector<std::string>& items) {
 
 std::string_view base_prefix(int base) {
     switch (base) {
-        case 2: return "0b";
-        case 8: return "0o";
-        case 16: return "0x";
-        default: return {};
+        case binary_base: return "0b";
+        case octal_base: return "0o";
+        case hexadecimal_base: return "0x";
+        default: return "";
     }
 }
 

@@ -1,37 +1,45 @@
+// The `match` statement. `match` and `case` are keywords only here.
 #include "eval/syntax/grammar.hpp"
 
 namespace skerry::syntax {
+namespace {
+
+bool is_imaginary(const Expr& number) { return number.as<ConstantExpr>().value.kind == Constant::Kind::Complex; }
+
+// The wildcard `_` captures nothing.
+Identifier as_capture(Identifier name) { return name == "_" ? Identifier() : name; }
+
+}  // namespace
 
 // No other statement starts with a name and ends its line with a colon.
 bool Parser::at_match_statement() {
-    if (!at_word("match") || peek(1).code == code_of("=") || peek(1).code == code_of(".")) return false;
-    std::size_t index = 1;
-    while (peek(index).kind <= Kind::fixed) ++index;
-    return index > 2 && peek(index - 1).code == code_of(":");
+    if (!at_word("match") || peek(1).is("=") || peek(1).is(".")) return false;
+    std::size_t last = 0;
+    while (!peek(last + 1).is_layout()) ++last;
+    const bool has_subject = last > 1;
+    return has_subject && peek(last).is(":");
 }
 
 Stmt* Parser::match_statement() {
     auto* node = begin<Match>(advance().span);
-    const Span start = peek().span;
-    node->subject = tuple_from(star_named_expression(), start, &Parser::star_named_expression);
+    node->subject = one_or_tuple(&Parser::star_named_expression);
     if (node->subject->is<Starred>()) fail();
     expect(":");
     expect(Kind::newline);
-    if (!accept(Kind::indent)) {
-        throw Error{Error::Kind::Indentation,
-                    "expected an indented block after 'match' statement on line " + std::to_string(node->span.line),
-                    peek().span};
-    }
-    while (!accept(Kind::dedent)) {
-        if (!at_word("case")) fail();
-        const Span keyword = advance().span, first = peek().span;
-        auto* clause = arena_.make<MatchCase>();
-        clause->pattern = sequence_pattern(maybe_star_pattern(), first);
-        if (accept("if")) clause->guard = named_expression();
-        clause->body = block("'case' statement", keyword);
-        add(node->cases, clause);
-    }
+    expect_indent("'match' statement", node->span);
+    while (!accept(Kind::dedent)) add(node->cases, match_case());
     return end(node);
+}
+
+MatchCase* Parser::match_case() {
+    if (!at_word("case")) fail();
+    const Span keyword = advance().span;
+    const Span start = peek().span;
+    auto* clause = arena_.make<MatchCase>();
+    clause->pattern = sequence_pattern(maybe_star_pattern(), start);
+    if (accept("if")) clause->guard = named_expression();
+    clause->body = block("'case' statement", keyword);
+    return clause;
 }
 
 // The first pattern alone, unless a comma follows it.
@@ -49,7 +57,7 @@ Pattern* Parser::sequence_pattern(Pattern* first, const Span& start) {
 Pattern* Parser::maybe_star_pattern() {
     if (!at("*")) return pattern();
     auto* node = begin<MatchStar>(advance().span);
-    if (const Identifier word = name(); word != "_") node->name = word;
+    node->name = as_capture(name());
     return end(node);
 }
 
@@ -72,72 +80,70 @@ Pattern* Parser::pattern() {
     return end(node);
 }
 
-Expr* Parser::literal_or_dotted_name() {
+Expr* Parser::unsigned_number() {
+    if (!at(Kind::number)) fail();
+    return number();
+}
+
+// A number, or a complex one written as a sum or a difference.
+Expr* Parser::signed_number() {
     const Span start = peek().span;
-    if (at(Kind::name)) {
-        Expr* value = atom();
-        while (accept(".")) {
-            auto* node = begin<Attribute>(start);
-            node->value = value;
-            node->attr = name();
-            value = end(node);
-        }
-        return value;
-    }
-    if (at(Kind::string) || at("None") || at("True") || at("False")) return atom();
-    const auto unsigned_number = [&] {
-        if (!at(Kind::number)) fail();
-        return number();
-    };
-    const auto is_imaginary = [](const Expr* part) {
-        return part->as<ConstantExpr>().value.kind == Constant::Kind::Complex;
-    };
-    const bool negative = accept("-");
-    Expr* const magnitude = unsigned_number();
-    Expr* real = magnitude;
-    if (negative) {
-        auto* node = begin<UnaryOp>(start);
-        node->op = UnaryOperator::USub;
-        node->operand = magnitude;
-        real = end(node);
-    }
+    const bool is_negative = at("-");
+    Expr* real = is_negative ? prefixed(UnaryOperator::USub, &Parser::unsigned_number) : unsigned_number();
     if (!at("+") && !at("-")) return real;
-    if (is_imaginary(magnitude)) throw_syntax_error(magnitude->span, "real number required in complex literal");
+    const Expr& magnitude = is_negative ? *real->as<UnaryOp>().operand : *real;
+    if (is_imaginary(magnitude)) throw_syntax_error(magnitude.span, "real number required in complex literal");
     auto* sum = begin<BinOp>(start);
     sum->left = real;
-    sum->op = advance().text == "+" ? Operator::Add : Operator::Sub;
+    sum->op = at("+") ? Operator::Add : Operator::Sub;
+    advance();
     sum->right = unsigned_number();
-    if (!is_imaginary(sum->right)) throw_syntax_error(last_, "imaginary number required in complex literal");
+    if (!is_imaginary(*sum->right)) throw_syntax_error(last_, "imaginary number required in complex literal");
     return end(sum);
 }
 
-Pattern* Parser::closed_pattern() {
+Expr* Parser::literal_or_dotted_name() {
+    if (at(Kind::string) || at("None") || at("True") || at("False")) return atom();
+    if (!at(Kind::name)) return signed_number();
     const Span start = peek().span;
+    Expr* value = atom();
+    while (accept(".")) value = attribute(start, value);
+    return value;
+}
+
+Pattern* Parser::bracketed_pattern() {
+    auto* node = begin<MatchSequence>(advance().span);
+    while (!at("]")) {
+        add(node->patterns, maybe_star_pattern());
+        if (!accept(",")) break;
+    }
+    expect("]");
+    return end(node);
+}
+
+Pattern* Parser::parenthesized_pattern() {
+    const Span start = advance().span;
+    if (accept(")")) return end(begin<MatchSequence>(start));
+    Pattern* first = maybe_star_pattern();
+    Pattern* inside = sequence_pattern(first, start);
+    expect(")");
+    return inside == first ? inside : end(inside);
+}
+
+Pattern* Parser::closed_pattern() {
     if (at("{")) return mapping_pattern();
-    if (accept("[")) {
-        auto* node = begin<MatchSequence>(start);
-        for (bool more = true; more && !at("]"); more = accept(",")) add(node->patterns, maybe_star_pattern());
-        expect("]");
-        return end(node);
-    }
-    if (accept("(")) {
-        if (accept(")")) return end(begin<MatchSequence>(start));
-        Pattern* first = maybe_star_pattern();
-        Pattern* inside = sequence_pattern(first, start);
-        expect(")");
-        return inside == first ? inside : end(inside);
-    }
+    if (at("[")) return bracketed_pattern();
+    if (at("(")) return parenthesized_pattern();
     Expr* value = literal_or_dotted_name();
     if (at("(") && (value->is<Name>() || value->is<Attribute>())) return class_pattern(value);
     if (const auto* word = value->as_if<Name>()) {
-        auto* node = begin<MatchAs>(start);
-        if (word->id != "_") node->name = word->id;
+        auto* node = begin<MatchAs>(value->span);
+        node->name = as_capture(word->id);
         return node;
     }
-    if (const auto* constant = value->as_if<ConstantExpr>();
-        constant != nullptr && constant->value.kind < Constant::Kind::Ellipsis) {
-        auto* node = begin<MatchSingleton>(start);
-        node->value = constant->value;
+    if (is_singleton(*value)) {
+        auto* node = begin<MatchSingleton>(value->span);
+        node->value = value->as<ConstantExpr>().value;
         return node;
     }
     auto* node = begin<MatchValue>(value->span);
@@ -147,16 +153,18 @@ Pattern* Parser::closed_pattern() {
 
 Pattern* Parser::mapping_pattern() {
     auto* node = begin<MatchMapping>(advance().span);
-    for (bool more = true; more && !at("}") && !is_present(node->rest); more = accept(",")) {
+    while (!at("}") && !is_present(node->rest)) {
         if (accept("**")) {
             if (at_word("_")) fail();
             node->rest = name();
-            continue;
+        } else {
+            Expr* key = literal_or_dotted_name();
+            if (key->is<Name>()) fail();
+            add(node->keys, key);
+            expect(":");
+            add(node->patterns, pattern());
         }
-        add(node->keys, literal_or_dotted_name());
-        if (node->keys.back()->is<Name>()) fail();
-        expect(":");
-        add(node->patterns, pattern());
+        if (!accept(",")) break;
     }
     expect("}");
     return end(node);
@@ -166,16 +174,17 @@ Pattern* Parser::class_pattern(Expr* cls) {
     auto* node = begin<MatchClass>(cls->span);
     node->cls = cls;
     advance();
-    for (bool more = true; more && !at(")"); more = accept(",")) {
-        if (at(Kind::name) && peek(1).code == code_of("=")) {
+    while (!at(")")) {
+        if (at_keyword_argument()) {
             add(node->kwd_attrs, name());
             advance();
             add(node->kwd_patterns, pattern());
-            continue;
+        } else {
+            Pattern* part = pattern();
+            if (!node->kwd_attrs.empty()) throw_syntax_error(part->span, "positional patterns follow keyword patterns");
+            add(node->patterns, part);
         }
-        add(node->patterns, pattern());
-        if (!node->kwd_attrs.empty())
-            throw_syntax_error(node->patterns.back()->span, "positional patterns follow keyword patterns");
+        if (!accept(",")) break;
     }
     expect(")");
     return end(node);

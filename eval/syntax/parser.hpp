@@ -50,6 +50,14 @@ Futures find_futures(const Module& module);
 // The string that opens a body, or null.
 const ConstantExpr* find_docstring(Statements body);
 
+// What the four kinds of comprehension have in common.
+struct ComprehensionParts {
+    Sequence<Comprehension*> clauses;
+    const Expr* element;  // or the key, in a dict comprehension
+    const Expr* value;    // null in the others
+};
+ComprehensionParts parts_of_comprehension(const Expr& comprehension);
+
 // The text of an annotation under `from __future__ import annotations`: UTF-8 that may hold surrogates.
 std::string unparse(const Expr& expression, StackLimit stack);
 

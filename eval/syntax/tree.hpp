@@ -11,6 +11,7 @@ namespace skerry::syntax {
 
 // Lines count from 1. Columns count UTF-8 bytes from 0, and the end is exclusive. -1 is unknown.
 struct Span {
+    static constexpr int unknown = -1;
     static constexpr int end_of_line = 1 << 30;  // only in errors
     int line = 0;
     int column = 0;

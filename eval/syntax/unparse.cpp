@@ -1,265 +1,324 @@
 // An expression as source text, for annotations that are kept as strings.
-#include <charconv>
-#include <cmath>
+#include <utility>
 
+#include "eval/syntax/literal_text.hpp"
 #include "eval/syntax/parser.hpp"
-#include "eval/syntax/unicode.hpp"
+#include "eval/syntax/precedence.hpp"
 
 namespace skerry::syntax {
 namespace {
 
-// From the loosest to the tightest.
-enum Level : std::uint8_t {
-    tuple,
-    test,
-    disjunction,
-    conjunction,
-    inversion,
-    comparison,
-    bit_or,
-    bit_xor,
-    bit_and,
-    shift,
-    sum,
-    term,
-    factor,
-    power,
-    await,
-    atom
-};
+// Each is in the order of its enum.
+constexpr const char* binary_symbols[] = {" + ",  " - ",  " * ", " @ ", " / ", " % ", " ** ",
+                                          " << ", " >> ", " | ", " ^ ", " & ", " // "};
+constexpr const char* unary_symbols[] = {"~", "not ", "+", "-"};
+constexpr const char* comparison_symbols[] = {" == ", " != ", " < ",      " <= ", " > ",
+                                              " >= ", " is ", " is not ", " in ", " not in "};
 
-std::string quoted(std::string_view text, bool is_bytes) {
-    const char quote =
-        text.find('\'') != std::string_view::npos && text.find('"') == std::string_view::npos ? '"' : '\'';
-    std::string shown(1, quote);
-    for (const char* position = text.data(); position != text.end();) {
-        const char* start = position;
-        const char32_t c = is_bytes ? *position++ & 0xff : unicode::decode_utf8(position, text.end());
-        if (c == static_cast<char32_t>(quote) || c == '\\' || c == '\n' || c == '\r' || c == '\t') {
-            (shown += '\\') += c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : *start;
-        } else if (unicode::is_printable(c) && !(is_bytes && c >= 0x80)) {
-            shown.append(start, position);
-        } else {
-            shown += c < 0x100 ? "\\x" : c < 0x10000 ? "\\u" : "\\U";
-            for (int digit = c < 0x100 ? 2 : c < 0x10000 ? 4 : 8; digit-- > 0;)
-                shown += "0123456789abcdef"[c >> 4 * digit & 15];
-        }
+// How tightly an expression holds together with no parentheses around it.
+Level level_of(const Expr& node) {
+    switch (node.kind) {
+        case ExprKind::BoolOp:
+            return node.as<BoolOp>().op == BooleanOperator::And ? Level::conjunction : Level::disjunction;
+        case ExprKind::NamedExpr: return Level::tuple;
+        case ExprKind::BinOp: return syntax::level_of(node.as<BinOp>().op);
+        case ExprKind::UnaryOp: return node.as<UnaryOp>().op == UnaryOperator::Not ? Level::inversion : Level::factor;
+        case ExprKind::Lambda:
+        case ExprKind::IfExp: return Level::test;
+        case ExprKind::Await: return Level::await;
+        case ExprKind::Compare: return Level::comparison;
+        case ExprKind::Tuple: return node.as<Tuple>().elts.empty() ? Level::atom : Level::tuple;
+        default: return Level::atom;
     }
-    return shown + quote;
 }
 
-std::string show_real(double number, bool with_point) {
-    if (std::isinf(number)) return "1e309";
-    char room[32];
-    const bool plain = number == 0 || (std::fabs(number) >= 1e-4 && std::fabs(number) < 1e16);
-    const std::string text(room, std::to_chars(room, room + sizeof room, number,
-                                               plain ? std::chars_format::fixed : std::chars_format::scientific)
-                                     .ptr);
-    return with_point && text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+std::string constant_text(const Constant& value) {
+    switch (value.kind) {
+        case Constant::Kind::None: return "None";
+        case Constant::Kind::False: return "False";
+        case Constant::Kind::True: return "True";
+        case Constant::Kind::Ellipsis: return "...";
+        case Constant::Kind::Int: return std::to_string(value.integer);
+        case Constant::Kind::BigInt: return std::string(base_prefix(value.base)).append(value.text);
+        case Constant::Kind::Float: return float_text(value.real);
+        case Constant::Kind::Complex: return imaginary_text(value.imaginary);
+        case Constant::Kind::Str: return str_text(value.text);
+        case Constant::Kind::Bytes: return bytes_text(value.text);
+        case Constant::Kind::Tuple:
+        case Constant::Kind::FrozenSet: break;
+    }
+    std::vector<std::string> items;
+    for (const Constant& item : value.items) items.push_back(constant_text(item));
+    return tuple_text(items);
 }
 
+// Each place in an expression asks for a level, and what holds together more loosely than that gets parentheses.
 class Unparser {
 public:
     explicit Unparser(StackLimit stack) : stack_(stack) {}
 
-    std::string show(const Expr* node, int level = test) {
-        if (node == nullptr) return {};
-        stack_.check();
-        int own = atom;
-        std::string text = bare(*node, own);
-        return own < level ? "(" + text + ")" : text;
+    std::string text_of(const Expr& node, Level wanted) {
+        std::string outer = std::exchange(text_, {});
+        write(&node, wanted);
+        return std::exchange(text_, std::move(outer));
     }
 
 private:
-    template <class Items, class Show>
-    static std::string joined(const Items& items, const char* separator, Show show_item) {
-        std::string text;
-        for (std::size_t index = 0; index < items.size(); ++index)
-            (text += index > 0 ? separator : "") += show_item(index);
-        return text;
-    }
-    std::string listed(Expressions items) {
-        return joined(items, ", ", [&](std::size_t index) { return show(items[index]); });
+    // Writes nothing the first time, and after that its text.
+    class Separator {
+    public:
+        explicit Separator(const char* text = ", ") : text_(text) {}
+        const char* next() { return std::exchange(coming_, text_); }
+
+    private:
+        const char* text_;
+        const char* coming_ = "";
+    };
+
+    void write(const Expr* node, Level wanted = Level::test) {
+        if (node == nullptr) return;
+        stack_.check();
+        const bool needs_parentheses = level_of(*node) < wanted;
+        if (needs_parentheses) text_ += '(';
+        bare(*node);
+        if (needs_parentheses) text_ += ')';
     }
 
-    std::string constant(const Constant& value) {
-        switch (value.kind) {
-            case Constant::Kind::None: return "None";
-            case Constant::Kind::False: return "False";
-            case Constant::Kind::True: return "True";
-            case Constant::Kind::Ellipsis: return "...";
-            case Constant::Kind::Int: return std::to_string(value.integer);
-            case Constant::Kind::BigInt:
-                return (value.base == 16  ? "0x"
-                        : value.base == 8 ? "0o"
-                        : value.base == 2 ? "0b"
-                                          : "") +
-                       std::string(value.text);
-            case Constant::Kind::Float: return show_real(value.real, true);
-            case Constant::Kind::Complex: return show_real(value.imaginary, false) + "j";
-            case Constant::Kind::Str: return quoted(value.text, false);
-            case Constant::Kind::Bytes: return "b" + quoted(value.text, true);
-            default:
-                return "(" +
-                       joined(value.items, ", ", [&](std::size_t index) { return constant(value.items[index]); }) +
-                       (value.items.size() == 1 ? ",)" : ")");
+    void write_after(std::string_view prefix, const Expr* node, Level wanted = Level::test) {
+        text_ += prefix;
+        write(node, wanted);
+    }
+
+    void write_between(const char* open, const Expr* node, const char* close, Level wanted = Level::test) {
+        write_after(open, node, wanted);
+        text_ += close;
+    }
+
+    void list(const char* open, Expressions items, const char* close) {
+        text_ += open;
+        Separator comma;
+        for (const Expr* item : items) write_after(comma.next(), item);
+        text_ += close;
+    }
+
+    void boolean(const BoolOp& node) {
+        Separator word(node.op == BooleanOperator::And ? " and " : " or ");
+        for (const Expr* value : node.values) write_after(word.next(), value, tighter_than(level_of(node)));
+    }
+
+    void named(const NamedExpr& node) {
+        write(node.target);
+        write_after(" := ", node.value, Level::atom);
+    }
+
+    // `**` groups to the right, and the others to the left.
+    void binary(const BinOp& node) {
+        const Level own = level_of(node);
+        const bool groups_right = node.op == Operator::Pow;
+        write(node.left, groups_right ? tighter_than(own) : own);
+        write_after(binary_symbols[static_cast<int>(node.op)], node.right, groups_right ? own : tighter_than(own));
+    }
+
+    void unary(const UnaryOp& node) {
+        write_after(unary_symbols[static_cast<int>(node.op)], node.operand, level_of(node));
+    }
+
+    void parameter(Separator& comma, const char* stars, const Arg* named, const Expr* fallback = nullptr) {
+        text_ += comma.next();
+        text_ += stars;
+        if (named != nullptr) text_ += named->arg;
+        if (fallback != nullptr) write_after("=", fallback);
+    }
+
+    void lambda(const Lambda& node) {
+        const Arguments& list = *node.args;
+        const std::size_t before_slash = list.posonlyargs.size();
+        const std::size_t positional = before_slash + list.args.size();
+        const std::size_t required = positional - list.defaults.size();
+        text_ += positional > 0 ? "lambda " : "lambda";
+        Separator comma;
+        for (std::size_t index = 0; index < positional; ++index) {
+            const Arg* named = index < before_slash ? list.posonlyargs[index] : list.args[index - before_slash];
+            const Expr* fallback = index < required ? nullptr : list.defaults[index - required];
+            parameter(comma, "", named, fallback);
+            if (index + 1 == before_slash) text_ += ", /";
+        }
+        if (list.vararg != nullptr || !list.kwonlyargs.empty()) parameter(comma, "*", list.vararg);
+        for (std::size_t index = 0; index < list.kwonlyargs.size(); ++index) {
+            parameter(comma, "", list.kwonlyargs[index], list.kw_defaults[index]);
+        }
+        if (list.kwarg != nullptr) parameter(comma, "**", list.kwarg);
+        write_after(": ", node.body);
+    }
+
+    void conditional(const IfExp& node) {
+        write(node.body, Level::disjunction);
+        write_after(" if ", node.test, Level::disjunction);
+        write_after(" else ", node.orelse);
+    }
+
+    void dict(const Dict& node) {
+        text_ += '{';
+        Separator comma;
+        for (std::size_t index = 0; index < node.keys.size(); ++index) {
+            text_ += comma.next();
+            if (node.keys[index] == nullptr) {
+                write_after("**", node.values[index], Level::bit_or);
+                continue;
+            }
+            write(node.keys[index]);
+            write_after(": ", node.values[index]);
+        }
+        text_ += '}';
+    }
+
+    // An empty set has no display of its own.
+    void set(const Set& node) { list(node.elts.empty() ? "{*()" : "{", node.elts, "}"); }
+
+    void tuple(const Tuple& node) {
+        if (node.elts.empty()) return list("(", node.elts, ")");
+        list("", node.elts, node.elts.size() == 1 ? "," : "");
+    }
+
+    void comprehension(const char* open, const Expr& node, const char* close) {
+        const ComprehensionParts parts = parts_of_comprehension(node);
+        write_after(open, parts.element);
+        if (parts.value != nullptr) write_after(": ", parts.value);
+        for (const Comprehension* clause : parts.clauses) {
+            write_after(clause->is_async != 0 ? " async for " : " for ", clause->target, Level::tuple);
+            write_after(" in ", clause->iter, Level::disjunction);
+            for (const Expr* condition : clause->ifs) write_after(" if ", condition, Level::disjunction);
+        }
+        text_ += close;
+    }
+
+    void yield(const Yield& node) { write_between(node.value != nullptr ? "(yield " : "(yield", node.value, ")"); }
+
+    void comparison(const Compare& node) {
+        write(node.left, Level::bit_or);
+        for (std::size_t index = 0; index < node.ops.size(); ++index) {
+            write_after(comparison_symbols[static_cast<int>(node.ops[index])], node.comparators[index], Level::bit_or);
         }
     }
 
-    std::string clauses(Sequence<Comprehension*> generators) {
-        std::string text;
-        for (const Comprehension* clause : generators) {
-            text += (clause->is_async != 0 ? " async for " : " for ") + show(clause->target, tuple) + " in " +
-                    show(clause->iter, disjunction);
-            for (const Expr* condition : clause->ifs) text += " if " + show(condition, disjunction);
+    void call(const Call& node) {
+        write(node.func, Level::atom);
+        const bool has_one_argument = node.args.size() == 1 && node.keywords.empty();
+        if (has_one_argument && node.args[0]->is<GeneratorExp>()) return write(node.args[0]);
+        text_ += '(';
+        Separator comma;
+        for (const Expr* argument : node.args) write_after(comma.next(), argument);
+        for (const Keyword* keyword : node.keywords) {
+            text_ += comma.next();
+            text_ += keyword->arg;
+            write_after(is_present(keyword->arg) ? "=" : "**", keyword->value);
         }
-        return text;
+        text_ += ')';
     }
 
-    std::string parameters(const Arguments& list) {
-        std::vector<std::string> parts;
-        const auto add = [&](const Arg* parameter, const Expr* fallback) {
-            parts.push_back(std::string(parameter->arg) + (fallback != nullptr ? "=" : "") + show(fallback));
-        };
-        const std::size_t count = list.posonlyargs.size() + list.args.size(), required = count - list.defaults.size();
-        for (std::size_t index = 0; index < count; ++index) {
-            add(index < list.posonlyargs.size() ? list.posonlyargs[index] : list.args[index - list.posonlyargs.size()],
-                index < required ? nullptr : list.defaults[index - required]);
-            if (index + 1 == list.posonlyargs.size()) parts.emplace_back("/");
+    void add_field(std::string& body, const FormattedValue& field) {
+        const std::string value = text_of(*field.value, Level::disjunction);
+        // Two braces together would be an escape.
+        body += value.starts_with('{') ? "{ " : "{";
+        body += value;
+        if (field.conversion > 0) {
+            body += '!';
+            body += static_cast<char>(field.conversion);
         }
-        if (list.vararg != nullptr || !list.kwonlyargs.empty())
-            parts.push_back("*" + std::string(list.vararg != nullptr ? list.vararg->arg : ""));
-        for (std::size_t index = 0; index < list.kwonlyargs.size(); ++index)
-            add(list.kwonlyargs[index], list.kw_defaults[index]);
-        if (list.kwarg != nullptr) parts.push_back("**" + std::string(list.kwarg->arg));
-        return (count > 0 ? " " : "") + joined(parts, ", ", [&](std::size_t index) { return parts[index]; });
+        if (field.format_spec != nullptr) {
+            body += ':';
+            add_to_f_string(body, *field.format_spec);
+        }
+        body += '}';
     }
 
-    std::string f_string_body(const Expr& node) {
-        std::string text;
+    void add_to_f_string(std::string& body, const Expr& node) {
         if (const auto* all = node.as_if<JoinedStr>()) {
-            for (const Expr* part : all->values) text += f_string_body(*part);
+            for (const Expr* part : all->values) add_to_f_string(body, *part);
         } else if (const auto* field = node.as_if<FormattedValue>()) {
-            const std::string value = show(field->value, disjunction);
-            text = (value.starts_with('{') ? "{ " : "{") + value;
-            if (field->conversion > 0) (text += '!') += static_cast<char>(field->conversion);
-            text += (field->format_spec != nullptr ? ":" + f_string_body(*field->format_spec) : "") + "}";
+            add_field(body, *field);
         } else if (const auto* literal = node.as_if<ConstantExpr>()) {
-            for (const char c : literal->value.text) text.append(c == '{' || c == '}' ? 2 : 1, c);
+            for (const char c : literal->value.text) {
+                body += c;
+                if (c == '{' || c == '}') body += c;
+            }
         }
-        return text;
     }
 
-    std::string call(const Call& node) {
-        if (node.args.size() == 1 && node.keywords.empty() && node.args[0]->is<GeneratorExp>())
-            return show(node.func, atom) + show(node.args[0]);
-        const std::string keywords = joined(node.keywords, ", ", [&](std::size_t index) {
-            const Keyword& keyword = *node.keywords[index];
-            return (is_present(keyword.arg) ? std::string(keyword.arg) + "=" : "**") + show(keyword.value);
-        });
-        return show(node.func, atom) + "(" + listed(node.args) + (node.args.empty() || keywords.empty() ? "" : ", ") +
-               keywords + ")";
+    void f_string(const Expr& node) {
+        std::string body;
+        add_to_f_string(body, node);
+        text_ += 'f';
+        text_ += str_text(body);
     }
 
-    std::string bare(const Expr& node, int& level) {
+    void constant(const ConstantExpr& node) {
+        text_ += node.prefix;
+        text_ += constant_text(node.value);
+    }
+
+    void attribute(const Attribute& node) {
+        write(node.value, Level::atom);
+        // A dot straight after an int would be read as its decimal point.
+        const auto* literal = node.value->as_if<ConstantExpr>();
+        if (literal != nullptr && literal->value.kind == Constant::Kind::Int) text_ += ' ';
+        text_ += '.';
+        text_ += node.attr;
+    }
+
+    void subscript(const Subscript& node) {
+        write(node.value, Level::atom);
+        write_between("[", node.slice, "]", Level::tuple);
+    }
+
+    void slice(const Slice& node) {
+        write(node.lower);
+        write_after(":", node.upper);
+        if (node.step != nullptr) write_after(":", node.step);
+    }
+
+    void name(const Name& node) { text_ += node.id; }
+
+    void bare(const Expr& node) {
         switch (node.kind) {
-            case ExprKind::BoolOp: {
-                const auto& all = node.as<BoolOp>();
-                level = all.op == BooleanOperator::And ? conjunction : disjunction;
-                return joined(all.values, level == conjunction ? " and " : " or ",
-                              [&](std::size_t index) { return show(all.values[index], level + 1); });
-            }
-            case ExprKind::NamedExpr:
-                level = tuple;
-                return show(node.as<NamedExpr>().target) + " := " + show(node.as<NamedExpr>().value, atom);
-            case ExprKind::BinOp: {
-                constexpr const char* symbols[] = {" + ",  " - ",  " * ", " @ ", " / ", " % ", " ** ",
-                                                   " << ", " >> ", " | ", " ^ ", " & ", " // "};
-                constexpr Level levels[] = {sum,   sum,   term,   term,    term,    term, power,
-                                            shift, shift, bit_or, bit_xor, bit_and, term};
-                const auto& binary = node.as<BinOp>();
-                level = levels[static_cast<int>(binary.op)];
-                return show(binary.left, level + (level == power ? 1 : 0)) + symbols[static_cast<int>(binary.op)] +
-                       show(binary.right, level + (level == power ? 0 : 1));
-            }
-            case ExprKind::UnaryOp: {
-                constexpr const char* symbols[] = {"~", "not ", "+", "-"};
-                level = node.as<UnaryOp>().op == UnaryOperator::Not ? inversion : factor;
-                return symbols[static_cast<int>(node.as<UnaryOp>().op)] + show(node.as<UnaryOp>().operand, level);
-            }
-            case ExprKind::Lambda:
-                level = test;
-                return "lambda" + parameters(*node.as<Lambda>().args) + ": " + show(node.as<Lambda>().body);
-            case ExprKind::IfExp:
-                level = test;
-                return show(node.as<IfExp>().body, disjunction) + " if " + show(node.as<IfExp>().test, disjunction) +
-                       " else " + show(node.as<IfExp>().orelse);
-            case ExprKind::Dict: {
-                const auto& dict = node.as<Dict>();
-                return "{" +
-                       joined(dict.keys, ", ",
-                              [&](std::size_t index) {
-                                  return dict.keys[index] == nullptr
-                                             ? "**" + show(dict.values[index], bit_or)
-                                             : show(dict.keys[index]) + ": " + show(dict.values[index]);
-                              }) +
-                       "}";
-            }
-            case ExprKind::Set: return node.as<Set>().elts.empty() ? "{*()}" : "{" + listed(node.as<Set>().elts) + "}";
-            case ExprKind::ListComp:
-                return "[" + show(node.as<ListComp>().elt) + clauses(node.as<ListComp>().generators) + "]";
+            case ExprKind::BoolOp: return boolean(node.as<BoolOp>());
+            case ExprKind::NamedExpr: return named(node.as<NamedExpr>());
+            case ExprKind::BinOp: return binary(node.as<BinOp>());
+            case ExprKind::UnaryOp: return unary(node.as<UnaryOp>());
+            case ExprKind::Lambda: return lambda(node.as<Lambda>());
+            case ExprKind::IfExp: return conditional(node.as<IfExp>());
+            case ExprKind::Dict: return dict(node.as<Dict>());
+            case ExprKind::Set: return set(node.as<Set>());
+            case ExprKind::ListComp: return comprehension("[", node, "]");
             case ExprKind::SetComp:
-                return "{" + show(node.as<SetComp>().elt) + clauses(node.as<SetComp>().generators) + "}";
-            case ExprKind::GeneratorExp:
-                return "(" + show(node.as<GeneratorExp>().elt) + clauses(node.as<GeneratorExp>().generators) + ")";
-            case ExprKind::DictComp:
-                return "{" + show(node.as<DictComp>().key) + ": " + show(node.as<DictComp>().value) +
-                       clauses(node.as<DictComp>().generators) + "}";
-            case ExprKind::Await: level = await; return "await " + show(node.as<Await>().value, atom);
-            case ExprKind::Yield:
-                return node.as<Yield>().value == nullptr ? "(yield)" : "(yield " + show(node.as<Yield>().value) + ")";
-            case ExprKind::YieldFrom: return "(yield from " + show(node.as<YieldFrom>().value) + ")";
-            case ExprKind::Compare: {
-                constexpr const char* symbols[] = {" == ", " != ", " < ",      " <= ", " > ",
-                                                   " >= ", " is ", " is not ", " in ", " not in "};
-                const auto& chain = node.as<Compare>();
-                level = comparison;
-                return show(chain.left, bit_or) + joined(chain.ops, "", [&](std::size_t index) {
-                           return symbols[static_cast<int>(chain.ops[index])] + show(chain.comparators[index], bit_or);
-                       });
-            }
+            case ExprKind::DictComp: return comprehension("{", node, "}");
+            case ExprKind::GeneratorExp: return comprehension("(", node, ")");
+            case ExprKind::Await: return write_after("await ", node.as<Await>().value, Level::atom);
+            case ExprKind::Yield: return yield(node.as<Yield>());
+            case ExprKind::YieldFrom: return write_between("(yield from ", node.as<YieldFrom>().value, ")");
+            case ExprKind::Compare: return comparison(node.as<Compare>());
             case ExprKind::Call: return call(node.as<Call>());
             case ExprKind::FormattedValue:
-            case ExprKind::JoinedStr: return "f" + quoted(f_string_body(node), false);
-            case ExprKind::Constant:
-                return std::string(node.as<ConstantExpr>().prefix) + constant(node.as<ConstantExpr>().value);
-            case ExprKind::Attribute: {
-                const auto* number = node.as<Attribute>().value->as_if<ConstantExpr>();
-                return show(node.as<Attribute>().value, atom) +
-                       (number != nullptr && number->value.kind == Constant::Kind::Int ? " ." : ".") +
-                       std::string(node.as<Attribute>().attr);
-            }
-            case ExprKind::Subscript:
-                return show(node.as<Subscript>().value, atom) + "[" + show(node.as<Subscript>().slice, tuple) + "]";
-            case ExprKind::Starred: return "*" + show(node.as<Starred>().value, bit_or);
-            case ExprKind::Name: return std::string(node.as<Name>().id);
-            case ExprKind::List: return "[" + listed(node.as<List>().elts) + "]";
-            case ExprKind::Tuple:
-                if (node.as<Tuple>().elts.empty()) return "()";
-                level = tuple;
-                return listed(node.as<Tuple>().elts) + (node.as<Tuple>().elts.size() == 1 ? "," : "");
-            case ExprKind::Slice:
-                return show(node.as<Slice>().lower) + ":" + show(node.as<Slice>().upper) +
-                       (node.as<Slice>().step != nullptr ? ":" : "") + show(node.as<Slice>().step);
+            case ExprKind::JoinedStr: return f_string(node);
+            case ExprKind::Constant: return constant(node.as<ConstantExpr>());
+            case ExprKind::Attribute: return attribute(node.as<Attribute>());
+            case ExprKind::Subscript: return subscript(node.as<Subscript>());
+            case ExprKind::Starred: return write_after("*", node.as<Starred>().value, Level::bit_or);
+            case ExprKind::Name: return name(node.as<Name>());
+            case ExprKind::List: return list("[", node.as<List>().elts, "]");
+            case ExprKind::Tuple: return tuple(node.as<Tuple>());
+            case ExprKind::Slice: return slice(node.as<Slice>());
         }
-        return {};
     }
 
     StackLimit stack_;
+    std::string text_;
 };
 
 }  // namespace
 
-std::string unparse(const Expr& expression, StackLimit stack) { return Unparser(stack).show(&expression); }
+std::string unparse(const Expr& expression, StackLimit stack) {
+    return Unparser(stack).text_of(expression, Level::test);
+}
 
 }  // namespace skerry::syntax
