@@ -123,7 +123,9 @@ Raised raise_from_host(Context& cx, const std::exception_ptr& exception, const s
     const Ref<Str> message = TRY(decode_utf8(cx, prefix + described.message, "replace"));
     Ref<> type = cx.interpreter.builtins->get_name(*name);
     if (type.empty()) type = TRY(find_attribute(cx, TRY(import_module(cx, "csp")), *name));
-    if (!is_exception_class(type)) return raise<RuntimeError>(cx, "{}: {}", *name, *message);
+    // A group cannot be made from a message alone.
+    const bool can_be_made = is_exception_class(type) && !type.as<Type>().is_subtype_of(type_for<BaseExceptionGroup>);
+    if (!can_be_made) return raise<RuntimeError>(cx, "{}: {}", *name, *message);
     if (described.error_number == 0) return raise_with(cx, type.as<Type>(), message);
     return raise_object(cx, TRY(call(cx, type, py::Value::small(described.error_number), message)));
 }

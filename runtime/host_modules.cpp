@@ -24,6 +24,12 @@ using py::Status;
 // The stack that a host function has to itself, beyond the margin that all native code has.
 constexpr std::ptrdiff_t host_stack = 128 << 10;
 
+Status require_host_stack(Context& cx) {
+    const std::ptrdiff_t left = static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx.stack_limit);
+    if (left < host_stack) return py::RecursionGuard::raise_too_deep(cx, " while calling the host");
+    return py::ok;
+}
+
 // Destructors are the host's code too.
 template <class Owned>
 void release_in(py::Interpreter& interpreter, Owned& owned) {
@@ -87,8 +93,7 @@ public:
         const auto count = static_cast<py::Size>(function_.levels.size());
         const bool has_keywords = args.keywords != nullptr && args.keywords->size > 0;
         if (has_keywords || args.count != count) return refuse(args, has_keywords);
-        if (static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx_.stack_limit) < host_stack)
-            return py::RecursionGuard::raise_too_deep(cx_, " while calling the host");
+        TRY(require_host_stack(cx_));
         Value few[3];
         std::vector<Value> many(count > std::ssize(few) ? count : 0);
         Value* const values = many.empty() ? few : many.data();
@@ -241,10 +246,13 @@ New<> HostImporter::find(Context& cx, py::Str& name) const {
             TRY(module->dict().set(cx, TRY(py::intern(cx, each.name)), TRY(class_for(cx, *described, each))));
         return module;
     }
+    if (!loader_) return py::Value();
+    TRY(require_host_stack(cx));
     std::optional<std::string> source;
     std::exception_ptr failure;
     try {
-        if (const InHostCode in_host(cx); loader_) source = loader_(text);
+        const InHostCode in_host(cx);
+        source = loader_(text);
     } catch (...) {
         failure = std::current_exception();
     }

@@ -31,21 +31,23 @@ std::string quote(std::string_view text) {
     return quoted += '"';
 }
 
-// Faster than a stream, and deaf to its locale.
+// Faster than a stream, and deaf to its locale. Call `flush` at the end: a host's stream may throw, so no destructor does.
 class Json {
 public:
     explicit Json(std::ostream& output) : output_(output) {}
     Json(const Json&) = delete;
     Json& operator=(const Json&) = delete;
-    ~Json() { flush(); }
 
     template <class... Parts>
     void operator()(const Parts&... parts) {
         (put(parts), ...);
     }
+    void flush() {
+        output_.write(room_, next_ - room_);
+        next_ = room_;
+    }
 
 private:
-    void flush() { output_.write(room_, std::exchange(next_, room_) - room_); }
     void make_room(std::size_t size) {
         if (size > static_cast<std::size_t>(std::end(room_) - next_)) flush();
     }
@@ -126,6 +128,7 @@ void write_json(const Timeline& timeline, std::ostream& output) {
         ? json("start")
         : json("buffers filled: dropped ", timeline.lost_events, " events and ", timeline.lost_threads, " threads");
     json("\"}]}\n");
+    json.flush();
 }
 
 // Spans and arrows are flat runs of numbers, in the order that page.html reads them.
@@ -152,6 +155,7 @@ void write_page(const Timeline& timeline, std::ostream& output) {
         json(comma(arrow, timeline.arrows), arrow.sent, ",", arrow.received, ",", arrow.from_track, ",",
              arrow.to_track);
     json("]}", page.substr(page.find(marker) + marker.size()));
+    json.flush();
 }
 
 }  // namespace skerry::trace

@@ -1,4 +1,6 @@
 // No mistake of a host crashes or hangs it.
+#include <fstream>
+
 #include "fixture.hpp"
 
 namespace {
@@ -169,6 +171,32 @@ TEST_CASE("an output callback that causes output comes to an end") {
     std::optional<Interpreter> python;
     python = Runtime().create({.on_stdout = [&](std::string_view) { python->exec("print()"); }});
     CHECK_THAT(failure_in(*python, "import csp; csp.go(print).join()"), StartsWith("OSError"));
+}
+
+TEST_CASE("a module loader that keeps importing comes to an end") {
+    std::optional<Interpreter> python;
+    const auto loader = [&](std::string_view name) -> std::optional<std::string> {
+        if (name.starts_with("endless")) python->exec("import " + std::string(name) + "_");
+        return std::nullopt;
+    };
+    python = Runtime().create({.module_loader = loader});
+    CHECK_THAT(failure_in(*python, "import endless"), StartsWith("RecursionError"));
+}
+
+TEST_CASE("a host's Error may name any type") {
+    const Interpreter python =
+        importing(Module("host").def("fail", [](const std::string& type) { throw skerry::Error(type, "text"); }));
+    for (const std::string& name : python.eval<std::vector<std::string>>("dir(__import__('builtins'))")) {
+        INFO(name);
+        CHECK_THROWS_AS(python.call("host.fail", name), skerry::Error);
+    }
+    CHECK(failure_in(python, "host.fail('ExceptionGroup')") == "RuntimeError: ExceptionGroup: text");
+}
+
+TEST_CASE("the stream for a trace may throw") {
+    std::ofstream unopened;
+    unopened.exceptions(std::ios::badbit);
+    CHECK_THROWS(Runtime({.trace = true}).write_trace(unopened, skerry::TraceFormat::json));
 }
 
 TEST_CASE("odd options work, or are refused") {
