@@ -20,6 +20,8 @@ namespace {
 // A host that calls from a fiber of its own must have this much stack to spare.
 constexpr std::size_t foreign_stack = 256 << 10;
 constexpr std::size_t stack_margin = 48 << 10;
+// Within an interpreter, the identities of the host's threads lie above those of its own tasks.
+constexpr std::uint64_t first_host_thread = 1U << 31;
 
 // Facts about the calling thread, which are slow to ask for.
 struct HostThread {
@@ -82,17 +84,21 @@ public:
 
     Context& arrive() {
         const HostThread& thread = this_thread();
-        if (!own_context) own_context.emplace(isolate_.python, worker().breaker, nullptr).task = this;
+        if (!own_context) {
+            own_context.emplace(isolate_.python, worker().breaker, nullptr);
+            own_context->task = this;
+        }
         Context& cx = *own_context;
         const char* const here = static_cast<char*>(__builtin_frame_address(0));
-        cx.stack_limit =
-            stack_margin +
-            (static_cast<std::size_t>(here - thread.lowest) < thread.size ? thread.lowest : here - foreign_stack);
-        context = isolate_.python.current = &cx;
+        const bool is_on_own_stack = static_cast<std::size_t>(here - thread.lowest) < thread.size;
+        const char* const lowest = is_on_own_stack ? thread.lowest : here - foreign_stack;
+        cx.stack_limit = lowest + stack_margin;
+        context = &cx;
+        isolate_.python.current = &cx;
         ended = false;
         ++isolate_.live_tasks;
         // Another thread's `threading.local` values must not show.
-        const std::uint64_t own = first_identity(isolate_) + (1U << 31) + thread.number;
+        const std::uint64_t own = first_identity(isolate_) + first_host_thread + thread.number;
         if (std::exchange(identity, own) != own) cx.attachments.clear();
         return cx;
     }

@@ -25,7 +25,8 @@ using py::Status;
 constexpr std::ptrdiff_t host_stack = 128 << 10;
 
 Status require_host_stack(Context& cx) {
-    const std::ptrdiff_t left = static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx.stack_limit);
+    const std::ptrdiff_t left =
+        static_cast<char*>(__builtin_frame_address(0)) - static_cast<const char*>(cx.stack_limit);
     if (left < host_stack) return py::RecursionGuard::raise_too_deep(cx, " while calling the host");
     return py::ok;
 }
@@ -225,7 +226,9 @@ New<py::Type> class_for(Context& cx, const Module& module, const Class& describe
                                        TRY(wrap_as<HostMethod>(cx, setter)))));
     const Ref<> made = TRY(py::create_class(cx, py::type_for<py::Type>, *TRY(py::make_str(cx, described.name)),
                                             *TRY(py::tuple_of(cx, py::type_for<HostObject>)), *contents));
-    return cx.interpreter.state<OwnState>().classes[*described.type] = made.as<py::Type>();
+    Ref<py::Type>& kept = cx.interpreter.state<OwnState>().classes[*described.type];
+    kept = made.as<py::Type>();
+    return kept;
 }
 
 }  // namespace

@@ -25,21 +25,11 @@ public:
                 begin(outer_, Activity::holds);
                 if (pause_.reason == 0 && pause_.task != 0) begin(run_, Activity::runs);
                 return;
-            case Event::Kind::drop_gil:
-                finish(run_);
-                if (outer_) outer_->forced = event.subject != 0, outer_->place = pause_.place;
-                finish(outer_);
-                if (pause_.task == 0 || (event.subject != 0 && pause_.reason == 0)) return;
-                begin(outer_, pause_.reason != 0 ? Activity::blocked : Activity::native);
-                outer_->reason = pause_.reason, outer_->place = pause_.place;
-                return;
+            case Event::Kind::drop_gil: return drop_gil(event.subject != 0);
             case Event::Kind::run:
                 pause_ = {.start = 0, .end = 0, .activity = Activity::runs, .task = label};
                 return label != 0 ? begin(run_, Activity::runs) : finish(run_);
-            case Event::Kind::pause:
-                pause_.reason = label, pause_.place = event.place;
-                if (run_) run_->reason = label, run_->place = event.place;
-                return finish(run_);
+            case Event::Kind::pause: return pause(label, event.place);
             case Event::Kind::collect: return begin(collection_, Activity::collects);
             case Event::Kind::collected: return finish(collection_);
             default: return;
@@ -52,6 +42,28 @@ public:
     }
 
 private:
+    void drop_gil(bool is_forced) {
+        finish(run_);
+        if (outer_) {
+            outer_->forced = is_forced;
+            outer_->place = pause_.place;
+        }
+        finish(outer_);
+        const bool is_blocked = pause_.reason != 0;
+        if (pause_.task == 0 || (is_forced && !is_blocked)) return;
+        begin(outer_, is_blocked ? Activity::blocked : Activity::native);
+        outer_->reason = pause_.reason;
+        outer_->place = pause_.place;
+    }
+    void pause(interp::Label reason, interp::Label place) {
+        pause_.reason = reason;
+        pause_.place = place;
+        if (run_) {
+            run_->reason = reason;
+            run_->place = place;
+        }
+        finish(run_);
+    }
     void begin(std::optional<Span>& open, Activity activity) {
         finish(open);
         open = Span{.start = time_, .end = time_, .activity = activity, .task = pause_.task};
@@ -71,6 +83,7 @@ private:
 
 std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
     // A message's number is its lane's in the upper half, and in the lower it counts that lane's sends from 1.
+    constexpr int lane_shift = 32;
     struct Sender {
         std::size_t track;
         std::vector<Instant> times;
@@ -80,7 +93,9 @@ std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
         Sender sender{index, {}};
         std::uint64_t lane = 0;
         for (const Event& event : tracks[index].source.events) {
-            if (event.kind == Event::Kind::send) lane = event.subject >> 32, sender.times.push_back(event.time);
+            if (event.kind != Event::Kind::send) continue;
+            lane = event.subject >> lane_shift;
+            sender.times.push_back(event.time);
         }
         if (!sender.times.empty()) senders.emplace(lane, std::move(sender));
     }
@@ -88,7 +103,7 @@ std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
     for (std::size_t index = 0; index < tracks.size(); ++index) {
         for (const Event& event : tracks[index].source.events) {
             if (event.kind != Event::Kind::receive) continue;
-            const auto sender = senders.find(event.subject >> 32);
+            const auto sender = senders.find(event.subject >> lane_shift);
             const std::uint32_t place = static_cast<std::uint32_t>(event.subject) - 1;
             if (sender != senders.end() && place < sender->second.times.size())
                 arrows.push_back({sender->second.track, index, sender->second.times[place], event.time});
@@ -107,11 +122,13 @@ Timeline build_timeline(interp::Recorder& recorder) {
         Track& track = timeline.tracks.emplace_back(Track{lane->copy(), {}, {}});
         track.spans.reserve(track.source.events.size() / 2);
         Follower follower(track);
-        for (Event& event : track.source.events) event.time -= recorder.start, follower.step(event);
+        for (Event& event : track.source.events) {
+            event.time -= recorder.start;
+            follower.step(event);
+        }
         // Nothing is known of a full lane after its last event.
-        follower.end(!lane->is_full()              ? interp::now() - recorder.start
-                     : track.source.events.empty() ? 0
-                                                   : track.source.events.back().time);
+        const Instant last_event = track.source.events.empty() ? 0 : track.source.events.back().time;
+        follower.end(lane->is_full() ? last_event : interp::now() - recorder.start);
         timeline.lost_events += lane->lost();
     }
     timeline.lost_threads = recorder.lost_lanes;

@@ -21,17 +21,20 @@ std::string quote(std::string_view text) {
     for (std::size_t index = 0; index < text.size(); ++index) {
         const auto c = static_cast<unsigned char>(text[index]);
         if (c == 0xed && index + 2 < text.size() && (text[index + 1] & 0x20) != 0) {
-            quoted += "\\ufffd", index += 2;
+            quoted += "\\ufffd";
+            index += 2;
         } else if (c < ' ' || c == '"' || c == '\\' || c == '<') {
             quoted.append("\\u00").append({"0123456789abcdef"[c >> 4], "0123456789abcdef"[c & 15]});
         } else {
             quoted += static_cast<char>(c);
         }
     }
-    return quoted += '"';
+    quoted += '"';
+    return quoted;
 }
 
-// Faster than a stream, and deaf to its locale. Call `flush` at the end: a host's stream may throw, so no destructor does.
+// Faster than a stream, and deaf to its locale. Call `flush` at the end: a host's stream may throw, so no destructor
+// does.
 class Json {
 public:
     explicit Json(std::ostream& output) : output_(output) {}
@@ -53,13 +56,18 @@ private:
     }
     [[gnu::always_inline]] void put(std::string_view raw) {
         make_room(raw.size());
-        if (raw.size() > sizeof room_) return void(output_ << raw);
+        if (raw.size() > sizeof room_) {
+            output_ << raw;
+            return;
+        }
         next_ += raw.copy(next_, raw.size());
     }
     void put(std::integral auto number) {
-        make_room(24);
+        constexpr std::size_t longest_number = 24;
+        make_room(longest_number);
         next_ = std::to_chars(next_, std::end(room_), +number).ptr;
     }
+    // Adding 1000 keeps the zeros of the fraction, and the point then takes the place of that 1.
     void put(Microseconds time) {
         put(time.nanoseconds / 1000);
         put(1000 + time.nanoseconds % 1000);
@@ -124,9 +132,11 @@ void write_json(const Timeline& timeline, std::ostream& output) {
              Microseconds{arrow.received}, lanes[arrow.to_track], "},\n");
     }
     json(R"({"ph":"i","s":"g","pid":1,"tid":1,"ts":0,"name":")");
-    timeline.lost_events + timeline.lost_threads == 0
-        ? json("start")
-        : json("buffers filled: dropped ", timeline.lost_events, " events and ", timeline.lost_threads, " threads");
+    if (timeline.lost_events + timeline.lost_threads == 0) {
+        json("start");
+    } else {
+        json("buffers filled: dropped ", timeline.lost_events, " events and ", timeline.lost_threads, " threads");
+    }
     json("\"}]}\n");
     json.flush();
 }
