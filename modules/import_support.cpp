@@ -76,6 +76,10 @@ New<List> modules_in(Context& cx, Str& folder) {
     return names;
 }
 
+Status raise_not_frozen(Context& cx, Str& name) {
+    return raise<ImportError>(cx, "No such frozen object named {}", Repr{name});
+}
+
 void define_adapter_support(ModuleBuilder& module) {
     module.function("_call_as_importer(name, action, /)", call_as_importer);
     module.function("_adapt(name, module, /)", adapt_module);
@@ -103,10 +107,9 @@ const BuiltinModule imp_module{
         // There are no frozen modules and no extensions.
         module.function("is_frozen(name, /)", [](Context&, Str&) { return false; });
         module.function("find_frozen(name, /, *, withdata=False)", [](Context&, Str&, bool) {});
-        for (const char* declaration : {"get_frozen_object(name, /)", "is_frozen_package(name, /)"})
-            module.function(declaration, [](Context& cx, Str& name) {
-                return raise<ImportError>(cx, "No such frozen object named {}", Repr{name});
-            });
+        module.function("get_frozen_object(name, data=None, /)",
+                        [](Context& cx, Str& name, Value) { return raise_not_frozen(cx, name); });
+        module.function("is_frozen_package(name, /)", raise_not_frozen);
         module.function("init_frozen(name, /)", [](Context&, Str&) {});
         module.function("_override_frozen_modules_for_tests(override, /)", [](Context&, int) {});
         module.function("extension_suffixes()", make<List>);

@@ -169,7 +169,6 @@ void define_epoll(TypeBuilder& type) {
     type.method("fileno()", [](Context& cx, Epoll& self) { return self.open_descriptor(cx); });
     type.method("__enter__()", [](Context& cx, Epoll& self) -> New<> { return TRY(self.open_descriptor(cx)), self; });
     type.method("__exit__(*args)", [](Context&, Epoll& self, Values) { self.close(); });
-    type.guarded(true);
     type.class_method("fromfd(fd, /)", [](Context& cx, Type& kind, int descriptor) -> New<> {
         Ref<Epoll> made = TRY(make_as<Epoll>(cx, kind));
         made->descriptor = descriptor;
@@ -194,7 +193,6 @@ void define_module(ModuleBuilder& module) {
         made->events = TRY(make<Dict>(cx));
         return made;
     });
-    module.guarded(true);
     module.function("select(rlist, wlist, xlist, timeout=None, /)", select);
 }
 

@@ -141,7 +141,6 @@ const BuiltinModule signal_module{
                                            {"ITIMER_PROF", ITIMER_PROF}})
             module.constant(name, number);
         module.function("getsignal(signalnum, /)", get_handler);
-        module.guarded(true);
         module.function("signal(signalnum, handler, /)", set_handler);
         module.function("default_int_handler(signalnum, frame, /)",
                         [](Context& cx, Value, Value) { return raise_with(cx, type_for<KeyboardInterrupt>); });

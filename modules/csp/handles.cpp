@@ -297,7 +297,6 @@ const BuiltinModule csp_module{
             });
 
         module.function("stats()\nThis interpreter's counters.", statistics);
-        module.guarded(true);
         module.function("dump()\nEvery task, where it is, and what it waits for.",
                         [](Context& cx) { return describe_tasks(cx, "tasks"); });
     }};

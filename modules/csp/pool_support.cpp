@@ -105,7 +105,6 @@ void set_apart(Context& cx, Handle& handle) {
 
 const BuiltinModule pools_module{
     "_pools", [](ModuleBuilder& module) {
-        module.guarded(true);
         module.function(
             "publish(name, channel, /, closes=False)\nGives an end that can be looked up until its last copy goes.",
             publish);

@@ -304,10 +304,15 @@ void define_module(ModuleBuilder& module) {
                     [](Context&) { return OPENSSL(EVP_default_properties_is_fips_enabled)(nullptr); });
 }
 
+void define_mac(TypeBuilder& type) {
+    Mac::define(type);
+    type.method("update(msg)", Mac::update);  // unlike a hash's, it takes a keyword
+}
+
 const BuiltinError<UnsupportedDigest> error_type{"_hashlib.UnsupportedDigestmodError", type_for<ValueError>};
 const BuiltinType<Hash> hash_type{"_hashlib.HASH", define_hash};
 const BuiltinType<ExtendableHash, Hash> extendable_type{"_hashlib.HASHXOF", type_for<Hash>, define_extendable};
-const BuiltinType<Mac> mac_type{"_hashlib.HMAC", Mac::define};
+const BuiltinType<Mac> mac_type{"_hashlib.HMAC", define_mac};
 const BuiltinModule hashlib_module{"_hashlib", define_module};
 const BuiltinModule operator_module{
     "_operator", [](ModuleBuilder& module) { module.function("_compare_digest(a, b, /)", compare_digests); }};

@@ -144,9 +144,7 @@ const BuiltinType<RawFile> file_type{
     "_io.FileIO", type_for<RawStream>, [](TypeBuilder& type) {
         type.flags(Type::subclassable);
         type.blank_constructor<RawFile>();
-        type.guarded(true);
         type.method("__init__(file, mode='r', closefd=True, opener=None)", initialize);
-        type.guarded(false);
         type.slots.repr = [](Context& cx, Value value) -> New<Str> {
             auto& self = value.as<RawFile>();
             if (self.descriptor < 0) return "<_io.FileIO [closed]>"_name;

@@ -48,7 +48,6 @@ New<> look_up(Context& cx, int (*find)(Key, Entry*, char*, std::size_t, Entry**)
 
 void define_users(ModuleBuilder& module) {
     module.add_type<passwd>();
-    module.guarded(true);
     module.function("getpwuid(uidobj, /)",
                     [](Context& cx, Value id) { return look_up(cx, getpwuid_r, id, "getpwuid(): uid"); });
     module.function("getpwnam(name, /)",
@@ -57,7 +56,6 @@ void define_users(ModuleBuilder& module) {
 
 void define_groups(ModuleBuilder& module) {
     module.add_type<group>();
-    module.guarded(true);
     module.function("getgrgid(id)",
                     [](Context& cx, Value id) { return look_up(cx, getgrgid_r, id, "getgrgid(): gid"); });
     module.function("getgrnam(name)",

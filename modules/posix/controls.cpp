@@ -73,7 +73,6 @@ Status lock_from_position(Context& cx, int descriptor, int command, Size length)
 
 void define_os_locks(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, F_LOCK, F_TLOCK, F_ULOCK, F_TEST);
-    module.guarded(true);
     module.function("lockf(fd, command, length, /)", lock_from_position);
 }
 
@@ -81,7 +80,6 @@ void define_fcntl(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW,
                      F_GETOWN, F_SETOWN, F_RDLCK, F_WRLCK, F_UNLCK, F_GETPIPE_SZ, F_SETPIPE_SZ, FD_CLOEXEC, LOCK_SH,
                      LOCK_EX, LOCK_NB, LOCK_UN);
-    module.guarded(true);
     module.function("fcntl(fd, cmd, arg=0, /)", [](Context& cx, Value file, int command, Value argument) -> New<> {
         const int descriptor = TRY(descriptor_of(cx, file));
         if (command == F_SETLKW) return wait_for_record_lock(cx, descriptor, argument);
@@ -124,7 +122,6 @@ void define_resource(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, RUSAGE_SELF, RUSAGE_CHILDREN, RUSAGE_THREAD, RLIMIT_AS, RLIMIT_CORE, RLIMIT_CPU,
                      RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_RSS, RLIMIT_STACK);
     module.function("getpagesize()", [](Context&) { return getpagesize(); });
-    module.guarded(true);
     module.function("getrusage(who, /)", get_usage);
     module.function("setrlimit(resource, limits, /)", set_limit);
     module.function("getrlimit(resource, /)", [](Context& cx, int resource) -> New<> {

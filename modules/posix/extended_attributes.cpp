@@ -48,7 +48,6 @@ New<> list(Context& cx, const PathOrDescriptor& path, bool follow) {
 
 void define(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, XATTR_CREATE, XATTR_REPLACE, XATTR_SIZE_MAX);
-    module.guarded(true);
     module.function("getxattr(path, attribute, *, follow_symlinks=True)", get);
     module.function("setxattr(path, attribute, value, flags=0, *, follow_symlinks=True)", set);
     module.function("removexattr(path, attribute, *, follow_symlinks=True)", remove);

@@ -165,6 +165,13 @@ Status change_mode(Context& cx, const PathOrDescriptor& path, int mode, Folder f
     return is_link ? raise<NotImplementedError>(cx, "chmod: follow_symlinks unavailable on this platform") : ok;
 }
 
+Status change_length(Context& cx, const PathOrDescriptor& path, Size size) {
+    const auto change = [&] {
+        return path.descriptor >= 0 ? ftruncate(path.descriptor, size) : truncate(path.c_str(), size);
+    };
+    return perform(cx, change, path.given);
+}
+
 Status change_flag(Context& cx, int descriptor, int get, int set, int flag, bool on) {
     const auto flags = static_cast<int>(TRY(system_call(cx, [&] { return fcntl(descriptor, get); })));
     return effect_of<fcntl>(cx, descriptor, set, on ? flags | flag : flags & ~flag);
@@ -225,7 +232,6 @@ const BuiltinModule posix_module{
                         "HAVE_MKDIRAT", "HAVE_MKFIFOAT", "HAVE_MKNODAT", "HAVE_OPENAT", "HAVE_READLINKAT",
                         "HAVE_RENAMEAT", "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
         module.function("fspath(path)", file_system_path);
-        module.guarded(true);
         module.function("stat(path, *, dir_fd=None, follow_symlinks=True)", status_of);
         module.function("lstat(path, *, dir_fd=None)", [](Context& cx, const Path& path, Folder folder) {
             return status_of(cx, {path}, folder, false);
@@ -307,14 +313,11 @@ const BuiltinModule posix_module{
                                       path.given))});
         });
         module.function("chmod(path, mode, *, dir_fd=None, follow_symlinks=True)", change_mode);
-        module.function("truncate(path, length)", [](Context& cx, const PathOrDescriptor& path, Size size) {
-            return perform(
-                cx,
-                [&] { return path.descriptor >= 0 ? ftruncate(path.descriptor, size) : truncate(path.c_str(), size); },
-                path.given);
+        module.function("truncate(path, length)", change_length);
+        module.function("fchmod(fd, mode)", [](Context& cx, const PathOrDescriptor& file, int mode) {
+            return change_mode(cx, file, mode, {}, true);
         });
-        module.alias("fchmod", "chmod");
-        module.alias("ftruncate", "truncate");
+        module.function("ftruncate(fd, length, /)", change_length);
         module.function("utime(path, times=None, *, ns=<absent>, dir_fd=None, follow_symlinks=True)", set_times);
         module.function("umask(mask, /)", [](Context&, int mask) { return umask(mask); });
         module.function("open(path, flags, mode=0o777, *, dir_fd=None)",

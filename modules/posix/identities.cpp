@@ -73,7 +73,6 @@ void define(ModuleBuilder& module) {
     module.function("geteuid()", [](Context&) { return geteuid(); });
     module.function("getgid()", [](Context&) { return getgid(); });
     module.function("getegid()", [](Context&) { return getegid(); });
-    module.guarded(true);
     module.function("getresuid()", three_ids<getresuid>);
     module.function("getresgid()", three_ids<getresgid>);
     module.function("setuid(uid, /)", effect_of<setuid, Id>);

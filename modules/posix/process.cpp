@@ -62,10 +62,8 @@ const BuiltinModule posix_module{
     "posix", [](ModuleBuilder& module) {
         module.on_import(copy_environment);
         module.add_types<UnameResult, TimesResult>();
-        module.guarded(true);
         module.function("putenv(name, value, /)", put_variable);
         module.function("unsetenv(name, /)", remove_variable);
-        module.guarded(false);
         module.function("getpid()", [](Context&) { return getpid(); });
         module.function("getppid()", [](Context&) { return getppid(); });
         module.function("cpu_count()", [](Context&) { return sysconf(_SC_NPROCESSORS_ONLN); });
@@ -95,7 +93,6 @@ const BuiltinModule posix_module{
             return pack_struct_sequence<TimesResult>(cx, seconds(used.tms_utime), seconds(used.tms_stime),
                                                      seconds(used.tms_cutime), seconds(used.tms_cstime), elapsed);
         });
-        module.guarded(true);
         module.function("kill(pid, signal, /)",
                         [](Context& cx, int process, int number) { return check(cx, kill(process, number)); });
         module.function("killpg(pgid, signal, /)",

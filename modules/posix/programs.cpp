@@ -284,15 +284,11 @@ Status replace_process_and_environment(Context& cx, const PathOrDescriptor& prog
 }
 
 void define_exec(ModuleBuilder& module) {
-    module.guarded(true);
     module.function("execv(path, argv, /)", replace_process);
     module.function("execve(path, argv, env)", replace_process_and_environment);
 }
 
-void define_subprocess(ModuleBuilder& module) {
-    module.guarded(true);
-    module.function("fork_exec(*args)", start_process);
-}
+void define_subprocess(ModuleBuilder& module) { module.function("fork_exec(*args)", start_process); }
 
 const BuiltinModule posix_module{"posix", define_exec};
 const BuiltinModule subprocess_module{"_posixsubprocess", define_subprocess};

@@ -42,7 +42,6 @@ Result<Size> priority_from(Context& cx, Integers... arguments) {
 void define(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, PRIO_PROCESS, PRIO_PGRP, PRIO_USER);
     module.function("sched_getaffinity(pid, /)", get_affinity);
-    module.guarded(true);
     module.function("sched_setaffinity(pid, mask, /)", set_affinity);
     module.function("nice(increment, /)", priority_from<nice, int>);
     module.function("getpriority(which, who)", [](Context& cx, int which, int who) {

@@ -80,9 +80,8 @@ void define(ModuleBuilder& module) {
     });
     module.function("sysconf(name, /)", system_setting);
     module.function("confstr(name, /)", text_setting);
-    module.guarded(true);
     module.function("pathconf(path, name)", path_setting);
-    module.alias("fpathconf", "pathconf");
+    module.function("fpathconf(fd, name, /)", path_setting);
 }
 
 const BuiltinModule settings{"posix", define};

@@ -69,14 +69,15 @@ void define_facts(ModuleBuilder& module) {
 }
 
 void define_actions(ModuleBuilder& module) {
-    module.guarded(true);
     module.function("chown(path, uid, gid, *, dir_fd=None, follow_symlinks=True)", change_owner);
-    module.alias("fchown", "chown");
+    module.function("fchown(fd, uid, gid)", [](Context& cx, const PathOrDescriptor& file, Size user, Size group) {
+        return change_owner(cx, file, user, group, {}, true);
+    });
     module.function("lchown(path, uid, gid)", [](Context& cx, const Path& path, Size user, Size group) {
         return change_owner(cx, {path}, user, group, {}, false);
     });
     module.function("statvfs(path)", file_system_facts);
-    module.alias("fstatvfs", "statvfs");
+    module.function("fstatvfs(fd, /)", file_system_facts);
     module.function("fchdir(fd)", effect_of<fchdir, int>);
     module.function("fdatasync(fd)",
                     [](Context& cx, int descriptor) { return synchronize(cx, fdatasync, descriptor); });

@@ -68,7 +68,6 @@ void define_module(ModuleBuilder& module) {
                      IXOFF, IXON, NCCS, NOFLSH, OCRNL, ONLCR, OPOST, PARENB, PARMRK, PARODD, TCIFLUSH, TCIOFF,
                      TCIOFLUSH, TCION, TCOFLUSH, TCOOFF, TCOON, TCSADRAIN, TCSAFLUSH, TCSANOW, TIOCGWINSZ, TIOCSCTTY,
                      TIOCSWINSZ, TOSTOP, VEOF, VEOL, VERASE, VINTR, VKILL, VMIN, VQUIT, VSTART, VSTOP, VSUSP, VTIME);
-    module.guarded(true);
     module.function("tcgetattr(fd, /)", get_settings);
     module.function("tcsetattr(fd, when, attributes, /)", set_settings);
     module.function("tcdrain(fd, /)", [](Context& cx, Value file) { return control(cx, file, tcdrain); });

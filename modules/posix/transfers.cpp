@@ -96,7 +96,6 @@ Status on_range(Context& cx, int descriptor, Size offset, Size size, Rest... res
 
 void define_events(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, EFD_CLOEXEC, EFD_NONBLOCK, EFD_SEMAPHORE);
-    module.guarded(true);
     module.function("eventfd(initval, flags=<absent>)", [](Context& cx, unsigned start, Optional<int> flags) {
         return number_from<eventfd>(cx, start, flags.value_or(EFD_CLOEXEC));
     });
@@ -114,13 +113,12 @@ void define_transfers(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, RWF_APPEND, RWF_DSYNC, RWF_HIPRI, RWF_NOWAIT, RWF_SYNC, POSIX_FADV_NORMAL,
                      POSIX_FADV_SEQUENTIAL, POSIX_FADV_RANDOM, POSIX_FADV_NOREUSE, POSIX_FADV_WILLNEED,
                      POSIX_FADV_DONTNEED);
-    module.guarded(true);
     module.function("read(fd, length, /)", read_bytes);
     module.function("write(fd, data, /)", [](Context& cx, int descriptor, const Buffer& bytes) {
         return write_bytes(cx, descriptor, bytes.view());
     });
     module.function("pread(fd, length, offset, /)", read_at);
-    module.function("pwrite(fd, data, offset, /)", [](Context& cx, int descriptor, const Buffer& bytes, Size offset) {
+    module.function("pwrite(fd, buffer, offset, /)", [](Context& cx, int descriptor, const Buffer& bytes, Size offset) {
         return on_file(cx, bytes.size(), [&] { return pwrite(descriptor, bytes.data(), bytes.size(), offset); });
     });
     module.function("readv(fd, buffers, /)", read_scattered);

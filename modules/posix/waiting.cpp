@@ -106,7 +106,6 @@ void define(ModuleBuilder& module) {
         if (!WIFEXITED(status) && !WIFSIGNALED(status)) return raise<ValueError>(cx, "unknown wait status: {}", status);
         return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
     });
-    module.guarded(true);
     module.function("wait()", [](Context& cx) { return wait_for_child<false>(cx, -1, 0); });
     module.function("waitpid(pid, options, /)", wait_for_child<false>);
     module.function("wait3(options)", [](Context& cx, int options) { return wait_for_child<true>(cx, -1, options); });

@@ -233,7 +233,6 @@ void define_module(ModuleBuilder& module) {
                      EAI_NONAME, EAI_OVERFLOW, EAI_SERVICE, EAI_SOCKTYPE, EAI_SYSTEM, INADDR_ANY, INADDR_BROADCAST,
                      INADDR_LOOPBACK, INADDR_NONE);
     define_conversions(module);
-    module.guarded(true);
     define_databases(module);
     module.function("getaddrinfo(host, port, family=0, type=0, proto=0, flags=0)", get_address_info);
     module.function("getnameinfo(sockaddr, flags, /)", get_name_info);

@@ -356,7 +356,6 @@ void define_socket(TypeBuilder& type) {
         return format_str(cx, "<socket object, fd={}, family={}, type={}, proto={}>", self.descriptor, self.family,
                           self.kind, self.protocol);
     };
-    type.guarded(true);
     type.method("__init__(family=-1, type=-1, proto=-1, fileno=None)", initialize);
 }
 
@@ -391,7 +390,6 @@ void define_module(ModuleBuilder& module) {
         cx.interpreter.state<Defaults>().timeout = TRY(parse_timeout(cx, seconds));
         return ok;
     });
-    module.guarded(true);
     module.function("socketpair(family=1, type=1, proto=0, /)", make_pair);
     module.function("close(fd, /)", [](Context& cx, int descriptor) { return check(cx, close(descriptor)); });
     module.function("dup(fd, /)", [](Context& cx, int descriptor) {
