@@ -53,4 +53,4 @@ for module in sys.builtin_module_names:
     for member in list(vars(__import__(module)).values()):
         text = getattr(member, "__text_signature__", None)
         if isinstance(member, type) and text and "<unrepresentable>" not in text:
-            inspect.signature(member)
+            inspect.signature(member, follow_wrapped=False)
