@@ -107,6 +107,7 @@ New<> read_through(Context& cx, Value raw, Size size) {
 // Reads once if nothing is unread. False if that would block; at the end, nothing is unread afterwards.
 Result<bool> fill(Context& cx, Buffered& self, Size wanted) {
     if (!self.unread().empty()) return true;
+    TRY(check_interrupts(cx));  // a line may be endless
     TRY(write_out(cx, self));
     const Value size = Value::small(smaller(larger(wanted, self.capacity), 1 << 24));
     const Ref<> bytes = TRY(is_exactly<RawFile>(self.raw) ? call_method(cx, self.raw, "read"_name, size)

@@ -105,6 +105,7 @@ OTHERS = {
     "one set many times": lambda: set().union(*[set(range(MANY // 10))] * MANY),
     "possessive repeat": lambda: re.match("(?:(?:){4000000000}+){4000000000}+", ""),
     "a line with no end": lambda: open("/dev/zero", "rb", buffering=0).readline(),
+    "a buffered line with no end": lambda: open("/dev/zero", "rb", buffering=16).readline(),
     "csv": lambda: csv.writer(io.StringIO(), lineterminator="\n" * MANY).writerow(["a" * MANY]),
 }
 CANCELLED = [*DRAWING, *list(OTHERS)[:4]]
