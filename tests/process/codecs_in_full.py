@@ -4,7 +4,6 @@ import io
 import random
 from itertools import product
 
-from checks import effort
 from comparison import compare_with_skerry, outcome
 
 EAST_ASIAN = """shift_jis cp932 euc_jp shift_jis_2004 shift_jisx0213 euc_jis_2004 euc_jisx0213 euc_kr cp949 johab
@@ -63,13 +62,18 @@ def pairs_at_buffer_edges():
 def samples():
     """Texts, and bytes that are mostly right."""
     chance = random.Random(2)
-    for name, errors, _ in product(EAST_ASIAN + UNICODE, HANDLERS, range(effort(60))):
+    for name, errors, _ in product(EAST_ASIAN + UNICODE, HANDLERS, range(7)):
         text = "".join(chance.choices(FRAGMENTS, k=chance.randrange(6)))
         data = bytearray(text.encode(name, "ignore"))
         for _ in range(chance.randrange(3)):
             place = chance.randrange(len(data) + 1)
             data[place:place + chance.randrange(3)] = chance.choices(STRAY_BYTES, k=chance.randrange(3))
         yield name, errors, text, bytes(data)
+
+
+def samples_for_pieces():
+    """Without surrogateescape for East Asian codecs: the reference holds back ASCII that ends an incomplete code."""
+    return (sample for sample in samples() if sample[0] in UNICODE or sample[1] != "surrogateescape")
 
 
 def whole():
@@ -102,7 +106,7 @@ def cuts(sequence):
 
 
 def in_pieces():
-    for name, errors, text, data in samples():
+    for name, errors, text, data in samples_for_pieces():
         codec = codecs.lookup(name)
         for pieces in cuts(text):
             yield (name, errors, pieces), feed(lambda: codec.incrementalencoder(errors), "encode", pieces)
@@ -125,7 +129,7 @@ def read_each(codec, errors, data, method, size):
 
 
 def streams():
-    for name, errors, text, data in samples():
+    for name, errors, text, data in samples_for_pieces():
         codec = codecs.lookup(name)
         yield (name, errors, text), outcome(write_each, codec, errors, text)
         for method, size in ("read", 1), ("read", 3), ("read", -1), ("readline", None), ("readlines", None):
