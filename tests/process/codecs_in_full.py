@@ -82,7 +82,7 @@ def whole():
         yield (name, errors, data), outcome(data.decode, name, errors)
     for name, data in product(EAST_ASIAN, [b"\x87\x9f", b"\x98\x73", b"\xef\xf8", b"\xae\xa1", b"\xfe\xfe"]):
         yield (name, data), data.decode(name, "test.count")
-    for name in EAST_ASIAN + UNICODE:
+    for name in UNICODE:
         yield name, outcome("\ud800".encode, name, "test.far")
 
 

@@ -153,7 +153,7 @@ New<> CodecErrors::consult(Type& type, Value object, Size length, Size start, Si
         return raise<TypeError>(cx_, encoding ? "encoding error handler must return (str/bytes, int) tuple"
                                               : "decoding error handler must return (str, int) tuple");
     }
-    end = TRY(to_clamped_size(cx_, (*pair)[1]));
+    end = TRY(to_int64(cx_, (*pair)[1]));
     if (!encoding && (!is<Bytes>(error_->object) || error_->object != original_))
         return raise<TypeError>(cx_, "a decoding error handler may not replace the input");
     if (end < 0) end += length;
