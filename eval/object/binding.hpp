@@ -42,8 +42,6 @@ public:
     // A second name for what was added before.
     void alias(std::string_view name, std::string_view original);
     void doc(std::string_view text) { constant("__doc__", text); }
-    // While on, the functions, methods and constructors that are added raise PermissionError in a sandbox.
-    void guarded(bool on) { guarded_ = on; }
     // Tells the VM what the function that was added last does.
     void shortcut(NativeSpec::Shortcut which) { last_->shortcut = which; }
     // A copy that lasts, for a declaration that was put together at run time.
@@ -63,7 +61,6 @@ protected:
     Type* owner_;
     Str* module_;
     std::string_view& mistake_;
-    bool guarded_ = false;
     NativeSpec* last_ = nullptr;
 };
 
