@@ -12,7 +12,7 @@ endif()
 # unit/: Catch2 tests of the layers that know no Python.
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE skerry_channels skerry_interp ${boost} catch_main)
+target_link_libraries(unit_tests PRIVATE skerry_compiler skerry_channels skerry_interp ${boost} catch_main)
 add_test(NAME unit COMMAND unit_tests)
 
 # embedding/: Catch2 tests of the public API, through the shared library.

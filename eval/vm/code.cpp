@@ -1,7 +1,7 @@
 #include "eval/vm/code.hpp"
 
 #include "eval/compile/footprint.hpp"
-#include "eval/compile/opcodes.hpp"
+#include "eval/compile/operands.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/set.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -18,16 +18,6 @@ bool looks_like_name(std::string_view text) {
         if (!unicode::is_ascii_alphanumeric(c) && c != '_') return false;
     }
     return text.size() < 256;
-}
-
-// A tracer would miss the second instruction, so it must be of the same line.
-compile::Op fused_move(const compile::CodeBlock& block, Size index) {
-    using enum compile::Op;
-    if (index + 1 == std::ssize(block.sites)) return move;
-    const compile::Site &first = block.sites[index], &second = block.sites[index + 1];
-    if (first.line != second.line || first.silent != second.silent) return move;
-    const compile::Op next = block.instructions[index + 1].op;
-    return next == move ? move_twice : next == call ? move_and_call : next == call_method ? move_and_call_method : move;
 }
 
 template <class Item, class Make>
@@ -239,8 +229,9 @@ Status Code::prepare(Context& cx) {
                             static_cast<std::uint16_t>(index),
                             static_cast<std::uint16_t>(index >> 16),
                             {0}};
-        if (instruction->op == compile::Op::move) instruction->op = fused_move(*block, instruction - instructions);
-        if (instruction->op == compile::Op::clear && instruction->c == 1) instruction->op = compile::Op::clear_one;
+        if (info_of(instruction->op).has_prepared_form) {
+            instruction->op = compile::prepared_form(*block, instruction - instructions);
+        }
         if (has_cache(instruction->op)) Cache::of(instruction++) = {~std::uint64_t{0}, 0};
     }
     if (block->keyword_only == 0 && (block->flags & (compile::takes_rest | compile::takes_keywords)) == 0)
