@@ -136,6 +136,7 @@ void Unit::branch_on(Comparison op, Operand left, Operand right, bool if_true, L
 void Unit::branch_on(Comparison op, Operand left, const Expr& right, bool if_true, Label target) {
     const std::optional<Literal> known = fold_comparand(op, right);
     if (!known) return branch_on(op, left, operand(right), if_true, target);
+    pass_through(right.span);
     if (is_identity(op) && known->kind == Literal::Kind::none) {
         emit_jump(Op::jump_none, target, if_true != is_negated(op), left);
         return;

@@ -63,6 +63,7 @@ void Unit::return_statement(const Return& node) {
     if (!scope_.is_function()) fail("'return' outside function");
     if (node.value != nullptr && (code_->flags & async_generator) != 0) fail("'return' with value in async generator");
     const std::optional<Literal> known = node.value != nullptr ? fold(*node.value) : Literal();
+    if (known && node.value != nullptr) pass_through(node.value->span);
     if (known) return leave_blocks(0, [&] { emit_return_constant(*known); });
     // A `finally` may assign the variable, so it is copied.
     const Operand value = blocks_.empty() ? operand(*node.value) : fresh(node.value);

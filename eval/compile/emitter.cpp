@@ -55,7 +55,25 @@ Register Emitter::temporary(std::size_t count) {
     return first;
 }
 
+void Emitter::pass_through(const syntax::Span& span) {
+    settle_passed_line(span.line);
+    if (!silent_) passed_ = span;
+}
+
+void Emitter::settle_passed_line(int next_line) {
+    if (!passed_) return;
+    const syntax::Span passed = *passed_;
+    passed_.reset();
+    if (passed.line == next_line) return;
+    const bool has_previous = std::ssize(code_->sites) > code_->body_start;
+    if (has_previous && code_->sites.back().line == passed.line && !code_->sites.back().silent) return;
+    const Setting<syntax::Span> there(span_, passed);
+    const Setting<bool> audible(silent_, false);
+    mark_line();
+}
+
 Instruction& Emitter::emit(Op op, Operand a, Operand b, Operand c, std::uint64_t word) {
+    settle_passed_line(silent_ ? nowhere.line : span_.line);
     const std::size_t index = code_->instructions.size();
     code_->instructions.push_back({op, consumption_flags(op, a, b, c), a.reg, b.reg, c.reg, {word}});
     if (has_cache(op)) code_->instructions.push_back({});
@@ -96,6 +114,7 @@ Emitter::Label Emitter::label() {
 }
 
 void Emitter::place(Label label) {
+    settle_passed_line(nowhere.line);
     Target& target = labels_[static_cast<int>(label)];
     target.position = static_cast<std::int32_t>(code_->instructions.size());
     assigned_ &= target.assigned;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bitset>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -73,6 +74,9 @@ protected:
     Instruction& emit_jump(Op op, Label target, bool if_true = false, Operand b = {}, Operand c = {});
     // Gives a tracer something to stop at, on a line that needs no other instruction.
     void mark_line() { emit(Op::nop); }
+    // For a step that has no instruction of its own, such as reading a variable in place. It costs a nop only if
+    // neither the instruction before it nor the one after shows a tracer that line.
+    void pass_through(const syntax::Span& span);
     void emit_clear(Register first, int count = 1) { emit(Op::clear, first, {}, count); }
     // Only the registers in use can hold objects, so these say how many to release.
     void emit_return(Operand value) { emit(Op::return_value, {}, value, top_); }
@@ -105,8 +109,10 @@ private:
         Assigned assigned = Assigned().set();
     };
 
+    void settle_passed_line(int next_line);
     void resolve_labels();
 
+    std::optional<syntax::Span> passed_;  // see pass_through
     bool silent_ = false;
     std::vector<Target> labels_;
     std::unordered_map<std::string, std::size_t> constant_indices_;

@@ -69,6 +69,7 @@ Operand Unit::fresh(const Source& source) {
 Operand Unit::operand(const Expr& node, std::optional<Register> usable) {
     if (const std::optional<Register> variable = local_register(node)) {
         const auto here = at(node.span);
+        pass_through(node.span);
         check_bound(*variable);
         return *variable;
     }
@@ -170,6 +171,7 @@ void Unit::binary(const BinOp& node, Register destination) {
 void Unit::arithmetic(Operator op, Register destination, Operand left, const Expr& right, bool in_place) {
     const ArithmeticOps ops = ops_for(op);
     if (const std::optional<Literal> known = fold(right)) {
+        pass_through(right.span);
         return emit_variant(in_place, ops.with_constant, destination, left, {}, constant(*known));
     }
     const Operand other = operand(right);
@@ -204,6 +206,7 @@ void Unit::subscript(const Subscript& node, Register destination) {
         const Register bounds = slice_bounds(*slice);
         emit(Op::get_slice, destination, container, bounds);
     } else if (const std::optional<Literal> known = fold(*node.slice)) {
+        pass_through(node.slice->span);
         emit(Op::get_item_constant, destination, container, {}, constant(*known));
     } else {
         const Operand key = operand(*node.slice);

@@ -52,6 +52,7 @@ void Unit::assign_from(const Expr& target, const Expr& value) {
     const auto temporaries = scratch();
     if (const std::optional<Register> variable = local_register(target)) {
         expression(value, *variable);
+        pass_through(target.span);
         return note_assigned(*variable);
     }
     if (!is_pairwise(target, value)) return assign(target, operand(value));
