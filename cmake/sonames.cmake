@@ -1,5 +1,5 @@
 # A library that is opened on first use must be the one whose headers the code was compiled with. This gives `source`
-# the macro SKERRY_SONAME, the name that the linker would have recorded for `library`. See modules/shared_library.hpp.
+# the macro SKERRY_SONAME, the name that the linker would have recorded for `library`. See modules/support/shared_library.hpp.
 function(skerry_opens source library)
     execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${library}" OUTPUT_VARIABLE headers ERROR_VARIABLE complaint)
     if(NOT headers MATCHES "SONAME +([^ \n]+)")

@@ -4,7 +4,7 @@
 
 namespace skerry::interp {
 
-void Ledger::note(Interpreter& interpreter) {
+void Ledger::note(GilDomain& interpreter) {
     const std::lock_guard lock(mutex_);
     entries_[interpreter.id] = {interpreter.id,
                                 interpreter.name,
@@ -16,7 +16,7 @@ void Ledger::note(Interpreter& interpreter) {
 }
 
 std::vector<Usage> Ledger::read(Machine& machine) {
-    for (const std::shared_ptr<Interpreter>& each : machine.interpreters()) each->gil.inspect([&] { note(*each); });
+    for (const std::shared_ptr<GilDomain>& each : machine.interpreters()) each->gil.inspect([&] { note(*each); });
     const std::lock_guard lock(mutex_);
     std::vector<Usage> all;
     for (const auto& [id, usage] : entries_) all.push_back(usage);

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "interp/interpreter.hpp"
+#include "interp/gil_domain.hpp"
 
 namespace skerry::interp {
 
@@ -21,7 +21,7 @@ struct Usage {
 class Ledger {
 public:
     // Needs the interpreter's GIL, or that nothing runs in it.
-    void note(Interpreter& interpreter);
+    void note(GilDomain& interpreter);
     // Takes each GIL in turn, so the caller must hold none.
     std::vector<Usage> read(Machine& machine);
 

@@ -27,7 +27,7 @@ void Machine::add_worker() {
     threadless_.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
 }
 
-bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
+bool Machine::start_thread(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task) {
     std::unique_lock lock(mutex_);
     if (!monitor.start()) return false;
     std::vector<Worker*>& source = idle_.empty() ? threadless_ : idle_;
@@ -43,7 +43,7 @@ bool Machine::start_thread(std::shared_ptr<Interpreter> interpreter, std::shared
     return false;
 }
 
-void Machine::lend_worker(Interpreter& interpreter, Task& task) {
+void Machine::lend_worker(GilDomain& interpreter, Task& task) {
     std::unique_lock lock(mutex_);
     if (threadless_.empty()) add_worker();
     Worker& worker = *threadless_.back();
@@ -108,21 +108,21 @@ bool Machine::watch_for_stall() {
     return stalled;
 }
 
-void Machine::register_interpreter(Interpreter& interpreter) {
+void Machine::register_interpreter(GilDomain& interpreter) {
     const std::lock_guard lock(mutex_);
     interpreters_.insert(interpreter);
 }
 
-void Machine::unregister(Interpreter& interpreter) {
+void Machine::unregister(GilDomain& interpreter) {
     const std::lock_guard lock(mutex_);
     interpreters_.remove(interpreter);
 }
 
-std::vector<std::shared_ptr<Interpreter>> Machine::interpreters() {
-    std::vector<std::shared_ptr<Interpreter>> all;
+std::vector<std::shared_ptr<GilDomain>> Machine::interpreters() {
+    std::vector<std::shared_ptr<GilDomain>> all;
     const std::lock_guard lock(mutex_);
-    for (Interpreter* entry = interpreters_.first(); entry != nullptr; entry = interpreters_.after(*entry)) {
-        if (std::shared_ptr<Interpreter> alive = entry->weak_from_this().lock()) all.push_back(std::move(alive));
+    for (GilDomain* entry = interpreters_.first(); entry != nullptr; entry = interpreters_.after(*entry)) {
+        if (std::shared_ptr<GilDomain> alive = entry->weak_from_this().lock()) all.push_back(std::move(alive));
     }
     return all;
 }

@@ -18,24 +18,24 @@ public:
     ~Machine();
 
     // Runs the task on a thread of its own. False if the system has no more threads.
-    [[nodiscard]] bool start_thread(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
+    [[nodiscard]] bool start_thread(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
 
     // Lets a host's thread run the task itself, whenever it holds the interpreter's GIL through the task's worker.
-    void lend_worker(Interpreter& interpreter, Task& task);
+    void lend_worker(GilDomain& interpreter, Task& task);
     void take_back(Task& task);
     [[nodiscard]] bool is_own_thread() const { return Worker::is_own_thread_of(*this) || monitor.is_own_thread(); }
 
     std::uint64_t next_interpreter_id() { return next_id_.fetch_add(1); }
-    void register_interpreter(Interpreter& interpreter);
-    void unregister(Interpreter& interpreter);
+    void register_interpreter(GilDomain& interpreter);
+    void unregister(GilDomain& interpreter);
     // Those that are registered, oldest first.
-    std::vector<std::shared_ptr<Interpreter>> interpreters();
+    std::vector<std::shared_ptr<GilDomain>> interpreters();
 
     // Allocates nothing. The action runs under the machine's lock.
     template <class Action>
     void for_each_task(Action action) {
         const std::lock_guard lock(mutex_);
-        for (Interpreter* each = interpreters_.first(); each != nullptr; each = interpreters_.after(*each))
+        for (GilDomain* each = interpreters_.first(); each != nullptr; each = interpreters_.after(*each))
             each->for_each_task(action);
     }
 
@@ -87,7 +87,7 @@ private:
     std::atomic<bool> stall_wanted_ = true;
     alignas(64) std::mutex mutex_;  // guards the rest
     std::condition_variable job_finished_;
-    LinkedList<Interpreter> interpreters_;
+    LinkedList<GilDomain> interpreters_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<Worker*> idle_;
     std::vector<Worker*> threadless_;

@@ -149,7 +149,7 @@ void Worker::call_thread() {
     futex_wake(assigned_);
 }
 
-bool Worker::assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task) {
+bool Worker::assign(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task) {
     if (task == nullptr) {
         call_thread();
         return true;

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 #include "interp/futex.hpp"
-#include "interp/interpreter.hpp"
+#include "interp/gil_domain.hpp"
 #include "interp/poller.hpp"
 #include "interp/recorder.hpp"
 #include "interp/spinner.hpp"
@@ -23,7 +23,7 @@ public:
     ~Worker();
 
     // These are for the task that is running.
-    [[nodiscard]] Interpreter& interpreter() const { return *interpreter_; }
+    [[nodiscard]] GilDomain& interpreter() const { return *interpreter_; }
     static bool is_own_thread_of(const Machine& machine);
     [[nodiscard]] bool is_running(const Task& task) const { return running_ == &task; }
     // Whether the task has the thread, and the thread's own stack, to itself.
@@ -62,7 +62,7 @@ private:
     enum Sleep : std::uint32_t { awake, on_futex, in_poller };
 
     // For the machine: gives an idle worker its next job, or ends its thread if there is no task.
-    bool assign(std::shared_ptr<Interpreter> interpreter, std::shared_ptr<Task> task);
+    bool assign(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
     bool create_thread();
     void call_thread();
     bool wait_for_job();
@@ -97,8 +97,8 @@ private:
     Futex assigned_ = 0;
 
     // Only its own thread touches the rest while it has a job.
-    alignas(64) Interpreter* interpreter_ = nullptr;
-    std::shared_ptr<Interpreter> held_interpreter_;  // null while it is lent to a host's thread
+    alignas(64) GilDomain* interpreter_ = nullptr;
+    std::shared_ptr<GilDomain> held_interpreter_;  // null while it is lent to a host's thread
     std::shared_ptr<Task> first_task_;
     Task* running_ = nullptr;
     Task* starting_ = nullptr;

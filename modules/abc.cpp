@@ -1,8 +1,8 @@
 // `_abc`. Each abstract base class keeps its registry and its answers in `_abc_impl`, as sets of weak references.
-#include "eval/object/class.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/classes/weak_reference.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/set.hpp"
-#include "eval/object/weak_reference.hpp"
+#include "eval/object/tables/set.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,11 +1,11 @@
 // `array`: a growable run of C scalars.
 #include <algorithm>
 
-#include "eval/object/byte_array.hpp"
-#include "eval/object/iterators.hpp"
-#include "eval/object/memory_loans.hpp"
-#include "eval/object/scalar.hpp"
-#include "eval/object/sequences.hpp"
+#include "eval/object/bytes/byte_array.hpp"
+#include "eval/object/bytes/memory_loans.hpp"
+#include "eval/object/numbers/scalar.hpp"
+#include "eval/object/protocols/iterators.hpp"
+#include "eval/object/sequences/sequences.hpp"
 #include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {

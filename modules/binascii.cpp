@@ -1,7 +1,7 @@
 // `binascii`: bytes as hexadecimal, Base64, uuencoded and quoted-printable text, and checksums.
 #include <zlib.h>
 
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
 

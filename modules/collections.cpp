@@ -1,7 +1,7 @@
 // `_collections`: deque and defaultdict. The library has the rest in Python.
-#include "eval/object/descriptors.hpp"
-#include "eval/object/iterators.hpp"
-#include "eval/object/sequences.hpp"
+#include "eval/object/classes/descriptors.hpp"
+#include "eval/object/protocols/iterators.hpp"
+#include "eval/object/sequences/sequences.hpp"
 
 namespace skerry::py {
 namespace {

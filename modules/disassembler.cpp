@@ -2,7 +2,7 @@
 #include "eval/compile/disassembler.hpp"
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/code.hpp"
+#include "eval/vm/frames/code.hpp"
 
 namespace skerry::py {
 namespace {

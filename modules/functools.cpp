@@ -1,5 +1,5 @@
 // `_functools`: reduce, partial, cmp_to_key and the cache behind lru_cache.
-#include "eval/object/closure.hpp"
+#include "eval/object/classes/closure.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

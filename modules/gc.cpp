@@ -1,6 +1,6 @@
 // `gc` and `_weakref`.
+#include "eval/object/classes/weak_reference.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/weak_reference.hpp"
 
 namespace skerry::py {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/sandbox.hpp"
-#include "modules/file_calls.hpp"
-#include "modules/shared_library.hpp"
+#include "eval/vm/tasks/sandbox.hpp"
+#include "modules/support/file_calls.hpp"
+#include "modules/support/shared_library.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,10 +1,10 @@
 // `marshal`, in CPython's format, for data. Code objects are refused: Skerry's bytecode is not checked as it runs, so
 // it never comes from a file.
-#include "eval/object/codecs.hpp"
-#include "eval/object/complex.hpp"
-#include "eval/object/float_text.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/complex.hpp"
+#include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/set.hpp"
+#include "eval/object/tables/set.hpp"
 
 namespace skerry::py {
 namespace {

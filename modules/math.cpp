@@ -1,7 +1,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

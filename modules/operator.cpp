@@ -1,5 +1,5 @@
 // `_operator`: Python's operators as functions, and the three kinds of getter.
-#include "eval/object/class.hpp"
+#include "eval/object/classes/class.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

@@ -1,6 +1,6 @@
 // `_queue`: SimpleQueue, whose `put` never waits and so is safe in a finalizer or a signal handler.
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 
 namespace skerry::py {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cerrno>
 
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "eval/object/codecs.hpp"
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
+#include "eval/object/numbers/scalar.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/scalar.hpp"
 #include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {

@@ -1,14 +1,14 @@
 #include <cfloat>
 
 #include "eval/object/binding/publication.hpp"
-#include "eval/object/codecs.hpp"
-#include "eval/object/descriptors.hpp"
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/classes/descriptors.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/generator.hpp"
-#include "eval/vm/tasks.hpp"
-#include "eval/vm/tracing.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/frames/generator.hpp"
+#include "eval/vm/frames/tracing.hpp"
+#include "eval/vm/tasks/tasks.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {
@@ -125,7 +125,8 @@ New<Tuple> describe_exception(Context& cx, Value exception) {
 template <bool exceptions>
 New<> of_each_task(Context& cx) {
     std::vector<PythonTask*> tasks;
-    Isolate::of(cx).for_each_task([&](interp::Task& task) { tasks.push_back(&static_cast<PythonTask&>(task)); });
+    PythonInterpreter::of(cx).for_each_task(
+        [&](interp::Task& task) { tasks.push_back(&static_cast<PythonTask&>(task)); });
     Ref<Dict> frames = TRY(make<Dict>(cx));
     for (const PythonTask* task : tasks) {
         if (task->context != nullptr && task->context->frame != nullptr)

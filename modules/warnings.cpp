@@ -1,9 +1,9 @@
 // `_warnings`: finds where a warning comes from and what the filters say of it. The library's `warnings` shows it.
 #include "eval/object/prelude.hpp"
-#include "eval/vm/configuration.hpp"
-#include "eval/vm/frame.hpp"
-#include "eval/vm/import.hpp"
-#include "eval/vm/report.hpp"
+#include "eval/vm/frames/frame.hpp"
+#include "eval/vm/loading/import.hpp"
+#include "eval/vm/reports/report.hpp"
+#include "eval/vm/tasks/configuration.hpp"
 
 namespace skerry::py {
 namespace {

@@ -2,7 +2,7 @@
 #include <zlib.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 
 namespace skerry::py {
 namespace {

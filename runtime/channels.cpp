@@ -2,7 +2,7 @@
 #include <system_error>
 
 #include "channels/cycles.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/values.hpp"
 #include "skerry/channel.hpp"

@@ -3,9 +3,9 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/report.hpp"
+#include "eval/vm/reports/report.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/values.hpp"
 

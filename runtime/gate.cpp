@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 
 namespace skerry::detail {
 
@@ -64,7 +64,7 @@ BackInPython::~BackInPython() {
     exceptions_being_caught() = being_caught_;
 }
 
-int AwaitedBy::count(const interp::Interpreter* interpreter) {
+int AwaitedBy::count(const interp::GilDomain* interpreter) {
     int found = 0;
     for (const AwaitedBy* mark = innermost; mark != nullptr; mark = mark->outer_) {
         if (mark->interpreter_ == interpreter) ++found;
@@ -74,7 +74,7 @@ int AwaitedBy::count(const interp::Interpreter* interpreter) {
 
 class Gate::Visitor final : public py::PythonTask {
 public:
-    explicit Visitor(py::Isolate& isolate) : isolate_(isolate) {
+    explicit Visitor(py::PythonInterpreter& isolate) : isolate_(isolate) {
         kind = Kind::host;
         name = "host";
         ended = true;
@@ -122,7 +122,7 @@ public:
 private:
     void work(Context& /*cx*/) override {}
 
-    py::Isolate& isolate_;
+    py::PythonInterpreter& isolate_;
 };
 
 // Keeps the gate for as long as its interpreter has objects.
@@ -134,7 +134,7 @@ struct Gate::Holder {
     std::shared_ptr<Gate> gate;
 };
 
-Gate::Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::Isolate> isolate,
+Gate::Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::PythonInterpreter> isolate,
            interp::Duration own_time_limit)
     : time_limit(own_time_limit), machine_(std::move(machine)), isolate_(std::move(isolate)) {}
 
@@ -142,10 +142,10 @@ Gate::~Gate() = default;
 
 Gate& Gate::of(Context& cx) {
     std::shared_ptr<Gate>& gate = cx.interpreter.state<Holder>().gate;
-    py::Isolate& isolate = py::Isolate::of(cx);
+    py::PythonInterpreter& isolate = py::PythonInterpreter::of(cx);
     if (gate == nullptr)
         gate = std::make_shared<Gate>(isolate.machine.shared_from_this(),
-                                      std::static_pointer_cast<py::Isolate>(isolate.shared_from_this()), 0);
+                                      std::static_pointer_cast<py::PythonInterpreter>(isolate.shared_from_this()), 0);
     return *gate;
 }
 

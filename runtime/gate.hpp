@@ -5,8 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "eval/vm/blocking.hpp"
-#include "eval/vm/tasks.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/tasks.hpp"
 #include "interp/machine.hpp"
 #include "skerry/error.hpp"
 
@@ -49,19 +49,19 @@ private:
 class AwaitedBy {
 public:
     // `outer` is the innermost mark of the thread that the interpreter called from, which may be another one.
-    AwaitedBy(const interp::Interpreter* interpreter, const AwaitedBy* outer)
+    AwaitedBy(const interp::GilDomain* interpreter, const AwaitedBy* outer)
         : interpreter_(interpreter), outer_(outer), replaced_(std::exchange(innermost, this)) {}
     AwaitedBy(const AwaitedBy&) = delete;
     AwaitedBy& operator=(const AwaitedBy&) = delete;
     ~AwaitedBy() { innermost = replaced_; }
 
     // How many calls of this interpreter wait for the calling thread.
-    static int count(const interp::Interpreter* interpreter);
+    static int count(const interp::GilDomain* interpreter);
 
     static constinit thread_local const AwaitedBy* innermost;
 
 private:
-    const interp::Interpreter* interpreter_;
+    const interp::GilDomain* interpreter_;
     const AwaitedBy* outer_;
     const AwaitedBy* replaced_;
 };
@@ -69,7 +69,7 @@ private:
 // Runs the host's code without the GIL, while the interpreter's other tasks go on.
 template <class Work>
 void run_host_aside(py::Context& cx, Work work) {
-    const interp::Interpreter* const interpreter = cx.interpreter.core;
+    const interp::GilDomain* const interpreter = cx.interpreter.core;
     const AwaitedBy* const outer = AwaitedBy::innermost;
     py::run_aside(cx, [&] {
         const AwaitedBy awaited(interpreter, outer);
@@ -84,7 +84,7 @@ py::Raised raise_from_host(py::Context& cx, const std::exception_ptr& exception,
 
 class Gate : public std::enable_shared_from_this<Gate> {
 public:
-    Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::Isolate> isolate,
+    Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::PythonInterpreter> isolate,
          interp::Duration own_time_limit);
     ~Gate();
     // The gate of this interpreter. One that Python started gets it on first use.
@@ -108,7 +108,7 @@ public:
     // Needs the GIL, and may run finalizers.
     void release_forgotten();
 
-    [[nodiscard]] const std::shared_ptr<py::Isolate>& isolate() const { return isolate_; }
+    [[nodiscard]] const std::shared_ptr<py::PythonInterpreter>& isolate() const { return isolate_; }
 
     const interp::Duration time_limit;  // zero for none
 
@@ -127,7 +127,7 @@ private:
     void seal();
 
     const std::shared_ptr<interp::Machine> machine_;
-    const std::shared_ptr<py::Isolate> isolate_;
+    const std::shared_ptr<py::PythonInterpreter> isolate_;
     std::atomic<Visitor*> spare_ = nullptr;
     std::atomic<bool> watching_ = false;
     std::atomic<bool> has_forgotten_ = false;

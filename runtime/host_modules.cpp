@@ -3,13 +3,13 @@
 #include <typeindex>
 
 #include "eval/object/binding/word_list.hpp"
-#include "eval/object/class.hpp"
-#include "eval/object/closure.hpp"
-#include "eval/object/codecs.hpp"
-#include "eval/object/descriptors.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/classes/closure.hpp"
+#include "eval/object/classes/descriptors.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
-#include "eval/vm/import.hpp"
+#include "eval/vm/loading/import.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/values.hpp"
 
@@ -33,7 +33,7 @@ Status require_host_stack(Context& cx) {
 
 // Destructors are the host's code too.
 template <class Owned>
-void release_in(py::Interpreter& interpreter, Owned& owned) {
+void release_in(py::ObjectSpace& interpreter, Owned& owned) {
     const InHostCode in_host(*interpreter.current);
     owned = {};
 }
@@ -60,7 +60,7 @@ struct OwnState {
 
     std::map<std::type_index, Ref<py::Type>> classes;
     std::map<std::type_index, std::shared_ptr<void>> locals;
-    py::Interpreter* owner = nullptr;
+    py::ObjectSpace* owner = nullptr;
 };
 
 void* local_for(Context& cx, const Function& function) {

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "eval/vm/configuration.hpp"
+#include "eval/vm/tasks/configuration.hpp"
 #include "skerry/module.hpp"
 #include "skerry/options.hpp"
 

@@ -2,13 +2,13 @@
 // a member once a call has gone in.
 #include <cerrno>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/caches.hpp"
-#include "eval/vm/evaluate.hpp"
-#include "eval/vm/import.hpp"
-#include "eval/vm/safe_points.hpp"
-#include "eval/vm/source.hpp"
+#include "eval/vm/dispatch/caches.hpp"
+#include "eval/vm/frames/evaluate.hpp"
+#include "eval/vm/loading/import.hpp"
+#include "eval/vm/loading/source.hpp"
+#include "eval/vm/tasks/safe_points.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/program.hpp"
 #include "runtime/values.hpp"

@@ -1,7 +1,7 @@
 // Where the standard library and Skerry's own Python files are.
 #pragma once
 
-#include "eval/vm/configuration.hpp"
+#include "eval/vm/tasks/configuration.hpp"
 
 namespace skerry {
 

@@ -5,14 +5,14 @@
 #include <filesystem>
 #include <future>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
-#include "eval/vm/evaluate.hpp"
-#include "eval/vm/import.hpp"
-#include "eval/vm/report.hpp"
-#include "eval/vm/source.hpp"
-#include "modules/signals.hpp"
+#include "eval/vm/frames/evaluate.hpp"
+#include "eval/vm/loading/import.hpp"
+#include "eval/vm/loading/source.hpp"
+#include "eval/vm/reports/report.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/system/signal.hpp"
 #include "runtime/gate.hpp"
 
 namespace skerry::detail {
@@ -93,7 +93,7 @@ private:
     }
 
     void starved(interp::Machine& /*machine*/) override {
-        if (const std::shared_ptr<Isolate> home = isolate.lock()) report_no_memory(*home->configuration);
+        if (const std::shared_ptr<PythonInterpreter> home = isolate.lock()) report_no_memory(*home->configuration);
         status.set_value(1);
         end_call();
     }

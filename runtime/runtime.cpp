@@ -7,9 +7,9 @@
 #include <charconv>
 
 #include "eval/object/binding/publication.hpp"
-#include "eval/object/int/boxed_int.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/signals.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/system/signal.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/host_modules.hpp"
 #include "runtime/library_path.hpp"
@@ -46,7 +46,8 @@ void report_deadlock(interp::Machine& machine) {
 }
 
 // A callback may run code that prints. Each round takes stack that nothing else accounts for, so there is a limit.
-std::shared_ptr<py::OutputSink> make_sink(const py::Isolate& owner, std::function<void(std::string_view)> callback) {
+std::shared_ptr<py::OutputSink> make_sink(const py::PythonInterpreter& owner,
+                                          std::function<void(std::string_view)> callback) {
     constexpr int most_nested_calls = 16;
     return std::make_shared<py::OutputSink>([interpreter = &owner, take = std::move(callback)](std::string_view text) {
         if (detail::AwaitedBy::count(interpreter) >= most_nested_calls)
@@ -125,7 +126,7 @@ Interpreter Runtime::create(const Options& options) const {
     configuration->switch_interval = std::min(options.switch_interval.count(), interp::never / 2);
     configuration->importer = std::make_shared<detail::HostImporter>(state_->modules, options.module_loader);
 
-    const auto isolate = std::make_shared<py::Isolate>(*state_->machine, configuration);
+    const auto isolate = std::make_shared<py::PythonInterpreter>(*state_->machine, configuration);
     if (options.on_stdout) configuration->standard_output = make_sink(*isolate, options.on_stdout);
     if (options.on_stderr) configuration->standard_error = make_sink(*isolate, options.on_stderr);
     isolate->name = "main";

@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "eval/object/byte_array.hpp"
-#include "eval/object/codecs.hpp"
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/bytes/byte_array.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/set.hpp"
+#include "eval/object/tables/set.hpp"
 #include "modules/csp/transfer.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/host_modules.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "channels/channel.hpp"
-#include "eval/object/result.hpp"
+#include "eval/object/core/result.hpp"
 #include "skerry/module.hpp"
 
 namespace skerry::detail {

@@ -4,13 +4,13 @@
 #include <cstring>
 #include <initializer_list>
 
-#include "eval/object/binding.hpp"
-#include "eval/object/bytes.hpp"
-#include "eval/object/dict.hpp"
-#include "eval/object/exceptions.hpp"
-#include "eval/object/list.hpp"
-#include "eval/object/module.hpp"
-#include "eval/object/slice.hpp"
-#include "eval/object/str_builder.hpp"
-#include "eval/object/tuple.hpp"
-#include "eval/object/upcalls.hpp"
+#include "eval/object/binding/binding.hpp"
+#include "eval/object/bytes/bytes.hpp"
+#include "eval/object/classes/module.hpp"
+#include "eval/object/core/running_program.hpp"
+#include "eval/object/exceptions/exceptions.hpp"
+#include "eval/object/sequences/list.hpp"
+#include "eval/object/sequences/slice.hpp"
+#include "eval/object/sequences/tuple.hpp"
+#include "eval/object/tables/dict.hpp"
+#include "eval/object/text/str_builder.hpp"

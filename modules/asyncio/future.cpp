@@ -1,7 +1,7 @@
 // `asyncio.Future`.
 #include "modules/asyncio/future.hpp"
 
-#include "eval/vm/generator.hpp"
+#include "eval/vm/frames/generator.hpp"
 
 namespace skerry::py::asyncio {
 namespace {

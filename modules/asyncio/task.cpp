@@ -1,6 +1,6 @@
 // `asyncio.Task`: a future that drives a coroutine, one step for each callback of its loop.
 #include "eval/vm/dispatch/slow_paths.hpp"
-#include "eval/vm/generator.hpp"
+#include "eval/vm/frames/generator.hpp"
 #include "modules/asyncio/future.hpp"
 
 namespace skerry::py::asyncio {

@@ -1,7 +1,7 @@
 // print and input.
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/configuration.hpp"
+#include "eval/vm/tasks/configuration.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {

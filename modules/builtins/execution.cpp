@@ -1,11 +1,11 @@
 // The built-in functions that run code or look at the running frame.
-#include "eval/object/class.hpp"
+#include "eval/object/classes/class.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/ast_objects.hpp"
-#include "eval/vm/evaluate.hpp"
-#include "eval/vm/frame.hpp"
-#include "eval/vm/source.hpp"
-#include "modules/paths.hpp"
+#include "eval/vm/frames/evaluate.hpp"
+#include "eval/vm/frames/frame.hpp"
+#include "eval/vm/loading/ast_objects.hpp"
+#include "eval/vm/loading/source.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

@@ -1,6 +1,6 @@
 #include "modules/csp/census.hpp"
 
-#include "eval/vm/import.hpp"
+#include "eval/vm/loading/import.hpp"
 
 namespace skerry::py::wire {
 namespace {

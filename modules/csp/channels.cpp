@@ -1,7 +1,7 @@
 // csp.Channel, select and after.
 #include "channels/cycles.hpp"
 #include "channels/ring.hpp"
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "interp/machine.hpp"
 #include "modules/csp/waiting.hpp"

@@ -1,7 +1,7 @@
 // Encoding instances and exceptions: by their attributes, or by the recipes that pickle would follow.
-#include "eval/object/class.hpp"
-#include "eval/object/descriptors.hpp"
-#include "eval/vm/import.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/classes/descriptors.hpp"
+#include "eval/vm/loading/import.hpp"
 #include "modules/csp/encoder.hpp"
 
 namespace skerry::py::wire {

@@ -1,8 +1,8 @@
 // Encoding the parts of a program: modules, code, functions and classes, by name or by value.
-#include "eval/object/class.hpp"
-#include "eval/object/descriptors.hpp"
-#include "eval/object/memory_view.hpp"
-#include "eval/vm/import.hpp"
+#include "eval/object/bytes/memory_view.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/classes/descriptors.hpp"
+#include "eval/vm/loading/import.hpp"
 #include "interp/clock.hpp"
 #include "modules/csp/encoder.hpp"
 

@@ -1,7 +1,7 @@
 // Encoding a memoryview, which shares its memory with the receiver.
-#include "eval/object/memory_loans.hpp"
-#include "eval/object/memory_view.hpp"
-#include "eval/vm/tasks.hpp"
+#include "eval/object/bytes/memory_loans.hpp"
+#include "eval/object/bytes/memory_view.hpp"
+#include "eval/vm/tasks/tasks.hpp"
 #include "interp/machine.hpp"
 #include "interp/worker.hpp"
 #include "modules/csp/encoder.hpp"
@@ -12,7 +12,7 @@ namespace {
 // Keeps an interpreter's heap after its end, for the sake of memory that it has lent.
 class HeapKeeper {
 public:
-    explicit HeapKeeper(Isolate& lender)
+    explicit HeapKeeper(PythonInterpreter& lender)
         : machine_(lender.machine.weak_from_this()), lender_(lender.shared_from_this()) {}
     HeapKeeper(const HeapKeeper&) = delete;
     HeapKeeper& operator=(const HeapKeeper&) = delete;
@@ -24,13 +24,13 @@ public:
         if (const std::shared_ptr<interp::Machine> alive = machine_.lock()) {
             lender_.reset();
         } else {
-            new (&lender_) std::shared_ptr<interp::Interpreter>();
+            new (&lender_) std::shared_ptr<interp::GilDomain>();
         }
     }
 
 private:
     std::weak_ptr<interp::Machine> machine_;
-    std::shared_ptr<interp::Interpreter> lender_;
+    std::shared_ptr<interp::GilDomain> lender_;
 };
 
 }  // namespace
@@ -39,7 +39,8 @@ Status Encoder::shared_view(Value view) {
     if (audience_ != Audience::borrower) return refuse(view);
     ViewLayout layout;
     const Value exporter = TRY(describe_view(cx_, view, layout));
-    std::shared_ptr<Loan> loan = TRY(lend_memory(cx_, exporter, std::make_shared<HeapKeeper>(Isolate::of(cx_))));
+    std::shared_ptr<Loan> loan =
+        TRY(lend_memory(cx_, exporter, std::make_shared<HeapKeeper>(PythonInterpreter::of(cx_))));
     if (loan == nullptr) return refuse(view);
     has_lent_ = true;
     TRY(start(lent_view, view, true));

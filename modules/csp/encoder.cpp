@@ -1,8 +1,8 @@
 #include "modules/csp/encoder.hpp"
 
-#include "eval/object/byte_array.hpp"
-#include "eval/object/int/boxed_int.hpp"
-#include "eval/object/set.hpp"
+#include "eval/object/bytes/byte_array.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
+#include "eval/object/tables/set.hpp"
 #include "interp/shared_buffer.hpp"
 #include "interp/worker.hpp"
 

@@ -3,8 +3,8 @@
 // encode_views.cpp for shared memory.
 #pragma once
 
-#include "eval/object/codecs.hpp"
-#include "eval/vm/frame.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/vm/frames/frame.hpp"
 #include "modules/csp/registry.hpp"
 
 namespace skerry::py::wire {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/frame.hpp"
+#include "eval/vm/frames/frame.hpp"
 #include "modules/csp/job.hpp"
 
 namespace skerry::py {

@@ -1,10 +1,10 @@
 // csp.go and spawn, and the handles that they return.
 #include <optional>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/function.hpp"
-#include "eval/vm/report.hpp"
+#include "eval/vm/frames/function.hpp"
+#include "eval/vm/reports/report.hpp"
 #include "interp/machine.hpp"
 #include "modules/csp/job.hpp"
 #include "modules/csp/task_hooks.hpp"
@@ -218,7 +218,7 @@ New<Handle> make_handle(Context& cx, const std::shared_ptr<Job>& job, Values cal
                            : is_exactly<Function>(call[0]) ? Ref<>(call[0].as<Function>().name)
                                                            : TRY(find_attribute(cx, call[0], "__name__"_name));
     job->name = lossless_utf8(is<Str>(own_name) ? own_name.as<Str>() : type_name(call[0]));
-    std::shared_ptr<UnjoinedFailures>& failures = Isolate::of(cx).unjoined_failures;
+    std::shared_ptr<UnjoinedFailures>& failures = PythonInterpreter::of(cx).unjoined_failures;
     if (failures == nullptr) failures = std::make_shared<UnjoinedFailures>();
     job->failures = failures;
     Ref<Handle> handle = TRY(make<Handle>(cx));
@@ -245,14 +245,14 @@ New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& 
     if (policy != nullptr && !policy->equals("classic") && !policy->equals("responsive"))
         return raise<ValueError>(cx, "gil must be 'classic' or 'responsive', not {}", Repr{policy});
     const interp::Instant deadline = TRY(deadline_after(cx, time_limit));
-    Isolate& parent = Isolate::of(cx);
+    PythonInterpreter& parent = PythonInterpreter::of(cx);
     const auto job = std::make_shared<InterpreterJob>();
     job->watcher = std::move(watcher);
     Ref<Handle> handle = TRY(make_handle(cx, job, call, name));
     job->message = TRY(encode_message(cx, TRY(tuple_from(cx, call)), "(function, *args)", Audience::new_interpreter));
     job->configuration = TRY(inherit_configuration(cx));
 
-    const auto child = std::make_shared<Isolate>(parent.machine, job->configuration);
+    const auto child = std::make_shared<PythonInterpreter>(parent.machine, job->configuration);
     child->heap.set_limit(smaller(memory_limit.value_or(INT64_MAX), static_cast<Size>(parent.heap.limit())));
     child->gil.policy = policy == nullptr           ? parent.gil.policy
                         : policy->equals("classic") ? interp::Gil::Policy::classic
@@ -272,7 +272,7 @@ New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& 
 namespace {
 
 New<> statistics(Context& cx) {
-    Isolate& isolate = Isolate::of(cx);
+    PythonInterpreter& isolate = PythonInterpreter::of(cx);
     const interp::Gil::Counters counters = isolate.gil.counters();
     return call(cx, type_for<Dict>,
                 TRY(pack(cx, pack(cx, "gil_switches", counters.switch_number),

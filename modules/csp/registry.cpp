@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "eval/object/byte_array.hpp"
-#include "eval/object/collection_hooks.hpp"
-#include "eval/object/memory_loans.hpp"
-#include "eval/object/weak_reference.hpp"
+#include "eval/object/bytes/byte_array.hpp"
+#include "eval/object/bytes/memory_loans.hpp"
+#include "eval/object/classes/weak_reference.hpp"
+#include "eval/object/core/collection_hooks.hpp"
 #include "modules/csp/census.hpp"
 
 namespace skerry::py::wire {

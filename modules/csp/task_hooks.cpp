@@ -1,8 +1,8 @@
 #include "modules/csp/task_hooks.hpp"
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/import.hpp"
-#include "eval/vm/tracing.hpp"
+#include "eval/vm/frames/tracing.hpp"
+#include "eval/vm/loading/import.hpp"
 
 namespace skerry::py {
 namespace {

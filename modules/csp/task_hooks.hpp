@@ -2,7 +2,7 @@
 // have set no hook.
 #pragma once
 
-#include "eval/vm/tasks.hpp"
+#include "eval/vm/tasks/tasks.hpp"
 
 namespace skerry::py {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "channels/channel.hpp"
-#include "eval/object/errors.hpp"
+#include "eval/object/core/errors.hpp"
 
 namespace skerry::py {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "eval/object/binding/convert.hpp"
-#include "eval/vm/blocking.hpp"
-#include "eval/vm/tasks.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/tasks.hpp"
 #include "modules/csp/transfer.hpp"
 
 namespace skerry::py {

@@ -1,9 +1,9 @@
 // io.BufferedReader, BufferedWriter and BufferedRandom. At most one of the two buffers holds anything.
 #include <cerrno>
 
-#include "eval/object/byte_array.hpp"
-#include "eval/object/memory_view.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/object/bytes/byte_array.hpp"
+#include "eval/object/bytes/memory_view.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {

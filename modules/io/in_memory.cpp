@@ -1,6 +1,6 @@
 // io.BytesIO and io.StringIO.
-#include "eval/object/byte_array.hpp"
-#include "eval/object/memory_view.hpp"
+#include "eval/object/bytes/byte_array.hpp"
+#include "eval/object/bytes/memory_view.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {

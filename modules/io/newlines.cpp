@@ -1,5 +1,5 @@
 // Line endings in text, and io.IncrementalNewlineDecoder.
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "eval/object/codecs.hpp"
-#include "eval/vm/configuration.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/vm/tasks/configuration.hpp"
 #include "modules/io/streams.hpp"
-#include "modules/paths.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

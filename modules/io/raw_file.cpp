@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "modules/file_calls.hpp"
 #include "modules/io/streams.hpp"
+#include "modules/support/file_calls.hpp"
 
 namespace skerry::py {
 

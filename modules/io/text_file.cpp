@@ -2,8 +2,8 @@
 //
 // The decoded text that has not been read came from the bytes that start at a known distance before the buffer's
 // position. A position from `tell` is that byte offset, plus 2^64 times the number of characters to skip from there.
-#include "eval/object/codecs.hpp"
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "modules/io/streams.hpp"
 
 namespace skerry::py {

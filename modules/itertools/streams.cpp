@@ -1,5 +1,5 @@
 // `itertools`: the tools that count, or draw from other iterators as they go.
-#include "eval/object/iterators.hpp"
+#include "eval/object/protocols/iterators.hpp"
 #include "modules/itertools/tool.hpp"
 
 namespace skerry::py::tools {

@@ -2,7 +2,7 @@
 #include <charconv>
 
 #include "eval/object/binding/native.hpp"
-#include "eval/object/float_text.hpp"
+#include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

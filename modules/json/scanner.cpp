@@ -1,5 +1,5 @@
 // `_json`: reading.
-#include "eval/object/float_text.hpp"
+#include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
 

@@ -1,6 +1,6 @@
 #include "modules/pickle/format.hpp"
 
-#include "eval/object/memory_view.hpp"
+#include "eval/object/bytes/memory_view.hpp"
 
 namespace skerry::py::pickle {
 namespace {

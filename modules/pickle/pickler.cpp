@@ -1,9 +1,9 @@
 // `_pickle`: writing.
-#include "eval/object/closure.hpp"
-#include "eval/object/codecs.hpp"
-#include "eval/object/float_text.hpp"
-#include "eval/object/set.hpp"
-#include "eval/vm/function.hpp"
+#include "eval/object/classes/closure.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/float_text.hpp"
+#include "eval/object/tables/set.hpp"
+#include "eval/vm/frames/function.hpp"
 #include "modules/pickle/format.hpp"
 
 namespace skerry::py::pickle {

@@ -1,8 +1,8 @@
 // `_pickle`: reading. A file is never read past the end of its pickle: one that can peek is looked ahead in.
-#include "eval/object/codecs.hpp"
-#include "eval/object/float_text.hpp"
-#include "eval/object/memory_view.hpp"
-#include "eval/object/set.hpp"
+#include "eval/object/bytes/memory_view.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/float_text.hpp"
+#include "eval/object/tables/set.hpp"
 #include "modules/pickle/format.hpp"
 
 namespace skerry::py::pickle {

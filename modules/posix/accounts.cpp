@@ -2,11 +2,11 @@
 #include <grp.h>
 #include <pwd.h>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/paths.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/blocking.hpp"
-#include "eval/vm/descriptor_wait.hpp"
-#include "modules/paths.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/descriptor_wait.hpp"
 #include "modules/posix/usage.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

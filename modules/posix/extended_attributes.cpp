@@ -2,9 +2,9 @@
 #include <linux/limits.h>
 #include <sys/xattr.h>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "modules/file_calls.hpp"
+#include "modules/support/file_calls.hpp"
 
 namespace skerry::py {
 namespace {

@@ -9,12 +9,12 @@
 #include <cmath>
 #include <memory>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/descriptor_wait.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/descriptor_wait.hpp"
 #include "interp/clock.hpp"
-#include "modules/file_calls.hpp"
+#include "modules/support/file_calls.hpp"
 
 namespace skerry::py {
 namespace {

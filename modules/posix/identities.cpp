@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/paths.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

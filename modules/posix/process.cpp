@@ -6,12 +6,12 @@
 
 #include <csignal>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "interp/environment.hpp"
-#include "modules/paths.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

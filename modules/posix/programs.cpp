@@ -8,10 +8,10 @@
 #include <csignal>
 #include <vector>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "interp/environment.hpp"
-#include "modules/paths.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/object/set.hpp"
-#include "modules/paths.hpp"
+#include "eval/object/tables/set.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "modules/file_calls.hpp"
+#include "modules/support/file_calls.hpp"
 
 namespace skerry::py {
 namespace {

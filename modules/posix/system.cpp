@@ -12,11 +12,11 @@
 #include <climits>
 #include <cstdio>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/file_calls.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/file_calls.hpp"
 
 namespace skerry::py {
 namespace {

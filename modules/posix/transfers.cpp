@@ -6,9 +6,9 @@
 #include <climits>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/buffer_list.hpp"
-#include "modules/file_calls.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/buffer_list.hpp"
+#include "modules/support/file_calls.hpp"
 
 namespace skerry::py {
 namespace {

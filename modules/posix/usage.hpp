@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "eval/object/errors.hpp"
+#include "eval/object/core/errors.hpp"
 
 namespace skerry::py {
 

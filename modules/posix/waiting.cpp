@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/object/struct_sequence.hpp"
-#include "eval/vm/blocking.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "interp/nudge.hpp"
 #include "interp/worker.hpp"
-#include "modules/paths.hpp"
 #include "modules/posix/usage.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

@@ -7,10 +7,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/blocking.hpp"
-#include "modules/paths.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 namespace {

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "eval/object/errors.hpp"
+#include "eval/object/core/errors.hpp"
 
 namespace skerry::py {
 

@@ -1,10 +1,10 @@
 // `sendmsg` and `recvmsg`: data in several buffers, with ancillary data such as descriptors beside it.
 #include <climits>
 
-#include "eval/object/bytes.hpp"
+#include "eval/object/bytes/bytes.hpp"
 #include "eval/object/prelude.hpp"
-#include "modules/buffer_list.hpp"
 #include "modules/socket/socket.hpp"
+#include "modules/support/buffer_list.hpp"
 
 namespace skerry::py {
 namespace {

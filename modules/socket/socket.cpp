@@ -6,7 +6,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "interp/endpoint.hpp"
-#include "modules/paths.hpp"
+#include "modules/support/paths.hpp"
 
 namespace skerry::py {
 

@@ -7,9 +7,9 @@
 
 #include <cerrno>
 
-#include "eval/object/upcalls.hpp"
-#include "eval/vm/blocking.hpp"
-#include "eval/vm/descriptor_wait.hpp"
+#include "eval/object/core/running_program.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/descriptor_wait.hpp"
 #include "modules/socket/addresses.hpp"
 
 namespace skerry::py {

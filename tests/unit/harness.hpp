@@ -23,7 +23,7 @@ public:
     // Runs the function in a new interpreter, on a thread of its own.
     std::shared_ptr<Task> spawn(std::function<void(Task&)> body) {
         auto task = std::make_shared<FunctionTask>(std::move(body));
-        if (!machine->start_thread(std::make_shared<Interpreter>(*machine), task)) std::abort();
+        if (!machine->start_thread(std::make_shared<GilDomain>(*machine), task)) std::abort();
         return task;
     }
     // The same, but returns only once it waits.

@@ -24,10 +24,10 @@ public:
     std::vector<Operation> run(interp::Harness& harness) {
         for (int actor = 0; actor < actors; ++actor)
             tasks_[actor] = std::make_shared<interp::FunctionTask>([this, actor](Task& self) { act(self, actor); });
-        const auto shared = std::make_shared<interp::Interpreter>(*harness.machine);
+        const auto shared = std::make_shared<interp::GilDomain>(*harness.machine);
         for (const int actor : {0, 2, 3, 4})
             REQUIRE(harness.machine->start_thread(
-                actor < 3 ? shared : std::make_shared<interp::Interpreter>(*harness.machine), tasks_[actor]));
+                actor < 3 ? shared : std::make_shared<interp::GilDomain>(*harness.machine), tasks_[actor]));
         while (finished_.load() < actors) std::this_thread::yield();
         return history_;
     }

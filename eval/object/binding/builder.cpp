@@ -1,9 +1,9 @@
-#include "eval/object/binding.hpp"
+#include "eval/object/binding/binding.hpp"
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/binding/sandbox_list.hpp"
-#include "eval/object/class.hpp"
-#include "eval/object/dict.hpp"
-#include "eval/object/names.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/core/names.hpp"
+#include "eval/object/tables/dict.hpp"
 
 namespace skerry::py {
 namespace {

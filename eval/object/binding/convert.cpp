@@ -1,6 +1,6 @@
 #include "eval/object/binding/convert.hpp"
 
-#include "eval/object/tuple.hpp"
+#include "eval/object/sequences/tuple.hpp"
 
 namespace skerry::py {
 

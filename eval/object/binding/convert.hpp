@@ -21,11 +21,11 @@
 #pragma once
 
 #include "eval/object/binding/signature.hpp"
-#include "eval/object/buffer.hpp"
-#include "eval/object/float.hpp"
-#include "eval/object/int.hpp"
-#include "eval/object/operations.hpp"
-#include "eval/object/str.hpp"
+#include "eval/object/numbers/float.hpp"
+#include "eval/object/numbers/int.hpp"
+#include "eval/object/protocols/buffer.hpp"
+#include "eval/object/protocols/operations.hpp"
+#include "eval/object/text/str.hpp"
 
 namespace skerry::py {
 

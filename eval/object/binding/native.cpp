@@ -1,7 +1,7 @@
 // The Python types of functions, methods and properties written in C++.
 #include "eval/object/binding/shown_signature.hpp"
-#include "eval/object/class.hpp"
-#include "eval/object/descriptors.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/classes/descriptors.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "eval/object/object.hpp"
+#include "eval/object/core/object.hpp"
 
 namespace skerry::py {
 

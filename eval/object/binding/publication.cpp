@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <vector>
 
-#include "eval/object/binding.hpp"
-#include "eval/object/bytes.hpp"
-#include "eval/object/class.hpp"
-#include "eval/object/dict.hpp"
-#include "eval/object/module.hpp"
-#include "eval/object/names.hpp"
-#include "eval/object/tuple.hpp"
+#include "eval/object/binding/binding.hpp"
+#include "eval/object/bytes/bytes.hpp"
+#include "eval/object/classes/class.hpp"
+#include "eval/object/classes/module.hpp"
+#include "eval/object/core/names.hpp"
+#include "eval/object/sequences/tuple.hpp"
+#include "eval/object/tables/dict.hpp"
 #include "interp/page_pool.hpp"
 
 namespace skerry::py {
@@ -177,7 +177,7 @@ private:
 
     interp::PagePool pool_{0};
     interp::Heap heap_{pool_};
-    Interpreter interpreter_{heap_};
+    ObjectSpace interpreter_{heap_};
     interp::EvalBreaker breaker_;
     Context cx_{interpreter_, breaker_, nullptr};
     std::vector<const TypeDefinition*> definitions_;  // grouped by type

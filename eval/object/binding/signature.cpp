@@ -3,13 +3,13 @@
 #include <charconv>
 #include <cstring>
 
-#include "eval/object/bytes.hpp"
-#include "eval/object/dict.hpp"
-#include "eval/object/errors.hpp"
-#include "eval/object/int.hpp"
-#include "eval/object/names.hpp"
-#include "eval/object/str.hpp"
-#include "eval/object/tuple.hpp"
+#include "eval/object/bytes/bytes.hpp"
+#include "eval/object/core/errors.hpp"
+#include "eval/object/core/names.hpp"
+#include "eval/object/numbers/int.hpp"
+#include "eval/object/sequences/tuple.hpp"
+#include "eval/object/tables/dict.hpp"
+#include "eval/object/text/str.hpp"
 
 namespace skerry::py {
 namespace {

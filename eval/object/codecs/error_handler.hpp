@@ -1,7 +1,7 @@
 // How a codec deals with what it cannot encode or decode.
 #pragma once
 
-#include "eval/object/codecs.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {

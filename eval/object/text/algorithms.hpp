@@ -2,7 +2,7 @@
 // what objects to make. `Status emit(Size start, Size stop)` receives each piece; a negative `most` means no limit.
 #pragma once
 
-#include "eval/object/result.hpp"
+#include "eval/object/core/result.hpp"
 #include "eval/object/text/search.hpp"
 
 namespace skerry::py::text {

@@ -12,7 +12,7 @@
 // Reading an argument may run Python code that resizes a bytearray, so its run is taken last.
 #pragma once
 
-#include "eval/object/sequences.hpp"
+#include "eval/object/sequences/sequences.hpp"
 #include "eval/object/text/algorithms.hpp"
 
 namespace skerry::py::text {

@@ -1,9 +1,9 @@
 // Bytes are formatted as the Latin-1 text with the same numbers.
 #include "eval/object/text/percent_format.hpp"
 
-#include "eval/object/codecs.hpp"
-#include "eval/object/format_spec.hpp"
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/object/protocols/format_spec.hpp"
 #include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {

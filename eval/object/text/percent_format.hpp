@@ -1,8 +1,8 @@
 // The `%` operator of str, bytes and bytearray.
 #pragma once
 
-#include "eval/object/bytes.hpp"
-#include "eval/object/str.hpp"
+#include "eval/object/bytes/bytes.hpp"
+#include "eval/object/text/str.hpp"
 
 namespace skerry::py {
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "eval/object/value.hpp"
+#include "eval/object/core/value.hpp"
 
 namespace skerry::py::text {
 

@@ -2,8 +2,8 @@
 // its place. A specialised form falls back to the general one when a guard fails, and that fills the cache anew.
 #pragma once
 
-#include "eval/object/descriptors.hpp"
-#include "eval/vm/caches.hpp"
+#include "eval/object/classes/descriptors.hpp"
+#include "eval/vm/dispatch/caches.hpp"
 #include "eval/vm/dispatch/frames.hpp"
 #include "eval/vm/dispatch/quick_paths.hpp"
 

@@ -1,7 +1,7 @@
 // The opcodes that jump, but for the one of a `for` loop.
 #pragma once
 
-#include "eval/object/set.hpp"
+#include "eval/object/tables/set.hpp"
 #include "eval/vm/dispatch/frames.hpp"
 #include "eval/vm/dispatch/quick_paths.hpp"
 

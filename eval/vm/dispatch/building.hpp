@@ -1,9 +1,9 @@
 // The opcodes that make containers, strings and functions, and the one for all that is too rare to have its own.
 #pragma once
 
-#include "eval/object/set.hpp"
+#include "eval/object/tables/set.hpp"
 #include "eval/vm/dispatch/operators.hpp"
-#include "eval/vm/generator.hpp"
+#include "eval/vm/frames/generator.hpp"
 
 namespace skerry::py::dispatch {
 

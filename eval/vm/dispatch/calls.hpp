@@ -3,7 +3,7 @@
 // before the handler does.
 #pragma once
 
-#include "eval/object/descriptors.hpp"
+#include "eval/object/classes/descriptors.hpp"
 #include "eval/vm/dispatch/frames.hpp"
 #include "eval/vm/dispatch/quick_paths.hpp"
 #include "eval/vm/dispatch/slow_paths.hpp"

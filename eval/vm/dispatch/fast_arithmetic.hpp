@@ -1,7 +1,7 @@
 // Operators on unboxed numbers, for the dispatch loop. Each gives the empty value where the general path must decide.
 #pragma once
 
-#include "eval/object/slots.hpp"
+#include "eval/object/core/slots.hpp"
 
 namespace skerry::py::fast {
 

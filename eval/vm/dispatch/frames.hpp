@@ -3,9 +3,9 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/dispatch/loop.hpp"
-#include "eval/vm/generator.hpp"
-#include "eval/vm/safe_points.hpp"
-#include "eval/vm/tracing.hpp"
+#include "eval/vm/frames/generator.hpp"
+#include "eval/vm/frames/tracing.hpp"
+#include "eval/vm/tasks/safe_points.hpp"
 
 namespace skerry::py::dispatch {
 

@@ -1,9 +1,9 @@
 #include "eval/object/prelude.hpp"
-#include "eval/object/set.hpp"
-#include "eval/vm/caches.hpp"
+#include "eval/object/tables/set.hpp"
+#include "eval/vm/dispatch/caches.hpp"
 #include "eval/vm/dispatch/slow_paths.hpp"
-#include "eval/vm/generator.hpp"
-#include "eval/vm/import.hpp"
+#include "eval/vm/frames/generator.hpp"
+#include "eval/vm/loading/import.hpp"
 
 namespace skerry::py::slow {
 namespace {

@@ -1,8 +1,8 @@
 // The opcodes that take items from an iterable: those of a `for` loop, and unpacking.
 #pragma once
 
-#include "eval/object/iterators.hpp"
-#include "eval/object/range.hpp"
+#include "eval/object/protocols/iterators.hpp"
+#include "eval/object/sequences/range.hpp"
 #include "eval/vm/dispatch/generators.hpp"
 #include "eval/vm/dispatch/operators.hpp"
 

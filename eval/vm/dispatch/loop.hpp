@@ -12,7 +12,7 @@
 #pragma once
 
 #include "eval/compile/opcodes.hpp"
-#include "eval/vm/call_stack.hpp"
+#include "eval/vm/frames/call_stack.hpp"
 
 namespace skerry::py::dispatch {
 

@@ -1,6 +1,6 @@
 // What the patterns of a `match` statement ask of their subject.
 #include "eval/object/prelude.hpp"
-#include "eval/object/set.hpp"
+#include "eval/object/tables/set.hpp"
 #include "eval/vm/dispatch/slow_paths.hpp"
 
 namespace skerry::py::slow {

@@ -1,9 +1,9 @@
 // The common cases that the dispatch loop settles without a call. None of them raises, or runs Python code.
 #pragma once
 
-#include "eval/object/class.hpp"
+#include "eval/object/classes/class.hpp"
 #include "eval/object/prelude.hpp"
-#include "eval/vm/generator.hpp"
+#include "eval/vm/frames/generator.hpp"
 
 namespace skerry::py {
 

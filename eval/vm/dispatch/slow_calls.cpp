@@ -1,9 +1,9 @@
 // The calls that the dispatch loop does not make itself: `super()`, spread arguments, and sending to any iterator.
-#include "eval/object/descriptors.hpp"
+#include "eval/object/classes/descriptors.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/dispatch/slow_paths.hpp"
-#include "eval/vm/generator.hpp"
-#include "eval/vm/tracing.hpp"
+#include "eval/vm/frames/generator.hpp"
+#include "eval/vm/frames/tracing.hpp"
 
 namespace skerry::py::slow {
 namespace {

@@ -1,5 +1,5 @@
 // Operators and slices on what is not unboxed. Each tries the common cases that need no search for a method first.
-#include "eval/object/int/boxed_int.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/dispatch/slow_paths.hpp"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "eval/compile/opcodes.hpp"
-#include "eval/vm/call_stack.hpp"
+#include "eval/vm/frames/call_stack.hpp"
 
 namespace skerry::py::slow {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/caches.hpp"
+#include "eval/vm/dispatch/caches.hpp"
 #include "eval/vm/dispatch/loop.hpp"
 #include "eval/vm/dispatch/slow_paths.hpp"
 

@@ -1,0 +1,76 @@
+#include "eval/object/core/disposal.hpp"
+
+#include "eval/object/core/attributes.hpp"
+
+namespace skerry::py {
+namespace {
+
+using disposal::block_of;
+
+// Gives finalizers and weak-reference callbacks their turn. False if the object came back to life.
+[[gnu::noinline]] bool say_farewell(ObjectSpace& interpreter, Object& object) {
+    Context& cx = *interpreter.current;
+    if (object.type->slots.finalize != nullptr && (object.marks & Object::finalized) == 0) {
+        object.count = 1;
+        if (object.type->prefix_size != 0) interpreter.collector.track(object);
+        finalize_once(cx, object);
+        if (object.immortal() || --object.count != 0) return false;
+        Collector::untrack(object);
+    }
+    if ((object.marks & Object::weakly_referenced) != 0) clear_weak_references(cx, object);
+    return true;
+}
+
+SKERRY_INLINE void release_prefix(const Type& type, Object& object) {
+    if (type.prefix_size <= sizeof(CollectorLink)) return;
+    for (Size index = 0; index < type.member_count; ++index) member_of(object, index).reset();
+    if (attribute_word(object) != nullptr) release_attributes(object);
+}
+
+SKERRY_INLINE void dismantle(ObjectSpace& interpreter, Object& object) {
+    if (disposal::is_watched(object) && !say_farewell(interpreter, object)) return;
+    // Read only now: a finalizer may have assigned `__class__`.
+    Type& type = *object.type;
+    const std::uint8_t size_class = object.size_class;
+    release_prefix(type, object);
+    if (type.destruct != nullptr) type.destruct(object);
+    interpreter.heap.release_in_class(block_of(object, type.prefix_size), size_class);
+    type.drop();
+}
+
+}  // namespace
+
+void destroy(Object& object) { object.type->dispose(object); }
+
+void disposal::finish_postponed(Context& cx) {
+    ++cx.destroy_depth;
+    while (cx.postponed != nullptr)
+        dismantle(cx.interpreter, std::exchange(cx.postponed, cx.postponed->next)->object());
+    --cx.destroy_depth;
+}
+
+void dispose_in_general(Object& object) {
+    ObjectSpace& interpreter = interpreter_of(object);
+    if (object.type->prefix_size == 0) return dismantle(interpreter, object);
+    Context& cx = *interpreter.current;
+    disposal::forget(interpreter.collector, object);
+    if (cx.destroy_depth >= disposal::deepest) [[unlikely]] {
+        CollectorLink::of(object).next = std::exchange(cx.postponed, &CollectorLink::of(object));
+        return;
+    }
+    ++cx.destroy_depth;
+    dismantle(interpreter, object);
+    if (--cx.destroy_depth == 0 && cx.postponed != nullptr) disposal::finish_postponed(cx);
+}
+
+void dispose_instance(Object& object) {
+    if (disposal::is_watched(object)) [[unlikely]]
+        return dispose_in_general(object);
+    Type& type = *object.type;
+    disposal::free_container(object, type.prefix_size, [&] {
+        release_prefix(type, object);
+        type.drop();
+    });
+}
+
+}  // namespace skerry::py

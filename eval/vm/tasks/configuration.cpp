@@ -1,0 +1,155 @@
+#include "eval/vm/tasks/configuration.hpp"
+
+#include "eval/object/binding/publication.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/object/numbers/int/boxed_int.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/vm/loading/import.hpp"
+#include "eval/vm/tasks/tasks.hpp"
+#include "eval/vm/virtual_machine.hpp"
+
+namespace skerry::py {
+namespace {
+
+struct OwnModules {
+    Ref<Module> main;
+    Ref<Module> sys;
+};
+
+Status copy_strings(Context& cx, Str& name, std::vector<std::string>& target) {
+    const Ref<> list = TRY(find_sys_attribute(cx, name));
+    if (!is<List>(list)) return ok;
+    target.clear();
+    interp::Charge charge;  // one long item may be listed many times
+    return for_each(cx, list, [&](const Ref<>& item) -> Status {
+        if (!is<Str>(item)) return ok;
+        const Ref<Bytes> text = TRY(encode_file_name(cx, item.as<Str>()));
+        if (!charge.add(cx.heap, sizeof(std::string) + text->size)) return raise_no_memory(cx);
+        target.emplace_back(text->view());
+        return ok;
+    });
+}
+
+bool flush_stream(Context& cx, Str& name, OutputSink& sink) {
+    Ref<> stream;
+    const auto flush = [&]() -> Status {
+        if (has_sys_module(cx)) stream = TRY(find_sys_attribute(cx, name));
+        if (stream.or_none().is_none()) return sink.flush(cx);
+        const Ref<> closed = TRY(find_attribute(cx, stream, "closed"_name));
+        if (closed.empty() || !TRY(is_true(cx, closed))) TRY(call_method(cx, stream, "flush"_name));
+        return ok;
+    };
+    if (!flush().failed()) return true;
+    &name == &"stdout"_name ? report_unraisable(cx, stream) : void(discard_error(cx));
+    return false;
+}
+
+}  // namespace
+
+Status set_up_interpreter(Context& cx) {
+    ObjectSpace& interpreter = cx.interpreter;
+    // The limit applies once these few objects stand: without them, not even its breach could be reported.
+    const std::size_t limit = cx.heap.limit();
+    cx.heap.set_limit(interp::Heap::no_limit);
+    interpreter.spare_error = TRY(allocate_exception(cx, type_for<MemoryError>, empty_tuple()));
+    const Ref<Module> builtins = TRY(instantiate_builtin_module(cx, "builtins"_name));
+    interpreter.builtins = builtins->dict();
+    interpreter.modules = TRY(make<Dict>(cx));
+    const Ref<Module> main = interpreter.state<OwnModules>().main = TRY(make_module(cx, "__main__"_name));
+    TRY(main->dict().set(cx, "__annotations__"_name, TRY(make<Dict>(cx))));
+    TRY(main->dict().set(cx, "__builtins__"_name, builtins));
+    TRY(interpreter.modules->set(cx, "builtins"_name, builtins));
+    TRY(interpreter.modules->set(cx, "__main__"_name, main));
+    if (const int digits = configuration_of(cx).flags.max_str_digits; digits >= 0)
+        interpreter.state<IntDigitLimit>().digits = digits;
+    // Until there is a `sys`, output goes to the sinks as plain UTF-8.
+    const Configuration& configuration = configuration_of(cx);
+    if (!configuration.io_encoding.empty() || !configuration.io_errors.empty()) TRY(sys_module(cx));
+    cx.heap.set_limit(limit);
+    return ok;
+}
+
+void Configuration::set_io_encoding(std::string_view setting) {
+    const std::size_t colon = setting.find(':');
+    io_encoding = setting.substr(0, colon);
+    if (colon != std::string_view::npos) io_errors = setting.substr(colon + 1);
+}
+
+Status check_io_encoding(Context& cx) {
+    const std::string& encoding = configuration_of(cx).io_encoding;
+    if (classify_encoding(encoding) != NativeEncoding::utf8) TRY(lookup_text_codec(cx, encoding, "codecs.open()"));
+    return ok;
+}
+
+const Configuration& configuration_of(Context& cx) { return *PythonInterpreter::of(cx).configuration; }
+
+Result<std::shared_ptr<const Configuration>> inherit_configuration(Context& cx) {
+    const std::shared_ptr<const Configuration>& own = PythonInterpreter::of(cx).configuration;
+    if (!has_sys_module(cx)) return own;
+    std::vector<std::string> path = own->path, argv = own->argv;
+    TRY(copy_strings(cx, "path"_name, path));
+    TRY(copy_strings(cx, "argv"_name, argv));
+    if (path == own->path && argv == own->argv) return own;
+    auto changed = std::make_shared<Configuration>(*own);
+    changed->path = std::move(path);
+    changed->argv = std::move(argv);
+    return std::shared_ptr<const Configuration>(std::move(changed));
+}
+
+Module& main_module(Context& cx) { return *cx.interpreter.state<OwnModules>().main; }
+
+bool has_sys_module(Context& cx) { return !cx.interpreter.state<OwnModules>().sys.empty(); }
+
+Result<Module*> sys_module(Context& cx) {
+    Ref<Module>& sys = cx.interpreter.state<OwnModules>().sys;
+    if (!sys.empty()) return sys.get();
+    sys = TRY(instantiate_builtin_module(cx, "sys"_name));
+    TRY(cx.interpreter.modules->set(cx, "sys"_name, sys));
+    return sys.get();
+}
+
+New<> VirtualMachine::find_sys_attribute(Context& cx, Str& name) const {
+    return TRY(sys_module(cx))->dict().get_name(name);
+}
+
+void wait_for_threads(Context& cx) {
+    const Ref<> threading = loaded_module(cx, "threading"_name);
+    if (!threading.empty() && call_method(cx, threading, "_shutdown"_name).failed()) report_unraisable(cx, threading);
+}
+
+void run_exit_functions(Context& cx) {
+    auto* functions = cx.interpreter.attachments.find<ExitFunctions>();
+    while (functions != nullptr && !functions->entries.empty() && !cx.killed) {
+        const Ref<Tuple> entry = functions->entries.pop();
+        if (call_unpacked(cx, (*entry)[0], (*entry)[1].as<Tuple>().values(), cast<Dict>((*entry)[2])).failed()) {
+            report_unraisable(cx, (*entry)[0], "Exception ignored in atexit callback");
+        }
+    }
+}
+
+bool flush_standard_streams(Context& cx) {
+    const bool flushed = flush_stream(cx, "stdout"_name, *configuration_of(cx).standard_output);
+    flush_stream(cx, "stderr"_name, *configuration_of(cx).standard_error);
+    return flushed;
+}
+
+// Nothing is taken apart first, so every finalizer finds its globals whole.
+void finalize_modules(Context& cx) {
+    cx.interpreter.state<ExitFunctions>().finalizing = true;
+    unfreeze_objects(cx);
+    Vector<Ref<Object>> pending;
+    for (int generation = Collector::generation_count; generation-- > 0;) {
+        CollectorLink& objects = cx.interpreter.collector.generations[generation].objects;
+        for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
+            if (link->object().type->slots.finalize != nullptr && pending.push(cx, link->object()).failed())
+                cx.raised.reset();
+        }
+    }
+    // Files close last, since other finalizers may write to them, and newest first, so a text file before its buffer.
+    for (const Ref<Object>& object : pending) {
+        if (!object->type->native->has(Type::finalized_last)) finalize_once(cx, *object);
+    }
+    while (!pending.empty()) finalize_once(cx, *pending.pop());
+}
+
+}  // namespace skerry::py

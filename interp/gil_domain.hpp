@@ -1,0 +1,45 @@
+// A GilDomain is an interpreter, as far as it is known without Python: a heap, a GIL, and the tasks that share them.
+#pragma once
+
+#include <functional>
+
+#include "interp/gil.hpp"
+#include "interp/heap.hpp"
+#include "interp/task.hpp"
+
+namespace skerry::interp {
+
+class Machine;
+
+class GilDomain : public std::enable_shared_from_this<GilDomain> {
+public:
+    explicit GilDomain(Machine& own_machine);
+    virtual ~GilDomain();
+
+    // Any thread may call these. The action must not start or end a task.
+    void for_each_task(const std::function<void(Task&)>& action);
+    // Interrupts all its tasks with a kill, and any that start later.
+    void kill();
+
+    void add_task(Task& task);
+    void remove_task(Task& task);
+
+    Machine& machine;
+    const std::uint64_t id;
+    Heap heap;
+    Gil gil;
+    Links<GilDomain> links;
+    std::string name;  // set before it runs
+
+    // The GIL guards these.
+    std::uint64_t tasks_started = 0;
+    std::uint64_t messages_sent = 0;
+    std::uint64_t messages_received = 0;
+
+private:
+    std::mutex mutex_;  // guards the rest
+    LinkedList<Task, &Task::in_interpreter> tasks_;
+    bool killed_ = false;
+};
+
+}  // namespace skerry::interp

@@ -1,0 +1,145 @@
+// `_pools`: what csp.pmap and concurrent.interpreters, which are written in Python, need beyond `csp`.
+#include <algorithm>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/reports/report.hpp"
+#include "interp/machine.hpp"
+#include "modules/csp/job.hpp"
+
+namespace skerry::py {
+namespace {
+
+using channels::Channel;
+using channels::Outcome;
+
+interp::Directory& directory(Context& cx) { return cx.interpreter.core->machine.directory; }
+
+New<> publish(Context& cx, std::string_view name, ChannelObject& given, bool closes) {
+    const std::shared_ptr<Channel> lease(given.channel.get(), [closes, held = given.channel](Channel*) mutable {
+        if (closes) held->close();
+        held.reset();
+    });
+    directory(cx).add(std::string(name), lease);
+    return wrap_channel(cx, lease);
+}
+
+New<> look_up(Context& cx, std::string_view name) {
+    const auto found = std::static_pointer_cast<Channel>(directory(cx).find(std::string(name)));
+    return found == nullptr ? New<>(none) : wrap_channel(cx, found);
+}
+
+New<> published(Context& cx) {
+    Ref<List> names = TRY(make<List>(cx));
+    for (const std::string& name : directory(cx).names()) TRY(names->append(cx, TRY(make_str(cx, name))));
+    return names;
+}
+
+// A worker that waits for work is no sign of a deadlock, so this is not noted as a `csp` call.
+New<> next_job(Context& cx, ChannelObject& jobs) {
+    channels::Message message;
+    const Outcome outcome = TRY(block(cx, interp::never, Outcome::interrupted,
+                                      [&](const interp::Wait& wait) { return jobs.channel->receive(message, wait); }));
+    return outcome == Outcome::done ? decode_message(cx, message) : New<>(none);
+}
+
+New<> sharing(Context& cx, Value value) {
+    if (!value.is_object()) return value;
+    Ref<Sharing> made = TRY(make<Sharing>(cx));
+    made->value = value;
+    return made;
+}
+
+// Taking the token and using it are one step, so that no interrupt can leave the interpreter busy with nothing to do.
+Result<bool> hand_over(Context& cx, ChannelObject& idle, ChannelObject& requests, Value request) {
+    channels::Message message = TRY(encode_message(cx, request, "request"));
+    channels::Message token;
+    if (idle.channel->try_receive(token) != Outcome::done) return false;
+    if (request.is_none()) {
+        requests.channel->close();
+        idle.channel->try_send(token);
+        return true;
+    }
+    const Outcome outcome = requests.channel->try_send(message);
+    if (outcome == Outcome::done) return true;
+    idle.channel->try_send(token);
+    if (outcome == Outcome::no_memory) return raise_no_memory(cx);
+    return false;
+}
+
+// The test and the cancel are one step, so that a cancel is never left for a later call.
+void cancel_main_unless_closed(Context& cx, ChannelObject& finished) {
+    const std::shared_ptr<PythonTask> main = PythonInterpreter::of(cx).main_task.lock();
+    if (main != nullptr && !finished.channel->closed()) main->cancel();
+}
+
+// The interpreters that this one ends from `atexit`, and not with its tasks. Any that are left at its end are
+// killed.
+struct SetApart {
+    SetApart() = default;
+    SetApart(const SetApart&) = delete;
+    SetApart& operator=(const SetApart&) = delete;
+    ~SetApart() {
+        for (const std::weak_ptr<PythonTask>& task : main_tasks) {
+            if (const std::shared_ptr<PythonTask> alive = task.lock()) alive->kill_interpreter();
+        }
+    }
+
+    std::vector<std::weak_ptr<PythonTask>> main_tasks;
+};
+
+void set_apart(Context& cx, Handle& handle) {
+    auto& apart = cx.interpreter.state<SetApart>().main_tasks;
+    if (apart.size() == apart.capacity()) {
+        std::erase_if(apart, [](const std::weak_ptr<PythonTask>& task) { return task.expired(); });
+        apart.reserve(2 * apart.size() + 1);
+    }
+    apart.push_back(handle.job);
+    // It is nearly always the last.
+    auto& children = PythonInterpreter::of(cx).children;
+    const auto is_it = [&](const std::weak_ptr<PythonTask>& child) {
+        return !child.owner_before(handle.job) && !handle.job.owner_before(child);
+    };
+    const auto found = std::find_if(children.rbegin(), children.rend(), is_it);
+    if (found != children.rend()) children.erase(std::next(found).base());
+}
+
+const BuiltinModule pools_module{
+    "_pools", [](ModuleBuilder& module) {
+        module.function(
+            "publish(name, channel, /, closes=False)\nGives an end that can be looked up until its last copy goes.",
+            publish);
+        module.function("look_up(name, /)", look_up);
+        module.function("published()", published);
+        module.function("next_number()", [](Context& cx) { return directory(cx).next_number(); });
+        module.function("next_job(jobs, /)\nNone once the channel is closed.", next_job);
+        module.function("sharing(value, /)\nSending this sends the value, and lends the memory of its memoryviews.",
+                        sharing);
+        module.function("hand_over(idle, requests, request, /)\nFalse if it is not idle. None closes `requests`.",
+                        hand_over);
+        module.function("cancel_main_unless_closed(finished, /)", cancel_main_unless_closed);
+        module.function(
+            "set_apart(handle, /)\nKeeps an interpreter running until this one's `atexit` functions have run.",
+            set_apart);
+        module.function("current_id()", [](Context& cx) { return cx.interpreter.core->id; });
+        module.function("id_of(handle, /)",
+                        [](Context&, Handle& handle) { return handle.job->identity_of_interpreter(); });
+        module.function("completion(handle, /)\nA channel that is closed once it has ended.",
+                        [](Context& cx, Handle& handle) {
+                            return wrap_channel(cx, {handle.job, &handle.job->completion});
+                        });
+        module.function("cores()", [](Context& cx) { return cx.interpreter.core->machine.cores(); });
+        module.function("format_exception(error, /)",
+                        [](Context& cx, BaseException& error) { return format_exception(cx, error); });
+    }};
+
+const BuiltinModule csp_module{
+    "csp", [](ModuleBuilder& module) {
+        module.function("pmap(fn, iterable, *, workers=None)\nA lazy, ordered map over a pool of interpreters.",
+                        [](Context& cx, Value function, Value items, Value workers) -> New<> {
+                            return call(cx, TRY(import_attribute(cx, "_skerry.parallel_map", "pmap")), function, items,
+                                        workers);
+                        });
+    }};
+
+}  // namespace
+}  // namespace skerry::py

@@ -1,0 +1,213 @@
+#include "modules/support/file_calls.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/descriptor_wait.hpp"
+#include "interp/endpoint.hpp"
+#include "interp/worker.hpp"
+#include "modules/support/buffer_list.hpp"
+
+namespace skerry::py {
+namespace {
+
+constexpr Size long_transfer = 1 << 20;
+constexpr interp::Instant slow_call = interp::millisecond / 2;
+constexpr interp::Instant cost_of_moving = interp::millisecond / 20;
+constexpr Size most_calls_moved = 1000;
+
+struct FileSpeed {
+    Size calls_to_move = 0;
+};
+
+bool has_other_tasks(Context& cx) { return !cx.task->worker().runs_one_task(); }
+
+using Kind = interp::Endpoint::Kind;
+
+// One call on a pipe, a socket or a device, which lasts as long as the kernel would have let it.
+class Transfer {
+public:
+    Transfer(const interp::Endpoint& endpoint, short events)
+        : endpoint_(endpoint), events_(events), wait_(endpoint.descriptor, events) {}
+
+    // Repeats `attempt()` until it moves something. Gives -1 if the call ends first. After some progress an error only
+    // ends it, and is left for the next call to find.
+    template <class Attempt>
+    Result<Size> step(Context& cx, bool has_progress, Attempt attempt) {
+        wait_.note_progress();
+        while (true) {
+            Size moved = 0;
+            {
+                const WithoutGil released(cx);
+                moved = attempt();
+            }
+            if (moved >= 0) return moved;
+            const bool would_block = errno == EAGAIN || errno == EINTR;
+            if (!would_block && !has_progress) return raise_os_error(cx, errno);
+            if (!would_block || !TRY(wait(cx, has_progress))) return -1;
+        }
+    }
+
+    // Repeats `attempt(total)` until all is written, or the call ends. Gives -1 if nothing could be.
+    template <class Attempt>
+    Result<Size> write_all(Context& cx, Size size, Size& total, Attempt attempt) {
+        while (true) {
+            const Size written = TRY(step(cx, total > 0, [&] { return attempt(total); }));
+            if (written < 0) return total > 0 ? total : -1;
+            total += written;
+            if (written == 0 || total == size) return total;
+            TRY(check_interrupts(cx));
+        }
+    }
+
+    [[nodiscard]] bool has_timed_out() const { return has_timed_out_; }
+
+private:
+    // False if the call is to end.
+    Result<bool> wait(Context& cx, bool has_progress) {
+        if (deadline_ == interp::at_once) {
+            const interp::Duration patience = endpoint_.patience(events_);
+            if (patience == 0) return false;
+            deadline_ = deadline_in(patience);
+        }
+        const DescriptorWait::Outcome outcome = TRY(wait_.wait(cx, deadline_, has_progress));
+        has_timed_out_ = outcome == DescriptorWait::Outcome::timed_out;
+        return outcome == DescriptorWait::Outcome::may_be_ready;
+    }
+
+    const interp::Endpoint& endpoint_;
+    short events_;
+    DescriptorWait wait_;
+    interp::Instant deadline_ = interp::at_once;  // until the first wait
+    bool has_timed_out_ = false;
+};
+
+// Gives -1 for EAGAIN, which some files under /proc and /sys do give.
+template <class Call>
+Result<Size> transfer_on_file(Context& cx, Size size, Call call) {
+    while (true) {
+        const Size moved = call_on_file(cx, call, size);
+        if (moved >= 0 || errno == EAGAIN) return moved;
+        if (errno != EINTR) return raise_os_error(cx, errno);
+        TRY(check_interrupts(cx));
+    }
+}
+
+Result<Size> read_pieces(Context& cx, int descriptor, std::span<iovec> targets, Size size) {
+    const interp::Endpoint source(descriptor);
+    if (source.kind == Kind::file || size == 0) {
+        const auto count = static_cast<int>(smaller(std::ssize(targets), INT_MAX));
+        return transfer_on_file(cx, size, [&] { return readv(descriptor, targets.data(), count); });
+    }
+    Transfer transfer(source, POLLIN);
+    const Size count = TRY(transfer.step(cx, false, [&] { return source.read(targets); }));
+    const bool terminal_timed_out = transfer.has_timed_out() && source.kind == Kind::device;
+    return terminal_timed_out ? 0 : count;
+}
+
+// There is no flag for not waiting, but what is ready takes PIPE_BUF bytes.
+ssize_t send_piece(int target, int source, off_t* offset, Size size) {
+    if (!interp::is_ready(target, POLLOUT)) {
+        errno = EAGAIN;
+        return -1;
+    }
+    return sendfile(target, source, offset, smaller(size, PIPE_BUF));
+}
+
+}  // namespace
+
+Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes) {
+    if (!has_other_tasks(cx)) return WithoutGil(cx), call(argument);
+    Size result = 0;
+    int error = 0;
+    interp::Instant taken = 0;
+    const auto timed_call = [&] {
+        const interp::Instant start = interp::now();
+        result = call(argument);
+        error = errno;
+        taken = interp::now() - start;
+    };
+    Size& calls_to_move = cx.interpreter.state<FileSpeed>().calls_to_move;
+    if (bytes >= long_transfer) {
+        run_aside(cx, timed_call);
+    } else if (calls_to_move > 0) {
+        --calls_to_move;
+        run_aside(cx, timed_call);
+    } else {
+        const WithoutGil released(cx);
+        timed_call();
+    }
+    if (bytes < long_transfer && taken >= slow_call)
+        calls_to_move = std::min(calls_to_move + taken / cost_of_moving, most_calls_moved);
+    errno = error;
+    return result;
+}
+
+Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename) {
+    bool has_no_reader = false;
+    const auto attempt = [&] {
+        struct stat status {};
+        const bool is_pipe =
+            (flags & (O_NONBLOCK | O_PATH)) == 0 && fstatat(folder, path, &status, 0) == 0 && S_ISFIFO(status.st_mode);
+        const int opened = openat(folder, path, flags | O_CLOEXEC | (is_pipe ? O_NONBLOCK : 0), mode);
+        has_no_reader = is_pipe && opened < 0 && errno == ENXIO;
+        if (is_pipe && opened >= 0) fcntl(opened, F_SETFL, flags);
+        return has_no_reader ? 0 : opened;
+    };
+    while (true) {
+        const Size descriptor = TRY(file_call(cx, attempt, filename));
+        if (!has_no_reader) return descriptor;
+        TRY(sleep_until(cx, interp::now() + 2 * interp::millisecond));
+    }
+}
+
+Status synchronize(Context& cx, int (*call)(int), int descriptor) {
+    int error = 0;
+    run_aside(cx, [&] { error = call(descriptor) == 0 ? 0 : errno; });
+    return error == 0 ? ok : raise_os_error(cx, error);
+}
+
+Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular) {
+    if (is_regular || size == 0) return transfer_on_file(cx, size, [&] { return read(descriptor, target, size); });
+    iovec whole{target, static_cast<std::size_t>(size)};
+    return read_pieces(cx, descriptor, {&whole, 1}, size);
+}
+
+Result<Size> read_descriptor(Context& cx, int descriptor, const BufferList& targets) {
+    return read_pieces(cx, descriptor, targets.pieces(), targets.size());
+}
+
+Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view bytes, bool is_regular, Size* progress) {
+    const Size size = std::ssize(bytes);
+    const auto write_to_file = [&] { return write(descriptor, bytes.data(), bytes.size()); };
+    if (is_regular) return transfer_on_file(cx, size, write_to_file);
+    const interp::Endpoint target(descriptor);
+    if (target.kind == Kind::file) return transfer_on_file(cx, size, write_to_file);
+    Size total = 0;
+    Result<Size> result = Transfer(target, POLLOUT).write_all(cx, size, total, [&](Size done) {
+        return target.write(bytes.substr(done));
+    });
+    if (progress != nullptr) *progress = total;
+    return result;
+}
+
+Result<Size> send_from_file(Context& cx, int target, int source, off_t* offset, Size size) {
+    const interp::Endpoint endpoint(target);
+    const bool is_file = endpoint.kind == Kind::file;
+    if (is_file || size == 0 || interp::is_nonblocking(target))
+        return transfer_on_file(cx, is_file ? size : 0, [&] { return sendfile(target, source, offset, size); });
+    Size total = 0;
+    return Transfer(endpoint, POLLOUT).write_all(cx, size, total, [&](Size done) {
+        return send_piece(target, source, offset, size - done);
+    });
+}
+
+}  // namespace skerry::py

@@ -1,0 +1,83 @@
+// `termios`
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/paths.hpp"
+
+namespace skerry::py {
+namespace {
+
+struct TerminalError;
+
+template <class Action>
+Status control(Context& cx, Value file, Action action) {
+    const int descriptor = TRY(descriptor_of(cx, file));
+    if (WithoutGil(cx), action(descriptor) >= 0) return ok;
+    const int error = errno;
+    return raise_object(cx, TRY(call_unpacked(cx, type_for<TerminalError>,
+                                              TRY(pack(cx, error, strerrordesc_np(error)))->values(), nullptr)));
+}
+
+New<> get_settings(Context& cx, Value file) {
+    termios mode{};
+    TRY(control(cx, file, [&](int descriptor) { return tcgetattr(descriptor, &mode); }));
+    const Ref<List> characters = TRY(make<List>(cx));
+    for (int index = 0; index < NCCS; ++index) {
+        const bool is_number = (mode.c_lflag & ICANON) == 0 && (index == VMIN || index == VTIME);
+        TRY(characters->append(
+            cx, TRY(is_number ? make_int(cx, mode.c_cc[index])
+                              : New<>(make_bytes(cx, {reinterpret_cast<char*>(mode.c_cc + index), 1})))));
+    }
+    return to_list(cx, TRY(pack(cx, mode.c_iflag, mode.c_oflag, mode.c_cflag, mode.c_lflag, cfgetispeed(&mode),
+                                cfgetospeed(&mode), characters)));
+}
+
+Status set_settings(Context& cx, Value file, int when, List& given) {
+    const Ref<Tuple> settings = TRY(to_tuple(cx, given));
+    if (settings->size != 7) return raise<TypeError>(cx, "tcsetattr, arg 3: must be 7 element list");
+    const Ref<Tuple> characters = TRY(to_tuple(cx, (*settings)[6]));
+    if (characters->size != NCCS) return raise<TypeError>(cx, "tcsetattr: attributes[6] must be {} element list", NCCS);
+    termios mode{};
+    TRY(control(cx, file, [&](int descriptor) { return tcgetattr(descriptor, &mode); }));
+    speed_t input = 0, output = 0;
+    Size index = 0;
+    for (unsigned* field : {&mode.c_iflag, &mode.c_oflag, &mode.c_cflag, &mode.c_lflag, &input, &output})
+        *field = TRY(to_int64(cx, (*settings)[index++]));
+    for (index = 0; index < NCCS; ++index) {
+        const Value item = (*characters)[index];
+        mode.c_cc[index] = is<Bytes>(item) ? item.as<Bytes>().data[0] : TRY(to_int64(cx, item));
+    }
+    return control(cx, file, [&](int descriptor) {
+        return cfsetispeed(&mode, input) < 0 || cfsetospeed(&mode, output) < 0 ? -1
+                                                                               : tcsetattr(descriptor, when, &mode);
+    });
+}
+
+template <int (*function)(int, int)>
+Status control_with(Context& cx, Value file, int argument) {
+    return control(cx, file, [&](int descriptor) { return function(descriptor, argument); });
+}
+
+void define_module(ModuleBuilder& module) {
+    module.add_type<TerminalError>();
+    SKERRY_CONSTANTS(module, B0, B300, B1200, B2400, B4800, B9600, B19200, B38400, B57600, B115200, B230400, BRKINT,
+                     CLOCAL, CREAD, CS5, CS6, CS7, CS8, CSIZE, CSTOPB, ECHO, ECHOCTL, ECHOE, ECHOK, ECHOKE, ECHONL,
+                     FIONREAD, HUPCL, ICANON, ICRNL, IEXTEN, IGNBRK, IGNCR, IGNPAR, INLCR, INPCK, ISIG, ISTRIP, IXANY,
+                     IXOFF, IXON, NCCS, NOFLSH, OCRNL, ONLCR, OPOST, PARENB, PARMRK, PARODD, TCIFLUSH, TCIOFF,
+                     TCIOFLUSH, TCION, TCOFLUSH, TCOOFF, TCOON, TCSADRAIN, TCSAFLUSH, TCSANOW, TIOCGWINSZ, TIOCSCTTY,
+                     TIOCSWINSZ, TOSTOP, VEOF, VEOL, VERASE, VINTR, VKILL, VMIN, VQUIT, VSTART, VSTOP, VSUSP, VTIME);
+    module.function("tcgetattr(fd, /)", get_settings);
+    module.function("tcsetattr(fd, when, attributes, /)", set_settings);
+    module.function("tcdrain(fd, /)", [](Context& cx, Value file) { return control(cx, file, tcdrain); });
+    module.function("tcflush(fd, queue, /)", control_with<tcflush>);
+    module.function("tcflow(fd, action, /)", control_with<tcflow>);
+    module.function("tcsendbreak(fd, duration, /)", control_with<tcsendbreak>);
+}
+
+const BuiltinError<TerminalError> error_type{"termios.error"};
+const BuiltinModule termios_module{"termios", define_module};
+
+}  // namespace
+}  // namespace skerry::py

@@ -1,0 +1,126 @@
+// `_thread._local`. It has a dict for each task, which becomes its instance dict at each access.
+#include "modules/thread/thread_local.hpp"
+
+#include "eval/object/classes/weak_reference.hpp"
+#include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/tasks.hpp"
+
+namespace skerry::py {
+namespace {
+
+struct Local : Object {
+    void visit(Visitor& visit) { visit(dicts, arguments, keywords); }
+
+    Ref<Dict> dicts;  // by the task's identity
+    Ref<Tuple> arguments;
+    Ref<Dict> keywords;
+};
+
+Value key_of_task(Context& cx) { return Value::small(static_cast<Size>(PythonTask::of(cx).identity)); }
+
+void drop_dict(Local& local, Value key) {
+    if (local.dicts.empty()) return;
+    Context& cx = *interpreter_of(local).current;
+    const Ref<> removed = local.dicts->remove(cx, key).take();
+    if (is<Dict>(removed) && attribute_word(local) == &removed.object()) release_attributes(local);
+}
+
+// The locals in which a task has a dict.
+class UsedLocals {
+public:
+    ~UsedLocals() { drop_dicts(); }
+
+    Status add(Context& cx, Local& local) {
+        key_ = key_of_task(cx);
+        if (references_.size() == references_.capacity()) {
+            remove_dead();
+            // As many must be added before the next sweep as have survived this one, so the work is linear.
+            TRY(references_.reserve(cx, 2 * references_.size()));
+        }
+        return references_.push(cx, TRY(make_weak_reference(cx, local)));
+    }
+
+    // A finalizer that runs meanwhile may use further locals.
+    void drop_dicts() {
+        while (!references_.empty()) {
+            const Ref<> local = references_.pop()->get();
+            if (!local.empty()) drop_dict(local.as<Local>(), key_);
+        }
+    }
+
+private:
+    void remove_dead() {
+        for (Size index = references_.size() - 1; index >= 0; --index) {
+            if (!references_[index]->get().empty()) continue;
+            std::swap(references_[index], references_.back());
+            references_.pop();
+        }
+    }
+
+    Value key_;
+    Vector<Ref<WeakReference>> references_;
+};
+
+bool has_initializer(const Type& type) { return type.init_function != type_for<Object>.init_function; }
+
+Status initialize(Context& cx, Local& self) {
+    const Ref<> initializer = TRY(bind_found(cx, self.type->init_function, self, *self.type));
+    TRY(call_unpacked(cx, initializer, self.arguments->values(), self.keywords.get()));
+    return ok;
+}
+
+Status switch_dict(Context& cx, Local& self, bool initializes) {
+    const Value key = key_of_task(cx);
+    const Ref<> known = TRY(self.dicts->get(cx, key));
+    if (!known.empty()) {
+        replace_instance_dict(self, known.as<Dict>());
+        return ok;
+    }
+    const Ref<Dict> fresh = TRY(make<Dict>(cx));
+    TRY(cx.state<UsedLocals>().add(cx, self));
+    TRY(self.dicts->set(cx, key, fresh));
+    if (initializes && has_initializer(*self.type) && initialize(cx, self).failed()) {
+        const ErrorAside aside(cx);
+        drop_dict(self, key);
+        return Raised{};
+    }
+    replace_instance_dict(self, *fresh);
+    return ok;
+}
+
+New<> create(Context& cx, Type& kind, Values arguments, Keywords keywords) {
+    const bool has_arguments = !arguments.empty() || keywords.dict != nullptr;
+    if (has_arguments && !has_initializer(kind))
+        return raise<TypeError>(cx, "Initialization arguments are not supported");
+    Ref<Local> made = TRY(make_as<Local>(cx, kind));
+    made->dicts = TRY(make<Dict>(cx));
+    made->arguments = TRY(tuple_from(cx, arguments));
+    made->keywords = keywords.dict;
+    TRY(switch_dict(cx, *made, false));
+    return made;
+}
+
+void define_local(TypeBuilder& type) {
+    type.flags(Type::weakly_referenceable | Type::subclassable | Type::has_dict);
+    type.property("__dict__", get_instance_dict);
+    type.constructor("(*args, **kwargs)", create);
+    type.slots.get_attribute = [](Context& cx, Value self, Str& name) -> New<> {
+        TRY(switch_dict(cx, self.as<Local>(), true));
+        return generic_get_attribute(cx, self, name);
+    };
+    type.slots.set_attribute = [](Context& cx, Value self, Str& name, Value value) -> Status {
+        TRY(switch_dict(cx, self.as<Local>(), true));
+        return generic_set_attribute(cx, self, name, value);
+    };
+}
+
+const BuiltinType<Local> local_type{"_thread._local", define_local};
+const BuiltinModule thread_module{"_thread", [](ModuleBuilder& module) { module.add_type<Local>(); }};
+
+}  // namespace
+
+void forget_thread_locals(Context& cx) {
+    if (auto* used = cx.attachments.find<UsedLocals>()) used->drop_dicts();
+}
+
+}  // namespace skerry::py
