@@ -85,8 +85,8 @@ public:
     // function(cx, T& self, ...), or `Value self`. `__init__` is an ordinary method.
     void method(std::string_view declaration, auto function) {
         // `types` takes the type of all slot wrappers from `object.__init__`.
-        add_method(declaration.starts_with("__init__(") ? type_for<SlotWrapper> : type_for<NativeMethod>, declaration,
-                   bind_method(+function));
+        Type& kind = declaration.starts_with("__init__(") ? type_for<SlotWrapper> : type_for<NativeMethod>;
+        add_method(kind, declaration, bind_method(+function));
     }
     // function(cx, Type& type, ...)
     void class_method(std::string_view declaration, auto function) {
@@ -164,7 +164,7 @@ public:
     }
     template <class... Types>
     void add_types() {
-        (add_type<Types>(), ...);
+        for (Type* type : {&type_for<Types>...}) add(type->name->latin1(), *type);
     }
     // Runs in each interpreter that imports the module, to add what is mutable or its own.
     void on_import(Initializer initializer) { initializer_ = initializer; }

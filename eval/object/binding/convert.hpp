@@ -92,7 +92,8 @@ requires std::is_integral_v<Integer>
 struct Parameter<Integer> : HeldParameter<Integer> {
     Status load(const Argument& argument) {
         if constexpr (sizeof(Integer) == 8 && std::is_unsigned_v<Integer>) {
-            return this->hold(TRY(to_uint64(argument.cx, argument.value)));
+            const std::uint64_t number = TRY(to_uint64(argument.cx, argument.value));
+            return this->hold(number);
         } else {
             const std::int64_t number = TRY(to_int64(argument.cx, argument.value));
             if (!std::in_range<Integer>(number)) {
@@ -117,7 +118,10 @@ struct Parameter<T&> {
 
 template <class T>
 struct Parameter<T*> : Parameter<T&> {
-    Status load(const Argument& argument) { return argument.omitted() ? ok : Parameter<T&>::load(argument); }
+    Status load(const Argument& argument) {
+        if (argument.omitted()) return ok;
+        return Parameter<T&>::load(argument);
+    }
     [[nodiscard]] T* get() const { return this->held; }
 };
 
@@ -147,7 +151,8 @@ template <class T>
 struct Parameter<Optional<T>> {
     Status load(const Argument& argument) {
         given = !argument.omitted();
-        return given ? inner.load(argument) : ok;
+        if (!given) return ok;
+        return inner.load(argument);
     }
     [[nodiscard]] Optional<T> get() const { return {inner.get(), given}; }
 

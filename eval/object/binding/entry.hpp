@@ -32,10 +32,11 @@ SKERRY_INLINE Self unchecked(Value self) {
 template <class Self, class Returned, class... Parameters>
 SKERRY_INLINE Returned apply(Context& cx, ErasedFunction function, Value self, Parameters... parameters) {
     if constexpr (std::is_same_v<Self, NoSelf>) {
-        return reinterpret_cast<Returned (*)(Context&, Parameters...)>(function)(cx, parameters...);
+        const auto typed = reinterpret_cast<Returned (*)(Context&, Parameters...)>(function);
+        return typed(cx, parameters...);
     } else {
-        return reinterpret_cast<Returned (*)(Context&, Self, Parameters...)>(function)(cx, unchecked<Self>(self),
-                                                                                       parameters...);
+        const auto typed = reinterpret_cast<Returned (*)(Context&, Self, Parameters...)>(function);
+        return typed(cx, unchecked<Self>(self), parameters...);
     }
 }
 
@@ -49,6 +50,20 @@ SKERRY_INLINE New<> invoke(Context& cx, ErasedFunction function, Value self, Par
     }
 }
 
+// Past this many parameters, filling in defaults is left to match_arguments, which keeps the entry small.
+inline constexpr int most_inline_defaults = 4;
+
+SKERRY_INLINE bool needs_only_defaults(const Signature& signature, const Args& args) {
+    return args.keywords == nullptr && args.count >= signature.least_plain_count &&
+           args.count <= signature.most_plain_count;
+}
+
+// `given` is how many parameters have a positional argument.
+SKERRY_INLINE Value argument_or_default(const Signature& signature, const Args& args, Size given, Size index) {
+    return index < given ? args.values[index] : signature.parameters[index].fallback;
+}
+
+// The index lets an Entry derive from several of the same type.
 template <std::size_t index, class T>
 struct Held {
     Parameter<T> parameter;
@@ -61,27 +76,26 @@ template <class Self, class Returned, std::size_t... indices, class... Parameter
 struct Entry<Self, Returned, std::index_sequence<indices...>, Parameters...> : Held<indices, Parameters>... {
     static constexpr int arity = sizeof...(Parameters);
 
+    // Matches the arguments to the parameters, converts each from left to right, and calls the function.
     static New<> run(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
-        Value matched[arity + 1];
+        const Signature& signature = spec.signature;
+        Value matched[arity + 1];  // an array may not be empty
         [[maybe_unused]] const Value* values = args.values;
-        if (const Signature& signature = spec.signature;
-            args.count != signature.direct_count || args.keywords != nullptr) {
-            if (arity <= 4 && args.keywords == nullptr && args.count >= signature.least_plain_count &&
-                args.count <= signature.most_plain_count) {
-                const Size given = smaller(args.count, signature.positional);
-                ((matched[indices] =
-                      Size{indices} < given ? args.values[indices] : signature.parameters[indices].fallback),
-                 ...);
+        if (args.count != signature.direct_count || args.keywords != nullptr) {
+            if (arity <= most_inline_defaults && needs_only_defaults(signature, args)) {
+                [[maybe_unused]] const Size given = smaller(args.count, signature.positional);
+                // NOLINTNEXTLINE(custom-*): a fold is how to do something for each of a pack
+                ((matched[indices] = argument_or_default(signature, args, given, indices)), ...);
             } else {
                 TRY(match_arguments(cx, spec, args, matched));
             }
             values = matched;
         }
         [[maybe_unused]] Entry held;
-        if ((held.Held<indices, Parameters>::parameter.load({cx, spec, args, indices, values[indices]}).failed() ||
-             ...)) {
-            return Raised{};
-        }
+        const bool failed =
+            (held.Held<indices, Parameters>::parameter.load({cx, spec, args, indices, values[indices]}).failed() ||
+             ...);
+        if (failed) return Raised{};
         return invoke<Self, Returned, Parameters...>(cx, spec.function, self,
                                                      held.Held<indices, Parameters>::parameter.get()...);
     }

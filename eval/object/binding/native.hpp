@@ -20,6 +20,9 @@ struct Signature {
         bool required = false;
     };
 
+    // Whether it has no parameter that a keyword could name, and no `**kwargs`.
+    [[nodiscard]] bool takes_no_keywords() const { return positional_only == size - (rest_index >= 0 ? 1 : 0); }
+
     const Parameter* parameters = nullptr;  // `*args` and `**kwargs` have their places too
     std::int16_t size = 0;
     std::int16_t positional = 0;

@@ -52,6 +52,8 @@ New<> create_class(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& 
 New<> create_class_quietly(Context& cx, Type& metaclass, Str& name, Tuple& bases, Dict& contents);
 // `type.__bases__ = bases`
 Status assign_bases(Context& cx, Type& type, Tuple& bases);
+// ValueError if no class may have this name.
+Status check_class_name(Context& cx, Str& name);
 // The C3 order, whatever the metaclass says.
 New<List> linearize(Context& cx, Type& type);
 // Whether an instance of one could be an instance of the other, as far as memory goes.

@@ -23,7 +23,8 @@ public:
     }
     template <class T>
     [[nodiscard]] T* find() const {
-        return index_of<T> < size_ ? static_cast<T*>(entries_[index_of<T>].state) : nullptr;
+        if (index_of<T> >= size_) return nullptr;
+        return static_cast<T*>(entries_[index_of<T>].state);
     }
 
     // Destroys them all, and any that their destructors make.

@@ -54,6 +54,7 @@ private:
 class Collector {
 public:
     static constexpr int generation_count = 3;
+    static constexpr Size default_young_threshold = 5000;
     struct Generation {
         CollectorLink objects{&objects, &objects};
         Size count = 0;  // the youngest counts allocations less releases; the others, collections of the one before
@@ -62,7 +63,7 @@ public:
         Size collected = 0;
     };
 
-    Collector() { generations[0].threshold = 5000; }
+    Collector() { generations[0].threshold = default_young_threshold; }
     Collector(const Collector&) = delete;
     Collector& operator=(const Collector&) = delete;
 

@@ -22,6 +22,9 @@ struct SharedCaches;
 class ReprGuard;
 class RunningProgram;
 
+// Versions are this far apart, so that a shape or a place in an MRO can be added to one.
+inline constexpr std::uint64_t version_step = std::uint64_t{1} << 16;
+
 class ObjectSpace {
 public:
     explicit ObjectSpace(interp::Heap& own_heap) : heap(own_heap) { heap.set_client(this, &heap_keeper); }
@@ -33,7 +36,10 @@ public:
         return attachments.get<T>();
     }
     // A number that no type or dict of this interpreter has had. Its low 16 bits are zero, to leave room for a shape.
-    std::uint64_t next_version() { return last_version_ += std::uint64_t{1} << 16; }
+    std::uint64_t next_version() {
+        last_version_ += version_step;
+        return last_version_;
+    }
 
     interp::Heap& heap;
     interp::GilDomain* core = nullptr;        // the GIL and the threads

@@ -183,7 +183,8 @@ public:
     ErrorAside(const ErrorAside&) = delete;
     ErrorAside& operator=(const ErrorAside&) = delete;
     ~ErrorAside() {
-        if (!saved_.empty() && (!cx_.killed || cx_.raised.empty())) cx_.raised = std::move(saved_);
+        const bool kill_is_pending = cx_.killed && !cx_.raised.empty();
+        if (!saved_.empty() && !kill_is_pending) cx_.raised = std::move(saved_);
     }
 
 private:

@@ -47,7 +47,8 @@ public:
         struct Counts {
             std::int32_t count;
             std::uint16_t shape;
-            std::uint8_t marks, size_class;
+            std::uint8_t marks;
+            std::uint8_t size_class;
         };
         const auto word = __builtin_bit_cast(std::uint64_t, Counts{1, 0, 0, size_class_});
         __builtin_memcpy(static_cast<void*>(&object), &word, sizeof word);
@@ -68,8 +69,9 @@ void request_collection(Context& cx);
 SKERRY_INLINE void start_tracking(Context& cx, Object& object) {
     Collector& collector = cx.interpreter.collector;
     collector.track(object);
-    if (++collector.generations[0].count > collector.generations[0].threshold || interp::stress::collects())
-        [[unlikely]]
+    Collector::Generation& young = collector.generations[0];
+    ++young.count;
+    if (young.count > young.threshold || interp::stress::collects()) [[unlikely]]
         request_collection(cx);
 }
 

@@ -62,7 +62,8 @@ Status answer_in_native_code(Context& cx, NativePlace place);
 // For native loops that may run long: lets a kill or Ctrl-C in, and after a while other tasks, threads and a cancel.
 // So it may run any Python code, and the caller must be as ready for that as for a call.
 inline Status check_interrupts(Context& cx) {
-    return cx.breaker.any() ? answer_in_native_code(cx, NativePlace::loop) : ok;
+    if (!cx.breaker.any()) return ok;
+    return answer_in_native_code(cx, NativePlace::loop);
 }
 
 }  // namespace skerry::py

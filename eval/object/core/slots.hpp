@@ -34,6 +34,11 @@ enum class CompareOp : std::uint8_t { less, less_equal, equal, not_equal, greate
 
 constexpr bool is_equality(CompareOp op) { return op == CompareOp::equal || op == CompareOp::not_equal; }
 
+// The answer to `==` or `!=`, for operands that are equal or not.
+constexpr Value equality_answer(CompareOp op, bool are_equal) {
+    return Value::boolean(are_equal == (op == CompareOp::equal));
+}
+
 // Whether `left op right` holds for two C++ values.
 template <class T>
 constexpr bool holds(CompareOp op, const T& left, const T& right) {

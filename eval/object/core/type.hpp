@@ -78,8 +78,8 @@ struct Type : Object {
         matches_self = 1U << 7,     // `case int(x)` binds the subject itself
         binds_as_method = 1U << 8,  // `obj.f(x)` may be called as `f(obj, x)`, with no bound method
         variable_size = 1U << 9,    // instances have items after the struct, so subclasses take no `__slots__`
-        finalized_last = 1U << 11,  // when the interpreter ends: a file
         keyed_only = 1U << 10,      // has `__getitem__`, but is not to be iterated through it
+        finalized_last = 1U << 11,  // when the interpreter ends: a file
         endless_source = 1U << 14,  // an iterator that walks no container, so that memory does not bound its length
     };
 

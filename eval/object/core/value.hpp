@@ -64,7 +64,11 @@ struct Object {
     }
     SKERRY_INLINE void drop();
     // The first half of `drop`. If it gives true, the caller must destroy the object.
-    [[nodiscard]] SKERRY_INLINE bool count_down() { return count >= 0 && --count == 0; }
+    [[nodiscard]] SKERRY_INLINE bool count_down() {
+        if (count < 0) return false;
+        --count;
+        return count == 0;
+    }
 };
 
 // Finalizes and frees an object whose count has reached zero. May run Python code.
@@ -76,9 +80,15 @@ SKERRY_INLINE void Object::drop() {
 
 class Value {
 public:
-    static constexpr std::int64_t largest_small = (std::int64_t{1} << 50) - 1;
-    static constexpr std::int64_t smallest_small = -(std::int64_t{1} << 50);
+    static constexpr int small_bits = 50;  // not counting the sign
+    static constexpr std::int64_t largest_small = (std::int64_t{1} << small_bits) - 1;
+    static constexpr std::int64_t smallest_small = -(std::int64_t{1} << small_bits);
     static constexpr std::uint64_t raised_bits = 1;
+    static constexpr std::uint64_t none_bits = 2;
+    static constexpr std::uint64_t false_bits = 4;
+    static constexpr std::uint64_t true_bits = false_bits | 1;
+    static constexpr std::uint64_t not_implemented_bits = 6;
+    static constexpr std::uint64_t ellipsis_bits = 7;
 
     constexpr Value() = default;
     SKERRY_INLINE Value(const Object& object) : bits_(reinterpret_cast<std::uintptr_t>(&object)) {}
@@ -86,7 +96,7 @@ public:
     SKERRY_INLINE Value(const Object* object) : bits_(reinterpret_cast<std::uintptr_t>(object)) {}
 
     SKERRY_INLINE static constexpr Value from_bits(std::uint64_t bits) { return Value(bits, 0); }
-    SKERRY_INLINE static constexpr Value boolean(bool truth) { return from_bits(truth ? 5 : 4); }
+    SKERRY_INLINE static constexpr Value boolean(bool truth) { return from_bits(truth ? true_bits : false_bits); }
     SKERRY_INLINE static constexpr bool fits_small(std::int64_t number) {
         return number >= smallest_small && number <= largest_small;
     }
@@ -101,8 +111,9 @@ public:
 
     [[nodiscard]] SKERRY_INLINE constexpr std::uint64_t bits() const { return bits_; }
     [[nodiscard]] SKERRY_INLINE constexpr bool empty() const { return bits_ == 0; }
-    [[nodiscard]] SKERRY_INLINE constexpr bool is_none() const { return bits_ == 2; }
-    [[nodiscard]] SKERRY_INLINE constexpr bool is_bool() const { return (bits_ | 1) == 5; }
+    [[nodiscard]] SKERRY_INLINE constexpr bool is_none() const { return bits_ == none_bits; }
+    [[nodiscard]] SKERRY_INLINE constexpr bool is_bool() const { return (bits_ | 1) == true_bits; }
+    // This and is_real test both ends of a range at once: what lies below it wraps round to far above.
     [[nodiscard]] SKERRY_INLINE constexpr bool is_object() const {
         return (bits_ - lowest_address) >> address_bits == 0;
     }
@@ -123,7 +134,7 @@ public:
         return *reinterpret_cast<T*>(bits_);
     }
 
-    [[nodiscard]] constexpr Value or_none() const { return empty() ? from_bits(2) : *this; }
+    [[nodiscard]] constexpr Value or_none() const { return empty() ? from_bits(none_bits) : *this; }
     [[nodiscard]] constexpr Value unless_none() const { return is_none() ? Value() : *this; }
 
     // Python's `is`.
@@ -143,17 +154,17 @@ protected:
 private:
     static constexpr std::uint64_t lowest_address = 16;
     static constexpr int address_bits = 48;
-    static constexpr std::uint64_t offset = std::uint64_t{1} << 50;
-    static constexpr std::uint64_t small_tag = std::uint64_t{0xfff8} << 48;
+    static constexpr std::uint64_t offset = std::uint64_t{1} << small_bits;
+    static constexpr std::uint64_t small_tag = std::uint64_t{0xfff8} << address_bits;
 
     SKERRY_INLINE constexpr Value(std::uint64_t bits, int /*tag*/) : bits_(bits) {}
 };
 
-inline constexpr Value none = Value::from_bits(2);
+inline constexpr Value none = Value::from_bits(Value::none_bits);
 inline constexpr Value false_value = Value::boolean(false);
 inline constexpr Value true_value = Value::boolean(true);
-inline constexpr Value not_implemented = Value::from_bits(6);
-inline constexpr Value ellipsis = Value::from_bits(7);
+inline constexpr Value not_implemented = Value::from_bits(Value::not_implemented_bits);
+inline constexpr Value ellipsis = Value::from_bits(Value::ellipsis_bits);
 
 // The empty value, hidden from the optimizer, which would turn a loop that stores two or three into a call of memset.
 SKERRY_INLINE Value opaque_empty() {

@@ -14,10 +14,14 @@ public:
     [[nodiscard]] bool empty() const { return size_ == 0; }
 
 protected:
+    static constexpr Size least_capacity = 4;
+
+    // Only the first block of a small vector is allocated inline.
     SKERRY_INLINE Status set_capacity(Context& cx, Size capacity, std::size_t element_size) {
-        if (data_ != nullptr || static_cast<std::size_t>(capacity) > interp::Heap::largest_small / element_size ||
-            (data_ = cx.heap.allocate_quickly(capacity * element_size)) == nullptr)
-            return reallocate(cx, capacity, element_size);
+        const bool is_small = static_cast<std::size_t>(capacity) <= interp::Heap::largest_small / element_size;
+        if (data_ != nullptr || !is_small) return reallocate(cx, capacity, element_size);
+        data_ = cx.heap.allocate_quickly(capacity * element_size);
+        if (data_ == nullptr) return reallocate(cx, capacity, element_size);
         capacity_ = capacity;
         return ok;
     }
@@ -41,7 +45,8 @@ public:
     ~Vector() {
         if (data_ == nullptr) return;
         if constexpr (!std::is_trivially_destructible_v<T>) {
-            for (T *const first = data(), *element = end(); element != first;) (--element)->~T();
+            T* const first = data();
+            for (T* element = end(); element != first; --element) element[-1].~T();
         }
         interp::Heap::release(data_, capacity_ * sizeof(T));
     }
@@ -54,11 +59,15 @@ public:
     SKERRY_INLINE T& operator[](Size index) const { return data()[index]; }
 
     // Room for exactly `total` elements, if there is less.
-    Status reserve(Context& cx, Size total) { return total <= capacity_ ? ok : set_capacity(cx, total, sizeof(T)); }
+    Status reserve(Context& cx, Size total) {
+        if (total <= capacity_) return ok;
+        return set_capacity(cx, total, sizeof(T));
+    }
     // Room for `more` further elements, and some to spare.
     Status make_room(Context& cx, Size more) {
         if (more <= capacity_ - size_) return ok;
-        return capacity_ == 0 ? set_capacity(cx, larger(more, 4), sizeof(T)) : grow(cx, more, sizeof(T));
+        if (capacity_ == 0) return set_capacity(cx, larger(more, least_capacity), sizeof(T));
+        return grow(cx, more, sizeof(T));
     }
     Status shrink_to(Context& cx, Size capacity) { return set_capacity(cx, capacity, sizeof(T)); }
 
@@ -67,7 +76,11 @@ public:
         push_reserved(static_cast<T&&>(element));
         return ok;
     }
-    SKERRY_INLINE void push_reserved(T element) { new (data() + size_++) T(static_cast<T&&>(element)); }
+    SKERRY_INLINE void push_reserved(T element) {
+        T* const place = data() + size_;
+        ++size_;
+        new (place) T(static_cast<T&&>(element));
+    }
     Status append(Context& cx, const T* first, Size count) {
         TRY(make_room(cx, count));
         T* target = end();
@@ -76,9 +89,10 @@ public:
         return ok;
     }
     T pop() {
-        T& last = data()[--size_];
+        --size_;
+        T& last = data()[size_];
         T element = static_cast<T&&>(last);
-        last.~T();  // NOLINT(bugprone-use-after-move)
+        last.~T();  // NOLINT(bugprone-use-after-move): what has been moved from must still be destroyed
         return element;
     }
     // New elements are value-initialized.
@@ -94,7 +108,10 @@ public:
     void clear() { Vector().swap(*this); }
 
     void visit(Visitor& visit) requires std::is_base_of_v<Ref<>, T> {
-        if (visit.clearing()) return clear();
+        if (visit.clearing()) {
+            clear();
+            return;
+        }
         for (const T& element : *this) visit.trace(element);
     }
     [[nodiscard]] Values values() const requires std::is_base_of_v<Value, T> { return {data(), size_}; }

@@ -149,7 +149,9 @@ New<> step_with_checks(Context& cx, Value iterator);
 // Empty at the end, or else fails with StopIteration. Checks for interrupts, so that every native loop can be stopped.
 SKERRY_INLINE New<> step_iterator(Context& cx, Value iterator) {
     const UnarySlot slot = iterator.is_object() ? iterator.object().type->slots.next : nullptr;
-    return (slot == nullptr || cx.stack_is_low() || cx.breaker.any() ? step_with_checks : slot)(cx, iterator);
+    const bool needs_checks = slot == nullptr || cx.stack_is_low() || cx.breaker.any();
+    const UnarySlot step = needs_checks ? step_with_checks : slot;
+    return step(cx, iterator);
 }
 // The same, but StopIteration is caught.
 SKERRY_INLINE New<> next_item(Context& cx, Value iterator) {
