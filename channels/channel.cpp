@@ -17,7 +17,7 @@
 
 #include "channels/pool.hpp"
 #include "channels/ring.hpp"
-#include "interp/worker.hpp"
+#include "interp/scheduling/worker.hpp"
 
 namespace skerry::channels {
 namespace {

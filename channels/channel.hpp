@@ -4,8 +4,8 @@
 #include <span>
 
 #include "channels/message.hpp"
-#include "interp/futex.hpp"
-#include "interp/task.hpp"
+#include "interp/scheduling/futex.hpp"
+#include "interp/scheduling/task.hpp"
 
 namespace skerry::channels {
 

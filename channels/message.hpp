@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "interp/charge.hpp"
 #include "interp/linked_list.hpp"
+#include "interp/memory/charge.hpp"
 
 namespace skerry::channels {
 

@@ -10,7 +10,7 @@
 #include <mutex>
 
 #include "channels/message.hpp"
-#include "interp/futex.hpp"
+#include "interp/scheduling/futex.hpp"
 
 namespace skerry::channels {
 

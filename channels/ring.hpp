@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "channels/message.hpp"
-#include "interp/futex.hpp"
+#include "interp/scheduling/futex.hpp"
 #include "interp/stress.hpp"
 
 namespace skerry::channels {

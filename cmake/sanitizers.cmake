@@ -11,6 +11,6 @@ endif()
 string(COMPARE EQUAL "${SKERRY_SANITIZE}" thread checks_threads)
 add_compile_definitions(SKERRY_SANITIZED=1 SKERRY_THREAD_SANITIZER=${checks_threads})
 
-# Every switch of stacks must pass through interp/sanitized_fibers.cpp, and only a static link can arrange that.
+# Every switch of stacks must pass through interp/scheduling/sanitized_fibers.cpp, which takes a static link.
 set(Boost_USE_STATIC_LIBS ON)
 add_link_options("LINKER:--wrap=make_fcontext,--wrap=jump_fcontext,--wrap=ontop_fcontext")

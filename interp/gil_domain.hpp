@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "interp/gil.hpp"
-#include "interp/heap.hpp"
-#include "interp/task.hpp"
+#include "interp/memory/heap.hpp"
+#include "interp/scheduling/gil.hpp"
+#include "interp/scheduling/task.hpp"
 
 namespace skerry::interp {
 

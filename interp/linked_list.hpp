@@ -20,17 +20,17 @@ public:
 
     // Before `place`, or last if that is null.
     void insert(T& item, T* place = nullptr) {
-        T*& before = place != nullptr ? (place->*links).previous : last_;
-        item.*links = {before, place, true};
-        (before != nullptr ? (before->*links).next : first_) = &item;
-        before = &item;
+        T* const previous = backward_link(place);
+        item.*links = {.previous = previous, .next = place, .listed = true};
+        forward_link(previous) = &item;
+        backward_link(place) = &item;
     }
     // Does nothing to an item that is in no list.
     void remove(T& item) {
         Links<T>& own = item.*links;
         if (!own.listed) return;
-        (own.previous != nullptr ? (own.previous->*links).next : first_) = own.next;
-        (own.next != nullptr ? (own.next->*links).previous : last_) = own.previous;
+        forward_link(own.previous) = own.next;
+        backward_link(own.next) = own.previous;
         own.listed = false;
     }
     // Null if it is empty.
@@ -41,6 +41,10 @@ public:
     }
 
 private:
+    // A null item stands for the list itself, which comes before its first item and after its last.
+    T*& forward_link(T* item) { return item != nullptr ? (item->*links).next : first_; }
+    T*& backward_link(T* item) { return item != nullptr ? (item->*links).previous : last_; }
+
     T* first_ = nullptr;
     T* last_ = nullptr;
 };

@@ -2,12 +2,12 @@
 // passing messages between threads that are awake, write to none of it.
 #pragma once
 
-#include "interp/cores.hpp"
 #include "interp/directory.hpp"
 #include "interp/ledger.hpp"
-#include "interp/monitor.hpp"
-#include "interp/page_pool.hpp"
-#include "interp/stack_pool.hpp"
+#include "interp/memory/page_pool.hpp"
+#include "interp/memory/stack_pool.hpp"
+#include "interp/scheduling/cores.hpp"
+#include "interp/scheduling/monitor.hpp"
 
 namespace skerry::interp {
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "interp/futex.hpp"
+#include "interp/scheduling/futex.hpp"
 
 namespace skerry::interp {
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "interp/futex.hpp"
+#include "interp/scheduling/futex.hpp"
 
 namespace skerry::interp::stress {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <cstddef>
 
-#include "interp/system_memory.hpp"
+#include "interp/memory/system_memory.hpp"
 
 namespace skerry::interp::stress {
 
@@ -22,7 +22,6 @@ inline void maybe_delay() {}
 constexpr bool collects() { return false; }
 inline void count_allocations() {}
 constexpr bool fails() { return false; }
-
 #endif
 
 }  // namespace skerry::interp::stress

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "eval/syntax/unicode.hpp"
-#include "interp/shared_buffer.hpp"
+#include "interp/memory/shared_buffer.hpp"
 #include "modules/csp/wire.hpp"
 #include "runtime/values.hpp"
 

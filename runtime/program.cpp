@@ -93,7 +93,8 @@ private:
     }
 
     void starved(interp::Machine& /*machine*/) override {
-        if (const std::shared_ptr<PythonInterpreter> home = isolate.lock()) report_no_memory(*home->configuration);
+        if (const std::shared_ptr<PythonInterpreter> home = own_interpreter.lock())
+            report_no_memory(*home->configuration);
         status.set_value(1);
         end_call();
     }

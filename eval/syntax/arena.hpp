@@ -6,7 +6,7 @@
 #include <new>
 #include <string_view>
 
-#include "interp/charge.hpp"
+#include "interp/memory/charge.hpp"
 
 namespace skerry::syntax {
 

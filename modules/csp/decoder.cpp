@@ -8,8 +8,8 @@
 #include "eval/vm/frames/call_stack.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
-#include "interp/shared_buffer.hpp"
-#include "interp/worker.hpp"
+#include "interp/memory/shared_buffer.hpp"
+#include "interp/scheduling/worker.hpp"
 #include "modules/csp/registry.hpp"
 
 namespace skerry::py {

@@ -3,7 +3,7 @@
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "interp/machine.hpp"
-#include "interp/worker.hpp"
+#include "interp/scheduling/worker.hpp"
 #include "modules/csp/encoder.hpp"
 
 namespace skerry::py::wire {

@@ -3,8 +3,8 @@
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
-#include "interp/shared_buffer.hpp"
-#include "interp/worker.hpp"
+#include "interp/memory/shared_buffer.hpp"
+#include "interp/scheduling/worker.hpp"
 
 namespace skerry::py::wire {
 

@@ -137,8 +137,11 @@ Status wait_for_members(Context& cx, Group& self, Ref<>& error) {
         const std::uint32_t accepted = accepts_cancel ? interrupt::any : interrupt::any & ~interrupt::cancel;
         const InCspCall waiting(cx, [&] { return "at the end of a group for " + describe_handle(member); });
         channels::Message nothing;
-        const Outcome outcome = member->job->completion.receive(nothing, {*cx.task, deadline, accepted});
-        cx.interpreter.current = &cx;
+        Outcome outcome{};
+        {
+            const SwitchScope switching(cx);
+            outcome = member->job->completion.receive(nothing, {*cx.task, deadline, accepted});
+        }
         if (outcome == Outcome::timed_out) break;
         if (outcome != Outcome::interrupted) continue;
         if (accepts_cancel && cx.task->take_interrupt(interrupt::cancel)) {

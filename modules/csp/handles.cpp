@@ -258,7 +258,7 @@ New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& 
                         : policy->equals("classic") ? interp::Gil::Policy::classic
                                                     : interp::Gil::Policy::responsive;
     child->gil.set_interval(job->configuration->switch_interval);
-    job->isolate = child;
+    job->own_interpreter = child;
     if (deadline != interp::never) {
         job->time_limit = parent.machine.monitor.set_alarm(deadline, [job] {
             job->timed_out = true;

@@ -7,8 +7,8 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/vm/tasks/blocking.hpp"
-#include "interp/nudge.hpp"
-#include "interp/worker.hpp"
+#include "interp/descriptors/nudge.hpp"
+#include "interp/scheduling/worker.hpp"
 #include "modules/posix/usage.hpp"
 #include "modules/support/paths.hpp"
 

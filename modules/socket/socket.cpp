@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "eval/object/prelude.hpp"
-#include "interp/endpoint.hpp"
+#include "interp/descriptors/endpoint.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {

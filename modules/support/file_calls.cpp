@@ -12,8 +12,8 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/descriptor_wait.hpp"
-#include "interp/endpoint.hpp"
-#include "interp/worker.hpp"
+#include "interp/descriptors/endpoint.hpp"
+#include "interp/scheduling/worker.hpp"
 #include "modules/support/buffer_list.hpp"
 
 namespace skerry::py {

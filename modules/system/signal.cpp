@@ -12,8 +12,8 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/descriptor_wait.hpp"
 #include "eval/vm/tasks/tasks.hpp"
+#include "interp/descriptors/nudge.hpp"
 #include "interp/machine.hpp"
-#include "interp/nudge.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
@@ -161,9 +161,12 @@ const BuiltinModule signal_module{
                         [](Context& cx, int number, Value) { return check_number(cx, number); });
         module.function("alarm(seconds, /)", [](Context&, unsigned seconds) { return alarm(seconds); });
         module.function("pause()", [](Context& cx) -> Status {
-            const int outcome = interp::sleep({*cx.task, interp::never - 1, accepted_interrupts(cx)});
-            cx.interpreter.current = &cx;
-            return outcome == interp::interrupted ? answer_interrupts_at_wait(cx) : ok;
+            {
+                const SwitchScope switching(cx);
+                const int outcome = interp::sleep({*cx.task, interp::never - 1, accepted_interrupts(cx)});
+                if (outcome != interp::interrupted) return ok;
+            }
+            return answer_interrupts_at_wait(cx);
         });
         module.function(
             "setitimer(which, seconds, interval=0.0, /)",

@@ -8,7 +8,7 @@
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/object/text/locale.hpp"
 #include "eval/vm/tasks/blocking.hpp"
-#include "interp/worker.hpp"
+#include "interp/scheduling/worker.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {

@@ -3,7 +3,8 @@
 // -DNOTIFY: Condition in modules/lib/_skerry/conditions.py, as a queue or a semaphore uses it. Two tasks each wait for
 //           an item, and the first is cancelled at any moment. With -DEVENT it is used as an Event is, set and cleared.
 // -DJOIN:   Thread.join in adapt_threading.py, by two tasks, of which the first is cancelled.
-// -DGROUP:  the counting of requests in interp/task.cpp, as modules/csp/group.cpp uses it, and the start of a job.
+// -DGROUP:  the counting of requests in interp/scheduling/task.cpp, as modules/csp/group.cpp uses it, and the
+//           start of a job.
 //
 // Abstracted: parking is a wait for a condition, and a cancel lands at any of the places where it may.
 #include "common.pml"

@@ -1,4 +1,5 @@
-// The GIL's hand-off: Gil::take, wait_for_turn and drop in interp/gil.cpp, under either policy (-DRESPONSIVE).
+// The GIL's hand-off: Gil::take, wait_for_turn and drop in interp/scheduling/gil.cpp, under either policy
+// (-DRESPONSIVE).
 //
 // A holder lets go of its own accord or computes until it is asked to. It may then leave for good, as the visitor of
 // Gil::inspect does. So does a waiter that is cancelled: it keeps its place, takes the GIL, drops it and is gone.

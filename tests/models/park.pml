@@ -1,4 +1,5 @@
-// Parking and waking: Task in interp/task.cpp, and Worker's park, inbox, timers and sleep in interp/worker.cpp.
+// Parking and waking: Task in interp/scheduling/task.cpp, and Worker's park, inbox, timers and sleep in
+// interp/scheduling/worker.cpp.
 //
 // The tasks of one worker wait again and again. Each has a waker on another thread, which hands it something. The first
 // also has deadlines, and a thread that cancels it. Any of those threads may stop at any time. The worker sleeps on its

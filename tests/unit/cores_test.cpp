@@ -1,5 +1,5 @@
 // Reading the quota of CPU time, from trees of files that are laid out like /proc and /sys.
-#include "interp/cores.hpp"
+#include "interp/scheduling/cores.hpp"
 
 #include <sched.h>
 

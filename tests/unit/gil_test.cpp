@@ -1,5 +1,5 @@
 // Each step of the GIL's protocol, on a clock that moves only when the test says so.
-#include "interp/gil.hpp"
+#include "interp/scheduling/gil.hpp"
 
 #include <catch2/catch.hpp>
 #include <thread>

@@ -1,11 +1,11 @@
 // An interpreter's memory: what is counted, and the limit.
-#include "interp/heap.hpp"
+#include "interp/memory/heap.hpp"
 
 #include <catch2/catch.hpp>
 #include <cstring>
 #include <random>
 
-#include "interp/page_pool.hpp"
+#include "interp/memory/page_pool.hpp"
 
 namespace skerry::interp {
 namespace {

@@ -1,5 +1,5 @@
 // When a thread spins for an answer, and when it does not.
-#include "interp/spinner.hpp"
+#include "interp/scheduling/spinner.hpp"
 
 #include <catch2/catch.hpp>
 

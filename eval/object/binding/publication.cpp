@@ -10,7 +10,7 @@
 #include "eval/object/core/names.hpp"
 #include "eval/object/sequences/tuple.hpp"
 #include "eval/object/tables/dict.hpp"
-#include "interp/page_pool.hpp"
+#include "interp/memory/page_pool.hpp"
 
 namespace skerry::py {
 namespace {

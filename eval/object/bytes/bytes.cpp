@@ -1,6 +1,6 @@
 #include "eval/object/bytes/bytes_methods.hpp"
 #include "eval/object/bytes/memory_view.hpp"
-#include "interp/shared_buffer.hpp"
+#include "interp/memory/shared_buffer.hpp"
 
 namespace skerry::py {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "eval/object/core/collection_hooks.hpp"
 #include "eval/object/prelude.hpp"
-#include "interp/shared_buffer.hpp"
+#include "interp/memory/shared_buffer.hpp"
 
 namespace skerry::py {
 namespace {

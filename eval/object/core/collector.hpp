@@ -5,7 +5,7 @@
 #pragma once
 
 #include "eval/object/core/value.hpp"
-#include "interp/heap.hpp"
+#include "interp/memory/heap.hpp"
 
 namespace skerry::py {
 

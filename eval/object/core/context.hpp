@@ -6,8 +6,8 @@
 #include "eval/object/core/collector.hpp"
 #include "eval/object/core/name_table.hpp"
 #include "eval/object/core/result.hpp"
-#include "interp/eval_breaker.hpp"
-#include "interp/heap.hpp"
+#include "interp/memory/heap.hpp"
+#include "interp/scheduling/eval_breaker.hpp"
 
 namespace skerry::interp {
 class GilDomain;
@@ -44,7 +44,8 @@ public:
     interp::Heap& heap;
     interp::GilDomain* core = nullptr;        // the GIL and the threads
     const RunningProgram* program = nullptr;  // null while built-ins are published, when no Python code runs
-    // The task that is running. Finalizers run in it, so whatever switches tasks or takes the GIL must set this.
+    // The task that is running. Finalizers run in it, so a task sets this as it starts, and by a SwitchScope after
+    // that.
     Context* current = nullptr;
     Collector collector;
     NameTable names;
@@ -125,6 +126,20 @@ public:
     int origin_depth = 0;                // how many frames a new coroutine notes as its `cr_origin`
     CollectorLink* postponed = nullptr;  // dead containers that wait for the stack to unwind: see destroy
     Attachments attachments;
+};
+
+// Goes round anything that may let another task or thread of the interpreter run: parking, yielding, or letting go of
+// the GIL. Whoever ran has made itself the current context, so the end of the scope makes this task current again.
+// Between the switch and that end, no object may be released: its finalizer would run in the other's context.
+class SwitchScope {
+public:
+    SKERRY_INLINE explicit SwitchScope(Context& cx) : cx_(cx) {}
+    SwitchScope(const SwitchScope&) = delete;
+    SwitchScope& operator=(const SwitchScope&) = delete;
+    SKERRY_INLINE ~SwitchScope() { cx_.interpreter.current = &cx_; }
+
+private:
+    Context& cx_;
 };
 
 // The interpreter that owns an object, which must not be immortal. For destructors, which have no Context.

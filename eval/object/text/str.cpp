@@ -4,7 +4,7 @@
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
-#include "interp/shared_buffer.hpp"
+#include "interp/memory/shared_buffer.hpp"
 
 namespace skerry::py {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/descriptor_wait.hpp"
-#include "interp/endpoint.hpp"
+#include "interp/descriptors/endpoint.hpp"
 
 namespace skerry::py {
 namespace {

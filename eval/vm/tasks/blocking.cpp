@@ -6,7 +6,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
-#include "interp/worker.hpp"
+#include "interp/scheduling/worker.hpp"
 
 namespace skerry::py {
 
@@ -51,7 +51,7 @@ Result<bool> wait_for_descriptor(Context& cx, int descriptor, short events, inte
     return true;
 }
 
-WithoutGil::WithoutGil(Context& cx) : cx_(cx) {
+WithoutGil::WithoutGil(Context& cx) : cx_(cx), switching_(cx) {
     cx_.task->worker().trace_pause(false);
     cx_.interpreter.core->gil.drop(cx_.task->worker());
 }
@@ -59,7 +59,6 @@ WithoutGil::WithoutGil(Context& cx) : cx_(cx) {
 WithoutGil::~WithoutGil() {
     const int saved = errno;
     cx_.interpreter.core->gil.take(cx_.task->worker());
-    cx_.interpreter.current = &cx_;
     errno = saved;
 }
 
@@ -80,8 +79,8 @@ void run_aside(Context& cx, void (*work)(void*), void* argument) {
     } catch (const std::exception&) {  // no thread, or no memory
         work_and_wake();
     }
+    const SwitchScope switching(cx);
     task.park(interp::never - 1);  // a deadline, so that this does not look like a deadlock
-    cx.interpreter.current = &cx;
     if (helper.joinable()) helper.join();
 }
 

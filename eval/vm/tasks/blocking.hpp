@@ -3,7 +3,7 @@
 
 #include "eval/object/core/errors.hpp"
 #include "eval/vm/tasks/safe_points.hpp"
-#include "interp/task.hpp"
+#include "interp/scheduling/task.hpp"
 
 struct pollfd;
 
@@ -20,10 +20,14 @@ std::uint32_t accepted_interrupts(Context& cx);
 template <class Outcome, class Attempt>
 Result<Outcome> block(Context& cx, interp::Instant deadline, Outcome interrupted, Attempt attempt) {
     while (true) {
-        const Outcome outcome = attempt(interp::Wait{
-            *cx.task, deadline, cx.task->pending() == 0 ? interp::interrupt::any : accepted_interrupts(cx)});
-        cx.interpreter.current = &cx;
-        if (outcome != interrupted) return outcome;
+        // Finding out whether a cancel may land takes a look at the frames, so it is left until there is an interrupt.
+        const bool is_undisturbed = cx.task->pending() == 0;
+        const std::uint32_t accepted = is_undisturbed ? interp::interrupt::any : accepted_interrupts(cx);
+        {
+            const SwitchScope switching(cx);
+            const Outcome outcome = attempt(interp::Wait{*cx.task, deadline, accepted});
+            if (outcome != interrupted) return outcome;
+        }
         TRY(answer_interrupts_at_wait(cx));
     }
 }
@@ -47,6 +51,7 @@ public:
 
 private:
     Context& cx_;
+    SwitchScope switching_;  // ends after the destructor has taken the GIL back
 };
 
 // Runs slow native work without the GIL, and on another thread if this one has other tasks to run.

@@ -9,8 +9,8 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
-#include "interp/endpoint.hpp"
-#include "interp/worker.hpp"
+#include "interp/descriptors/endpoint.hpp"
+#include "interp/scheduling/worker.hpp"
 
 namespace skerry::py {
 namespace {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "eval/object/core/errors.hpp"
-#include "interp/task.hpp"
+#include "interp/scheduling/task.hpp"
 
 namespace skerry::py {
 

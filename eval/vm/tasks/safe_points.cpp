@@ -8,7 +8,7 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "eval/vm/virtual_machine.hpp"
-#include "interp/worker.hpp"
+#include "interp/scheduling/worker.hpp"
 
 namespace skerry::py {
 namespace {
@@ -96,13 +96,13 @@ Status answer_interrupts(Context& cx, Place place) {
 Status answer_requests(Context& cx, Place place) {
     end_stretch(cx);
     if (cx.breaker.has(Request::drop_gil)) {
+        const SwitchScope switching(cx);
         cx.task->worker().trace_pause(false);
         cx.interpreter.core->gil.pass_on(cx.task->worker());
-        cx.interpreter.current = &cx;
     }
     if (cx.breaker.take(Request::tick) && cx.host_frames == 0) {
+        const SwitchScope switching(cx);
         cx.task->worker().on_tick();
-        cx.interpreter.current = &cx;
     }
     if (cx.breaker.take(Request::collect)) collect_if_due(cx);
     return cx.breaker.has(Request::interrupt) ? answer_interrupts(cx, place) : ok;

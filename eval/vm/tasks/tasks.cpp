@@ -43,9 +43,9 @@ class Steward final : public PythonTask {
         for (bool killed = false; !killed || !arrivals.tasks.empty();) {
             if (arrivals.tasks.empty()) killed = wait_in(cx, arrivals.steward, interp::never).failed();
             for (const std::shared_ptr<PythonTask>& task : std::exchange(arrivals.tasks, {})) {
+                const SwitchScope switching(cx);
                 // With no memory for a stack, try again when some may have been freed.
                 while (!worker().start(task, true)) interp::sleep({*this, interp::now() + 10 * interp::millisecond, 0});
-                cx.interpreter.current = &cx;
             }
         }
         arrivals.has_steward = false;
@@ -84,8 +84,8 @@ void stop_tasks(Context& cx, Pick concerned, std::uint32_t how, interp::Instant 
     // Counting takes a walk, so it is done again only when as many have ended as were found.
     for (Size left = isolate.live_tasks > 1 ? count(true) : 0; left > 0; left = count(how == interp::interrupt::kill)) {
         for (const std::uint64_t goal = isolate.ended_tasks + left; isolate.ended_tasks < goal;) {
+            const SwitchScope switching(cx);
             const int outcome = isolate.task_ended.wait({*cx.task, deadline, 0});
-            cx.interpreter.current = &cx;
             if (outcome != 0) return;
         }
     }
@@ -106,8 +106,8 @@ void stop_all(Context& cx, Pick concerned, std::uint32_t how, interp::Duration p
     for (const std::shared_ptr<PythonTask>& child : children)
         how == interp::interrupt::kill ? child->kill_interpreter() : child->cancel();
     stop_tasks(cx, concerned, how, deadline);
+    const SwitchScope switching(cx);
     for (const std::shared_ptr<PythonTask>& child : children) child->wait_until_ended({*cx.task, deadline, 0});
-    cx.interpreter.current = &cx;
 }
 
 void describe_interpreter(PythonInterpreter& isolate, std::string& text) {
@@ -187,7 +187,7 @@ void PythonTask::run(const void* stack_limit) {
 }
 
 void PythonTask::kill_interpreter() const {
-    if (const std::shared_ptr<PythonInterpreter> alive = isolate.lock()) alive->kill();
+    if (const std::shared_ptr<PythonInterpreter> alive = own_interpreter.lock()) alive->kill();
 }
 
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
@@ -210,7 +210,7 @@ Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
 
 bool start_main_task(const std::shared_ptr<PythonInterpreter>& isolate, const std::shared_ptr<PythonTask>& main) {
     main->kind = Kind::main;
-    if (main->isolate.expired()) main->isolate = isolate;  // a time limit may already be reading it
+    if (main->own_interpreter.expired()) main->own_interpreter = isolate;  // a time limit may already be reading it
     main->home_ = isolate.get();
     main->identity = PythonTask::first_identity(*isolate);
     isolate->main_task = main;

@@ -78,8 +78,8 @@ public:
     [[nodiscard]] std::string describe_place() const override;
 
     Kind kind = Kind::task;
-    std::weak_ptr<PythonInterpreter> isolate;  // of a main task
-    std::uint64_t identity = 0;                // _thread.get_ident()
+    std::weak_ptr<PythonInterpreter> own_interpreter;  // of a main task
+    std::uint64_t identity = 0;                        // _thread.get_ident()
 
     interp::Charge charge;  // for this object, which a handle keeps after the task has ended
 
