@@ -8,37 +8,77 @@
 namespace skerry::unicode {
 
 inline constexpr char32_t largest = 0x10ffff;
+inline constexpr char32_t largest_ascii = 0x7f;
+inline constexpr char32_t largest_latin1 = 0xff;
+inline constexpr char32_t largest_basic = 0xffff;  // of the Basic Multilingual Plane
+inline constexpr char32_t replacement_character = 0xfffd;
 inline constexpr char32_t no_character = 0xffffffff;
 
-constexpr bool is_surrogate(char32_t c) { return c - 0xd800 < 0x800; }
-constexpr bool is_high_surrogate(char32_t c) { return c - 0xd800 < 0x400; }
-constexpr bool is_low_surrogate(char32_t c) { return c - 0xdc00 < 0x400; }
-// The two units of UTF-16 for a character above U+FFFF.
-constexpr char32_t high_surrogate_of(char32_t c) { return 0xd7c0 + (c >> 10); }
-constexpr char32_t low_surrogate_of(char32_t c) { return 0xdc00 + (c & 0x3ff); }
-constexpr char32_t join_surrogates(char32_t high, char32_t low) { return ((high - 0xd7c0) << 10) + (low - 0xdc00); }
-constexpr bool is_hangul_syllable(char32_t c) { return c >= 0xac00 && c <= 0xd7a3; }
-constexpr bool is_ascii_digit(char32_t c) { return c - '0' < 10; }
-constexpr bool is_ascii_lower(char32_t c) { return c - 'a' < 26; }
-constexpr bool is_ascii_upper(char32_t c) { return c - 'A' < 26; }
-constexpr bool is_ascii_letter(char32_t c) { return is_ascii_lower(c | 0x20); }
+// One comparison does, since what is below `first` wraps round to a large number.
+[[gnu::always_inline]] constexpr bool is_between(char32_t c, char32_t first, char32_t last) {
+    return c - first <= last - first;
+}
+
+// UTF-16 writes a character above U+FFFF as two surrogates, each with ten bits of its distance from U+10000.
+inline constexpr char32_t first_supplementary = 0x10000;
+inline constexpr char32_t first_high_surrogate = 0xd800;
+inline constexpr char32_t first_low_surrogate = 0xdc00;
+inline constexpr char32_t last_surrogate = 0xdfff;
+inline constexpr int surrogate_bits = 10;
+
+constexpr bool is_surrogate(char32_t c) { return is_between(c, first_high_surrogate, last_surrogate); }
+constexpr bool is_high_surrogate(char32_t c) { return is_between(c, first_high_surrogate, first_low_surrogate - 1); }
+constexpr bool is_low_surrogate(char32_t c) { return is_between(c, first_low_surrogate, last_surrogate); }
+constexpr char32_t high_surrogate_of(char32_t c) {
+    return first_high_surrogate + ((c - first_supplementary) >> surrogate_bits);
+}
+constexpr char32_t low_surrogate_of(char32_t c) { return first_low_surrogate + c % (1U << surrogate_bits); }
+constexpr char32_t join_surrogates(char32_t high, char32_t low) {
+    return first_supplementary + ((high - first_high_surrogate) << surrogate_bits) + (low - first_low_surrogate);
+}
+
+inline constexpr char32_t first_hangul_syllable = 0xac00;
+inline constexpr char32_t last_hangul_syllable = 0xd7a3;
+constexpr bool is_hangul_syllable(char32_t c) { return is_between(c, first_hangul_syllable, last_hangul_syllable); }
+
+inline constexpr char32_t ascii_case_bit = 'a' - 'A';
+constexpr bool is_ascii_digit(char32_t c) { return is_between(c, '0', '9'); }
+constexpr bool is_ascii_lower(char32_t c) { return is_between(c, 'a', 'z'); }
+constexpr bool is_ascii_upper(char32_t c) { return is_between(c, 'A', 'Z'); }
+constexpr bool is_ascii_letter(char32_t c) { return is_ascii_lower(c | ascii_case_bit); }
 constexpr bool is_ascii_alphanumeric(char32_t c) { return is_ascii_letter(c) || is_ascii_digit(c); }
-constexpr bool is_ascii_space(char32_t c) { return c == ' ' || c - '\t' < 5; }  // as bytes.isspace
-constexpr char32_t to_ascii_lower(char32_t c) { return is_ascii_upper(c) ? c | 0x20 : c; }
-constexpr char32_t to_ascii_upper(char32_t c) { return is_ascii_lower(c) ? c & ~0x20U : c; }
+constexpr bool is_ascii_printable(char32_t c) { return is_between(c, ' ', '~'); }
+constexpr bool is_ascii_space(char32_t c) { return c == ' ' || is_between(c, '\t', '\r'); }  // as bytes.isspace
+constexpr char32_t to_ascii_lower(char32_t c) { return is_ascii_upper(c) ? c | ascii_case_bit : c; }
+constexpr char32_t to_ascii_upper(char32_t c) { return is_ascii_lower(c) ? c & ~ascii_case_bit : c; }
 // -1 for any other character.
 constexpr int hex_digit_value(char32_t c) {
     if (is_ascii_digit(c)) return static_cast<int>(c - '0');
-    return (c | 0x20) - 'a' < 6 ? static_cast<int>((c | 0x20) - 'a' + 10) : -1;
+    const char32_t letter = c | ascii_case_bit;
+    return is_between(letter, 'a', 'f') ? static_cast<int>(letter - 'a' + 10) : -1;
+}
+// What follows the backslash for a backslash, a line feed, a carriage return or a tab. Zero for any other character.
+constexpr char32_t escape_letter(char32_t c) {
+    switch (c) {
+        case '\\': return '\\';
+        case '\n': return 'n';
+        case '\r': return 'r';
+        case '\t': return 't';
+        default: return 0;
+    }
 }
 
 // The predicates of str's methods.
 constexpr bool is_space(char32_t c) {
-    if (c <= ' ') return c >= 0x1c || c - '\t' < 5;
-    if (c < 0x1680) return c == 0x85 || c == 0xa0;
-    return c == 0x1680 || c - 0x2000 < 11 || c - 0x2028 < 2 || c == 0x202f || c == 0x205f || c == 0x3000;
+    if (c <= ' ') return c >= U'\x1c' || is_between(c, '\t', '\r');
+    if (c < U'\u1680') return c == U'\x85' || c == U'\xa0';
+    return c == U'\u1680' || is_between(c, U'\u2000', U'\u200a') || is_between(c, U'\u2028', U'\u2029') ||
+           c == U'\u202f' || c == U'\u205f' || c == U'\u3000';
 }
-constexpr bool is_line_break(char32_t c) { return c - '\n' < 4 || c - 0x1c < 3 || c == 0x85 || c - 0x2028 < 2; }
+constexpr bool is_line_break(char32_t c) {
+    return is_between(c, '\n', '\r') || is_between(c, U'\x1c', U'\x1e') || c == U'\x85' ||
+           is_between(c, U'\u2028', U'\u2029');
+}
 bool is_alphabetic(char32_t c);
 bool is_alphanumeric(char32_t c);
 bool is_decimal(char32_t c);
@@ -64,15 +104,32 @@ int map_case(Case target, char32_t c, char32_t (&mapped)[longest_case_mapping]);
 char32_t to_lower(char32_t c);
 char32_t to_upper(char32_t c);
 
+// In UTF-8, a character's first byte starts with as many ones as it has bytes. Each of the others is a mark and six
+// bits.
+inline constexpr int longest_utf8 = 4;
+inline constexpr unsigned continuation_mark = 0x80;
+inline constexpr unsigned continuation_mask = 0x3f;
+inline constexpr int continuation_bits = 6;
+
+constexpr int utf8_size(char32_t c) {
+    constexpr char32_t largest_in_two_bytes = 0x7ff;
+    if (c <= largest_ascii) return 1;
+    if (c <= largest_in_two_bytes) return 2;
+    return c <= largest_basic ? 3 : 4;
+}
 // Writes one to four bytes, and gives the count. Surrogates are encoded like any other character.
 constexpr int encode_utf8(char32_t c, char* bytes) {
-    if (c < 0x80) {
+    if (c <= largest_ascii) {
         bytes[0] = static_cast<char>(c);
         return 1;
     }
-    const int count = c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
-    for (int index = count - 1; index > 0; --index, c >>= 6) bytes[index] = static_cast<char>(0x80 | (c & 0x3f));
-    bytes[0] = static_cast<char>((0xff00 >> count) | c);
+    const int count = utf8_size(c);
+    for (int index = count - 1; index > 0; --index) {
+        bytes[index] = static_cast<char>(continuation_mark | (c & continuation_mask));
+        c >>= continuation_bits;
+    }
+    const unsigned leading_ones = ~(0xffU >> count);
+    bytes[0] = static_cast<char>(leading_ones | c);
     return count;
 }
 // Reads one character from a non-empty range and steps over it. Accepts surrogates. For malformed bytes it gives

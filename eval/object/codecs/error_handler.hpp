@@ -20,6 +20,7 @@ public:
     Raised refuse() { return raise_object(cx_, error_); }
 
 private:
+    Status prepare_error(Type& type, Value object, Size start, Size end, std::string_view reason);
     New<> consult(Type& type, Value object, Size length, Size start, Size& end, std::string_view reason);
 
     Context& cx_;
@@ -30,26 +31,37 @@ private:
     Ref<> original_;
 };
 
-// Encodes character by character. `Result<bool> put(char32_t, Vector<char>&)` says whether it could.
+// codecs.register_error
+Status register_error_handler(Context& cx, Str& name, Value handler);
+
+// Encodes character by character. `Result<bool> put(char32_t, Vector<char>&)` says whether it could. A run of
+// characters that it refuses is one error, and a str that replaces them is encoded in its turn.
 template <class Put>
 New<Bytes> encode_each(Context& cx, Str& text, std::string_view encoding, std::string_view errors,
                        std::string_view reason, Put put) {
+    constexpr Size spare_room = 8;
     Vector<char> output;
-    TRY(output.reserve(cx, text.length + 8));
+    TRY(output.reserve(cx, text.length + spare_room));
     CodecErrors handler(cx, encoding, errors);
     for (Size position = 0; position < text.length;) {
-        if (TRY(put(text[position++], output))) continue;
-        const Size start = position - 1, size = output.size();
+        const Size start = position;
+        ++position;
+        if (TRY(put(text[start], output))) continue;
+
+        // The character that ends the run is written by being tried, so it is taken back.
+        const Size written = output.size();
         while (position < text.length && !TRY(put(text[position], output))) ++position;
-        output.set_size(size);
+        output.set_size(written);
+
         const Ref<> replacement = TRY(handler.on_encode(text, start, position, reason));
         if (const Bytes* bytes = cast<Bytes>(replacement)) {
             TRY(output.append(cx, bytes->data, bytes->size));
             continue;
         }
-        if (encoding == "utf-8" && !replacement.as<Str>().ascii) return handler.refuse();
-        for (Size index = 0; index < replacement.as<Str>().length; ++index) {
-            if (!TRY(put(replacement.as<Str>()[index], output))) return handler.refuse();
+        const Str& characters = replacement.as<Str>();
+        if (encoding == "utf-8" && !characters.ascii) return handler.refuse();
+        for (Size index = 0; index < characters.length; ++index) {
+            if (!TRY(put(characters[index], output))) return handler.refuse();
         }
     }
     return make_bytes(cx, {output.begin(), output.end()});

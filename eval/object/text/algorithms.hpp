@@ -17,13 +17,15 @@ Char* copy_run(Run<Char> source, Char* target) {
 inline void fill_repeated(char* target, Size size, const void* unit, Size unit_size) {
     if (size == 0) return;
     __builtin_memmove(target, unit, unit_size);
-    for (Size filled = unit_size; filled < size; filled *= 2)
+    for (Size filled = unit_size; filled < size; filled *= 2) {
         __builtin_memcpy(target + filled, target, smaller(filled, size - filled));
+    }
 }
 
 template <class Char, class IsSpace, class Emit>
 Status split_words(Run<Char> text, Size most, IsSpace is_space, Emit emit) {
-    for (Size position = 0, done = 0;; ++done) {
+    Size position = 0;
+    for (Size done = 0;; ++done) {
         while (position < text.size && is_space(text[position])) ++position;
         if (position == text.size) return ok;
         if (done == most) return emit(position, text.size);
@@ -36,7 +38,8 @@ Status split_words(Run<Char> text, Size most, IsSpace is_space, Emit emit) {
 // Emits the last piece first.
 template <class Char, class IsSpace, class Emit>
 Status split_words_backward(Run<Char> text, Size most, IsSpace is_space, Emit emit) {
-    for (Size position = text.size, done = 0;; ++done) {
+    Size position = text.size;
+    for (Size done = 0;; ++done) {
         while (position > 0 && is_space(text[position - 1])) --position;
         if (position == 0) return ok;
         if (done == most) return emit(0, position);
@@ -100,24 +103,30 @@ Window strip(Run<Char> text, Side side, IsUnwanted is_unwanted) {
 // The size after `times` replacements, which come from count(). -1 on overflow.
 inline Size replaced_size(Size size, Size old_size, Size new_size, Size times) {
     Size total = 0;
-    const bool overflow =
-        __builtin_mul_overflow(new_size - old_size, times, &total) || __builtin_add_overflow(total, size, &total);
-    return overflow ? -1 : total;
+    if (__builtin_mul_overflow(new_size - old_size, times, &total)) return -1;
+    if (__builtin_add_overflow(total, size, &total)) return -1;
+    return total;
 }
 
 // Fills `target`, which has replaced_size characters.
 template <class Char>
 void replace(Run<Char> text, Run<Char> old_part, Run<Char> new_part, Size times, Char* target) {
     for (Size done = 0; done < times; ++done) {
-        const Size offset = old_part.size > 0 ? find(text, old_part) : done > 0 ? 1 : 0;
-        target = copy_run(new_part, copy_run(text.slice(0, offset), target));
+        // An empty part occurs at the start, and then after each character.
+        const Size offset = old_part.size > 0 ? find(text, old_part) : smaller(done, 1);
+        target = copy_run(text.slice(0, offset), target);
+        target = copy_run(new_part, target);
         text = text.after(offset + old_part.size);
     }
     copy_run(text, target);
 }
 
 // How much of `width - size`, which is positive, center() puts on the left.
-inline Size center_margin(Size size, Size width) { return (width - size) / 2 + ((width - size) & width & 1); }
+inline Size center_margin(Size size, Size width) {
+    const Size padding = width - size;
+    // Python puts an odd character of padding on the left only if the width is odd too.
+    return padding / 2 + (padding & width & 1);
+}
 
 // Gives the size with tabs expanded, or -1 on overflow. Also fills `target` unless it is null.
 template <class Char>
@@ -126,9 +135,13 @@ Size expand_tabs(Run<Char> text, Size tab_size, Char* target) {
     Size column = 0;
     for (const Char character : text) {
         const bool is_tab = character == '\t';
-        const Size added = !is_tab ? 1 : tab_size > 0 ? tab_size - column % tab_size : 0;
+        Size added = 1;
+        if (is_tab) added = tab_size > 0 ? tab_size - column % tab_size : 0;
         if (added > INT64_MAX - size) return -1;
-        for (Size index = 0; target != nullptr && index < added; ++index) *target++ = is_tab ? ' ' : character;
+        if (target != nullptr) {
+            const Char written = is_tab ? Char{' '} : character;
+            for (Size index = 0; index < added; ++index) target[size + index] = written;
+        }
         size += added;
         column = character == '\n' || character == '\r' ? 0 : column + added;
     }

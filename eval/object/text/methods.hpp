@@ -27,25 +27,26 @@ struct Methods {
 
     static Result<Size> bound(Context& cx, Value given, Size fallback) {
         if (given.is_none()) return fallback;
-        if (!has_index(given))
-            return raise<TypeError>(cx, "slice indices must be integers or None or have an __index__ method");
-        return to_clamped_size(cx, given);
+        if (has_index(given)) return to_clamped_size(cx, given);
+        return raise<TypeError>(cx, "slice indices must be integers or None or have an __index__ method");
     }
 
     enum class Search : std::uint8_t { first, last, count };
 
     template <Search search, bool must_find>
     static Result<Size> locate(Context& cx, Self& self, Value wanted, Value start, Value stop) {
-        const Size from = TRY(bound(cx, start, 0)), to = TRY(bound(cx, stop, INT64_MAX));
+        const Size from = TRY(bound(cx, start, 0));
+        const Size to = TRY(bound(cx, stop, INT64_MAX));
         const auto needle = TRY(Kind::needle(cx, wanted));
-        const Size found = TRY(Kind::with_runs(cx, self, needle, [&](auto text, auto other) -> Result<Size> {
+        const auto search_window = [&](auto text, auto other) -> Result<Size> {
             const Window window = Window::fit(from, to, text.size);
             if (window.size() < 0) return Size{search == Search::count ? 0 : -1};
-            text = text.slice(window.start, window.stop);
-            if (search == Search::count) return count(text, other);
-            const Size offset = search == Search::first ? find(text, other) : find_last(text, other);
+            const auto searched = text.slice(window.start, window.stop);
+            if (search == Search::count) return count(searched, other);
+            const Size offset = search == Search::first ? find(searched, other) : find_last(searched, other);
             return offset < 0 ? -1 : window.start + offset;
-        }));
+        };
+        const Size found = TRY(Kind::with_runs(cx, self, needle, search_window));
         if (must_find && found < 0) return raise<ValueError>(cx, "{} not found", Kind::piece_name);
         return found;
     }
@@ -55,15 +56,17 @@ struct Methods {
         const auto operand = TRY(Kind::operand(cx, affix));
         return Kind::with_runs(cx, self, operand, [&](auto text, auto other) -> Result<bool> {
             const Window window = Window::fit(from, to, text.size);
-            return window.stop - other.size >= window.start &&
-                   std::memcmp(text.data + (at_end ? window.stop - other.size : window.start), other.data,
-                               other.size * sizeof(other[0])) == 0;
+            const Size last_place = window.stop - other.size;
+            if (last_place < window.start) return false;
+            const Size place = at_end ? last_place : window.start;
+            return std::memcmp(text.data + place, other.data, other.size * sizeof(other[0])) == 0;
         });
     }
 
     template <bool at_end>
     static Result<bool> has_any_affix(Context& cx, Self& self, Value affixes, Value start, Value stop) {
-        const Size from = TRY(bound(cx, start, 0)), to = TRY(bound(cx, stop, INT64_MAX));
+        const Size from = TRY(bound(cx, start, 0));
+        const Size to = TRY(bound(cx, stop, INT64_MAX));
         const char* name = at_end ? "endswith" : "startswith";
         if (!is<Tuple>(affixes)) {
             if (Kind::accepts(affixes)) return has_affix<at_end>(cx, self, affixes, from, to);
@@ -72,8 +75,9 @@ struct Methods {
         }
         for (const Value affix : affixes.as<Tuple>().values()) {
             TRY(check_interrupts(cx));
-            if (is<Str>(self) && !is<Str>(affix))
+            if (is<Str>(self) && !is<Str>(affix)) {
                 return raise<TypeError>(cx, "tuple for {} must only contain str, not {}", name, type_name(affix));
+            }
             if (TRY(has_affix<at_end>(cx, self, affix, from, to))) return true;
         }
         return false;
@@ -82,13 +86,18 @@ struct Methods {
     template <bool at_end>
     static New<> remove_affix(Context& cx, Self& self, Value affix) {
         const auto operand = TRY(Kind::operand(cx, affix));
-        const Size size = TRY(has_affix<at_end>(cx, self, affix, 0, INT64_MAX)) ? Kind::size_of(operand) : 0;
-        return Kind::part(cx, self, at_end ? 0 : size, length(self) - (at_end ? size : 0));
+        const bool is_present = TRY(has_affix<at_end>(cx, self, affix, 0, INT64_MAX));
+        const Size removed = is_present ? Kind::size_of(operand) : 0;
+        if (at_end) return Kind::part(cx, self, 0, length(self) - removed);
+        return Kind::part(cx, self, removed, length(self));
     }
 
+    // The `emit` of the splitting algorithms.
     static auto collector(Context& cx, Self& self, List& pieces) {
-        return
-            [&](Size start, Size stop) -> Status { return pieces.append(cx, TRY(Kind::part(cx, self, start, stop))); };
+        return [&](Size start, Size stop) -> Status {
+            Ref<> piece = TRY(Kind::part(cx, self, start, stop));
+            return pieces.append(cx, std::move(piece));
+        };
     }
 
     template <bool backward>
@@ -101,8 +110,9 @@ struct Methods {
                                 : split_words(text, most, Kind::is_space, emit);
             }));
         } else {
-            if (is<Str>(self) && !is<Str>(separator))
+            if (is<Str>(self) && !is<Str>(separator)) {
                 return raise<TypeError>(cx, "must be str or None, not {}", type_name(separator));
+            }
             const auto operand = TRY(Kind::operand(cx, separator));
             if (Kind::size_of(operand) == 0) return raise<ValueError>(cx, "empty separator");
             TRY(Kind::with_runs(cx, self, operand, [&](auto text, auto other) {
@@ -128,8 +138,10 @@ struct Methods {
         const Size found = TRY(Kind::with_runs(cx, self, operand, [](auto text, auto other) -> Result<Size> {
             return backward ? find_last(text, other) : find(text, other);
         }));
-        const Size start = found >= 0 ? found : backward ? 0 : length(self);
-        const Size stop = found >= 0 ? found + Kind::size_of(operand) : start;
+        // A missing separator counts as an empty one, at the far end of the search.
+        const Size far_end = backward ? 0 : length(self);
+        const Size start = found >= 0 ? found : far_end;
+        const Size stop = found >= 0 ? found + Kind::size_of(operand) : far_end;
         return pack(cx, Kind::part(cx, self, 0, start), Kind::part(cx, self, start, stop),
                     Kind::part(cx, self, stop, length(self)));
     }
@@ -138,8 +150,9 @@ struct Methods {
     static Result<Window> strip_set(Context& cx, Run<Char> text, Run<Char> set, Side side) {
         // Searching a longer set for each character would make the cost the product of the two lengths.
         constexpr Size longest_searched = 256;
-        if (set.size <= longest_searched)
+        if (set.size <= longest_searched) {
             return strip(text, side, [&](Char character) { return find(set, {&character, 1}) >= 0; });
+        }
         Size largest = 0;
         for (const Char character : set) largest = larger(largest, Size{character});
         constexpr Size word_bits = 64;
@@ -151,17 +164,20 @@ struct Methods {
         });
     }
 
+    static constexpr const char* strip_name(Side side) {
+        if (side == Side::both) return "strip";
+        return side == Side::left ? "lstrip" : "rstrip";
+    }
+
     template <Side side>
     static New<> strip_ends(Context& cx, Self& self, Value characters) {
         Window kept{};
         if (characters.is_none()) {
             kept = Kind::with_run(self, [](auto text) { return strip(text, side, Kind::is_space); });
         } else {
-            if (is<Str>(self) && !is<Str>(characters))
-                return raise<TypeError>(cx, "{}strip arg must be None or str",
-                                        side == Side::both   ? ""
-                                        : side == Side::left ? "l"
-                                                             : "r");
+            if (is<Str>(self) && !is<Str>(characters)) {
+                return raise<TypeError>(cx, "{} arg must be None or str", strip_name(side));
+            }
             const auto operand = TRY(Kind::operand(cx, characters));
             kept = TRY(Kind::with_runs(cx, self, operand,
                                        [&](auto text, auto set) { return strip_set(cx, text, set, side); }));
@@ -185,7 +201,9 @@ struct Methods {
         const char32_t character = fill.empty() ? ' ' : TRY(Kind::fill_character(cx, fill));
         const Size size = length(self);
         if (width <= size) return Kind::part(cx, self, 0, size);
-        const Size before = align == '<' ? 0 : align == '>' ? width - size : center_margin(size, width);
+        Size before = 0;
+        if (align == '>') before = width - size;
+        if (align == '^') before = center_margin(size, width);
         return Kind::padded(cx, self, 0, before, width - size - before, character);
     }
 
@@ -206,11 +224,13 @@ struct Methods {
         });
     }
 
-    // islower, isupper and istitle.
+    // islower, isupper and istitle. A case is 'l', 'u' or 't', or zero for a character that has none. In a title, the
+    // lower-case characters are just those that follow a cased one.
     template <char wanted>
     static bool has_case(Context& /*cx*/, Self& self) {
         return Kind::with_run(self, [](auto text) {
-            bool any = false, after_cased = false;
+            bool any = false;
+            bool after_cased = false;
             for (const char32_t character : text) {
                 const char found = Kind::case_of(character);
                 const bool fits = wanted == 't' ? (found == 'l') == after_cased : found == wanted;

@@ -40,8 +40,8 @@ struct Window {
     // an empty needle.
     static Window fit(Size start, Size stop, Size length) {
         if (stop > length) stop = length;
-        if (stop < 0) stop = stop + length < 0 ? 0 : stop + length;
-        if (start < 0) start = start + length < 0 ? 0 : start + length;
+        if (stop < 0) stop = larger(stop + length, 0);
+        if (start < 0) start = larger(start + length, 0);
         return {start, stop};
     }
     [[nodiscard]] Size size() const { return stop - start; }

@@ -85,8 +85,11 @@ New<Str> repr_of_str(Context& cx, const Str& text);
 // Copies characters between any two widths. They must fit the target's.
 void convert_characters(void* target, int target_width, const void* source, int source_width, Size count);
 inline void copy_characters(void* target, int target_width, const void* source, int source_width, Size count) {
-    if (target_width != source_width) return convert_characters(target, target_width, source, source_width, count);
-    __builtin_memcpy(target, source, count * source_width);
+    if (target_width == source_width) {
+        __builtin_memcpy(target, source, count * source_width);
+    } else {
+        convert_characters(target, target_width, source, source_width, count);
+    }
 }
 
 // The one exact str with these characters.
@@ -139,16 +142,18 @@ struct NameLiteral {
 
 template <NameLiteral literal>
 struct StaticNameFor {
-    static inline constinit StaticName name{{{Object::immortal_count, 0, 0, 0, &type_for<Str>},
-                                             sizeof literal.text - 1,
-                                             -1,
-                                             const_cast<char*>(literal.text),
-                                             1,
-                                             true,
-                                             true,
-                                             false,
-                                             false},
-                                            nullptr};
+    static inline constinit StaticName name{{
+                                                {Object::immortal_count, 0, 0, 0, &type_for<Str>},
+                                                /*length=*/sizeof literal.text - 1,
+                                                /*cached_hash=*/-1,
+                                                /*data=*/const_cast<char*>(literal.text),
+                                                /*width=*/1,
+                                                /*ascii=*/true,
+                                                /*interned=*/true,
+                                                /*roomy=*/false,
+                                                /*shared=*/false,
+                                            },
+                                            /*next=*/nullptr};
     static inline const StaticName::Registration registration{name};
 };
 

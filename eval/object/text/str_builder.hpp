@@ -16,7 +16,8 @@ public:
     }
 
     Status append(char32_t character) {
-        if (character >= 0x80 || width_ != 1 || length_ == capacity_) return append_repeated(character, 1);
+        const bool is_ascii = character < 0x80;
+        if (!is_ascii || width_ != 1 || length_ == capacity_) return append_repeated(character, 1);
         data_[length_++] = static_cast<std::uint8_t>(character);
         return ok;
     }
@@ -33,6 +34,8 @@ public:
     New<Str> finish();
 
 private:
+    static constexpr Size own_room_size = 160;
+
     // Makes room for `more` characters, none of which has a bit that `bits` lacks.
     Status prepare(Size more, char32_t bits);
     Status regrow(Size more, int width);
@@ -41,10 +44,10 @@ private:
     Context& cx_;
     std::uint8_t* data_ = own_room_;
     Size length_ = 0;
-    Size capacity_ = sizeof own_room_;  // in characters
-    char32_t bits_ = 0;                 // in the same range as the largest character so far
+    Size capacity_ = own_room_size;  // in characters
+    char32_t bits_ = 0;              // in the same range as the largest character so far
     int width_ = 1;
-    alignas(char32_t) std::uint8_t own_room_[160];
+    alignas(char32_t) std::uint8_t own_room_[own_room_size];
 };
 
 }  // namespace skerry::py

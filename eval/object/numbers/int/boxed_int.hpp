@@ -26,7 +26,7 @@ public:
             size = boxed.size();
             negative = boxed.signed_size < 0;
         } else {
-            const std::int64_t number = value.is_small() ? value.as_small() : (value == true_value ? 1 : 0);
+            const std::int64_t number = value.is_small() ? value.as_small() : std::int64_t{value == true_value};
             only_limb_ = static_cast<Limb>(number < 0 ? -number : number);
             limbs = &only_limb_;
             size = number != 0 ? 1 : 0;
