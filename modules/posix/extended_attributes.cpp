@@ -12,10 +12,11 @@ namespace {
 // Each call comes in three forms: for a descriptor, for a path, and for a link itself.
 template <auto on_descriptor, auto on_path, auto on_link, class... Arguments>
 Result<Size> perform(Context& cx, const PathOrDescriptor& path, bool follow, Arguments... arguments) {
-    if (path.descriptor >= 0 && !follow) return raise<ValueError>(cx, "cannot use fd and follow_symlinks together");
+    if (path.is_descriptor() && !follow) return raise<ValueError>(cx, "cannot use fd and follow_symlinks together");
     const auto attempt = [&]() -> Size {
-        return path.descriptor >= 0 ? on_descriptor(path.descriptor, arguments...)
-                                    : (follow ? on_path : on_link)(path.c_str(), arguments...);
+        if (path.is_descriptor()) return on_descriptor(path.descriptor, arguments...);
+        if (follow) return on_path(path.c_str(), arguments...);
+        return on_link(path.c_str(), arguments...);
     };
     return file_call(cx, attempt, path.given);
 }
@@ -41,8 +42,11 @@ New<> list(Context& cx, const PathOrDescriptor& path, bool follow) {
     const Ref<Bytes> room = TRY(allocate_bytes(cx, XATTR_LIST_MAX));
     const Size size = TRY((perform<flistxattr, listxattr, llistxattr>(cx, path, follow, room->data, XATTR_LIST_MAX)));
     Ref<List> names = TRY(make<List>(cx));
-    for (const char* name = room->data; name < room->data + size; name += std::strlen(name) + 1)
-        TRY(names->append(cx, TRY(decode_file_name(cx, name))));
+    // A zero byte ends each name.
+    for (const char* next = room->data; next < room->data + size; next += std::strlen(next) + 1) {
+        const Ref<Str> name = TRY(decode_file_name(cx, next));
+        TRY(names->append(cx, name));
+    }
     return names;
 }
 

@@ -40,30 +40,53 @@ New<> list_of(Context& cx, const Vector<gid_t>& groups) {
 New<> own_groups(Context& cx) {
     Vector<gid_t> groups;
     TRY(groups.resize(cx, getgroups(0, nullptr)));
-    TRY(groups.resize(cx, TRY(number_from<getgroups>(cx, static_cast<int>(groups.size()), groups.data()))));
+    const Size count = TRY(number_from<getgroups>(cx, static_cast<int>(groups.size()), groups.data()));
+    TRY(groups.resize(cx, count));
     return list_of(cx, groups);
 }
 
 Status set_groups(Context& cx, Value given) {
     Vector<gid_t> groups;
-    TRY(for_each(cx, given, [&](const Ref<>& item) -> Status { return groups.push(cx, TRY(to_id(cx, item))); }));
+    TRY(for_each(cx, given, [&](const Ref<>& item) -> Status {
+        const Id group = TRY(to_id(cx, item));
+        return groups.push(cx, group);
+    }));
     return effect_of<setgroups>(cx, groups.size(), groups.data());
 }
 
-// The database may be on a network.
+// The database may be on a network. Given too little room, getgrouplist fails and sets `room` to what it needs.
 Status fill_groups(Context& cx, Vector<gid_t>& groups, const char* user, Id first) {
-    for (int count = 16, found = -1; found < 0;) {
-        TRY(groups.resize(cx, count));
-        run_aside(cx, [&] { found = getgrouplist(user, first, groups.data(), &count); });
-        if (found < 0 && count <= groups.size()) return raise_os_error(cx, ENOMEM);
-        if (found >= 0) groups.set_size(found);
+    constexpr int first_room = 16;
+    int room = first_room;
+    while (true) {
+        TRY(groups.resize(cx, room));
+        int found = 0;
+        run_aside(cx, [&] { found = getgrouplist(user, first, groups.data(), &room); });
+        if (found >= 0) {
+            groups.set_size(found);
+            return ok;
+        }
+        if (room <= groups.size()) return raise_os_error(cx, ENOMEM);
     }
-    return ok;
+}
+
+New<> groups_of_user(Context& cx, const char* user, Id first) {
+    Vector<gid_t> groups;
+    TRY(fill_groups(cx, groups, user, first));
+    return list_of(cx, groups);
+}
+
+Status join_groups_of_user(Context& cx, const char* user, Id first) {
+    Vector<gid_t> groups;
+    TRY(fill_groups(cx, groups, user, first));
+    return effect_of<setgroups>(cx, groups.size(), groups.data());
 }
 
 template <auto query>
 New<> three_ids(Context& cx) {
-    id_t real = 0, effective = 0, saved = 0;
+    id_t real = 0;
+    id_t effective = 0;
+    id_t saved = 0;
     TRY(effect_of<query>(cx, &real, &effective, &saved));
     return pack(cx, real, effective, saved);
 }
@@ -85,16 +108,8 @@ void define(ModuleBuilder& module) {
     module.function("setresgid(rgid, egid, sgid, /)", effect_of<setresgid, Id, Id, Id>);
     module.function("getgroups()", own_groups);
     module.function("setgroups(groups, /)", set_groups);
-    module.function("getgrouplist(user, group, /)", [](Context& cx, const char* user, Id first) -> New<> {
-        Vector<gid_t> groups;
-        TRY(fill_groups(cx, groups, user, first));
-        return list_of(cx, groups);
-    });
-    module.function("initgroups(username, gid, /)", [](Context& cx, const char* user, Id first) -> Status {
-        Vector<gid_t> groups;
-        TRY(fill_groups(cx, groups, user, first));
-        return effect_of<setgroups>(cx, groups.size(), groups.data());
-    });
+    module.function("getgrouplist(user, group, /)", groups_of_user);
+    module.function("initgroups(username, gid, /)", join_groups_of_user);
 }
 
 const BuiltinModule identities{"posix", define};

@@ -1,12 +1,10 @@
-// `posix`: this process and its environment. Also `errno`.
-#include <sys/random.h>
+// `posix`: this process and its environment, and signals to others.
 #include <sys/times.h>
-#include <sys/utsname.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/vm/tasks/blocking.hpp"
@@ -16,7 +14,6 @@
 namespace skerry::py {
 namespace {
 
-struct UnameResult;
 struct TimesResult;
 
 Status copy_environment(Context& cx, Module& module) {
@@ -29,7 +26,9 @@ Status copy_environment(Context& cx, Module& module) {
         if (sign == std::string_view::npos) continue;
         const Ref<Bytes> name = TRY(make_bytes(cx, text.substr(0, sign)));
         const bool is_repeated = !TRY(variables->get(cx, name)).empty();  // getenv finds the first
-        if (!is_repeated) TRY(variables->set(cx, name, TRY(make_bytes(cx, text.substr(sign + 1)))));
+        if (is_repeated) continue;
+        const Ref<Bytes> value = TRY(make_bytes(cx, text.substr(sign + 1)));
+        TRY(variables->set(cx, name, value));
     }
     return ok;
 }
@@ -49,77 +48,53 @@ Status remove_variable(Context& cx, const Path& given_name) {
     return ok;
 }
 
-Status check(Context& cx, long result) { return result >= 0 ? ok : raise_os_error(cx, errno); }
+double ticks_in_seconds(clock_t ticks) {
+    return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
 
-const BuiltinType<UnameResult, StructSequence> uname_type{
-    "posix.uname_result", type_for<Tuple>,
-    [](TypeBuilder& type) { define_struct_sequence(type, "sysname nodename release version machine"); }};
-const BuiltinType<TimesResult, StructSequence> times_type{
-    "posix.times_result", type_for<Tuple>,
-    [](TypeBuilder& type) { define_struct_sequence(type, "user system children_user children_system elapsed"); }};
+New<> time_used(Context& cx) {
+    tms used{};
+    const clock_t elapsed = times(&used);
+    return pack_struct_sequence<TimesResult>(cx, ticks_in_seconds(used.tms_utime), ticks_in_seconds(used.tms_stime),
+                                             ticks_in_seconds(used.tms_cutime), ticks_in_seconds(used.tms_cstime),
+                                             ticks_in_seconds(elapsed));
+}
 
-const BuiltinModule posix_module{
-    "posix", [](ModuleBuilder& module) {
-        module.on_import(copy_environment);
-        module.add_types<UnameResult, TimesResult>();
-        module.function("putenv(name, value, /)", put_variable);
-        module.function("unsetenv(name, /)", remove_variable);
-        module.function("getpid()", [](Context&) { return getpid(); });
-        module.function("getppid()", [](Context&) { return getppid(); });
-        module.function("cpu_count()", [](Context&) { return sysconf(_SC_NPROCESSORS_ONLN); });
-        module.function("strerror(code, /)", [](Context& cx, int number) {
-            char room[128];
-            return make_str(cx, strerror_r(number, room, sizeof room));
-        });
-        module.function("urandom(size, /)", [](Context& cx, Size size) -> New<> {
-            if (size < 0) return raise<ValueError>(cx, "negative argument not allowed");
-            Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
-            for (Size filled = 0; filled < size;)
-                filled += TRY(system_call(cx, [&] { return getrandom(bytes->data + filled, size - filled, 0); }));
-            return bytes;
-        });
-        module.function("uname()", [](Context& cx) {
-            utsname names{};
-            uname(&names);
-            return pack_struct_sequence<UnameResult>(cx, +names.sysname, +names.nodename, +names.release,
-                                                     +names.version, +names.machine);
-        });
-        module.function("times()", [](Context& cx) {
-            tms used{};
-            const auto seconds = [](clock_t ticks) {
-                return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
-            };
-            const double elapsed = seconds(times(&used));
-            return pack_struct_sequence<TimesResult>(cx, seconds(used.tms_utime), seconds(used.tms_stime),
-                                                     seconds(used.tms_cutime), seconds(used.tms_cstime), elapsed);
-        });
-        module.function("kill(pid, signal, /)",
-                        [](Context& cx, int process, int number) { return check(cx, kill(process, number)); });
-        module.function("killpg(pgid, signal, /)",
-                        [](Context& cx, int group, int number) { return check(cx, killpg(group, number)); });
-        module.function("_exit(status)", [](Context&, int status) { _exit(status); });
-        module.function("system(command)", [](Context& cx, const Path& command) {
-            int status = 0;
-            run_aside(cx, [&] { status = std::system(command.c_str()); });
-            return status;
-        });
-    }};
+// `send` is kill or killpg.
+template <auto send>
+Status send_signal(Context& cx, int target, int number) {
+    return check_system_result(cx, send(target, number));
+}
 
-const BuiltinModule errno_module{
-    "errno", [](ModuleBuilder& module) {
-        for (int number = 1; number <= EHWPOISON; ++number) {
-            if (strerrorname_np(number) != nullptr) module.constant(strerrorname_np(number), number);
-        }
-        SKERRY_CONSTANTS(module, EWOULDBLOCK, EDEADLOCK, ENOTSUP);
-        module.on_import([](Context& cx, Module& own) -> Status {
-            const Ref<Dict> names = TRY(make<Dict>(cx));
-            for (int number = 1; number <= EHWPOISON; ++number) {
-                if (strerrorname_np(number) != nullptr)
-                    TRY(names->set(cx, Value::small(number), TRY(intern(cx, strerrorname_np(number)))));
-            }
-            return own.dict().set(cx, "errorcode"_name, names);
-        });
-    }};
+int run_in_shell(Context& cx, const Path& command) {
+    int status = 0;
+    run_aside(cx, [&] { status = std::system(command.c_str()); });
+    return status;
+}
+
+void define_times(TypeBuilder& type) {
+    define_struct_sequence(type, "user system children_user children_system elapsed");
+}
+
+void define_process(ModuleBuilder& module) {
+    module.on_import(copy_environment);
+    module.add_type<TimesResult>();
+    SKERRY_CONSTANTS(module, EX_OK, EX_USAGE, EX_DATAERR, EX_NOINPUT, EX_NOUSER, EX_NOHOST, EX_UNAVAILABLE, EX_SOFTWARE,
+                     EX_OSERR, EX_OSFILE, EX_CANTCREAT, EX_IOERR, EX_TEMPFAIL, EX_PROTOCOL, EX_NOPERM, EX_CONFIG);
+    module.function("putenv(name, value, /)", put_variable);
+    module.function("unsetenv(name, /)", remove_variable);
+    module.function("getpid()", [](Context&) { return getpid(); });
+    module.function("getppid()", [](Context&) { return getppid(); });
+    module.function("times()", time_used);
+    module.function("kill(pid, signal, /)", send_signal<kill>);
+    module.function("killpg(pgid, signal, /)", send_signal<killpg>);
+    module.function("system(command)", run_in_shell);
+    module.function("_exit(status)", [](Context&, int status) { _exit(status); });
+    module.function("abort()", [](Context&) { std::abort(); });
+}
+
+const BuiltinType<TimesResult, StructSequence> times_type{"posix.times_result", type_for<Tuple>, define_times};
+const BuiltinModule process{"posix", define_process};
 
 }  // namespace
 }  // namespace skerry::py

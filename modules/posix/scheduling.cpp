@@ -5,6 +5,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/object/tables/set.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
@@ -14,8 +15,9 @@ New<> get_affinity(Context& cx, int process) {
     cpu_set_t allowed;
     TRY(effect_of<sched_getaffinity>(cx, process, sizeof allowed, &allowed));
     Ref<Set> cores = TRY(make<Set>(cx));
-    for (int core = 0; core < CPU_SETSIZE; ++core)
-        TRY(CPU_ISSET(core, &allowed) ? cores->add(cx, Value::small(core)) : ok);
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+        if (CPU_ISSET(core, &allowed)) TRY(cores->add(cx, Value::small(core)));
+    }
     return cores;
 }
 
@@ -36,7 +38,21 @@ template <auto function, class... Integers>
 Result<Size> priority_from(Context& cx, Integers... arguments) {
     errno = 0;
     const Size priority = function(arguments...);
-    return priority == -1 && errno != 0 ? Result<Size>(raise_os_error(cx, errno)) : priority;
+    if (priority == -1 && errno != 0) return raise_os_error(cx, errno);
+    return priority;
+}
+
+Result<Size> get_priority(Context& cx, int which, int who) {
+    return priority_from<getpriority>(cx, static_cast<__priority_which_t>(which), who);
+}
+
+Status set_priority(Context& cx, int which, int who, int priority) {
+    return effect_of<setpriority>(cx, static_cast<__priority_which_t>(which), who, priority);
+}
+
+void yield_core(Context& cx) {
+    const WithoutGil released(cx);
+    sched_yield();
 }
 
 void define(ModuleBuilder& module) {
@@ -44,12 +60,9 @@ void define(ModuleBuilder& module) {
     module.function("sched_getaffinity(pid, /)", get_affinity);
     module.function("sched_setaffinity(pid, mask, /)", set_affinity);
     module.function("nice(increment, /)", priority_from<nice, int>);
-    module.function("getpriority(which, who)", [](Context& cx, int which, int who) {
-        return priority_from<getpriority>(cx, static_cast<__priority_which_t>(which), who);
-    });
-    module.function("setpriority(which, who, priority)", [](Context& cx, int which, int who, int priority) {
-        return effect_of<setpriority>(cx, static_cast<__priority_which_t>(which), who, priority);
-    });
+    module.function("getpriority(which, who)", get_priority);
+    module.function("setpriority(which, who, priority)", set_priority);
+    module.function("sched_yield()", yield_core);
 }
 
 const BuiltinModule scheduling{"posix", define};

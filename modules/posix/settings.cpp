@@ -28,7 +28,8 @@ constexpr Name text_names[] = {NAME(CS_PATH), NAME(CS_GNU_LIBC_VERSION), NAME(CS
 Result<int> number_of(Context& cx, Value name, std::span<const Name> known) {
     if (is_int(name)) {
         const Size number = TRY(to_clamped_size(cx, name));
-        return std::in_range<int>(number) ? Result<int>(static_cast<int>(number)) : raise_os_error(cx, EINVAL);
+        if (!std::in_range<int>(number)) return raise_os_error(cx, EINVAL);
+        return static_cast<int>(number);
     }
     if (!is<Str>(name)) return raise<TypeError>(cx, "configuration names must be strings or integers");
     for (const auto& [text, number] : known) {
@@ -39,7 +40,8 @@ Result<int> number_of(Context& cx, Value name, std::span<const Name> known) {
 
 // -1 with no errno means that there is no limit.
 Result<Size> limit_from(Context& cx, Size limit, Value filename = {}) {
-    return limit == -1 && errno != 0 ? Result<Size>(raise_os_error(cx, errno, filename)) : limit;
+    if (limit == -1 && errno != 0) return raise_os_error(cx, errno, filename);
+    return limit;
 }
 
 Result<Size> system_setting(Context& cx, Value name) {
@@ -52,32 +54,40 @@ Result<Size> path_setting(Context& cx, const PathOrDescriptor& path, Value name)
     const int number = TRY(number_of(cx, name, path_names));
     const auto ask = [&] {
         errno = 0;
-        return path.descriptor >= 0 ? fpathconf(path.descriptor, number) : pathconf(path.c_str(), number);
+        return path.is_descriptor() ? fpathconf(path.descriptor, number) : pathconf(path.c_str(), number);
     };
-    return limit_from(cx, call_on_file(cx, ask), path.given);
+    const Size limit = call_on_file(cx, ask);
+    return limit_from(cx, limit, path.given);
 }
 
 New<> text_setting(Context& cx, Value name) {
     const int number = TRY(number_of(cx, name, text_names));
     errno = 0;
-    std::string text(confstr(number, nullptr, 0), '\0');
-    if (text.empty()) return errno != 0 ? raise_os_error(cx, errno) : New<>(none);
+    const std::size_t size = confstr(number, nullptr, 0);
+    if (size == 0 && errno != 0) return raise_os_error(cx, errno);
+    if (size == 0) return none;
+    std::string text(size, '\0');
     confstr(number, text.data(), text.size());
     return decode_file_name(cx, text.c_str());
 }
 
 Status list_names(Context& cx, Module& module, Str& title, std::span<const Name> known) {
     const Ref<Dict> names = TRY(make<Dict>(cx));
-    for (const auto& [text, number] : known) TRY(names->set(cx, TRY(make_str(cx, text)), Value::small(number)));
+    for (const auto& [text, number] : known) {
+        const Ref<Str> name = TRY(make_str(cx, text));
+        TRY(names->set(cx, name, Value::small(number)));
+    }
     return module.dict().set(cx, title, names);
 }
 
+Status list_all_names(Context& cx, Module& module) {
+    TRY(list_names(cx, module, "sysconf_names"_name, system_names));
+    TRY(list_names(cx, module, "pathconf_names"_name, path_names));
+    return list_names(cx, module, "confstr_names"_name, text_names);
+}
+
 void define(ModuleBuilder& module) {
-    module.on_import([](Context& cx, Module& own) -> Status {
-        TRY(list_names(cx, own, "sysconf_names"_name, system_names));
-        TRY(list_names(cx, own, "pathconf_names"_name, path_names));
-        return list_names(cx, own, "confstr_names"_name, text_names);
-    });
+    module.on_import(list_all_names);
     module.function("sysconf(name, /)", system_setting);
     module.function("confstr(name, /)", text_setting);
     module.function("pathconf(path, name)", path_setting);

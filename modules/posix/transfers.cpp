@@ -13,8 +13,11 @@
 namespace skerry::py {
 namespace {
 
-Result<Size> unless_blocked(Context& cx, Size count) {
-    return count < 0 ? raise_os_error(cx, EAGAIN) : Result<Size>(count);
+// Turns the -1 that stands for EAGAIN into its exception.
+Result<Size> unless_blocked(Context& cx, Result<Size> transferred) {
+    const Size count = TRY(transferred);
+    if (count < 0) return raise_os_error(cx, EAGAIN);
+    return count;
 }
 
 template <class Transfer>
@@ -25,12 +28,16 @@ Result<Size> on_file(Context& cx, Size size, Transfer transfer) {
 New<> read_bytes(Context& cx, int descriptor, Size size) {
     if (size < 0) return raise_os_error(cx, EINVAL);
     Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
-    const Size count = TRY(unless_blocked(cx, TRY(read_descriptor(cx, descriptor, bytes->data, size))));
+    const Size count = TRY(unless_blocked(cx, read_descriptor(cx, descriptor, bytes->data, size)));
     return truncate_bytes(cx, std::move(bytes), count);
 }
 
 Result<Size> write_bytes(Context& cx, int descriptor, std::string_view bytes) {
-    return unless_blocked(cx, TRY(write_descriptor(cx, descriptor, bytes)));
+    return unless_blocked(cx, write_descriptor(cx, descriptor, bytes));
+}
+
+Result<Size> write_buffer(Context& cx, int descriptor, const Buffer& bytes) {
+    return write_bytes(cx, descriptor, bytes.view());
 }
 
 New<> read_at(Context& cx, int descriptor, Size size, Size offset) {
@@ -40,10 +47,14 @@ New<> read_at(Context& cx, int descriptor, Size size, Size offset) {
     return truncate_bytes(cx, std::move(bytes), count);
 }
 
+Result<Size> write_at(Context& cx, int descriptor, const Buffer& bytes, Size offset) {
+    return on_file(cx, bytes.size(), [&] { return pwrite(descriptor, bytes.data(), bytes.size(), offset); });
+}
+
 Result<Size> read_scattered(Context& cx, int descriptor, Value buffers) {
     BufferList list;
     TRY(list.fill(cx, buffers, true));
-    return unless_blocked(cx, TRY(read_descriptor(cx, descriptor, list)));
+    return unless_blocked(cx, read_descriptor(cx, descriptor, list));
 }
 
 // The pieces are joined, so that a long write to a pipe parks as any other does.
@@ -73,40 +84,52 @@ Result<Size> vector_at(Context& cx, int descriptor, Value buffers, Size offset, 
     return on_file(cx, list.size(), [&] { return transfer(descriptor, list.pieces().data(), count, offset, flags); });
 }
 
+// The system takes a null pointer for the descriptor's own position.
+off_t* position_from(Optional<off_t>& offset) { return offset.given ? &offset.value : nullptr; }
+
 Result<Size> send_file(Context& cx, int target, int source, Optional<off_t> offset, Size count) {
     if (count < 0) return raise_os_error(cx, EINVAL);
-    off_t* const position = offset.given ? &offset.value : nullptr;
-    return unless_blocked(cx, TRY(send_from_file(cx, target, source, position, count)));
+    return unless_blocked(cx, send_from_file(cx, target, source, position_from(offset), count));
 }
 
 Result<Size> copy_range(Context& cx, int source, int target, Size count, Optional<off_t> from, Optional<off_t> to) {
     if (count < 0) return raise<ValueError>(cx, "negative value for 'count' parameter");
-    return on_file(cx, count, [&] {
-        return copy_file_range(source, from.given ? &from.value : nullptr, target, to.given ? &to.value : nullptr,
-                               count, 0);
-    });
+    const auto copy = [&] { return copy_file_range(source, position_from(from), target, position_from(to), count, 0); };
+    return on_file(cx, count, copy);
 }
 
 // For the calls that give their error as the result.
 template <auto function, class... Rest>
 Status on_range(Context& cx, int descriptor, Size offset, Size size, Rest... rest) {
-    TRY(on_file(cx, size, [&] { return (errno = function(descriptor, offset, size, rest...)) == 0 ? 0 : -1; }));
+    TRY(on_file(cx, size, [&] {
+        errno = function(descriptor, offset, size, rest...);
+        return errno == 0 ? 0 : -1;
+    }));
+    return ok;
+}
+
+Result<Size> open_event_counter(Context& cx, unsigned start, Optional<int> flags) {
+    return number_from<eventfd>(cx, start, flags.value_or(EFD_CLOEXEC));
+}
+
+Result<eventfd_t> read_event_counter(Context& cx, int descriptor) {
+    eventfd_t count = 0;
+    char* const target = reinterpret_cast<char*>(&count);
+    TRY(unless_blocked(cx, read_descriptor(cx, descriptor, target, sizeof count)));
+    return count;
+}
+
+Status add_to_event_counter(Context& cx, int descriptor, eventfd_t count) {
+    const std::string_view bytes(reinterpret_cast<const char*>(&count), sizeof count);
+    TRY(write_bytes(cx, descriptor, bytes));
     return ok;
 }
 
 void define_events(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, EFD_CLOEXEC, EFD_NONBLOCK, EFD_SEMAPHORE);
-    module.function("eventfd(initval, flags=<absent>)", [](Context& cx, unsigned start, Optional<int> flags) {
-        return number_from<eventfd>(cx, start, flags.value_or(EFD_CLOEXEC));
-    });
-    module.function("eventfd_read(fd)", [](Context& cx, int descriptor) -> Result<eventfd_t> {
-        eventfd_t count = 0;
-        TRY(unless_blocked(cx, TRY(read_descriptor(cx, descriptor, reinterpret_cast<char*>(&count), sizeof count))));
-        return count;
-    });
-    module.function("eventfd_write(fd, value)", [](Context& cx, int descriptor, eventfd_t count) -> Status {
-        return TRY(write_bytes(cx, descriptor, {reinterpret_cast<const char*>(&count), sizeof count})), ok;
-    });
+    module.function("eventfd(initval, flags=<absent>)", open_event_counter);
+    module.function("eventfd_read(fd)", read_event_counter);
+    module.function("eventfd_write(fd, value)", add_to_event_counter);
 }
 
 void define_transfers(ModuleBuilder& module) {
@@ -114,13 +137,9 @@ void define_transfers(ModuleBuilder& module) {
                      POSIX_FADV_SEQUENTIAL, POSIX_FADV_RANDOM, POSIX_FADV_NOREUSE, POSIX_FADV_WILLNEED,
                      POSIX_FADV_DONTNEED);
     module.function("read(fd, length, /)", read_bytes);
-    module.function("write(fd, data, /)", [](Context& cx, int descriptor, const Buffer& bytes) {
-        return write_bytes(cx, descriptor, bytes.view());
-    });
+    module.function("write(fd, data, /)", write_buffer);
     module.function("pread(fd, length, offset, /)", read_at);
-    module.function("pwrite(fd, buffer, offset, /)", [](Context& cx, int descriptor, const Buffer& bytes, Size offset) {
-        return on_file(cx, bytes.size(), [&] { return pwrite(descriptor, bytes.data(), bytes.size(), offset); });
-    });
+    module.function("pwrite(fd, buffer, offset, /)", write_at);
     module.function("readv(fd, buffers, /)", read_scattered);
     module.function("writev(fd, buffers, /)", write_gathered);
     module.function("preadv(fd, buffers, offset, flags=0, /)", vector_at<preadv2, true>);

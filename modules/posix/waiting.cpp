@@ -9,8 +9,8 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "interp/descriptors/nudge.hpp"
 #include "interp/scheduling/worker.hpp"
-#include "modules/posix/usage.hpp"
 #include "modules/support/paths.hpp"
+#include "modules/system/resource.hpp"
 
 namespace skerry::py {
 namespace {
@@ -31,7 +31,8 @@ Children children_for(int process, int options) {
     const int changes = options | WEXITED;
     if (process > 0) return {P_PID, static_cast<id_t>(process), changes};
     if (process == -1) return {P_ALL, 0, changes};
-    return {P_PGID, process == 0 ? static_cast<id_t>(getpgrp()) : -static_cast<id_t>(process), changes};
+    if (process == 0) return {P_PGID, static_cast<id_t>(getpgrp()), changes};
+    return {P_PGID, -static_cast<id_t>(process), changes};
 }
 
 // For a thread with no other task. It reaps nothing. False if it could not wait.
@@ -48,6 +49,11 @@ bool wait_in_kernel(Context& cx, const Children& children) {
     return true;
 }
 
+Status wait_until_ended(Context& cx, int process_descriptor) {
+    TRY(wait_for_descriptor(cx, process_descriptor, POLLIN));
+    return ok;
+}
+
 // Until one of them may have changed.
 Status wait_for_children(Context& cx, const Children& children) {
     if (cx.task->worker().runs_one_task() && wait_in_kernel(cx, children)) return answer_interrupts_at_wait(cx);
@@ -55,9 +61,9 @@ Status wait_for_children(Context& cx, const Children& children) {
     const bool awaits_one_end = children.kind == P_PID && (children.changes & ~WNOWAIT) == WEXITED;
     const int watch = awaits_one_end ? open_process(static_cast<int>(children.id), 0) : -1;
     if (watch < 0) return sleep_until(cx, interp::now() + interp::millisecond);
-    const bool failed = wait_for_descriptor(cx, watch, POLLIN).failed();
+    const Status waited = wait_until_ended(cx, watch);
     close(watch);
-    return failed ? Raised{} : ok;
+    return waited;
 }
 
 // `reap(options)` gives a process, or zero.
@@ -74,21 +80,32 @@ template <bool with_usage>
 New<> wait_for_child(Context& cx, int process, int options) {
     int status = 0;
     rusage used{};
-    const Size found = TRY(wait_until_reaped(cx, children_for(process, options), options,
-                                             [&](int how) { return wait4(process, &status, how, &used); }));
-    return with_usage ? pack(cx, found, status, describe_usage(cx, used)) : pack(cx, found, status);
+    const auto reap = [&](int how) { return wait4(process, &status, how, &used); };
+    const Size found = TRY(wait_until_reaped(cx, children_for(process, options), options, reap));
+    if (with_usage) return pack(cx, found, status, describe_usage(cx, used));
+    return pack(cx, found, status);
 }
 
 New<> wait_for_change(Context& cx, int kind, int id, int options) {
     siginfo_t change{};
     const auto reap = [&](int how) {
-        return waitid(static_cast<idtype_t>(kind), id, &change, how) == 0 ? change.si_pid : -1;
+        if (waitid(static_cast<idtype_t>(kind), id, &change, how) != 0) return -1;
+        return change.si_pid;
     };
     const Children children{static_cast<idtype_t>(kind), static_cast<id_t>(id), options};
-    if (TRY(wait_until_reaped(cx, children, options, reap)) == 0) return none;
+    const Size found = TRY(wait_until_reaped(cx, children, options, reap));
+    if (found == 0) return none;
     return pack_struct_sequence<siginfo_t>(cx, change.si_pid, change.si_uid, change.si_signo, change.si_status,
                                            change.si_code);
 }
+
+Result<int> exit_code(Context& cx, int status) {
+    if (WIFEXITED(status)) return WEXITSTATUS(status);
+    if (WIFSIGNALED(status)) return -WTERMSIG(status);
+    return raise<ValueError>(cx, "unknown wait status: {}", status);
+}
+
+void define_change(TypeBuilder& type) { define_struct_sequence(type, "si_pid si_uid si_signo si_status si_code"); }
 
 void define(ModuleBuilder& module) {
     module.add_type<siginfo_t>();
@@ -102,10 +119,7 @@ void define(ModuleBuilder& module) {
     module.function("WEXITSTATUS(status)", [](Context&, int status) { return WEXITSTATUS(status); });
     module.function("WTERMSIG(status)", [](Context&, int status) { return WTERMSIG(status); });
     module.function("WSTOPSIG(status)", [](Context&, int status) { return WSTOPSIG(status); });
-    module.function("waitstatus_to_exitcode(status)", [](Context& cx, int status) -> Result<int> {
-        if (!WIFEXITED(status) && !WIFSIGNALED(status)) return raise<ValueError>(cx, "unknown wait status: {}", status);
-        return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-    });
+    module.function("waitstatus_to_exitcode(status)", exit_code);
     module.function("wait()", [](Context& cx) { return wait_for_child<false>(cx, -1, 0); });
     module.function("waitpid(pid, options, /)", wait_for_child<false>);
     module.function("wait3(options)", [](Context& cx, int options) { return wait_for_child<true>(cx, -1, options); });
@@ -114,9 +128,7 @@ void define(ModuleBuilder& module) {
     module.function("pidfd_open(pid, flags=0)", number_from<open_process, int, unsigned>);
 }
 
-const BuiltinType<siginfo_t, StructSequence> change_type{
-    "posix.waitid_result", type_for<Tuple>,
-    [](TypeBuilder& type) { define_struct_sequence(type, "si_pid si_uid si_signo si_status si_code"); }};
+const BuiltinType<siginfo_t, StructSequence> change_type{"posix.waitid_result", type_for<Tuple>, define_change};
 const BuiltinModule waiting{"posix", define};
 
 }  // namespace

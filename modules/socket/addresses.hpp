@@ -19,6 +19,13 @@ struct SocketAddress {
     socklen_t size = sizeof storage;
 };
 
+// The bytes to look a host up by: a str is encoded as IDNA.
+New<Bytes> host_name_bytes(Context& cx, Value host);
+// The first address of the host. An empty name stands for every interface.
+Result<SocketAddress> resolve_host(Context& cx, int family, Value host);
+// The host of an IPv4 or IPv6 address, in digits.
+New<Str> numeric_host(Context& cx, SocketAddress& address);
+
 // May look a name up. `caller` is for messages.
 Result<SocketAddress> parse_address(Context& cx, int family, Value given, const char* caller);
 New<> address_to_python(Context& cx, SocketAddress& address);

@@ -18,7 +18,8 @@ static_assert(CMSG_ALIGN(1) == sizeof(std::size_t));
 Status append_ancillary(Context& cx, Ancillary& ancillary, Value item) {
     const Ref<Tuple> parts = TRY(to_tuple(cx, item));
     if (parts->size != 3) return raise<TypeError>(cx, "ancillary data must be (level, type, data)");
-    const Size level = TRY(to_int64(cx, (*parts)[0])), kind = TRY(to_int64(cx, (*parts)[1]));
+    const Size level = TRY(to_int64(cx, (*parts)[0]));
+    const Size kind = TRY(to_int64(cx, (*parts)[1]));
     if (!std::in_range<int>(level) || !std::in_range<int>(kind))
         return raise<OverflowError>(cx, "the level or type of ancillary data does not fit in an int");
     const Buffer data = TRY(Buffer::of(cx, (*parts)[2]));
@@ -53,13 +54,13 @@ Result<Size> send_message(Context& cx, Socket& self, Value buffers, Value items,
     message.msg_controllen = ancillary.size() * sizeof(std::size_t);
     SocketCall call(self, POLLOUT, flags);
     const Size size = list.size();
+    const auto attempt = [&] { return sendmsg(self.descriptor, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL); };
     Size count = 0;
     do {
         point_at(message, list);
-        count =
-            TRY(call.step(cx, [&] { return sendmsg(self.descriptor, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL); }));
+        count = TRY(call.step(cx, attempt));
         list.advance(count);
-        message.msg_controllen = 0;
+        message.msg_controllen = 0;  // it has gone with the first piece
     } while (self.sends_all(flags) && count > 0 && list.size() > 0);
     return size - list.size();
 }
@@ -68,7 +69,8 @@ New<> ancillary_to_python(Context& cx, msghdr& message) {
     Ref<List> items = TRY(make<List>(cx));
     for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header)) {
         const std::string_view data(reinterpret_cast<char*>(CMSG_DATA(header)), header->cmsg_len - CMSG_LEN(0));
-        TRY(items->append(cx, TRY(pack(cx, header->cmsg_level, header->cmsg_type, make_bytes(cx, data)))));
+        const Ref<Tuple> item = TRY(pack(cx, header->cmsg_level, header->cmsg_type, make_bytes(cx, data)));
+        TRY(items->append(cx, item));
     }
     return items;
 }
@@ -82,22 +84,26 @@ New<Tuple> receive_into(Context& cx, Socket& self, BufferList& list, Size room, 
     msghdr message{};  // of the last step that succeeded
     SocketCall call(self, events_to_receive(flags), flags);
     const auto attempt = [&]() -> Size {
-        msghdr next{
-            peer.generic(), sizeof peer.storage, nullptr, 0, ancillary.data(), static_cast<std::size_t>(room), 0};
+        msghdr next{};
+        next.msg_name = peer.generic();
+        next.msg_namelen = sizeof peer.storage;
+        next.msg_control = ancillary.data();
+        next.msg_controllen = room;
         point_at(next, list);
         const Size result = recvmsg(self.descriptor, &next, flags | MSG_DONTWAIT);
         if (result >= 0) message = next;
         return call.finds_shutdown(result) ? 0 : result;
     };
     Size total = 0;
-    Size count = 0;
-    // Filling stops at ancillary data, as the kernel's does.
-    do {
-        count = TRY(call.step(cx, attempt));
+    while (true) {
+        const Size count = TRY(call.step(cx, attempt));
         total += count;
         list.advance(smaller(count, list.size()));  // MSG_TRUNC counts what did not fit
-    } while (self.receives_all(flags) && count > 0 && list.size() > 0 && message.msg_controllen == 0 &&
-             message.msg_flags == 0);
+        const bool wants_more = self.receives_all(flags) && count > 0 && list.size() > 0;
+        // Filling stops at ancillary data, as the kernel's does.
+        const bool is_plain = message.msg_controllen == 0 && message.msg_flags == 0;
+        if (!wants_more || !is_plain) break;
+    }
     peer.size = message.msg_namelen;
     return pack(cx, total, ancillary_to_python(cx, message), message.msg_flags, address_to_python(cx, peer));
 }
@@ -114,15 +120,19 @@ New<> receive_message(Context& cx, Socket& self, Size size, Size room, int flags
 
 New<> receive_scattered(Context& cx, Socket& self, Value buffers, Size room, int flags) {
     BufferList list;
-    if (!list.fill(cx, buffers, true).failed()) return receive_into(cx, self, list, room, flags);
-    return catch_error<BufferError>(cx) ? raise<TypeError>(cx, "recvmsg_into() needs read-write buffers") : Raised{};
+    if (list.fill(cx, buffers, true).failed()) {
+        if (!catch_error<BufferError>(cx)) return Raised{};
+        return raise<TypeError>(cx, "recvmsg_into() needs read-write buffers");
+    }
+    return receive_into(cx, self, list, room, flags);
 }
 
 template <bool padded>
 Result<Size> ancillary_size(Context& cx, Size size) {
-    if (size >= 0 && size <= most_ancillary - static_cast<Size>(padded ? CMSG_SPACE(1) : CMSG_LEN(0)))
-        return static_cast<Size>(padded ? CMSG_SPACE(size) : CMSG_LEN(size));
-    return raise<OverflowError>(cx, "{}() argument out of range", padded ? "CMSG_SPACE" : "CMSG_LEN");
+    constexpr auto overhead = static_cast<Size>(padded ? CMSG_SPACE(1) : CMSG_LEN(0));
+    if (size < 0 || size > most_ancillary - overhead)
+        return raise<OverflowError>(cx, "{}() argument out of range", padded ? "CMSG_SPACE" : "CMSG_LEN");
+    return static_cast<Size>(padded ? CMSG_SPACE(size) : CMSG_LEN(size));
 }
 
 void define_methods(TypeBuilder& type) {

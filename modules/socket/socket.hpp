@@ -26,10 +26,12 @@ struct Socket : Object {
     ~Socket() { close(); }
     int close() {
         waiters.report_closing();
-        return descriptor < 0 ? 0 : ::close(std::exchange(descriptor, -1));
+        if (descriptor < 0) return 0;
+        return ::close(std::exchange(descriptor, -1));
     }
     [[nodiscard]] interp::Instant deadline() const {
-        return timeout < 0 ? interp::never : interp::now() + static_cast<interp::Duration>(timeout * interp::second);
+        if (timeout < 0) return interp::never;
+        return interp::now() + static_cast<interp::Duration>(timeout * interp::second);
     }
     // As in the kernel, a blocking socket takes everything before it returns, and MSG_WAITALL fills the buffer.
     [[nodiscard]] bool sends_all(int flags) const { return timeout < 0 && (flags & MSG_DONTWAIT) == 0; }

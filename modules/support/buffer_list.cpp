@@ -6,7 +6,8 @@ namespace skerry::py {
 
 Status BufferList::fill(Context& cx, Value items, bool writable) {
     return for_each(cx, items, [&](const Ref<>& item) -> Status {
-        TRY(pinned_.push(cx, TRY(writable ? Buffer::writable(cx, item) : Buffer::of(cx, item))));
+        Buffer buffer = TRY(writable ? Buffer::writable(cx, item) : Buffer::of(cx, item));
+        TRY(pinned_.push(cx, std::move(buffer)));
         return add(cx, pinned_.back().data(), pinned_.back().size());
     });
 }

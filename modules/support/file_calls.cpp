@@ -23,6 +23,7 @@ constexpr Size long_transfer = 1 << 20;
 constexpr interp::Instant slow_call = interp::millisecond / 2;
 constexpr interp::Instant cost_of_moving = interp::millisecond / 20;
 constexpr Size most_calls_moved = 1000;
+constexpr interp::Duration look_for_reader_every = 2 * interp::millisecond;
 
 struct FileSpeed {
     Size calls_to_move = 0;
@@ -52,7 +53,9 @@ public:
             if (moved >= 0) return moved;
             const bool would_block = errno == EAGAIN || errno == EINTR;
             if (!would_block && !has_progress) return raise_os_error(cx, errno);
-            if (!would_block || !TRY(wait(cx, has_progress))) return -1;
+            if (!would_block) return -1;
+            const bool may_be_ready = TRY(wait(cx, has_progress));
+            if (!may_be_ready) return -1;
         }
     }
 
@@ -60,7 +63,8 @@ public:
     template <class Attempt>
     Result<Size> write_all(Context& cx, Size size, Size& total, Attempt attempt) {
         while (true) {
-            const Size written = TRY(step(cx, total > 0, [&] { return attempt(total); }));
+            const auto write_rest = [&] { return attempt(total); };
+            const Size written = TRY(step(cx, total > 0, write_rest));
             if (written < 0) return total > 0 ? total : -1;
             total += written;
             if (written == 0 || total == size) return total;
@@ -125,7 +129,10 @@ ssize_t send_piece(int target, int source, off_t* offset, Size size) {
 }  // namespace
 
 Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes) {
-    if (!has_other_tasks(cx)) return WithoutGil(cx), call(argument);
+    if (!has_other_tasks(cx)) {
+        const WithoutGil released(cx);
+        return call(argument);
+    }
     Size result = 0;
     int error = 0;
     interp::Instant taken = 0;
@@ -151,12 +158,14 @@ Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes) 
     return result;
 }
 
+// Opening a named pipe would block the thread until its other end is open, so it is opened without blocking and given
+// its flags afterwards. A writer is then refused with ENXIO while there is no reader, and nothing tells when one comes.
 Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename) {
     bool has_no_reader = false;
     const auto attempt = [&] {
         struct stat status {};
-        const bool is_pipe =
-            (flags & (O_NONBLOCK | O_PATH)) == 0 && fstatat(folder, path, &status, 0) == 0 && S_ISFIFO(status.st_mode);
+        const bool may_block = (flags & (O_NONBLOCK | O_PATH)) == 0;
+        const bool is_pipe = may_block && fstatat(folder, path, &status, 0) == 0 && S_ISFIFO(status.st_mode);
         const int opened = openat(folder, path, flags | O_CLOEXEC | (is_pipe ? O_NONBLOCK : 0), mode);
         has_no_reader = is_pipe && opened < 0 && errno == ENXIO;
         if (is_pipe && opened >= 0) fcntl(opened, F_SETFL, flags);
@@ -165,14 +174,15 @@ Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int
     while (true) {
         const Size descriptor = TRY(file_call(cx, attempt, filename));
         if (!has_no_reader) return descriptor;
-        TRY(sleep_until(cx, interp::now() + 2 * interp::millisecond));
+        TRY(sleep_until(cx, interp::now() + look_for_reader_every));
     }
 }
 
 Status synchronize(Context& cx, int (*call)(int), int descriptor) {
     int error = 0;
     run_aside(cx, [&] { error = call(descriptor) == 0 ? 0 : errno; });
-    return error == 0 ? ok : raise_os_error(cx, error);
+    if (error != 0) return raise_os_error(cx, error);
+    return ok;
 }
 
 Result<Size> read_descriptor(Context& cx, int descriptor, char* target, Size size, bool is_regular) {
@@ -192,9 +202,8 @@ Result<Size> write_descriptor(Context& cx, int descriptor, std::string_view byte
     const interp::Endpoint target(descriptor);
     if (target.kind == Kind::file) return transfer_on_file(cx, size, write_to_file);
     Size total = 0;
-    Result<Size> result = Transfer(target, POLLOUT).write_all(cx, size, total, [&](Size done) {
-        return target.write(bytes.substr(done));
-    });
+    const auto write_rest = [&](Size done) { return target.write(bytes.substr(done)); };
+    Result<Size> result = Transfer(target, POLLOUT).write_all(cx, size, total, write_rest);
     if (progress != nullptr) *progress = total;
     return result;
 }
@@ -205,9 +214,8 @@ Result<Size> send_from_file(Context& cx, int target, int source, off_t* offset, 
     if (is_file || size == 0 || interp::is_nonblocking(target))
         return transfer_on_file(cx, is_file ? size : 0, [&] { return sendfile(target, source, offset, size); });
     Size total = 0;
-    return Transfer(endpoint, POLLOUT).write_all(cx, size, total, [&](Size done) {
-        return send_piece(target, source, offset, size - done);
-    });
+    const auto send_rest = [&](Size done) { return send_piece(target, source, offset, size - done); };
+    return Transfer(endpoint, POLLOUT).write_all(cx, size, total, send_rest);
 }
 
 }  // namespace skerry::py

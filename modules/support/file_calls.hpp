@@ -14,15 +14,22 @@ class BufferList;
 Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes);
 template <class Call>
 Size call_on_file(Context& cx, Call call, Size bytes = 0) {
-    return call_on_file(
-        cx, [](void* erased) -> Size { return (*static_cast<Call*>(erased))(); }, &call, bytes);
+    const auto invoke = [](void* erased) -> Size { return (*static_cast<Call*>(erased))(); };
+    return call_on_file(cx, +invoke, &call, bytes);
 }
 
 // The same within `system_call`.
 template <class Call>
 Result<Size> file_call(Context& cx, Call call, Value filename = {}, Value second_filename = {}) {
-    return system_call(
-        cx, [&] { return call_on_file(cx, call); }, filename, second_filename);
+    const auto attempt = [&] { return call_on_file(cx, call); };
+    return system_call(cx, attempt, filename, second_filename);
+}
+
+// The same, for a call whose result says only whether it failed.
+template <class Call>
+Status file_action(Context& cx, Call call, Value filename = {}, Value second_filename = {}) {
+    TRY(file_call(cx, call, filename, second_filename));
+    return ok;
 }
 
 // As openat(2), but waiting for the reader of a named pipe parks only the task. A reader waits at its first read.

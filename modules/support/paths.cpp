@@ -20,7 +20,8 @@ New<> file_system_path(Context& cx, Value path) {
 
 New<Str> path_as_str(Context& cx, Value path) {
     const Ref<> plain = TRY(file_system_path(cx, path));
-    return is<Str>(plain) ? New<Str>(plain.as<Str>()) : decode_file_name(cx, plain.as<Bytes>().view());
+    if (is<Str>(plain)) return plain.as<Str>();
+    return decode_file_name(cx, plain.as<Bytes>().view());
 }
 
 New<Bytes> path_as_bytes(Context& cx, Value path) {
@@ -33,10 +34,12 @@ New<Bytes> path_as_bytes(Context& cx, Value path) {
 Status Parameter<const PathOrDescriptor&>::load(const Argument& argument) {
     Context& cx = argument.cx;
     held.given = argument.value;
+    // Where the default is None, as for `listdir`, None stands for the working folder.
     if (argument.value.is_none() && argument.spec.signature.parameters[argument.index].fallback.is_none())
         held.given = "."_name;
     if (!has_index(held.given)) return load_name(cx, held.given);
-    held.descriptor = TRY(descriptor_of(cx, TRY(to_index(cx, held.given))));
+    const Ref<> number = TRY(to_index(cx, held.given));
+    held.descriptor = TRY(descriptor_of(cx, number));
     return ok;
 }
 
@@ -51,9 +54,10 @@ Status Parameter<const PathOrDescriptor&>::load_name(Context& cx, Value given) {
 Result<int> descriptor_of(Context& cx, Value file) {
     const Ref<> method = is_int(file) ? Ref<>() : TRY(find_attribute(cx, file, "fileno"_name));
     const Ref<> number = method.empty() ? Ref<>(file) : TRY(call(cx, method));
-    if (!is_int(number))
-        return raise<TypeError>(cx, method.empty() ? "argument must be an int, or have a fileno() method."
-                                                   : "fileno() returned a non-integer");
+    if (!is_int(number)) {
+        if (method.empty()) return raise<TypeError>(cx, "argument must be an int, or have a fileno() method.");
+        return raise<TypeError>(cx, "fileno() returned a non-integer");
+    }
     const Size descriptor = TRY(to_int64(cx, number));
     if (descriptor < 0) return raise<ValueError>(cx, "file descriptor cannot be a negative integer ({})", descriptor);
     if (descriptor > INT_MAX) return raise<OverflowError>(cx, "fd is greater than maximum");

@@ -25,6 +25,8 @@ struct Path {
 };
 // The same, or a descriptor.
 struct PathOrDescriptor : Path {
+    [[nodiscard]] bool is_descriptor() const { return descriptor >= 0; }
+
     int descriptor = -1;
 };
 template <>
@@ -44,6 +46,12 @@ struct Parameter<const Path&> : Parameter<const PathOrDescriptor&> {
 
 // From an int, or an object with `fileno`.
 Result<int> descriptor_of(Context& cx, Value file);
+
+// Raises OSError from errno if a call, which is not to be repeated, has given a negative number.
+inline Status check_system_result(Context& cx, Size result) {
+    if (result < 0) return raise_os_error(cx, errno);
+    return ok;
+}
 
 // Calls `attempt()` until it is not interrupted by a signal, and raises OSError if it gives a negative number.
 template <class Attempt>

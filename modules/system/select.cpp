@@ -14,6 +14,9 @@ namespace skerry::py {
 namespace {
 
 constexpr interp::Duration second_look_after = 50 * interp::millisecond;
+// The units of timeouts, in seconds.
+constexpr double poll_unit = 1e-3;
+constexpr double epoll_unit = 1;
 
 // A hang-up or an error is reported unasked, and lasts. Where it does not count, as among select's exceptional
 // conditions, it would end every wait at once. So such a descriptor is not watched, but looked at now and then.
@@ -45,74 +48,115 @@ Result<interp::Instant> poll_deadline(Context& cx, Value timeout, double seconds
     if (timeout.is_none()) return interp::never;
     if (!is_float(timeout) && !has_index(timeout)) return raise<TypeError>(cx, "timeout must be an integer or None");
     const double seconds = TRY(to_double(cx, timeout)) * seconds_in_unit;
-    if (__builtin_fabs(seconds) * 1000 > INT_MAX) return raise<OverflowError>(cx, "timeout is too large");
-    return seconds < 0 ? Result<interp::Instant>(interp::never) : deadline_after(cx, TRY(make_float(cx, seconds)));
+    const double milliseconds = __builtin_fabs(seconds) * 1000;
+    if (milliseconds > INT_MAX) return raise<OverflowError>(cx, "timeout is too large");
+    if (seconds < 0) return interp::never;
+    const Ref<> length = TRY(make_float(cx, seconds));
+    return deadline_after(cx, length);
+}
+
+// The event that is asked for on behalf of each of select's three lists.
+constexpr short events_of_group[] = {POLLIN, POLLOUT, POLLPRI};
+
+Size group_of(const pollfd& entry) {
+    if (entry.events == POLLIN) return 0;
+    return entry.events == POLLOUT ? 1 : 2;
+}
+
+// As select(2) sees it: an error makes a descriptor readable and writable, and a hang-up makes it readable.
+bool is_selected(const pollfd& entry) {
+    int counted = entry.events | POLLNVAL;
+    if (entry.events == POLLIN) counted |= POLLHUP | POLLERR;
+    if (entry.events == POLLOUT) counted |= POLLERR;
+    return (entry.revents & counted) != 0;
+}
+
+// `files` are the objects that `polled` stands for, in the same order.
+New<> sort_selected(Context& cx, const Vector<pollfd>& polled, const Vector<Ref<>>& files) {
+    Ref<Tuple> lists = TRY(pack(cx, make<List>(cx), make<List>(cx), make<List>(cx)));
+    for (Size index = 0; index < polled.size(); ++index) {
+        const pollfd& entry = polled[index];
+        if ((entry.revents & POLLNVAL) != 0) return raise_os_error(cx, EBADF);
+        if (!is_selected(entry)) continue;
+        List& list = (*lists)[group_of(entry)].as<List>();
+        TRY(list.append(cx, files[index]));
+    }
+    return lists;
 }
 
 New<> select(Context& cx, Value readers, Value writers, Value exceptional, Value timeout) {
     if (!timeout.is_none() && !is_float(timeout) && !has_index(timeout))
         return raise<TypeError>(cx, "timeout must be a float or None");
     const interp::Instant deadline = TRY(deadline_after(cx, timeout));
-    constexpr short events[] = {POLLIN, POLLOUT, POLLPRI};
     const Value groups[] = {readers, writers, exceptional};
     Vector<Ref<>> files;
     Vector<pollfd> wanted;
-    for (int group = 0; group < 3; ++group) {
+    for (Size group = 0; group < std::ssize(groups); ++group) {
         if (!is_iterable(groups[group])) return raise<TypeError>(cx, "arguments 1-3 must be sequences");
         TRY(for_each(cx, groups[group], [&](const Ref<>& file) -> Status {
-            TRY(wanted.push(cx, {TRY(descriptor_of(cx, file)), events[group], 0}));
+            const int descriptor = TRY(descriptor_of(cx, file));
+            TRY(wanted.push(cx, {descriptor, events_of_group[group], 0}));
             return files.push(cx, file);
         }));
     }
-    const auto is_ready = [](const pollfd& entry) {
-        const int also = entry.events == POLLIN ? POLLHUP | POLLERR : entry.events == POLLOUT ? POLLERR : 0;
-        return (entry.revents & (entry.events | also | POLLNVAL)) != 0;
-    };
-    TRY(poll_until(cx, wanted, deadline, is_ready));
-    Ref<Tuple> result = TRY(pack(cx, make<List>(cx), make<List>(cx), make<List>(cx)));
-    for (Size index = 0; index < wanted.size(); ++index) {
-        const pollfd& entry = wanted[index];
-        if ((entry.revents & POLLNVAL) != 0) return raise_os_error(cx, EBADF);
-        const int group = entry.events == POLLIN ? 0 : entry.events == POLLOUT ? 1 : 2;
-        if (is_ready(entry)) TRY((*result)[group].as<List>().append(cx, files[index]));
-    }
-    return result;
+    TRY(poll_until(cx, wanted, deadline, [](const pollfd& entry) { return is_selected(entry); }));
+    return sort_selected(cx, wanted, files);
 }
 
 struct Poll : Object {
     Ref<Dict> events;  // by descriptor; both are small ints
 };
 
+New<> create_poll(Context& cx) {
+    Ref<Poll> made = TRY(make<Poll>(cx));
+    made->events = TRY(make<Dict>(cx));
+    return made;
+}
+
 Status poll_register(Context& cx, Poll& self, Value file, Size events) {
     if (events < 0) return raise<ValueError>(cx, "value must be positive");
     if (events > USHRT_MAX) return raise<OverflowError>(cx, "Python int too large for C unsigned short");
-    return self.events->set(cx, Value::small(TRY(descriptor_of(cx, file))), Value::small(events));
+    const int descriptor = TRY(descriptor_of(cx, file));
+    return self.events->set(cx, Value::small(descriptor), Value::small(events));
+}
+
+Status poll_modify(Context& cx, Poll& self, Value file, Size events) {
+    const int descriptor = TRY(descriptor_of(cx, file));
+    const bool is_registered = !TRY(self.events->get(cx, Value::small(descriptor))).empty();
+    if (!is_registered) return raise_os_error(cx, ENOENT);
+    return poll_register(cx, self, file, events);
+}
+
+Status poll_unregister(Context& cx, Poll& self, Value file) {
+    const int descriptor = TRY(descriptor_of(cx, file));
+    const Ref<> removed = TRY(self.events->remove(cx, Value::small(descriptor)));
+    if (removed.empty()) return raise_key_error(cx, Value::small(descriptor));
+    return ok;
 }
 
 New<> poll_wait(Context& cx, Poll& self, Value timeout) {
-    const interp::Instant deadline = TRY(poll_deadline(cx, timeout, 1e-3));
+    const interp::Instant deadline = TRY(poll_deadline(cx, timeout, poll_unit));
     Vector<pollfd> wanted;
-    for (Size position = 0; const Dict::Entry* entry = self.events->next(position);)
-        TRY(wanted.push(cx, {static_cast<int>(entry->key.as_small()), static_cast<short>(entry->value.as_small()), 0}));
+    Size position = 0;
+    while (const Dict::Entry* entry = self.events->next(position)) {
+        const auto descriptor = static_cast<int>(entry->key.as_small());
+        const auto events = static_cast<short>(entry->value.as_small());
+        TRY(wanted.push(cx, {descriptor, events, 0}));
+    }
     TRY(poll_until(cx, wanted, deadline, [](const pollfd& entry) { return entry.revents != 0; }));
     Ref<List> ready = TRY(make<List>(cx));
     for (const pollfd& entry : wanted) {
-        if (entry.revents != 0) TRY(ready->append(cx, TRY(pack(cx, entry.fd, entry.revents))));
+        if (entry.revents == 0) continue;
+        const Ref<Tuple> pair = TRY(pack(cx, entry.fd, entry.revents));
+        TRY(ready->append(cx, pair));
     }
     return ready;
 }
 
 void define_poll(TypeBuilder& type) {
     type.method("register(fd, eventmask=7, /)", poll_register);
-    type.method("modify(fd, eventmask, /)", [](Context& cx, Poll& self, Value file, Size events) -> Status {
-        if (TRY(self.events->get(cx, Value::small(TRY(descriptor_of(cx, file))))).empty())
-            return raise_os_error(cx, ENOENT);
-        return poll_register(cx, self, file, events);
-    });
-    type.method("unregister(fd, /)", [](Context& cx, Poll& self, Value file) -> Status {
-        const Value key = Value::small(TRY(descriptor_of(cx, file)));
-        return TRY(self.events->remove(cx, key)).empty() ? raise_key_error(cx, key) : ok;
-    });
+    type.method("modify(fd, eventmask, /)", poll_modify);
+    type.method("unregister(fd, /)", poll_unregister);
     type.method("poll(timeout=None, /)", poll_wait);
 }
 
@@ -122,8 +166,8 @@ struct Epoll : Object {
         if (descriptor >= 0) ::close(std::exchange(descriptor, -1));
     }
     Result<int> open_descriptor(Context& cx) const {
-        return descriptor >= 0 ? Result<int>(descriptor)
-                               : raise<ValueError>(cx, "I/O operation on closed epoll object");
+        if (descriptor < 0) return raise<ValueError>(cx, "I/O operation on closed epoll object");
+        return descriptor;
     }
 
     int descriptor = -1;
@@ -133,32 +177,59 @@ New<> create_epoll(Context& cx, Type& type, int size_hint, int flags) {
     if (size_hint != -1 && size_hint <= 0) return raise<ValueError>(cx, "negative sizehint");
     if (flags != 0 && flags != EPOLL_CLOEXEC) return raise<OSError>(cx, "invalid flags");
     Ref<Epoll> made = TRY(make_as<Epoll>(cx, type));
-    made->descriptor = static_cast<int>(TRY(system_call(cx, [] { return epoll_create1(EPOLL_CLOEXEC); })));
+    made->descriptor = static_cast<int>(TRY(number_from<epoll_create1>(cx, EPOLL_CLOEXEC)));
     return made;
+}
+
+New<> adopt_epoll(Context& cx, Type& type, int descriptor) {
+    Ref<Epoll> made = TRY(make_as<Epoll>(cx, type));
+    made->descriptor = descriptor;
+    return made;
+}
+
+New<> enter_epoll(Context& cx, Epoll& self) {
+    TRY(self.open_descriptor(cx));
+    return self;
 }
 
 template <int operation>
 Status control(Context& cx, Epoll& self, Value file, std::uint32_t events) {
-    epoll_event event{events, {.fd = TRY(descriptor_of(cx, file))}};
+    const int descriptor = TRY(descriptor_of(cx, file));
     const int own = TRY(self.open_descriptor(cx));
-    return epoll_ctl(own, operation, event.data.fd, &event) == 0 ? ok : raise_os_error(cx, errno);
+    epoll_event event{events, {.fd = descriptor}};
+    return check_system_result(cx, epoll_ctl(own, operation, descriptor, &event));
 }
 
-New<> epoll_poll(Context& cx, Epoll& self, Value timeout, int most) {
-    const interp::Instant deadline = TRY(poll_deadline(cx, timeout, 1));
-    if (most < 1 && most != -1) return raise<ValueError>(cx, "maxevents must be greater than 0, got {}", most);
-    Vector<epoll_event> events;
-    TRY(events.reserve(cx, most == -1 ? FD_SETSIZE - 1 : most));
+Status epoll_unregister(Context& cx, Epoll& self, Value file) { return control<EPOLL_CTL_DEL>(cx, self, file, 0); }
+
+// Fills `events` up to its capacity. An epoll descriptor is itself readable while it has events to give.
+Status wait_for_events(Context& cx, Epoll& self, Vector<epoll_event>& events, interp::Instant deadline) {
     const int own = TRY(self.open_descriptor(cx));
     const auto room = static_cast<int>(events.capacity());
     DescriptorWait arrival(own, POLLIN);
-    do {
+    while (true) {
+        // Another task may have closed it meanwhile.
         TRY(self.open_descriptor(cx));
-        events.set_size(TRY(system_call(cx, [&] { return epoll_wait(own, events.data(), room, 0); })));
-    } while (events.empty() && deadline != interp::at_once &&
-             TRY(arrival.wait(cx, deadline)) == DescriptorWait::Outcome::may_be_ready);
+        const Size count = TRY(number_from<epoll_wait>(cx, own, events.data(), room, 0));
+        events.set_size(count);
+        if (count > 0 || deadline == interp::at_once) return ok;
+        const DescriptorWait::Outcome outcome = TRY(arrival.wait(cx, deadline));
+        if (outcome != DescriptorWait::Outcome::may_be_ready) return ok;
+    }
+}
+
+New<> epoll_poll(Context& cx, Epoll& self, Value timeout, int most) {
+    const interp::Instant deadline = TRY(poll_deadline(cx, timeout, epoll_unit));
+    if (most < 1 && most != -1) return raise<ValueError>(cx, "maxevents must be greater than 0, got {}", most);
+    Vector<epoll_event> events;
+    TRY(events.reserve(cx, most == -1 ? FD_SETSIZE - 1 : most));
+    TRY(wait_for_events(cx, self, events, deadline));
     Ref<List> ready = TRY(make<List>(cx));
-    for (const epoll_event& event : events) TRY(ready->append(cx, TRY(pack(cx, +event.data.fd, +event.events))));
+    for (const epoll_event& event : events) {
+        // The struct is packed, so its fields are copied and not referred to.
+        const Ref<Tuple> pair = TRY(pack(cx, +event.data.fd, +event.events));
+        TRY(ready->append(cx, pair));
+    }
     return ready;
 }
 
@@ -167,17 +238,12 @@ void define_epoll(TypeBuilder& type) {
     type.method("close()", [](Context&, Epoll& self) { self.close(); });
     type.property("closed", [](Context&, Epoll& self) { return self.descriptor < 0; });
     type.method("fileno()", [](Context& cx, Epoll& self) { return self.open_descriptor(cx); });
-    type.method("__enter__()", [](Context& cx, Epoll& self) -> New<> { return TRY(self.open_descriptor(cx)), self; });
+    type.method("__enter__()", enter_epoll);
     type.method("__exit__(*args)", [](Context&, Epoll& self, Values) { self.close(); });
-    type.class_method("fromfd(fd, /)", [](Context& cx, Type& kind, int descriptor) -> New<> {
-        Ref<Epoll> made = TRY(make_as<Epoll>(cx, kind));
-        made->descriptor = descriptor;
-        return made;
-    });
+    type.class_method("fromfd(fd, /)", adopt_epoll);
     type.method("register(fd, eventmask=7)", control<EPOLL_CTL_ADD>);
     type.method("modify(fd, eventmask)", control<EPOLL_CTL_MOD>);
-    type.method("unregister(fd)",
-                [](Context& cx, Epoll& self, Value file) { return control<EPOLL_CTL_DEL>(cx, self, file, 0); });
+    type.method("unregister(fd)", epoll_unregister);
     type.method("poll(timeout=None, maxevents=-1)", epoll_poll);
 }
 
@@ -188,11 +254,7 @@ void define_module(ModuleBuilder& module) {
                      POLLWRNORM, POLLWRBAND, POLLMSG, POLLRDHUP, EPOLLIN, EPOLLOUT, EPOLLPRI, EPOLLERR, EPOLLHUP,
                      EPOLLRDHUP, EPOLLET, EPOLLONESHOT, EPOLLEXCLUSIVE, EPOLLRDNORM, EPOLLRDBAND, EPOLLWRNORM,
                      EPOLLWRBAND, EPOLLMSG, EPOLL_CLOEXEC);
-    module.function("poll()", [](Context& cx) -> New<> {
-        Ref<Poll> made = TRY(make<Poll>(cx));
-        made->events = TRY(make<Dict>(cx));
-        return made;
-    });
+    module.function("poll()", create_poll);
     module.function("select(rlist, wlist, xlist, timeout=None, /)", select);
 }
 

@@ -1,4 +1,5 @@
-// `_signal`
+// `_signal`. The handler that the kernel calls only notes the signal and wakes the monitor, which interrupts the task
+// that takes signals. That task runs the program's functions at its next check for interrupts.
 #include "modules/system/signal.hpp"
 
 #include <sys/time.h>
@@ -15,6 +16,7 @@
 #include "interp/descriptors/nudge.hpp"
 #include "interp/machine.hpp"
 #include "modules/support/paths.hpp"
+#include "modules/support/times.hpp"
 
 namespace skerry::py {
 namespace {
@@ -27,7 +29,9 @@ constinit struct {
     std::atomic<int> wakeup_descriptor = -1;
 } process;
 
-constexpr Value default_action = Value::small(0), ignore = Value::small(1);
+constexpr Value default_action = Value::small(0);
+constexpr Value ignore = Value::small(1);
+constexpr int last_named_signal = SIGSYS;
 
 struct Handlers {
     const interp::Task* taker = nullptr;
@@ -40,9 +44,10 @@ void on_signal(int number, siginfo_t* details, void* /*context*/) {
     if (interp::is_nudge(*details)) return;
     const int saved = errno;
     process.arrived.fetch_or(bit_for(number));
-    const auto byte = static_cast<char>(number);
-    if (const int descriptor = process.wakeup_descriptor.load(); descriptor >= 0) [[maybe_unused]]
-        const ssize_t written = write(descriptor, &byte, 1);
+    if (const int descriptor = process.wakeup_descriptor.load(); descriptor >= 0) {
+        const auto byte = static_cast<char>(number);
+        [[maybe_unused]] const ssize_t written = write(descriptor, &byte, 1);
+    }
     if (interp::Monitor* monitor = process.monitor.load()) monitor->post_signal();
     errno = saved;
 }
@@ -62,42 +67,67 @@ int leave_signal(int number, void (*action)(int)) {
     return sigaction(number, &wanted, nullptr);
 }
 
+Status print_tasks(Context& cx) {
+    const Ref<Str> tasks = TRY(describe_tasks(cx, "tasks"));
+    const Ref<Str> lines = TRY(format_str(cx, "{}\n", *tasks));
+    return write_to_stderr(cx, *lines);
+}
+
+// `function` is empty if the program has never set one.
+Status run_handler(Context& cx, int number, Value function) {
+    if (function.empty() && number == SIGINT) return raise_with(cx, type_for<KeyboardInterrupt>);
+    if (function.empty() && number == SIGQUIT) return print_tasks(cx);
+    if (!function.is_object()) return ok;
+    ++cx.state<HandlersRun>().count;
+    Ref<> frame = none;
+    if (cx.frame != nullptr) frame = TRY(frame_object(cx, *cx.frame));
+    TRY(call(cx, function, Value::small(number), frame));
+    return ok;
+}
+
 Status run_handlers(Context& cx) {
     const auto& handlers = cx.interpreter.state<Handlers>();
     for (int number = 1; number < NSIG && cx.task == handlers.taker; ++number) {
-        if ((process.arrived.load() & bit_for(number)) == 0) continue;
-        if ((process.arrived.fetch_and(~bit_for(number)) & ~bit_for(number)) != 0)
-            cx.task->interrupt(interp::interrupt::signal);  // in case this one raises
+        const std::uint64_t bit = bit_for(number);
+        if ((process.arrived.load() & bit) == 0) continue;
+        const std::uint64_t others = process.arrived.fetch_and(~bit) & ~bit;
+        if (others != 0) cx.task->interrupt(interp::interrupt::signal);  // in case this one raises
         const Ref<> function = handlers.functions[number];
-        if (function.empty() && number == SIGINT) return raise_with(cx, type_for<KeyboardInterrupt>);
-        if (function.empty() && number == SIGQUIT)
-            TRY(write_to_stderr(cx, *TRY(format_str(cx, "{}\n", *TRY(describe_tasks(cx, "tasks"))))));
-        if (!function.is_object()) continue;
-        ++cx.state<HandlersRun>().count;
-        const Ref<> frame = cx.frame != nullptr ? Ref<>(TRY(frame_object(cx, *cx.frame))) : Ref<>(none);
-        TRY(call(cx, function, Value::small(number), frame));
+        TRY(run_handler(cx, number, function));
     }
     return ok;
 }
 
 Status check_number(Context& cx, int number) {
-    return number >= 1 && number < NSIG ? ok : raise<ValueError>(cx, "signal number out of range");
+    if (number < 1 || number >= NSIG) return raise<ValueError>(cx, "signal number out of range");
+    return ok;
 }
 
 Status check_taker(Context& cx, const char* what) {
-    return cx.task == cx.interpreter.state<Handlers>().taker
-               ? ok
-               : raise<ValueError>(cx, "{} only works in main thread of the main interpreter", what);
+    if (cx.task == cx.interpreter.state<Handlers>().taker) return ok;
+    return raise<ValueError>(cx, "{} only works in main thread of the main interpreter", what);
 }
+
+Raised raise_keyboard_interrupt(Context& cx, Value /*number*/, Value /*frame*/) {
+    return raise_with(cx, type_for<KeyboardInterrupt>);
+}
+
+New<> default_interrupt_handler(Context& cx) { return import_attribute(cx, "_signal", "default_int_handler"); }
 
 New<> get_handler(Context& cx, int number) {
     TRY(check_number(cx, number));
     if (const Value function = cx.interpreter.state<Handlers>().functions[number]; !function.empty()) return function;
     struct sigaction current {};
     sigaction(number, nullptr, &current);
-    return current.sa_handler == SIG_IGN ? New<>(ignore)
-           : number == SIGINT            ? import_attribute(cx, "_signal", "default_int_handler")
-                                         : New<>(default_action);
+    if (current.sa_handler == SIG_IGN) return ignore;
+    if (number == SIGINT) return default_interrupt_handler(cx);
+    return default_action;
+}
+
+Result<bool> is_own_handler(Context& cx, Value function) {
+    if (!function.is_object()) return false;
+    const Ref<> standard = TRY(default_interrupt_handler(cx));
+    return function != standard;
 }
 
 New<> set_handler(Context& cx, int number, Value function) {
@@ -110,7 +140,7 @@ New<> set_handler(Context& cx, int number, Value function) {
         return leave_signal(number, function == ignore ? SIG_IGN : SIG_DFL);
     }));
     cx.interpreter.state<Handlers>().functions[number] = function;
-    const bool is_own = function.is_object() && function != TRY(import_attribute(cx, "_signal", "default_int_handler"));
+    const bool is_own = TRY(is_own_handler(cx, function));
     if (is_own) {
         process.handled.fetch_or(bit_for(number));
     } else {
@@ -119,93 +149,117 @@ New<> set_handler(Context& cx, int number, Value function) {
     return old;
 }
 
-New<> timer_as_pair(Context& cx, const itimerval& timer) {
-    const auto seconds = [](timeval time) {
-        return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
-    };
-    return pack(cx, seconds(timer.it_value), seconds(timer.it_interval));
+Status raise_signal(Context& cx, int number) {
+    TRY(system_call(cx, [&] { return ::raise(number); }));
+    return run_handlers(cx);
 }
 
-const BuiltinModule signal_module{
-    "_signal", [](ModuleBuilder& module) {
-        for (int number = 1; number < SIGSYS + 1; ++number)
-            module.constant("SIG" + std::string(number == SIGIO ? "IO" : sigabbrev_np(number)), number);
-        for (const auto& [name, number] : {std::pair("NSIG", NSIG),
-                                           {"SIG_DFL", 0},
-                                           {"SIG_IGN", 1},
-                                           {"SIG_BLOCK", SIG_BLOCK},
-                                           {"SIG_UNBLOCK", SIG_UNBLOCK},
-                                           {"SIG_SETMASK", SIG_SETMASK},
-                                           {"ITIMER_REAL", ITIMER_REAL},
-                                           {"ITIMER_VIRTUAL", ITIMER_VIRTUAL},
-                                           {"ITIMER_PROF", ITIMER_PROF}})
-            module.constant(name, number);
-        module.function("getsignal(signalnum, /)", get_handler);
-        module.function("signal(signalnum, handler, /)", set_handler);
-        module.function("default_int_handler(signalnum, frame, /)",
-                        [](Context& cx, Value, Value) { return raise_with(cx, type_for<KeyboardInterrupt>); });
-        module.function("raise_signal(signalnum, /)", [](Context& cx, int number) -> Status {
-            TRY(system_call(cx, [&] { return ::raise(number); }));
-            return run_handlers(cx);
-        });
-        module.function("strsignal(signalnum, /)", [](Context& cx, int number) -> New<> {
-            TRY(check_number(cx, number));
-            return sigdescr_np(number) != nullptr ? New<>(make_str(cx, sigdescr_np(number))) : New<>(none);
-        });
-        module.function("set_wakeup_fd(fd, /, *, warn_on_full_buffer=True)",
-                        [](Context& cx, int descriptor, bool) -> Result<int> {
-                            TRY(check_taker(cx, "set_wakeup_fd"));
-                            return process.wakeup_descriptor.exchange(descriptor);
-                        });
-        module.function("siginterrupt(signalnum, flag, /)",
-                        [](Context& cx, int number, Value) { return check_number(cx, number); });
-        module.function("alarm(seconds, /)", [](Context&, unsigned seconds) { return alarm(seconds); });
-        module.function("pause()", [](Context& cx) -> Status {
-            {
-                const SwitchScope switching(cx);
-                const int outcome = interp::sleep({*cx.task, interp::never - 1, accepted_interrupts(cx)});
-                if (outcome != interp::interrupted) return ok;
-            }
-            return answer_interrupts_at_wait(cx);
-        });
-        module.function(
-            "setitimer(which, seconds, interval=0.0, /)",
-            [](Context& cx, int which, double first, double interval) -> New<> {
-                if (!(first >= 0 && first < 1e15 && interval >= 0 && interval < 1e15))
-                    return raise_os_error(cx, EINVAL);
-                const auto time = [](double seconds) {
-                    return timeval{
-                        static_cast<time_t>(seconds),
-                        static_cast<suseconds_t>(__builtin_ceil((seconds - __builtin_floor(seconds)) * 999999))};
-                };
-                const itimerval wanted{time(interval), time(first)};
-                itimerval old{};
-                TRY(system_call(cx, [&] { return setitimer(static_cast<__itimer_which>(which), &wanted, &old); }));
-                return timer_as_pair(cx, old);
-            });
-        module.function("getitimer(which, /)", [](Context& cx, int which) -> New<> {
-            itimerval current{};
-            TRY(effect_of<getitimer>(cx, static_cast<__itimer_which>(which), &current));
-            return timer_as_pair(cx, current);
-        });
-        module.function("valid_signals()", [](Context& cx) -> New<> {
-            return call(cx, TRY(find_builtin(cx, "set"_name)),
-                        TRY(call(cx, TRY(find_builtin(cx, "range"_name)), Value::small(1), Value::small(SIGSYS + 1))));
-        });
-    }};
+New<> describe_signal(Context& cx, int number) {
+    TRY(check_number(cx, number));
+    const char* const description = sigdescr_np(number);
+    if (description == nullptr) return none;
+    return make_str(cx, description);
+}
 
-const BuiltinModule thread_module{
-    "_thread", [](ModuleBuilder& module) {
-        module.function("interrupt_main(signum=2, /)", [](Context& cx, int number) -> Status {
-            TRY(check_number(cx, number));
-            if (cx.interpreter.state<Handlers>().taker == nullptr)
-                return raise<RuntimeError>(cx, "only the main interpreter takes signals");
-            process.arrived.fetch_or(bit_for(number));
-            if (const std::shared_ptr<PythonTask> main = PythonInterpreter::of(cx).main_task.lock())
-                main->interrupt(interp::interrupt::signal);
-            return check_interrupts(cx);
-        });
-    }};
+Result<int> set_wakeup_descriptor(Context& cx, int descriptor, bool /*warns_when_full*/) {
+    TRY(check_taker(cx, "set_wakeup_fd"));
+    return process.wakeup_descriptor.exchange(descriptor);
+}
+
+// Waits are Skerry's own, and a signal always interrupts them.
+Status set_interrupts(Context& cx, int number, Value /*interrupts*/) { return check_number(cx, number); }
+
+Status wait_for_signal(Context& cx) {
+    {
+        const SwitchScope switching(cx);
+        const int outcome = interp::sleep({*cx.task, interp::never - 1, accepted_interrupts(cx)});
+        if (outcome != interp::interrupted) return ok;
+    }
+    return answer_interrupts_at_wait(cx);
+}
+
+New<> valid_signals(Context& cx) {
+    const Ref<> set_type = TRY(find_builtin(cx, "set"_name));
+    const Ref<> range_type = TRY(find_builtin(cx, "range"_name));
+    const Ref<> numbers = TRY(call(cx, range_type, Value::small(1), Value::small(last_named_signal + 1)));
+    return call(cx, set_type, numbers);
+}
+
+New<> timer_as_pair(Context& cx, const itimerval& timer) {
+    return pack(cx, seconds_in(timer.it_value), seconds_in(timer.it_interval));
+}
+
+bool fits_timer(double seconds) {
+    constexpr double longest = 1e15;
+    return seconds >= 0 && seconds < longest;
+}
+
+// Rounds up, since a time of zero would stop the timer. The scale keeps the fraction short of a whole second.
+timeval timer_length(double seconds) {
+    const double fraction = seconds - __builtin_floor(seconds);
+    const double microseconds = __builtin_ceil(fraction * (microseconds_in_second - 1));
+    return {static_cast<time_t>(seconds), static_cast<suseconds_t>(microseconds)};
+}
+
+New<> set_timer(Context& cx, int which, double first, double interval) {
+    if (!fits_timer(first) || !fits_timer(interval)) return raise_os_error(cx, EINVAL);
+    const itimerval wanted{timer_length(interval), timer_length(first)};
+    itimerval old{};
+    TRY(effect_of<setitimer>(cx, static_cast<__itimer_which>(which), &wanted, &old));
+    return timer_as_pair(cx, old);
+}
+
+New<> get_timer(Context& cx, int which) {
+    itimerval current{};
+    TRY(effect_of<getitimer>(cx, static_cast<__itimer_which>(which), &current));
+    return timer_as_pair(cx, current);
+}
+
+void interrupt_for_signal(const std::weak_ptr<PythonTask>& taker) {
+    if (const std::shared_ptr<PythonTask> task = taker.lock()) task->interrupt(interp::interrupt::signal);
+}
+
+// As if the signal had arrived.
+Status interrupt_main(Context& cx, int number) {
+    TRY(check_number(cx, number));
+    if (cx.interpreter.state<Handlers>().taker == nullptr)
+        return raise<RuntimeError>(cx, "only the main interpreter takes signals");
+    process.arrived.fetch_or(bit_for(number));
+    interrupt_for_signal(PythonInterpreter::of(cx).main_task);
+    return check_interrupts(cx);
+}
+
+void define_constants(ModuleBuilder& module) {
+    for (int number = 1; number <= last_named_signal; ++number) {
+        // The C library knows SIGIO by its other name, SIGPOLL.
+        const char* const abbreviation = number == SIGIO ? "IO" : sigabbrev_np(number);
+        module.constant(std::string("SIG").append(abbreviation), number);
+    }
+    module.constant("SIG_DFL", default_action);
+    module.constant("SIG_IGN", ignore);
+    SKERRY_CONSTANTS(module, NSIG, SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK, ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF);
+}
+
+void define_module(ModuleBuilder& module) {
+    define_constants(module);
+    module.function("getsignal(signalnum, /)", get_handler);
+    module.function("signal(signalnum, handler, /)", set_handler);
+    module.function("default_int_handler(signalnum, frame, /)", raise_keyboard_interrupt);
+    module.function("raise_signal(signalnum, /)", raise_signal);
+    module.function("strsignal(signalnum, /)", describe_signal);
+    module.function("set_wakeup_fd(fd, /, *, warn_on_full_buffer=True)", set_wakeup_descriptor);
+    module.function("siginterrupt(signalnum, flag, /)", set_interrupts);
+    module.function("alarm(seconds, /)", [](Context&, unsigned seconds) { return alarm(seconds); });
+    module.function("pause()", wait_for_signal);
+    module.function("setitimer(which, seconds, interval=0.0, /)", set_timer);
+    module.function("getitimer(which, /)", get_timer);
+    module.function("valid_signals()", valid_signals);
+}
+
+void define_in_thread_module(ModuleBuilder& module) { module.function("interrupt_main(signum=2, /)", interrupt_main); }
+
+const BuiltinModule signal_module{"_signal", define_module};
+const BuiltinModule thread_module{"_thread", define_in_thread_module};
 
 }  // namespace
 
@@ -213,16 +267,15 @@ Status take_signals(Context& cx) {
     cx.interpreter.state<Handlers>().taker = cx.task;
     cx.interpreter.state<SignalHook>().run_handlers = run_handlers;
     interp::Monitor& monitor = cx.interpreter.core->machine.monitor;
-    monitor.on_signal([task = PythonInterpreter::of(cx).main_task] {
-        if (const std::shared_ptr<PythonTask> main = task.lock()) main->interrupt(interp::interrupt::signal);
-    });
+    monitor.on_signal([task = PythonInterpreter::of(cx).main_task] { interrupt_for_signal(task); });
     process.monitor = &monitor;
     for (const int number : {SIGPIPE, SIGXFSZ}) leave_signal(number, SIG_IGN);
     interp::allow_nudges();
     for (const int number : {SIGINT, SIGQUIT}) {
         struct sigaction current {};
-        if (sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL)
-            TRY(system_call(cx, [&] { return catch_signal(number); }));
+        // A signal that the parent process has had ignored stays so.
+        const bool is_untouched = sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL;
+        if (is_untouched) TRY(effect_of<catch_signal>(cx, number));
     }
     return ok;
 }

@@ -1,3 +1,4 @@
+// `resource`: what the process has used, and its limits.
 #pragma once
 
 #include <sys/resource.h>

@@ -1,0 +1,69 @@
+#include "modules/system/resource.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "eval/object/prelude.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
+#include "modules/support/times.hpp"
+
+namespace skerry::py {
+namespace {
+
+New<> get_usage(Context& cx, int who) {
+    rusage used{};
+    if (getrusage(static_cast<__rusage_who>(who), &used) != 0) return raise<ValueError>(cx, "invalid who parameter");
+    return describe_usage(cx, used);
+}
+
+New<> get_limit(Context& cx, int resource) {
+    rlimit limit{};
+    if (getrlimit(static_cast<__rlimit_resource>(resource), &limit) != 0)
+        return raise<ValueError>(cx, "invalid resource specified");
+    return pack(cx, static_cast<Size>(limit.rlim_cur), static_cast<Size>(limit.rlim_max));
+}
+
+Status set_limit(Context& cx, int resource, Value given) {
+    const Ref<Tuple> pair = TRY(to_tuple(cx, given));
+    if (pair->size != 2) return raise<ValueError>(cx, "expected a tuple of 2 integers");
+    if (resource < 0 || resource >= RLIM_NLIMITS) return raise<ValueError>(cx, "invalid resource specified");
+    const Size soft = TRY(to_int64(cx, (*pair)[0]));
+    const Size hard = TRY(to_int64(cx, (*pair)[1]));
+    const rlimit limit{static_cast<rlim_t>(soft), static_cast<rlim_t>(hard)};
+    if (setrlimit(static_cast<__rlimit_resource>(resource), &limit) == 0) return ok;
+    if (errno == EINVAL) return raise<ValueError>(cx, "current limit exceeds maximum limit");
+    return raise<ValueError>(cx, "not allowed to raise maximum limit");
+}
+
+void define_usage(TypeBuilder& type) {
+    define_struct_sequence(type,
+                           "ru_utime ru_stime ru_maxrss ru_ixrss ru_idrss ru_isrss ru_minflt ru_majflt ru_nswap "
+                           "ru_inblock ru_oublock ru_msgsnd ru_msgrcv ru_nsignals ru_nvcsw ru_nivcsw");
+}
+
+void define_resource(ModuleBuilder& module) {
+    module.add_type<rusage>();
+    module.constant("error", Value(type_for<OSError>));
+    module.constant("RLIM_INFINITY", -1);
+    SKERRY_CONSTANTS(module, RUSAGE_SELF, RUSAGE_CHILDREN, RUSAGE_THREAD, RLIMIT_AS, RLIMIT_CORE, RLIMIT_CPU,
+                     RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_RSS, RLIMIT_STACK);
+    module.function("getpagesize()", [](Context&) { return getpagesize(); });
+    module.function("getrusage(who, /)", get_usage);
+    module.function("setrlimit(resource, limits, /)", set_limit);
+    module.function("getrlimit(resource, /)", get_limit);
+}
+
+const BuiltinType<rusage, StructSequence> usage_type{"resource.struct_rusage", type_for<Tuple>, define_usage};
+const BuiltinModule resource_module{"resource", define_resource};
+
+}  // namespace
+
+New<> describe_usage(Context& cx, const rusage& used) {
+    return pack_struct_sequence<rusage>(cx, seconds_in(used.ru_utime), seconds_in(used.ru_stime), used.ru_maxrss,
+                                        used.ru_ixrss, used.ru_idrss, used.ru_isrss, used.ru_minflt, used.ru_majflt,
+                                        used.ru_nswap, used.ru_inblock, used.ru_oublock, used.ru_msgsnd, used.ru_msgrcv,
+                                        used.ru_nsignals, used.ru_nvcsw, used.ru_nivcsw);
+}
+
+}  // namespace skerry::py
