@@ -1,31 +1,89 @@
-// `gc` and `_weakref`.
-#include "eval/object/classes/weak_reference.hpp"
+// `gc`: the controls of the interpreter's cycle collector, and views of what it tracks.
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {
 namespace {
 
-Collector::Generation* generations(Context& cx) { return cx.interpreter.collector.generations; }
+constexpr int oldest_generation = Collector::generation_count - 1;
+
+enum DebugFlag : std::uint8_t {
+    DEBUG_STATS = 1,
+    DEBUG_COLLECTABLE = 2,
+    DEBUG_UNCOLLECTABLE = 4,
+    DEBUG_SAVEALL = 32,
+    DEBUG_LEAK = DEBUG_COLLECTABLE | DEBUG_UNCOLLECTABLE | DEBUG_SAVEALL
+};
 
 Status check_generation(Context& cx, int generation) {
-    return generation >= 0 && generation < Collector::generation_count ? ok
-                                                                       : raise<ValueError>(cx, "invalid generation");
+    if (generation < 0 || generation > oldest_generation) return raise<ValueError>(cx, "invalid generation");
+    return ok;
+}
+
+Result<Size> collect_now(Context& cx, int generation) {
+    TRY(check_generation(cx, generation));
+    const Size found = collect(cx, generation);
+    const bool was_full = generation == oldest_generation;
+    if (was_full && cx.heap.may_hold_surplus()) cx.heap.tidy();
+    return found;
+}
+
+// A tuple of that field, from the youngest generation to the oldest.
+template <auto field>
+New<> of_each_generation(Context& cx) {
+    const auto& [young, middle, old] = cx.interpreter.collector.generations;
+    return pack(cx, young.*field, middle.*field, old.*field);
+}
+
+void set_thresholds(Context& cx, int for_young, Optional<Size> for_middle, Optional<Size> for_old) {
+    auto& [young, middle, old] = cx.interpreter.collector.generations;
+    young.threshold = for_young;
+    if (for_middle.given) middle.threshold = for_middle.value;
+    if (for_old.given) old.threshold = for_old.value;
+}
+
+New<> statistics_of(Context& cx, const Collector::Generation& generation) {
+    const Ref<Tuple> pairs = TRY(pack(cx, pack(cx, "collections", generation.collections),
+                                      pack(cx, "collected", generation.collected), pack(cx, "uncollectable", 0)));
+    return call(cx, type_for<Dict>, pairs);
+}
+
+New<> all_statistics(Context& cx) {
+    Ref<List> all = TRY(make<List>(cx));
+    for (const Collector::Generation& generation : cx.interpreter.collector.generations) {
+        const Ref<> statistics = TRY(statistics_of(cx, generation));
+        TRY(all->append(cx, statistics));
+    }
+    return all;
+}
+
+Status set_debug_flags(Context& cx, int flags) {
+    if (flags != 0) return raise<NotImplementedError>(cx, "the collector has no debugging flags");
+    return ok;
+}
+
+Size count_frozen(Context& cx) {
+    Size count = 0;
+    const CollectorLink& frozen = cx.interpreter.collector.frozen;
+    for (const CollectorLink* link = frozen.next; link != &frozen; link = link->next) ++count;
+    return count;
 }
 
 // A tuple that native code is still filling must not be seen.
 bool is_presentable(Object& object) {
-    for (const Value item : is<Tuple>(object) ? static_cast<Tuple&>(object).values() : Values()) {
+    if (!is<Tuple>(object)) return true;
+    for (const Value item : static_cast<Tuple&>(object).values()) {
         if (item.empty()) return false;
     }
     return true;
 }
 
 New<List> all_objects(Context& cx, Optional<int> only) {
-    TRY(check_generation(cx, only.value_or(0)));
+    const int first = only.value_or(0);
+    const int last = only.value_or(oldest_generation);
+    TRY(check_generation(cx, first));
     Ref<List> found = TRY(make<List>(cx));
-    for (int generation = only.value_or(0); generation <= only.value_or(Collector::generation_count - 1);
-         ++generation) {
-        CollectorLink& objects = generations(cx)[generation].objects;
+    for (int generation = first; generation <= last; ++generation) {
+        CollectorLink& objects = cx.interpreter.collector.generations[generation].objects;
         for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
             if (found != link->object() && is_presentable(link->object())) TRY(found->append(cx, link->object()));
         }
@@ -45,117 +103,69 @@ New<> referents(Context& cx, Values holders) {
     bool failed = false;
     for (const Value holder : holders) {
         // The dict of a class is not to be changed behind its back.
-        for_each_referent(is<Type>(holder) ? Value() : holder, [&](Object& referent) {
-            failed = failed || (!referent.immortal() && found->append(cx, referent).failed());
+        if (is<Type>(holder)) continue;
+        for_each_referent(holder, [&](Object& referent) {
+            if (!failed && !referent.immortal()) failed = found->append(cx, referent).failed();
         });
     }
-    return failed ? Raised{} : New<>(found);
+    if (failed) return Raised{};
+    return found;
+}
+
+bool refers_to_any(Value holder, Values targets) {
+    bool refers = false;
+    for_each_referent(holder, [&](Object& referent) {
+        for (const Value target : targets) refers = refers || target == referent;
+    });
+    return refers;
 }
 
 New<> referrers(Context& cx, Values targets) {
     Ref<List> found = TRY(make<List>(cx));
-    for (const Ref<List> all = TRY(all_objects(cx, {})); const Value holder : all->items) {
-        bool refers = false;
-        for_each_referent(holder, [&](Object& referent) {
-            for (const Value target : targets) refers = refers || target == referent;
-        });
-        if (refers && holder != found) TRY(found->append(cx, holder));
+    const Ref<List> all = TRY(all_objects(cx, {}));
+    for (const Value holder : all->items) {
+        if (holder != found && refers_to_any(holder, targets)) TRY(found->append(cx, holder));
     }
     return found;
 }
 
-bool has_mark(Value value, Object::Flag mark) { return value.is_object() && (value.object().marks & mark) != 0; }
-
-const BuiltinModule gc_module{
-    "gc", [](ModuleBuilder& module) {
-        module.on_import([](Context& cx, Module& own) -> Status {
-            TRY(own.dict().set(cx, "garbage"_name, TRY(make<List>(cx))));
-            return own.dict().set(cx, "callbacks"_name, cx.interpreter.collector.callbacks = TRY(make<List>(cx)));
-        });
-        module.function("collect(generation=2)", [](Context& cx, int generation) -> Result<Size> {
-            TRY(check_generation(cx, generation));
-            const Size found = collect(cx, generation);
-            const bool was_full = generation == Collector::generation_count - 1;
-            if (was_full && cx.heap.may_hold_surplus()) cx.heap.tidy();
-            return found;
-        });
-        module.function("enable()", [](Context& cx) { cx.interpreter.collector.enabled = true; });
-        module.function("disable()", [](Context& cx) { cx.interpreter.collector.enabled = false; });
-        module.function("isenabled()", [](Context& cx) { return cx.interpreter.collector.enabled; });
-        module.function("get_count()", [](Context& cx) {
-            return pack(cx, generations(cx)[0].count, generations(cx)[1].count, generations(cx)[2].count);
-        });
-        module.function("get_threshold()", [](Context& cx) {
-            return pack(cx, generations(cx)[0].threshold, generations(cx)[1].threshold, generations(cx)[2].threshold);
-        });
-        module.function("set_threshold(threshold0, threshold1=None, threshold2=None, /)",
-                        [](Context& cx, int young, Optional<Size> middle, Optional<Size> old) {
-                            generations(cx)[0].threshold = young;
-                            generations(cx)[1].threshold = middle.value_or(generations(cx)[1].threshold);
-                            generations(cx)[2].threshold = old.value_or(generations(cx)[2].threshold);
-                        });
-        module.function("get_stats()", [](Context& cx) -> New<> {
-            Ref<List> all = TRY(make<List>(cx));
-            for (const Collector::Generation& each : cx.interpreter.collector.generations) {
-                TRY(all->append(
-                    cx, TRY(call(cx, type_for<Dict>,
-                                 TRY(pack(cx, pack(cx, "collections", each.collections),
-                                          pack(cx, "collected", each.collected), pack(cx, "uncollectable", 0)))))));
-            }
-            return all;
-        });
-        enum : std::uint8_t {
-            DEBUG_STATS = 1,
-            DEBUG_COLLECTABLE = 2,
-            DEBUG_UNCOLLECTABLE = 4,
-            DEBUG_SAVEALL = 32,
-            DEBUG_LEAK = 38
-        };
-        SKERRY_CONSTANTS(module, DEBUG_STATS, DEBUG_COLLECTABLE, DEBUG_UNCOLLECTABLE, DEBUG_SAVEALL, DEBUG_LEAK);
-        module.function("get_debug()", [](Context&) { return 0; });
-        module.function("set_debug(flags, /)", [](Context& cx, int bits) {
-            return bits == 0 ? ok : raise<NotImplementedError>(cx, "the collector has no debugging flags");
-        });
-        module.function("freeze()", freeze_objects);
-        module.function("unfreeze()", unfreeze_objects);
-        module.function("get_freeze_count()", [](Context& cx) {
-            Size count = 0;
-            const CollectorLink& frozen = cx.interpreter.collector.frozen;
-            for (const CollectorLink* link = frozen.next; link != &frozen; link = link->next) ++count;
-            return count;
-        });
-        module.function("get_objects(generation=None)", all_objects);
-        module.function("get_referents(*objs)", referents);
-        module.function("get_referrers(*objs)", referrers);
-        module.function("is_tracked(obj, /)", [](Context&, Value value) { return has_mark(value, Object::tracked); });
-        module.function("is_finalized(obj, /)",
-                        [](Context&, Value value) { return has_mark(value, Object::finalized); });
-    }};
-
-New<List> references_to(Context& cx, Value object) {
-    Ref<List> found = TRY(make<List>(cx));
-    for (WeakReference* link = first_weak_reference(cx, object); link != nullptr; link = link->next) {
-        if (link->count != 0) TRY(found->append(cx, link));
-    }
-    return found;
+template <Object::Flag mark>
+bool has_mark(Context& /*cx*/, Value value) {
+    return value.is_object() && (value.object().marks & mark) != 0;
 }
 
-const BuiltinModule weakref_module{
-    "_weakref", [](ModuleBuilder& module) {
-        module.add_types<WeakReference, WeakProxy, CallableWeakProxy>();
-        module.alias("ref", "ReferenceType");
-        module.function("proxy(object, callback=None, /)", make_weak_proxy);
-        module.function("getweakrefs(object, /)", references_to);
-        module.function("getweakrefcount(object, /)", [](Context& cx, Value object) -> Result<Size> {
-            return TRY(references_to(cx, object))->size();
-        });
-        module.function("_remove_dead_weakref(dct, key, /)", [](Context& cx, Dict& dict, Value key) -> Status {
-            if (const Ref<> found = TRY(dict.get(cx, key));
-                is<WeakReference>(found) && found.as<WeakReference>().get().empty())
-                TRY(dict.remove(cx, key));
-            return ok;
-        });
-    }};
+Status add_lists(Context& cx, Module& module) {
+    const Ref<List> garbage = TRY(make<List>(cx));
+    TRY(module.dict().set(cx, "garbage"_name, garbage));
+    const Ref<List> callbacks = TRY(make<List>(cx));
+    cx.interpreter.collector.callbacks = callbacks;
+    return module.dict().set(cx, "callbacks"_name, callbacks);
+}
+
+void define_module(ModuleBuilder& module) {
+    module.on_import(add_lists);
+    SKERRY_CONSTANTS(module, DEBUG_STATS, DEBUG_COLLECTABLE, DEBUG_UNCOLLECTABLE, DEBUG_SAVEALL, DEBUG_LEAK);
+    module.function("collect(generation=2)", collect_now);
+    module.function("enable()", [](Context& cx) { cx.interpreter.collector.enabled = true; });
+    module.function("disable()", [](Context& cx) { cx.interpreter.collector.enabled = false; });
+    module.function("isenabled()", [](Context& cx) { return cx.interpreter.collector.enabled; });
+    module.function("get_count()", of_each_generation<&Collector::Generation::count>);
+    module.function("get_threshold()", of_each_generation<&Collector::Generation::threshold>);
+    module.function("set_threshold(threshold0, threshold1=None, threshold2=None, /)", set_thresholds);
+    module.function("get_stats()", all_statistics);
+    module.function("get_debug()", [](Context&) { return 0; });
+    module.function("set_debug(flags, /)", set_debug_flags);
+    module.function("freeze()", freeze_objects);
+    module.function("unfreeze()", unfreeze_objects);
+    module.function("get_freeze_count()", count_frozen);
+    module.function("get_objects(generation=None)", all_objects);
+    module.function("get_referents(*objs)", referents);
+    module.function("get_referrers(*objs)", referrers);
+    module.function("is_tracked(obj, /)", has_mark<Object::tracked>);
+    module.function("is_finalized(obj, /)", has_mark<Object::finalized>);
+}
+
+const BuiltinModule gc_module{"gc", define_module};
 
 }  // namespace
 }  // namespace skerry::py

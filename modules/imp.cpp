@@ -16,6 +16,7 @@
 namespace skerry::py {
 namespace {
 
+// A lock that its holder may take again.
 struct ImportLock {
     Status acquire(Context& cx) {
         if (owner != &cx) TRY(lock.acquire(cx));
@@ -25,7 +26,8 @@ struct ImportLock {
     }
     Status release(Context& cx) {
         if (owner != &cx) return raise<RuntimeError>(cx, "not holding the import lock");
-        if (--depth > 0) return ok;
+        --depth;
+        if (depth > 0) return ok;
         owner = nullptr;
         lock.release();
         return ok;
@@ -71,9 +73,22 @@ New<List> modules_in(Context& cx, Str& folder) {
         if (stem.find('.') != std::string_view::npos || stem == "__init__") continue;
         const Ref<Str> name = TRY(decode_file_name(cx, stem));
         const Ref<> location = TRY(locate_module(cx, folder, *name));
-        if (!location.as<Tuple>()[0].is_none()) TRY(names->append(cx, name));
+        const bool is_importable = !location.as<Tuple>()[0].is_none();
+        if (is_importable) TRY(names->append(cx, name));
     }
     return names;
+}
+
+New<> create_builtin(Context& cx, Value spec) {
+    const Ref<> given_name = TRY(get_attribute(cx, spec, "name"_name));
+    const auto name = TRY(attribute_name(cx, given_name));
+    // An interpreter has only one `sys`.
+    if (name->equals("sys")) return TRY(sys_module(cx));
+    return instantiate_builtin_module(cx, given_name.as<Str>());
+}
+
+Status change_code_file(Context& cx, Value /*code*/, Str& /*path*/) {
+    return raise<NotImplementedError>(cx, "a code object cannot be given another file: use code.replace()");
 }
 
 Status raise_not_frozen(Context& cx, Str& name) {
@@ -92,34 +107,33 @@ void define_adapter_support(ModuleBuilder& module) {
     module.function("_is_sandboxed()", [](Context& cx) { return is_sandboxed(cx); });
 }
 
-const BuiltinModule imp_module{
-    "_imp", [](ModuleBuilder& module) {
-        module.function("acquire_lock()", [](Context& cx) { return cx.interpreter.state<ImportLock>().acquire(cx); });
-        module.function("release_lock()", [](Context& cx) { return cx.interpreter.state<ImportLock>().release(cx); });
-        module.function("lock_held()", [](Context& cx) { return cx.interpreter.state<ImportLock>().depth > 0; });
-        module.function("is_builtin(name, /)", [](Context&, Str& name) { return is_builtin_module(name) ? 1 : 0; });
-        module.function("create_builtin(spec, /)", [](Context& cx, Value spec) -> New<> {
-            const Ref<> name = TRY(get_attribute(cx, spec, "name"_name));
-            return TRY(attribute_name(cx, name))->equals("sys") ? New<>(TRY(sys_module(cx)))
-                                                                : New<>(instantiate_builtin_module(cx, name.as<Str>()));
-        });
-        module.function("exec_builtin(mod, /)", [](Context&, Value) { return 0; });  // creating one completes it
-        // There are no frozen modules and no extensions.
-        module.function("is_frozen(name, /)", [](Context&, Str&) { return false; });
-        module.function("find_frozen(name, /, *, withdata=False)", [](Context&, Str&, bool) {});
-        module.function("get_frozen_object(name, data=None, /)",
-                        [](Context& cx, Str& name, Value) { return raise_not_frozen(cx, name); });
-        module.function("is_frozen_package(name, /)", raise_not_frozen);
-        module.function("init_frozen(name, /)", [](Context&, Str&) {});
-        module.function("_override_frozen_modules_for_tests(override, /)", [](Context&, int) {});
-        module.function("extension_suffixes()", make<List>);
-        module.function("_frozen_module_names()", make<List>);
-        module.function("_fix_co_filename(code, path, /)", [](Context& cx, Value, Str&) -> Status {
-            return raise<NotImplementedError>(cx, "a code object cannot be given another file: use code.replace()");
-        });
-        define_adapter_support(module);
-        module.constant("check_hash_based_pycs", "default");
-    }};
+// There are no frozen modules and no extensions.
+void define_frozen(ModuleBuilder& module) {
+    module.function("is_frozen(name, /)", [](Context&, Str&) { return false; });
+    module.function("find_frozen(name, /, *, withdata=False)", [](Context&, Str&, bool) {});
+    module.function("get_frozen_object(name, data=None, /)",
+                    [](Context& cx, Str& name, Value) { return raise_not_frozen(cx, name); });
+    module.function("is_frozen_package(name, /)", raise_not_frozen);
+    module.function("init_frozen(name, /)", [](Context&, Str&) {});
+    module.function("_override_frozen_modules_for_tests(override, /)", [](Context&, int) {});
+    module.function("extension_suffixes()", make<List>);
+    module.function("_frozen_module_names()", make<List>);
+}
+
+void define_module(ModuleBuilder& module) {
+    module.function("acquire_lock()", [](Context& cx) { return cx.interpreter.state<ImportLock>().acquire(cx); });
+    module.function("release_lock()", [](Context& cx) { return cx.interpreter.state<ImportLock>().release(cx); });
+    module.function("lock_held()", [](Context& cx) { return cx.interpreter.state<ImportLock>().depth > 0; });
+    module.function("is_builtin(name, /)", [](Context&, Str& name) { return is_builtin_module(name) ? 1 : 0; });
+    module.function("create_builtin(spec, /)", create_builtin);
+    module.function("exec_builtin(mod, /)", [](Context&, Value) { return 0; });  // creating one completes it
+    module.function("_fix_co_filename(code, path, /)", change_code_file);
+    module.constant("check_hash_based_pycs", "default");
+    define_frozen(module);
+    define_adapter_support(module);
+}
+
+const BuiltinModule imp_module{"_imp", define_module};
 
 }  // namespace
 }  // namespace skerry::py

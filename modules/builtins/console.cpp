@@ -7,62 +7,104 @@
 namespace skerry::py {
 namespace {
 
+// `callee` starts the message.
 New<> standard_stream(Context& cx, Str& name, const char* callee) {
     Ref<> stream = TRY(find_sys_attribute(cx, name));
-    return stream.empty() ? raise<RuntimeError>(cx, "{}lost sys.{}", callee, name) : New<>(stream);
+    if (stream.empty()) return raise<RuntimeError>(cx, "{}lost sys.{}", callee, name);
+    return stream;
 }
 
-Status print(Context& cx, Values items, Value separator, Value end, Value given_file, bool flush) {
-    for (const auto& [text, name] : {std::pair(separator, "sep"), std::pair(end, "end")}) {
-        if (!text.is_none() && !is<Str>(text))
-            return raise<TypeError>(cx, "{} must be None or a string, not {}", name, type_name(text));
+// What one call of `print` writes.
+struct Line {
+    Values items;
+    Str& separator;
+    Str& end;
+};
+
+Result<Str*> text_or_default(Context& cx, Value given, const char* name, Str& fallback) {
+    if (given.is_none()) return &fallback;
+    if (!is<Str>(given)) return raise<TypeError>(cx, "{} must be None or a string, not {}", name, type_name(given));
+    return &given.as<Str>();
+}
+
+// A real file gets the line in one piece, so that it comes out whole.
+New<Str> join(Context& cx, const Line& line) {
+    StrBuilder joined(cx);
+    for (Size index = 0; index < line.items.size(); ++index) {
+        if (index > 0) TRY(joined.append(line.separator));
+        const Ref<Str> text = TRY(to_str(cx, line.items[index]));
+        TRY(joined.append(*text));
     }
-    // Until `sys` exists, nobody can have redirected the output.
-    const Ref<> file = !given_file.is_none() ? Ref<>(given_file)
-                       : has_sys_module(cx)  ? TRY(standard_stream(cx, "stdout"_name, ""))
-                                             : Ref<>();
-    if (file.is_none()) return ok;
-    // A real file gets the line in one piece, so that it comes out whole.
-    const bool gathers = file.empty() || is_exactly<TextFile>(file);
-    StrBuilder line(cx);
-    const auto put = [&](Str& text) -> Status {
-        if (gathers) return line.append(text);
+    TRY(joined.append(line.end));
+    return joined.finish();
+}
+
+// Any other object sees the same calls of `write` as it would in CPython.
+Status write_in_pieces(Context& cx, Value file, const Line& line) {
+    for (Size index = 0; index < line.items.size(); ++index) {
+        TRY(check_interrupts(cx));
+        if (index > 0) TRY(call_method(cx, file, "write"_name, line.separator));
+        const Ref<Str> text = TRY(to_str(cx, line.items[index]));
         TRY(call_method(cx, file, "write"_name, text));
-        return ok;
-    };
-    for (Size index = 0; index < items.size(); ++index) {
-        if (!gathers) TRY(check_interrupts(cx));
-        if (index > 0) TRY(put(separator.is_none() ? " "_name : separator.as<Str>()));
-        TRY(put(*TRY(to_str(cx, items[index]))));
     }
-    TRY(put(end.is_none() ? "\n"_name : end.as<Str>()));
-    if (file.empty()) {
-        OutputSink& sink = *configuration_of(cx).standard_output;
-        TRY(sink.write(cx, TRY(Utf8::of(cx, *TRY(line.finish()))).view()));
-        return flush ? sink.flush(cx) : ok;
+    TRY(call_method(cx, file, "write"_name, line.end));
+    return ok;
+}
+
+Status print_to_sink(Context& cx, const Line& line, bool flush) {
+    const Ref<Str> text = TRY(join(cx, line));
+    const Utf8 bytes = TRY(Utf8::of(cx, *text));
+    OutputSink& sink = *configuration_of(cx).standard_output;
+    TRY(sink.write(cx, bytes.view()));
+    if (flush) return sink.flush(cx);
+    return ok;
+}
+
+Status print_to_file(Context& cx, Value file, const Line& line, bool flush) {
+    if (is_exactly<TextFile>(file)) {
+        const Ref<Str> text = TRY(join(cx, line));
+        TRY(call_method(cx, file, "write"_name, text));
+    } else {
+        TRY(write_in_pieces(cx, file, line));
     }
-    if (gathers) TRY(call_method(cx, file, "write"_name, TRY(line.finish())));
     if (flush) TRY(call_method(cx, file, "flush"_name));
     return ok;
 }
 
+Status print(Context& cx, Values items, Value given_separator, Value given_end, Value file, bool flush) {
+    Str* const separator = TRY(text_or_default(cx, given_separator, "sep", " "_name));
+    Str* const end = TRY(text_or_default(cx, given_end, "end", "\n"_name));
+    const Line line{items, *separator, *end};
+    if (!file.is_none()) return print_to_file(cx, file, line, flush);
+    // Until `sys` exists, nobody can have redirected the output.
+    if (!has_sys_module(cx)) return print_to_sink(cx, line, flush);
+    const Ref<> output = TRY(standard_stream(cx, "stdout"_name, ""));
+    if (output.is_none()) return ok;
+    return print_to_file(cx, output, line, flush);
+}
+
 New<> input(Context& cx, Value prompt) {
-    const Ref<> source = TRY(standard_stream(cx, "stdin"_name, "input(): ")),
-                output = TRY(standard_stream(cx, "stdout"_name, "input(): "));
-    if (!prompt.empty()) TRY(call_method(cx, output, "write"_name, TRY(to_str(cx, prompt))));
+    const Ref<> source = TRY(standard_stream(cx, "stdin"_name, "input(): "));
+    const Ref<> output = TRY(standard_stream(cx, "stdout"_name, "input(): "));
+    if (!prompt.empty()) {
+        const Ref<Str> shown = TRY(to_str(cx, prompt));
+        TRY(call_method(cx, output, "write"_name, shown));
+    }
     if (call_method(cx, output, "flush"_name).failed()) TRY(discard_error(cx));
     const Ref<> line = TRY(call_method(cx, source, "readline"_name));
     if (!is<Str>(line)) return raise<TypeError>(cx, "object.readline() returned non-string");
     auto& text = line.as<Str>();
     if (text.length == 0) return raise<EOFError>(cx, "EOF when reading a line");
-    return substring(cx, text, 0, text.length - (text[text.length - 1] == '\n' ? 1 : 0));
+    const bool has_ending = text[text.length - 1] == '\n';
+    return substring(cx, text, 0, has_ending ? text.length - 1 : text.length);
 }
 
-const BuiltinModule builtins_module{"builtins", [](ModuleBuilder& module) {
-                                        module.function("print(*args, sep=None, end=None, file=None, flush=False)",
-                                                        print);
-                                        module.function("input(prompt=<absent>, /)", input);
-                                    }};
+void define_console(ModuleBuilder& module) {
+    module.function("print(*args, sep=None, end=None, file=None, flush=False)", print);
+    module.function("input(prompt=<absent>, /)", input);
+}
+
+const BuiltinModule builtins_module{"builtins", define_console};
 
 }  // namespace
 }  // namespace skerry::py

@@ -1,5 +1,6 @@
 // io.BufferedReader, BufferedWriter and BufferedRandom. At most one of the two buffers holds anything.
 #include <cerrno>
+#include <cstdio>
 
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/bytes/memory_view.hpp"
@@ -9,32 +10,46 @@
 namespace skerry::py {
 namespace {
 
+constexpr Size largest_read = 1 << 24;
+
 struct Buffered : Stream {
     void visit(Visitor& visit) { visit(raw); }
     [[nodiscard]] std::string_view unread() const {
         return ahead.empty() ? std::string_view() : ahead->view().substr(taken);
     }
 
-    Ref<> raw;
+    Ref<> raw;  // empty before `__init__` and after `detach`
     Size capacity = 0;
-    Ref<Bytes> ahead;
-    Size taken = 0;
+    Ref<Bytes> ahead;  // the last piece read from `raw`
+    Size taken = 0;    // how much of it has been handed out
     Vector<char> unwritten;
     TaskLock lock;
-    const Context* user = nullptr;
+    const Context* user = nullptr;  // who holds `lock`
 };
 
 New<> raw_of(Context& cx, Value self) {
     const auto& stream = self.as<Buffered>();
-    if (stream.raw.empty())
-        return raise<ValueError>(
-            cx, stream.capacity > 0 ? "raw stream has been detached" : "I/O operation on uninitialized object");
-    return stream.raw;
+    if (!stream.raw.empty()) return stream.raw;
+    if (stream.capacity > 0) return raise<ValueError>(cx, "raw stream has been detached");
+    return raise<ValueError>(cx, "I/O operation on uninitialized object");
 }
 
 Status require(Context& cx, Value raw, Str& ability) {
-    if (TRY(is_true(cx, TRY(call_method(cx, raw, ability))))) return ok;
-    return raise_unsupported(cx, TRY(format_str(cx, "File or stream is not {}.", ability))->latin1());
+    const bool is_able = TRY(has_ability(cx, raw, ability));
+    if (is_able) return ok;
+    const Ref<Str> message = TRY(format_str(cx, "File or stream is not {}.", ability));
+    return raise_unsupported(cx, message->latin1());
+}
+
+Status check_raw_is_open(Context& cx, Buffered& self) {
+    const Ref<> raw = TRY(raw_of(cx, self));
+    return check_open(cx, raw);
+}
+
+template <auto operation, class... Parameters>
+New<> if_open(Context& cx, Buffered& self, const Parameters&... parameters) {
+    TRY(check_raw_is_open(cx, self));
+    return to_python(cx, operation(cx, self, parameters...));
 }
 
 // Runs `operation(cx, self, ...)` on an open stream, for one task at a time.
@@ -43,18 +58,24 @@ New<> locked(Context& cx, Buffered& self, Parameters... parameters) {
     if (self.user == &cx) return raise<RuntimeError>(cx, "reentrant call inside {}", type_name(self));
     TRY(self.lock.acquire(cx));
     self.user = &cx;
-    New<> result = [&]() -> New<> {
-        TRY(check_open(cx, TRY(raw_of(cx, self))));
-        return to_python(cx, operation(cx, self, parameters...));
-    }();
+    New<> result = if_open<operation>(cx, self, parameters...);
     self.user = nullptr;
     self.lock.release();
     return result;
 }
 
 Raised raise_blocked(Context& cx, Size written) {
-    return raise_object(cx, TRY(call(cx, type_for<BlockingIOError>, Value::small(EAGAIN),
-                                     "write could not complete without blocking"_name, Value::small(written))));
+    Str& message = "write could not complete without blocking"_name;
+    const Ref<> error = TRY(call(cx, type_for<BlockingIOError>, Value::small(EAGAIN), message, Value::small(written)));
+    return raise_object(cx, error);
+}
+
+// The count that a raw stream's `method` gave, which was to move at most `most` bytes.
+Result<Size> checked_count(Context& cx, const char* method, Value answer, Size most) {
+    const Size count = TRY(to_int64(cx, answer));
+    if (count >= 0 && count <= most) return count;
+    return raise<OSError>(cx, "raw {}() returned invalid length {} (should have been between 0 and {})", method, count,
+                          most);
 }
 
 void forget_written(Buffered& self, Size count) {
@@ -72,35 +93,34 @@ Result<bool> try_to_write_out(Context& cx, Buffered& self) {
         if (outcome.failed()) forget_written(self, take_partial_write(self.raw));
         const Ref<> answer = TRY(outcome);
         if (answer.is_none()) return false;
-        const Size count = TRY(to_int64(cx, answer));
-        if (count < 0 || count > bytes->size)
-            return raise<OSError>(cx, "raw write() returned invalid length {} (should have been between 0 and {})",
-                                  count, bytes->size);
+        const Size count = TRY(checked_count(cx, "write", answer, bytes->size));
         forget_written(self, count);
     }
     return true;
 }
 
-Status write_out(Context& cx, Buffered& self) { return TRY(try_to_write_out(cx, self)) ? ok : raise_blocked(cx, 0); }
+Status write_out(Context& cx, Buffered& self) {
+    const bool is_written = TRY(try_to_write_out(cx, self));
+    if (!is_written) return raise_blocked(cx, 0);
+    return ok;
+}
 
 // Moves the raw stream back to where the reader has got.
 Status give_back_unread(Context& cx, Buffered& self) {
-    if (!self.unread().empty())
-        TRY(call_method(cx, self.raw, "seek"_name, Value::small(-static_cast<Size>(self.unread().size())),
-                        Value::small(1)));
+    const Size unread = std::ssize(self.unread());
+    if (unread > 0) TRY(call_method(cx, self.raw, "seek"_name, Value::small(-unread), Value::small(SEEK_CUR)));
     self.ahead.reset();
     return ok;
 }
 
-// Any object with `readinto` serves. None if it would block.
-New<> read_through(Context& cx, Value raw, Size size) {
+// Any object with `readinto` serves, and a FileIO is spared the copy. None if it would block.
+New<> read_from_raw(Context& cx, Value raw, Size size) {
+    if (is_exactly<RawFile>(raw)) return call_method(cx, raw, "read"_name, Value::small(size));
     const Ref<> room = TRY(call(cx, type_for<ByteArray>, Value::small(size)));
-    const Ref<> answer = TRY(call_method(cx, raw, "readinto"_name, TRY(make_memory_view(cx, room))));
+    const Ref<> view = TRY(make_memory_view(cx, room));
+    const Ref<> answer = TRY(call_method(cx, raw, "readinto"_name, view));
     if (answer.is_none()) return none;
-    const Size count = TRY(to_int64(cx, answer));
-    if (count < 0 || count > size)
-        return raise<OSError>(cx, "raw readinto() returned invalid length {} (should have been between 0 and {})",
-                              count, size);
+    const Size count = TRY(checked_count(cx, "readinto", answer, size));
     return make_bytes(cx, room.as<ByteArray>().view().substr(0, count));
 }
 
@@ -109,9 +129,8 @@ Result<bool> fill(Context& cx, Buffered& self, Size wanted) {
     if (!self.unread().empty()) return true;
     TRY(check_interrupts(cx));  // a line may be endless
     TRY(write_out(cx, self));
-    const Value size = Value::small(smaller(larger(wanted, self.capacity), 1 << 24));
-    const Ref<> bytes = TRY(is_exactly<RawFile>(self.raw) ? call_method(cx, self.raw, "read"_name, size)
-                                                          : read_through(cx, self.raw, size.as_small()));
+    const Size size = smaller(larger(wanted, self.capacity), largest_read);
+    const Ref<> bytes = TRY(read_from_raw(cx, self.raw, size));
     self.ahead = cast<Bytes>(bytes);
     self.taken = 0;
     return !self.ahead.empty();
@@ -119,31 +138,49 @@ Result<bool> fill(Context& cx, Buffered& self, Size wanted) {
 
 enum class Until : std::uint8_t { size, line_end, first_read };
 
+// How much to ask of the raw stream, if that is more than a buffer's worth. With no limit, the reads double.
 template <Until until>
-New<> read(Context& cx, Buffered& self, Optional<Size> given) {
-    if (until == Until::size && given.value_or(-1) < -1)
-        return raise<ValueError>(cx, "read length must be non-negative or -1");
-    const Size limit = given.value_or(-1) < 0 ? INT64_MAX : given.value;
-    if (until == Until::size && limit == INT64_MAX && self.unread().empty() && is_exactly<RawFile>(self.raw)) {
+Size size_to_fetch(Size limit, Size gathered) {
+    if (until == Until::line_end) return 0;
+    return limit == unlimited ? gathered : limit - gathered;
+}
+
+// Takes pieces of the buffer, filling it between them. An answer that is all in one piece is copied only once.
+template <Until until>
+New<> gather(Context& cx, Buffered& self, Size limit) {
+    Vector<char> gathered;
+    bool is_done = limit == 0;
+    while (!is_done) {
+        const Size wanted = size_to_fetch<until>(limit, gathered.size());
+        const bool would_block = !TRY(fill(cx, self, wanted));
+        if (until == Until::size && would_block && gathered.empty()) return none;
+        const Size room = limit - gathered.size();
+        std::string_view piece = self.unread().substr(0, room);
+        const std::size_t line_end = until == Until::line_end ? piece.find('\n') : std::string_view::npos;
+        const bool ends_line = line_end != std::string_view::npos;
+        if (ends_line) piece = piece.substr(0, line_end + 1);
+        self.taken += std::ssize(piece);
+        is_done = piece.empty() || until == Until::first_read || ends_line || std::ssize(piece) == room;
+        if (is_done && gathered.empty()) return make_bytes(cx, piece);
+        TRY(gathered.append(cx, piece.data(), std::ssize(piece)));
+    }
+    return make_bytes(cx, {gathered.begin(), gathered.end()});
+}
+
+template <Until until>
+New<> read_until(Context& cx, Buffered& self, Optional<Size> size) {
+    return gather<until>(cx, self, limit_from(size));
+}
+
+New<> read(Context& cx, Buffered& self, Optional<Size> size) {
+    if (size.value_or(-1) < -1) return raise<ValueError>(cx, "read length must be non-negative or -1");
+    const Size limit = limit_from(size);
+    // A FileIO knows how much is left, and reads it straight into the result.
+    if (limit == unlimited && self.unread().empty() && is_exactly<RawFile>(self.raw)) {
         TRY(write_out(cx, self));
         return call_method(cx, self.raw, "readall"_name);
     }
-    Vector<char> gathered;
-    for (bool done = limit == 0; !done;) {
-        const Size wanted = until == Until::line_end ? 0
-                            : limit == INT64_MAX     ? gathered.size()
-                                                     : limit - gathered.size();
-        if (!TRY(fill(cx, self, wanted)) && gathered.empty() && until == Until::size) return none;
-        std::string_view piece = self.unread().substr(0, limit - gathered.size());
-        const std::size_t line_end = until == Until::line_end ? piece.find('\n') : std::string_view::npos;
-        if (line_end != std::string_view::npos) piece = piece.substr(0, line_end + 1);
-        self.taken += static_cast<Size>(piece.size());
-        done = piece.empty() || until == Until::first_read || line_end != std::string_view::npos ||
-               gathered.size() + static_cast<Size>(piece.size()) == limit;
-        if (done && gathered.empty()) return make_bytes(cx, piece);
-        TRY(gathered.append(cx, piece.data(), static_cast<Size>(piece.size())));
-    }
-    return make_bytes(cx, {gathered.begin(), gathered.end()});
+    return gather<Until::size>(cx, self, limit);
 }
 
 New<> peek(Context& cx, Buffered& self, Size /*size*/) {
@@ -168,21 +205,24 @@ Result<Size> write(Context& cx, Buffered& self, const Buffer& bytes) {
 
 Status flush(Context& cx, Buffered& self) {
     TRY(write_out(cx, self));
-    return is<BufferedRandom>(self) ? give_back_unread(cx, self) : ok;
+    if (is<BufferedRandom>(self)) return give_back_unread(cx, self);
+    return ok;
 }
 
 Result<Size> tell(Context& cx, Buffered& self) {
-    return TRY(to_int64(cx, TRY(call_method(cx, self.raw, "tell"_name)))) - static_cast<Size>(self.unread().size()) +
-           self.unwritten.size();
+    const Ref<> answer = TRY(call_method(cx, self.raw, "tell"_name));
+    const Size raw_position = TRY(to_int64(cx, answer));
+    return raw_position - std::ssize(self.unread()) + self.unwritten.size();
 }
 
 New<> seek(Context& cx, Buffered& self, Size offset, int whence) {
-    if (whence < 0 || whence > 4) return raise<ValueError>(cx, "whence value {} unsupported", whence);
+    if (whence < SEEK_SET || whence > SEEK_HOLE) return raise<ValueError>(cx, "whence value {} unsupported", whence);
     TRY(require(cx, self.raw, "seekable"_name));
     TRY(write_out(cx, self));
-    Ref<> position = TRY(call_method(
-        cx, self.raw, "seek"_name,
-        TRY(make_int(cx, offset - (whence == 1 ? static_cast<Size>(self.unread().size()) : 0))), Value::small(whence)));
+    // The raw stream is ahead of the reader.
+    if (whence == SEEK_CUR) offset -= std::ssize(self.unread());
+    const Ref<> target = TRY(make_int(cx, offset));
+    Ref<> position = TRY(call_method(cx, self.raw, "seek"_name, target, Value::small(whence)));
     self.ahead.reset();
     return position;
 }
@@ -199,34 +239,55 @@ New<> detach(Context& cx, Buffered& self) {
 }
 
 template <bool reads, bool writes>
+Status initialize(Context& cx, Buffered& self, Value raw, Size capacity) {
+    if (reads && writes) TRY(require(cx, raw, "seekable"_name));
+    if (reads) TRY(require(cx, raw, "readable"_name));
+    if (writes) TRY(require(cx, raw, "writable"_name));
+    if (capacity <= 0) return raise<ValueError>(cx, "buffer size must be strictly positive");
+    if (self.lock.held()) return raise<RuntimeError>(cx, "{} is in use", type_name(self));
+    self.raw = raw;
+    self.capacity = capacity;
+    return ok;
+}
+
+New<Str> represent(Context& cx, Value self) {
+    Ref<> name;
+    if (!self.as<Buffered>().raw.empty()) name = TRY(find_attribute(cx, self, "name"_name));
+    if (name.empty()) return format_str(cx, "<{}>", type_name(self));
+    return format_str(cx, "<{} name={}>", type_name(self), Repr{name});
+}
+
+New<> warn_if_open(Context& cx, Buffered& self, Value source) {
+    if (!is<RawFile>(self.raw)) return none;
+    return call_method(cx, self.raw, "_dealloc_warn"_name, source);
+}
+
+void define_reading(TypeBuilder& type) {
+    type.method("readable()", ask_inner<raw_of, "readable">);
+    type.method("read(size=-1, /)", locked<read, Optional<Size>>);
+    type.method("read1(size=-1, /)", locked<read_until<Until::first_read>, Optional<Size>>);
+    type.method("readline(size=-1, /)", locked<read_until<Until::line_end>, Optional<Size>>);
+    type.method("peek(size=0, /)", locked<peek, Size>);
+}
+
+void define_writing(TypeBuilder& type) {
+    type.method("writable()", ask_inner<raw_of, "writable">);
+    type.method("write(buffer, /)", locked<write, const Buffer&>);
+}
+
+template <bool reads, bool writes>
 void define_buffered(TypeBuilder& type) {
     type.flags(Type::subclassable);
     type.blank_constructor<Buffered>();
-    type.method("__init__(raw, buffer_size=8192)", [](Context& cx, Buffered& self, Value raw, Size capacity) -> Status {
-        if (reads && writes) TRY(require(cx, raw, "seekable"_name));
-        if (reads) TRY(require(cx, raw, "readable"_name));
-        if (writes) TRY(require(cx, raw, "writable"_name));
-        if (capacity <= 0) return raise<ValueError>(cx, "buffer size must be strictly positive");
-        if (self.lock.held()) return raise<RuntimeError>(cx, "{} is in use", type_name(self));
-        self.raw = raw;
-        self.capacity = capacity;
-        return ok;
-    });
-    type.slots.repr = [](Context& cx, Value self) -> New<Str> {
-        const Ref<> name = self.as<Buffered>().raw.empty() ? Ref<>() : TRY(find_attribute(cx, self, "name"_name));
-        return name.empty() ? format_str(cx, "<{}>", type_name(self))
-                            : format_str(cx, "<{} name={}>", type_name(self), Repr{name});
-    };
+    type.method("__init__(raw, buffer_size=8192)", initialize<reads, writes>);
+    type.slots.repr = represent;
     type.method("flush()", locked<flush>);
     type.method("tell()", locked<tell>);
     type.method("seek(target, whence=0, /)", locked<seek, Size, int>);
     type.method("truncate(pos=None, /)", locked<truncate, Value>);
-    type.method("close()",
-                [](Context& cx, Value self) -> Status { return flush_then_close(cx, self, TRY(raw_of(cx, self))); });
+    type.method("close()", close_with_inner<raw_of>);
     type.method("detach()", locked<detach>);
-    type.method("_dealloc_warn(source, /)", [](Context& cx, Buffered& self, Value source) {
-        return is<RawFile>(self.raw) ? call_method(cx, self.raw, "_dealloc_warn"_name, source) : New<>(none);
-    });
+    type.method("_dealloc_warn(source, /)", warn_if_open);
     type.method("fileno()", ask_inner<raw_of, "fileno">);
     type.method("isatty()", ask_inner<raw_of, "isatty">);
     type.method("seekable()", ask_inner<raw_of, "seekable">);
@@ -234,17 +295,11 @@ void define_buffered(TypeBuilder& type) {
     type.property("closed", attribute_of_inner<raw_of, "closed">);
     type.property("name", attribute_of_inner<raw_of, "name">);
     type.property("mode", attribute_of_inner<raw_of, "mode">);
-    if (writes) {
-        type.method("writable()", ask_inner<raw_of, "writable">);
-        type.method("write(buffer, /)", locked<write, const Buffer&>);
-    }
-    if (!reads) return;
-    type.method("readable()", ask_inner<raw_of, "readable">);
-    type.method("read(size=-1, /)", locked<read<Until::size>, Optional<Size>>);
-    type.method("read1(size=-1, /)", locked<read<Until::first_read>, Optional<Size>>);
-    type.method("readline(size=-1, /)", locked<read<Until::line_end>, Optional<Size>>);
-    type.method("peek(size=0, /)", locked<peek, Size>);
+    if (writes) define_writing(type);
+    if (reads) define_reading(type);
 }
+
+void define_module(ModuleBuilder& module) { module.add_types<BufferedReader, BufferedWriter, BufferedRandom>(); }
 
 const BuiltinType<BufferedReader, Buffered> reader_type{"_io.BufferedReader", type_for<BufferedStream>,
                                                         define_buffered<true, false>};
@@ -252,57 +307,7 @@ const BuiltinType<BufferedWriter, Buffered> writer_type{"_io.BufferedWriter", ty
                                                         define_buffered<false, true>};
 const BuiltinType<BufferedRandom, Buffered> random_type{"_io.BufferedRandom", type_for<BufferedStream>,
                                                         define_buffered<true, true>};
-
-struct Pair : Stream {
-    void visit(Visitor& visit) {
-        visit(reader);
-        visit(writer);
-    }
-
-    Ref<> reader = none;
-    Ref<> writer = none;
-};
-
-template <Ref<> Pair::*side, NameLiteral name>
-void forward_to(TypeBuilder& type, std::string_view declaration) {
-    type.method(declaration, [](Context& cx, Pair& self, const Args& args) -> New<> {
-        return call_with(cx, TRY(get_attribute(cx, self.*side, operator""_name<name>())), args);
-    });
-}
-
-const BuiltinType<Pair> pair_type{
-    "_io.BufferedRWPair", type_for<BufferedStream>, [](TypeBuilder& type) {
-        type.flags(Type::subclassable);
-        type.blank_constructor<Pair>();
-        type.method("__init__(reader, writer, buffer_size=8192, /)",
-                    [](Context& cx, Pair& self, Value reader, Value writer, Value size) -> Status {
-                        self.reader = TRY(call(cx, type_for<BufferedReader>, reader, size));
-                        self.writer = TRY(call(cx, type_for<BufferedWriter>, writer, size));
-                        return ok;
-                    });
-        forward_to<&Pair::reader, "read">(type, "read(*args)");
-        forward_to<&Pair::reader, "read1">(type, "read1(*args)");
-        forward_to<&Pair::reader, "readline">(type, "readline(*args)");
-        forward_to<&Pair::reader, "peek">(type, "peek(*args)");
-        forward_to<&Pair::reader, "readable">(type, "readable(*args)");
-        forward_to<&Pair::writer, "write">(type, "write(*args)");
-        forward_to<&Pair::writer, "flush">(type, "flush(*args)");
-        forward_to<&Pair::writer, "writable">(type, "writable(*args)");
-        type.method("isatty()", [](Context& cx, Pair& self) -> New<> {
-            Ref<> answer = TRY(call_method(cx, Ref<>(self.writer), "isatty"_name));
-            return answer != false_value ? New<>(answer) : call_method(cx, Ref<>(self.reader), "isatty"_name);
-        });
-        type.property("closed", [](Context& cx, Pair& self) { return get_attribute(cx, self.writer, "closed"_name); });
-        type.method("close()", [](Context& cx, Pair& self) -> New<> {
-            New<> written = call_method(cx, self.writer, "close"_name);
-            const ErrorAside aside(cx);
-            TRY(call_method(cx, self.reader, "close"_name));
-            return written;
-        });
-    }};
-
-const BuiltinModule io_module{
-    "_io", [](ModuleBuilder& module) { module.add_types<BufferedReader, BufferedWriter, BufferedRandom, Pair>(); }};
+const BuiltinModule io_module{"_io", define_module};
 
 }  // namespace
 }  // namespace skerry::py

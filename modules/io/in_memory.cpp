@@ -1,4 +1,6 @@
 // io.BytesIO and io.StringIO.
+#include <cstdio>
+
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "modules/io/streams.hpp"
@@ -27,7 +29,10 @@ struct Memory : Stream {
 struct BytesMemory;
 struct TextMemory;
 
-Size item_size(const Memory& self) { return self.type->native == &type_for<TextMemory> ? 4 : 1; }
+constexpr Size character_size = sizeof(char32_t);
+
+bool is_text(const Memory& self) { return self.type->native == &type_for<TextMemory>; }
+Size item_size(const Memory& self) { return is_text(self) ? character_size : 1; }
 
 Result<Size> length_of_open(Context& cx, const Memory& self) {
     if (!self.is_open()) return raise_closed(cx);
@@ -50,19 +55,21 @@ Status unshare(Context& cx, Memory& self, std::size_t kept = std::string_view::n
 New<> items_between(Context& cx, const Memory& self, Size start, Size stop) {
     if (!self.shared.empty() && stop - start == self.shared->size) return Value(self.shared);
     const char* first = self.view().data() + start * item_size(self);
-    if (item_size(self) == 1) return make_bytes(cx, {first, first + stop - start});
-    return make_str(cx, first, stop - start, 4);
+    if (is_text(self)) return make_str(cx, first, stop - start, character_size);
+    return make_bytes(cx, {first, first + stop - start});
 }
 
+// The end of the line that starts at the position, or `stop` if that comes first.
 Size line_end(const Memory& self, Size stop) {
-    if (item_size(self) == 1) {
+    if (!is_text(self)) {
         const std::size_t found = self.view().substr(0, stop).find('\n', self.position);
         return found == std::string_view::npos ? stop : static_cast<Size>(found) + 1;
     }
+    // The characters are laid out as those of the widest str are, so they can be searched as one.
     StrFields view{};
     view.data = self.contents->data;
     view.length = stop;
-    view.width = 4;
+    view.width = character_size;
     const Size found = find_line_end(static_cast<const Str&>(view), self.position, self.newline.get());
     return found < 0 ? stop : smaller(found, stop);
 }
@@ -71,59 +78,83 @@ template <bool one_line>
 New<> read(Context& cx, Memory& self, Optional<Size> size) {
     const Size length = TRY(length_of_open(cx, self));
     if (self.position >= length) return items_between(cx, self, 0, 0);
-    Size stop = size.value_or(-1) < 0 ? length : self.position + smaller(size.value, length - self.position);
+    const Size start = self.position;
+    Size stop = start + smaller(limit_from(size), length - start);
     if (one_line) stop = line_end(self, stop);
-    return items_between(cx, self, std::exchange(self.position, stop), stop);
+    self.position = stop;
+    return items_between(cx, self, start, stop);
 }
 
-// Gives the place for `count` items at the position, which moves past them.
+// Gives the place for `count` items at the position, which moves past them. A gap before it is filled with zeros.
 Result<char*> make_room(Context& cx, Memory& self, Size count) {
-    const Size length = TRY(length_of_open(cx, self)), unit = item_size(self);
+    constexpr Size furthest_position = INT64_MAX / 8;  // so that the sizes below cannot overflow
+    const Size length = TRY(length_of_open(cx, self));
+    const Size unit = item_size(self);
     ByteArray& contents = *self.contents;
     TRY(check_not_exported(cx, self));
-    if (self.position > INT64_MAX / 8) return raise<OverflowError>(cx, "new buffer size too large");
-    if (count > 0) TRY(unshare(cx, self));
-    if (count > 0 && self.position + count > length) {
-        TRY(contents.resize(cx, (self.position + count + 1) * unit));  // a zero item may be read past the end
+    if (self.position > furthest_position) return raise<OverflowError>(cx, "new buffer size too large");
+    if (count == 0) return contents.data;
+    TRY(unshare(cx, self));
+    const Size start = self.position;
+    const Size stop = start + count;
+    if (stop > length) {
+        TRY(contents.resize(cx, (stop + 1) * unit));  // a zero item may be read past the end
         std::memset(contents.data + length * unit, 0, contents.size - length * unit);
         contents.size -= unit;
     }
-    return contents.data + (count > 0 ? std::exchange(self.position, self.position + count) * unit : 0);
+    self.position = stop;
+    return contents.data + start * unit;
 }
 
 Result<Size> write_bytes(Context& cx, Memory& self, const Buffer& bytes) {
-    return static_cast<Size>(bytes.view().copy(TRY(make_room(cx, self, bytes.size())), bytes.size()));
+    char* const place = TRY(make_room(cx, self, bytes.size()));
+    bytes.view().copy(place, bytes.size());
+    return bytes.size();
+}
+
+Status write_buffer_of(Context& cx, Memory& self, Value source) {
+    const Buffer bytes = TRY(Buffer::of(cx, source));
+    TRY(write_bytes(cx, self, bytes));
+    return ok;
+}
+
+// A StringIO translates as it is written to, and not as it is read.
+New<> translate_endings(Context& cx, Memory& self, Str& text) {
+    if (takes_any_ending(self.newline)) return self.newlines.process(cx, text, self.newline.empty(), true);
+    if (self.newline->equals("\n")) return text;
+    return with_line_ending(cx, text, *self.newline);
 }
 
 Result<Size> write_text(Context& cx, Memory& self, Value given) {
     if (!is<Str>(given)) return raise<TypeError>(cx, "string argument expected, got '{}'", type_name(given));
-    Ref<> text = given;
-    if (self.newline.empty() || self.newline->length == 0) {
-        text = TRY(self.newlines.process(cx, given.as<Str>(), self.newline.empty(), true));
-    } else if (!self.newline->equals("\n")) {
-        text = TRY(call(cx, type_for<Str>.lookup(cx, "replace"_name), given, "\n"_name, self.newline));
-    }
-    copy_characters(TRY(make_room(cx, self, text.as<Str>().length)), 4, text.as<Str>().data, text.as<Str>().width,
-                    text.as<Str>().length);
+    const Ref<> translated = TRY(translate_endings(cx, self, given.as<Str>()));
+    const Str& text = translated.as<Str>();
+    char* const place = TRY(make_room(cx, self, text.length));
+    copy_characters(place, character_size, text.data, text.width, text.length);
     return given.as<Str>().length;
 }
 
 Result<Size> seek(Context& cx, Memory& self, Size offset, int whence) {
     const Size length = TRY(length_of_open(cx, self));
-    if (whence < 0 || whence > 2) return raise<ValueError>(cx, "invalid whence ({}, should be 0, 1 or 2)", whence);
-    if (whence == 0 && offset < 0) return raise<ValueError>(cx, "negative seek value {}", offset);
-    if (whence != 0 && offset != 0 && item_size(self) != 1)
+    TRY(check_whence(cx, whence));
+    if (whence == SEEK_SET && offset < 0) return raise<ValueError>(cx, "negative seek value {}", offset);
+    if (whence != SEEK_SET && offset != 0 && is_text(self))
         return raise<OSError>(cx, "Can't do nonzero cur-relative seeks");
-    if (__builtin_add_overflow(offset, whence == 0 ? 0 : whence == 1 ? self.position : length, &offset))
-        return raise<OverflowError>(cx, "new position too large");
-    return self.position = larger(offset, 0);
+    Size origin = 0;
+    if (whence == SEEK_CUR) origin = self.position;
+    if (whence == SEEK_END) origin = length;
+    Size target = 0;
+    if (__builtin_add_overflow(origin, offset, &target)) return raise<OverflowError>(cx, "new position too large");
+    self.position = larger(target, 0);
+    return self.position;
 }
 
+// A long value takes the place of the contents, so that the memory is not held twice.
 New<> value_of(Context& cx, Memory& self) {
     const Size length = TRY(length_of_open(cx, self));
     Ref<> value = TRY(items_between(cx, self, 0, length));
     constexpr Size worth_sharing = 1024;
-    const bool may_share = item_size(self) == 1 && self.shared.empty() && self.contents->exports == 0;
+    const bool may_share = !is_text(self) && self.shared.empty() && self.contents->exports == 0;
     if (may_share && length >= worth_sharing) {
         self.contents = TRY(make<ByteArray>(cx));
         self.shared = value.as<Bytes>();
@@ -143,8 +174,17 @@ Status start_with_bytes(Context& cx, Memory& self, Value initial) {
     if (is_exactly<Bytes>(initial)) {
         self.shared = initial.as<Bytes>();
     } else if (!initial.is_none()) {
-        TRY(write_bytes(cx, self, TRY(Buffer::of(cx, initial))));
+        TRY(write_buffer_of(cx, self, initial));
     }
+    self.position = 0;
+    return ok;
+}
+
+Status start_with_text(Context& cx, Memory& self, Str* initial, Str* newline) {
+    TRY(check_newline_argument(cx, newline));
+    TRY(start_afresh(cx, self));
+    self.newline = newline;
+    if (initial != nullptr) TRY(write_text(cx, self, initial));
     self.position = 0;
     return ok;
 }
@@ -170,80 +210,105 @@ New<> view_of_contents(Context& cx, Memory& self) {
     return make_memory_view(cx, self.contents);
 }
 
+New<> create(Context& cx, Type& type, const Args& /*args*/) {
+    Ref<Memory> made = TRY(make_as<Memory>(cx, type));
+    made->contents = TRY(make<ByteArray>(cx));
+    return made;
+}
+
+// As in CPython, a closed StringIO may still be flushed.
+Status flush(Context& cx, Memory& self) {
+    if (!self.is_open() && !is_text(self)) return raise_closed(cx);
+    return ok;
+}
+
+Status close_memory(Context& cx, Memory& self) {
+    TRY(check_not_exported(cx, self));
+    self.contents.reset();
+    self.shared.reset();
+    return ok;
+}
+
+Result<bool> is_able(Context& cx, Memory& self) {
+    if (!self.is_open()) return raise_closed(cx);
+    return true;
+}
+
+// The state is the value, the `newline` argument if it is text, the position, and the attributes or None.
+New<> get_state(Context& cx, Memory& self) {
+    const Ref<Dict> own = TRY(copy_own_attributes(cx, self));
+    const Value attributes = own->size > 0 ? Value(own) : none;
+    const Ref<> value = TRY(value_of(cx, self));
+    if (is_text(self)) return pack(cx, value, self.newline, self.position, attributes);
+    return pack(cx, value, self.position, attributes);
+}
+
+Status restore_text(Context& cx, Memory& self, Value text, Value newline) {
+    if (!is<Str>(newline) && !newline.is_none()) return raise<TypeError>(cx, "newline must be str or None");
+    TRY(check_newline_argument(cx, cast<Str>(newline)));
+    TRY(start_afresh(cx, self));
+    self.newline = "\n"_name;  // the text has been translated once already
+    TRY(write_text(cx, self, text));
+    self.newline = cast<Str>(newline);
+    return ok;
+}
+
+Status set_state(Context& cx, Memory& self, Tuple& state) {
+    const Size size = is_text(self) ? 4 : 3;
+    if (state.size < size)
+        return raise<TypeError>(cx, "{}.__setstate__ argument should be {}-tuple", type_name(self), size);
+    if (is_text(self)) {
+        TRY(restore_text(cx, self, state[0], state[1]));
+    } else {
+        TRY(start_afresh(cx, self));
+        TRY(write_buffer_of(cx, self, state[0]));
+    }
+    const Size position = TRY(to_int64(cx, state[size - 2]));
+    TRY(seek(cx, self, position, SEEK_SET));
+    const Value attributes = state[size - 1];
+    if (attributes.is_none()) return ok;
+    const Ref<Dict> own = TRY(instance_dict(cx, self));
+    return own->update(cx, attributes);
+}
+
 void define_memory(TypeBuilder& type) {
     type.flags(Type::subclassable);
-    type.constructor("(*args, **kwargs)", [](Context& cx, Type& kind, const Args&) -> New<> {
-        Ref<Memory> made = TRY(make_as<Memory>(cx, kind));
-        made->contents = TRY(make<ByteArray>(cx));
-        return made;
-    });
+    type.constructor("(*args, **kwargs)", create);
     type.method("read(size=-1, /)", read<false>);
     type.method("readline(size=-1, /)", read<true>);
     type.method("seek(pos, whence=0, /)", seek);
     type.method("getvalue()", value_of);
-    type.method("tell()", [](Context& cx, Memory& self) { return seek(cx, self, 0, 1); });
-    type.method("flush()", [](Context& cx, Memory& self) {
-        return self.contents.empty() && item_size(self) == 1 ? raise_closed(cx) : ok;
-    });
-    type.method("close()", [](Context& cx, Memory& self) -> Status {
-        TRY(check_not_exported(cx, self));
-        self.contents.reset();
-        self.shared.reset();
-        return ok;
-    });
-    type.property("closed", [](Context&, Memory& self) { return self.contents.empty(); });
-    for (const char* name : {"readable()", "writable()", "seekable()"})
-        type.method(name, [](Context& cx, Memory& self) -> Result<bool> { return TRY(length_of_open(cx, self)) >= 0; });
+    type.method("tell()", [](Context& cx, Memory& self) { return seek(cx, self, 0, SEEK_CUR); });
+    type.method("flush()", flush);
+    type.method("close()", close_memory);
+    type.property("closed", [](Context&, Memory& self) { return !self.is_open(); });
+    type.method("readable()", is_able);
+    type.method("writable()", is_able);
+    type.method("seekable()", is_able);
     type.method("truncate(size=None, /)", truncate);
     type.method("__getnewargs__()", [](Context&, Value) { return &empty_tuple(); });
-    type.method("__getstate__()", [](Context& cx, Memory& self) -> New<> {
-        const Ref<Dict> own = TRY(copy_own_attributes(cx, self));
-        const Value attributes = own->size > 0 ? Value(own) : none;
-        return item_size(self) == 1 ? pack(cx, value_of(cx, self), self.position, attributes)
-                                    : pack(cx, value_of(cx, self), self.newline, self.position, attributes);
-    });
-    type.method("__setstate__(state, /)", [](Context& cx, Memory& self, Tuple& state) -> Status {
-        const bool is_text = item_size(self) != 1;
-        const Size size = is_text ? 4 : 3;
-        if (state.size < size)
-            return raise<TypeError>(cx, "{}.__setstate__ argument should be {}-tuple", type_name(self), size);
-        if (is_text && !is<Str>(state[1]) && !state[1].is_none())
-            return raise<TypeError>(cx, "newline must be str or None");
-        if (is_text) TRY(check_newline_argument(cx, cast<Str>(state[1])));
-        TRY(start_afresh(cx, self));
-        self.newline = "\n"_name;
-        TRY(is_text ? write_text(cx, self, state[0]) : write_bytes(cx, self, TRY(Buffer::of(cx, state[0]))));
-        self.newline = is_text ? cast<Str>(state[1]) : nullptr;
-        TRY(seek(cx, self, TRY(to_int64(cx, state[size - 2])), 0));
-        return state[size - 1].is_none() ? ok : TRY(instance_dict(cx, self))->update(cx, state[size - 1]);
-    });
+    type.method("__getstate__()", get_state);
+    type.method("__setstate__(state, /)", set_state);
 }
 
-const BuiltinType<BytesMemory, Memory> bytes_type{"_io.BytesIO", type_for<BufferedStream>, [](TypeBuilder& type) {
-                                                      define_memory(type);
-                                                      type.method("__init__(initial_bytes=None)", start_with_bytes);
-                                                      type.method("write(b, /)", write_bytes);
-                                                      type.method("read1(size=-1, /)", read<false>);
-                                                      type.method("getbuffer()", view_of_contents);
-                                                  }};
+void define_bytes(TypeBuilder& type) {
+    define_memory(type);
+    type.method("__init__(initial_bytes=None)", start_with_bytes);
+    type.method("write(b, /)", write_bytes);
+    type.method("read1(size=-1, /)", read<false>);
+    type.method("getbuffer()", view_of_contents);
+}
 
-const BuiltinType<TextMemory, Memory> text_type{
-    "_io.StringIO", type_for<TextStream>, [](TypeBuilder& type) {
-        define_memory(type);
-        type.method("__init__(initial_value='', newline='\\n')",
-                    [](Context& cx, Memory& self, Str* initial, Str* newline) -> Status {
-                        TRY(check_newline_argument(cx, newline));
-                        TRY(start_afresh(cx, self));
-                        self.newline = newline;
-                        if (initial != nullptr) TRY(write_text(cx, self, initial));
-                        self.position = 0;
-                        return ok;
-                    });
-        type.method("write(s, /)", write_text);
-        type.property("newlines", [](Context& cx, Memory& self) { return self.newlines.seen_so_far(cx); });
-        type.constant("line_buffering", false);
-    }};
+void define_text(TypeBuilder& type) {
+    define_memory(type);
+    type.method("__init__(initial_value='', newline='\\n')", start_with_text);
+    type.method("write(s, /)", write_text);
+    type.property("newlines", [](Context& cx, Memory& self) { return self.newlines.seen_so_far(cx); });
+    type.constant("line_buffering", false);
+}
 
+const BuiltinType<BytesMemory, Memory> bytes_type{"_io.BytesIO", type_for<BufferedStream>, define_bytes};
+const BuiltinType<TextMemory, Memory> text_type{"_io.StringIO", type_for<TextStream>, define_text};
 const BuiltinModule io_module{"_io", [](ModuleBuilder& module) { module.add_types<BytesMemory, TextMemory>(); }};
 
 }  // namespace

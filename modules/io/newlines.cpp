@@ -5,7 +5,15 @@
 namespace skerry::py {
 namespace {
 
-constexpr int seen_return = 1, seen_feed = 2, seen_both = 4;
+// The bits of `Newlines::seen`.
+constexpr int seen_return = 1;
+constexpr int seen_feed = 2;
+constexpr int seen_both = 4;
+
+Str& spelling_of(int ending) {
+    if (ending == seen_feed) return "\n"_name;
+    return ending == seen_return ? "\r"_name : "\r\n"_name;
+}
 
 struct NewlineDecoder : Object {
     void visit(Visitor& visit) { visit(inner); }
@@ -15,85 +23,114 @@ struct NewlineDecoder : Object {
     bool translate = false;
 };
 
-// The inner decoder's state, with one more bit in its number.
+void initialize(Context& /*cx*/, NewlineDecoder& self, Value inner, bool translate, Value /*errors*/) {
+    self.inner = inner;
+    self.translate = translate;
+}
+
+// The call may replace the inner decoder, which must outlive it.
+template <class... Arguments>
+New<> call_inner(Context& cx, NewlineDecoder& self, Str& method, const Arguments&... arguments) {
+    const Ref<> inner = self.inner;
+    return call_method(cx, inner, method, arguments...);
+}
+
+New<> decode(Context& cx, NewlineDecoder& self, Value input, bool final) {
+    Ref<> text = input;
+    if (!self.inner.is_none()) text = TRY(call_inner(cx, self, "decode"_name, input, Value::boolean(final)));
+    TRY(check_decoded(cx, text));
+    return self.newlines.process(cx, text.as<Str>(), self.translate, final);
+}
+
+New<> inner_state(Context& cx, NewlineDecoder& self) {
+    if (self.inner.is_none()) return pack(cx, make_bytes(cx, {}), 0);
+    return call_inner(cx, self, "getstate"_name);
+}
+
+// The inner decoder's state, with one more bit at the bottom of its number: whether a "\r" is held back.
 New<> get_state(Context& cx, NewlineDecoder& self) {
-    const Ref<> state = self.inner.is_none() ? Ref<>(TRY(pack(cx, make_bytes(cx, {}), 0)))
-                                             : TRY(call_method(cx, Ref<>(self.inner), "getstate"_name));
+    const Ref<> state = TRY(inner_state(cx, self));
     if (!is<Tuple>(state) || state.as<Tuple>().size != 2) return raise<TypeError>(cx, "illegal decoder state");
-    const Ref<> doubled = TRY(int_shift_left(cx, TRY(to_index(cx, state.as<Tuple>()[1])), Value::small(1)));
-    return pack(cx, state.as<Tuple>()[0], int_add(cx, doubled, Value::small(self.newlines.holds_return ? 1 : 0)));
+    const Tuple& parts = state.as<Tuple>();
+    const Ref<> number = TRY(to_index(cx, parts[1]));
+    const Ref<> shifted = TRY(int_shift_left(cx, number, Value::small(1)));
+    const Value own_bit = Value::small(self.newlines.holds_return ? 1 : 0);
+    return pack(cx, parts[0], int_add(cx, shifted, own_bit));
 }
 
 Status set_state(Context& cx, NewlineDecoder& self, Tuple& state) {
     if (state.size != 2) return raise<TypeError>(cx, "setstate(): illegal state argument");
     const Ref<> number = TRY(to_index(cx, state[1]));
     self.newlines.holds_return = (int_low_bits(number) & 1) != 0;
-    if (!self.inner.is_none())
-        TRY(call_method(cx, Ref<>(self.inner), "setstate"_name,
-                        TRY(pack(cx, state[0], binary_op(cx, BinaryOp::shift_right, number, Value::small(1))))));
+    if (self.inner.is_none()) return ok;
+    const Ref<> inner_number = TRY(binary_op(cx, BinaryOp::shift_right, number, Value::small(1)));
+    const Ref<Tuple> rest = TRY(pack(cx, state[0], inner_number));
+    TRY(call_inner(cx, self, "setstate"_name, rest));
     return ok;
 }
 
-const BuiltinType<NewlineDecoder> decoder_type{
-    "_io.IncrementalNewlineDecoder", [](TypeBuilder& type) {
-        type.flags(Type::subclassable);
-        type.blank_constructor<NewlineDecoder>();
-        type.method("__init__(decoder, translate, errors='strict')",
-                    [](Context&, NewlineDecoder& self, Value inner, bool translate, Value) {
-                        self.inner = inner;
-                        self.translate = translate;
-                    });
-        type.method(
-            "decode(input, final=False)", [](Context& cx, NewlineDecoder& self, Value input, bool final) -> New<> {
-                const Ref<> text =
-                    self.inner.is_none()
-                        ? Ref<>(input)
-                        : TRY(call_method(cx, Ref<>(self.inner), "decode"_name, input, Value::boolean(final)));
-                if (!is<Str>(text))
-                    return raise<TypeError>(cx, "decoder should return a string result, not '{}'", type_name(text));
-                return self.newlines.process(cx, text.as<Str>(), self.translate, final);
-            });
-        type.method("getstate()", get_state);
-        type.method("setstate(state, /)", set_state);
-        type.method("reset()", [](Context& cx, NewlineDecoder& self) {
-            self.newlines = {};
-            return self.inner.is_none() ? New<>(none) : call_method(cx, Ref<>(self.inner), "reset"_name);
-        });
-        type.property("newlines", [](Context& cx, NewlineDecoder& self) { return self.newlines.seen_so_far(cx); });
-    }};
+New<> reset(Context& cx, NewlineDecoder& self) {
+    self.newlines = {};
+    if (self.inner.is_none()) return none;
+    return call_inner(cx, self, "reset"_name);
+}
 
+void define_decoder(TypeBuilder& type) {
+    type.flags(Type::subclassable);
+    type.blank_constructor<NewlineDecoder>();
+    type.method("__init__(decoder, translate, errors='strict')", initialize);
+    type.method("decode(input, final=False)", decode);
+    type.method("getstate()", get_state);
+    type.method("setstate(state, /)", set_state);
+    type.method("reset()", reset);
+    type.property("newlines", [](Context& cx, NewlineDecoder& self) { return self.newlines.seen_so_far(cx); });
+}
+
+const BuiltinType<NewlineDecoder> decoder_type{"_io.IncrementalNewlineDecoder", define_decoder};
 const BuiltinModule io_module{"_io", [](ModuleBuilder& module) { module.add_type<NewlineDecoder>(); }};
 
 }  // namespace
 
+// What a "\r" means depends on the next character, which may come in the next piece, so each is held back until then.
+// Text that has none, as most has, is passed on as it is.
 New<Str> Newlines::process(Context& cx, Str& text, bool translate, bool final) {
     if (text.width == 1 && !holds_return && text.latin1().find('\r') == std::string_view::npos) {
-        seen |= text.latin1().find('\n') != std::string_view::npos ? seen_feed : 0;
+        if (text.latin1().find('\n') != std::string_view::npos) seen |= seen_feed;
         return text;
     }
     StrBuilder result(cx);
-    const auto end_line = [&](int kind) {
-        seen |= kind;
-        return result.append_latin1(translate || kind == seen_feed ? "\n" : kind == seen_both ? "\r\n" : "\r");
+    const auto end_line = [&](int ending) {
+        seen |= ending;
+        if (translate) return result.append_latin1("\n");
+        return result.append_latin1(spelling_of(ending).latin1());
     };
     for (Size index = 0; index < text.length; ++index) {
-        const char32_t c = text[index];
-        const bool after_return = std::exchange(holds_return, c == '\r');
-        if (after_return || c == '\n') TRY(end_line(!after_return ? seen_feed : c == '\n' ? seen_both : seen_return));
-        if (c != '\r' && c != '\n') TRY(result.append(c));
+        const char32_t character = text[index];
+        const bool follows_return = std::exchange(holds_return, character == '\r');
+        if (character == '\n') {
+            TRY(end_line(follows_return ? seen_both : seen_feed));
+            continue;
+        }
+        if (follows_return) TRY(end_line(seen_return));
+        if (character != '\r') TRY(result.append(character));
     }
-    if (final && std::exchange(holds_return, false)) TRY(end_line(seen_return));
+    if (final && holds_return) {
+        holds_return = false;
+        TRY(end_line(seen_return));
+    }
     return result.finish();
 }
 
 New<> Newlines::seen_so_far(Context& cx) const {
-    Value kinds[3];
+    Value spellings[3];
     Size count = 0;
-    for (const auto& [bit, ending] :
-         {std::pair(seen_return, &"\r"_name), std::pair(seen_feed, &"\n"_name), std::pair(seen_both, &"\r\n"_name)}) {
-        if ((seen & bit) != 0) kinds[count++] = ending;
+    for (const int ending : {seen_return, seen_feed, seen_both}) {
+        if ((seen & ending) == 0) continue;
+        spellings[count] = spelling_of(ending);
+        ++count;
     }
-    return count > 1 ? New<>(tuple_from(cx, {kinds, count})) : New<>(kinds[0].or_none());
+    if (count > 1) return tuple_from(cx, {spellings, count});
+    return spellings[0].or_none();
 }
 
 Size find_line_end(const Str& text, Size start, const Str* ending) {
@@ -102,20 +139,33 @@ Size find_line_end(const Str& text, Size start, const Str* ending) {
         const std::size_t found = text.latin1().find(ending->latin1(), start);
         return found == std::string_view::npos ? -1 : static_cast<Size>(found) + ending->length;
     }
+    // The ending is "" for any of the three, one character, or "\r\n".
+    const Size length = ending->length;
     for (Size index = start; index < text.length; ++index) {
-        const bool is_pair = text[index] == '\r' && text[index + 1] == '\n';
-        if (is_pair && ending->length != 1) return index + 2;
-        if (ending->length == 0 ? text[index] == '\r' || text[index] == '\n'
-                                : ending->length == 1 && text[index] == (*ending)[0])
-            return index + 1;
+        const char32_t character = text[index];
+        const bool is_pair = character == '\r' && text[index + 1] == '\n';
+        if (is_pair && length != 1) return index + 2;
+        if (length == 0 && (character == '\r' || character == '\n')) return index + 1;
+        if (length == 1 && character == (*ending)[0]) return index + 1;
     }
     return -1;
 }
 
 Status check_newline_argument(Context& cx, const Str* newline) {
-    const bool legal = newline == nullptr || newline->length == 0 || newline->equals("\n") || newline->equals("\r") ||
-                       newline->equals("\r\n");
-    return legal ? ok : raise<ValueError>(cx, "illegal newline value: {}", Repr{newline});
+    if (newline == nullptr || newline->length == 0) return ok;
+    if (newline->equals("\n") || newline->equals("\r") || newline->equals("\r\n")) return ok;
+    return raise<ValueError>(cx, "illegal newline value: {}", Repr{newline});
+}
+
+New<> with_line_ending(Context& cx, Str& text, Str& ending) {
+    // The method of str itself, which a subclass cannot override.
+    const Value replace = type_for<Str>.lookup(cx, "replace"_name);
+    return call(cx, replace, text, "\n"_name, ending);
+}
+
+Status check_decoded(Context& cx, Value text) {
+    if (is<Str>(text)) return ok;
+    return raise<TypeError>(cx, "decoder should return a string result, not '{}'", type_name(text));
 }
 
 }  // namespace skerry::py

@@ -15,84 +15,140 @@ struct SinkWriter : Stream {
     OutputSink* sink = nullptr;
 };
 
-const BuiltinType<SinkWriter> sink_type{
-    "_io._SharedWriter", type_for<BufferedStream>, [](TypeBuilder& type) {
-        type.method("write(buffer, /)", [](Context& cx, SinkWriter& self, const Buffer& bytes) -> Result<Size> {
-            TRY(self.closed ? raise_closed(cx) : self.sink->write(cx, bytes.view()));
-            return bytes.size();
-        });
-        type.method("flush()", [](Context& cx, SinkWriter& self) {
-            return self.closed ? raise_closed(cx) : self.sink->flush(cx);
-        });
-        type.method("writable()", [](Context&, SinkWriter&) { return true; });
-        type.method("fileno()", [](Context& cx, SinkWriter& self) {
-            return self.sink->descriptor >= 0 ? Result<int>(self.sink->descriptor) : raise_unsupported(cx, "fileno");
-        });
-        type.method("isatty()", [](Context&, SinkWriter& self) { return isatty(self.sink->descriptor) != 0; });
-        type.constant("mode", "wb");
-    }};
+Result<Size> write_to_sink(Context& cx, SinkWriter& self, const Buffer& bytes) {
+    if (self.closed) return raise_closed(cx);
+    TRY(self.sink->write(cx, bytes.view()));
+    return bytes.size();
+}
 
-New<> wrap(Context& cx, Value raw, Str& mode, Size buffering, Str* encoding, Str* errors, Str* newline) {
-    const auto has = [&](char letter) { return mode.latin1().find(letter) != std::string_view::npos; };
-    if (buffering == 0) return has('b') ? New<>(raw) : raise<ValueError>(cx, "can't have unbuffered text I/O");
-    Type& kind = has('+') ? type_for<BufferedRandom> : has('r') ? type_for<BufferedReader> : type_for<BufferedWriter>;
-    Ref<> buffered = TRY(call(cx, kind, raw, TRY(make_int(cx, buffering < 2 ? default_buffer_size : buffering))));
-    if (has('b')) return buffered;
-    const bool by_lines =
-        buffering == 1 || (buffering < 0 && !has('r') && TRY(call_method(cx, raw, "isatty"_name)) == true_value);
-    Ref<> text = TRY(call(cx, type_for<TextFile>, buffered, Value(encoding).or_none(), Value(errors).or_none(),
-                          Value(newline).or_none(), Value::boolean(by_lines)));
+Status flush_sink(Context& cx, SinkWriter& self) {
+    if (self.closed) return raise_closed(cx);
+    return self.sink->flush(cx);
+}
+
+Result<int> descriptor_of_sink(Context& cx, SinkWriter& self) {
+    if (self.sink->descriptor < 0) return raise_unsupported(cx, "fileno");
+    return self.sink->descriptor;
+}
+
+void define_sink(TypeBuilder& type) {
+    type.method("write(buffer, /)", write_to_sink);
+    type.method("flush()", flush_sink);
+    type.method("writable()", [](Context&, SinkWriter&) { return true; });
+    type.method("fileno()", descriptor_of_sink);
+    type.method("isatty()", [](Context&, SinkWriter& self) { return isatty(self.sink->descriptor) != 0; });
+    type.constant("mode", "wb");
+}
+
+// The values of the `buffering` argument that are not sizes. Any negative one asks for the default.
+constexpr Size default_buffering = -1;
+constexpr Size unbuffered = 0;
+constexpr Size line_buffered = 1;
+
+// The arguments that only a text stream takes. Null stands for None.
+struct TextOptions {
+    Str* encoding = nullptr;
+    Str* errors = nullptr;
+    Str* newline = nullptr;
+};
+
+bool has_letter(std::string_view letters, char letter) { return letters.find(letter) != std::string_view::npos; }
+
+Type& buffered_type_for(std::string_view mode) {
+    if (has_letter(mode, '+')) return type_for<BufferedRandom>;
+    return has_letter(mode, 'r') ? type_for<BufferedReader> : type_for<BufferedWriter>;
+}
+
+// By default, only output to a terminal is flushed at each line.
+Result<bool> flushes_lines(Context& cx, Value raw, std::string_view mode, Size buffering) {
+    if (buffering >= 0) return buffering == line_buffered;
+    if (has_letter(mode, 'r')) return false;
+    const Ref<> is_terminal = TRY(call_method(cx, raw, "isatty"_name));
+    return is_terminal == true_value;
+}
+
+// Puts a buffer over the raw stream, and a text stream over that, as far as the arguments call for them.
+New<> wrap(Context& cx, Value raw, Str& mode, Size buffering, const TextOptions& options) {
+    const std::string_view letters = mode.latin1();
+    const bool is_binary = has_letter(letters, 'b');
+    if (buffering == unbuffered && is_binary) return raw;
+    if (buffering == unbuffered) return raise<ValueError>(cx, "can't have unbuffered text I/O");
+    const Ref<> size = TRY(make_int(cx, buffering > line_buffered ? buffering : default_buffer_size));
+    Ref<> buffered = TRY(call(cx, buffered_type_for(letters), raw, size));
+    if (is_binary) return buffered;
+    const bool by_lines = TRY(flushes_lines(cx, raw, letters, buffering));
+    Ref<> text = TRY(call(cx, type_for<TextFile>, buffered, Value(options.encoding).or_none(),
+                          Value(options.errors).or_none(), Value(options.newline).or_none(), Value::boolean(by_lines)));
     TRY(set_attribute(cx, text, "mode"_name, mode));
     return text;
 }
 
-New<> open_file(Context& cx, Value file, Str& mode, Size buffering, Str* encoding, Str* errors, Str* newline, bool owns,
-                Value opener) {
+// Checks the mode, and gives the part of it that is for FileIO.
+Result<std::string> raw_mode_from(Context& cx, Str& mode) {
     const std::string_view letters = mode.ascii ? mode.latin1() : "?";
     std::string raw_mode;
     for (const char letter : letters) {
-        if (std::string_view("rwaxbt+").find(letter) == std::string_view::npos ||
-            letters.find(letter) != letters.rfind(letter))
-            return raise<ValueError>(cx, "invalid mode: {}", Repr{mode});
+        const bool is_repeated = letters.find(letter) != letters.rfind(letter);
+        if (!has_letter("rwaxbt+", letter) || is_repeated) return raise<ValueError>(cx, "invalid mode: {}", Repr{mode});
         if (letter != 't' && letter != 'b') raw_mode += letter;
     }
     if (letters.size() - raw_mode.size() > 1) return raise<ValueError>(cx, "can't have text and binary mode at once");
     if (letters.find_first_of("rwax") != letters.find_last_of("rwax"))
         return raise<ValueError>(cx, "must have exactly one of create/read/write/append mode");
-    if (letters.find('b') != std::string_view::npos &&
-        (encoding != nullptr || errors != nullptr || newline != nullptr)) {
-        return raise<ValueError>(cx, "binary mode doesn't take {} argument",
-                                 encoding != nullptr ? "an encoding"
-                                 : errors != nullptr ? "an errors"
-                                                     : "a newline");
-    }
+    return raw_mode;
+}
+
+Status refuse_text_options(Context& cx, const TextOptions& options) {
+    if (options.encoding != nullptr) return raise<ValueError>(cx, "binary mode doesn't take an encoding argument");
+    if (options.errors != nullptr) return raise<ValueError>(cx, "binary mode doesn't take an errors argument");
+    if (options.newline != nullptr) return raise<ValueError>(cx, "binary mode doesn't take a newline argument");
+    return ok;
+}
+
+New<> open_file(Context& cx, Value file, Str& mode, Size buffering, Str* encoding, Str* errors, Str* newline, bool owns,
+                Value opener) {
+    const TextOptions options{encoding, errors, newline};
+    const std::string raw_letters = TRY(raw_mode_from(cx, mode));
+    if (has_letter(mode.latin1(), 'b')) TRY(refuse_text_options(cx, options));
     const Ref<> name = is_int(file) ? Ref<>(file) : TRY(file_system_path(cx, file));
-    const Ref<> raw = TRY(call(cx, type_for<RawFile>, name, TRY(make_str(cx, raw_mode)), Value::boolean(owns), opener));
-    New<> stream = wrap(cx, raw, mode, buffering, encoding, errors, newline);
-    if (stream.failed()) static_cast<void>(ErrorAside(cx), call_method(cx, raw, "close"_name));
+    const Ref<Str> raw_mode = TRY(make_str(cx, raw_letters));
+    const Ref<> raw = TRY(call(cx, type_for<RawFile>, name, raw_mode, Value::boolean(owns), opener));
+    New<> stream = wrap(cx, raw, mode, buffering, options);
+    if (stream.failed()) {
+        const ErrorAside aside(cx);
+        static_cast<void>(call_method(cx, raw, "close"_name));
+    }
     return stream;
 }
 
-constexpr const char* open_declaration =
-    "open(file, mode='r', buffering=-1, encoding=None, errors=None, newline=None, closefd=True, opener=None)";
+New<> open_code(Context& cx, Str& path) {
+    return open_file(cx, path, "rb"_name, default_buffering, nullptr, nullptr, nullptr, true, none);
+}
 
-const BuiltinModule builtins_module{"builtins",
-                                    [](ModuleBuilder& module) { module.function(open_declaration, open_file); }};
+Value text_encoding(Context& /*cx*/, Value encoding, int /*stack_level*/) {
+    return encoding.is_none() ? Value("utf-8"_name) : encoding;
+}
 
-const BuiltinModule io_module{"_io", [](ModuleBuilder& module) {
-                                  module.function(open_declaration, open_file);
-                                  module.function("open_code(path)", [](Context& cx, Str& path) {
-                                      return open_file(cx, path, "rb"_name, -1, nullptr, nullptr, nullptr, true, none);
-                                  });
-                                  module.function("text_encoding(encoding, stacklevel=2, /)",
-                                                  [](Context&, Value encoding, int) {
-                                                      return encoding.is_none() ? Value("utf-8"_name) : encoding;
-                                                  });
-                              }};
+void define_open(ModuleBuilder& module) {
+    module.function(
+        "open(file, mode='r', buffering=-1, encoding=None, errors=None, newline=None, closefd=True, opener=None)",
+        open_file);
+}
+
+void define_module(ModuleBuilder& module) {
+    define_open(module);
+    module.function("open_code(path)", open_code);
+    module.function("text_encoding(encoding, stacklevel=2, /)", text_encoding);
+}
+
+const BuiltinType<SinkWriter> sink_type{"_io._SharedWriter", type_for<BufferedStream>, define_sink};
+const BuiltinModule builtins_module{"builtins", define_open};
+const BuiltinModule io_module{"_io", define_module};
 
 New<Str> configured_errors(Context& cx) {
     const std::string& errors = configuration_of(cx).io_errors;
-    return errors.empty() ? New<Str>("strict"_name) : decode_file_name(cx, errors);
+    if (errors.empty()) return "strict"_name;
+    return decode_file_name(cx, errors);
 }
 
 New<> open_standard_input(Context& cx) {
@@ -101,7 +157,7 @@ New<> open_standard_input(Context& cx) {
     const Ref<> raw = TRY(opened);
     TRY(set_attribute(cx, raw, "name"_name, "<stdin>"_name));
     const Ref<Str> errors = TRY(configured_errors(cx));
-    Ref<> stream = TRY(wrap(cx, raw, "r"_name, -1, nullptr, errors.get(), nullptr));
+    Ref<> stream = TRY(wrap(cx, raw, "r"_name, default_buffering, {.errors = errors.get()}));
     TRY(set_encoding_lazily(cx, stream, configuration_of(cx).io_encoding));
     return stream;
 }

@@ -6,6 +6,10 @@
 namespace skerry::py {
 
 inline constexpr Size default_buffer_size = 8192;
+inline constexpr Size unlimited = INT64_MAX;
+
+// A size to read that is negative or None means all that there is.
+inline Size limit_from(Optional<Size> size) { return size.value_or(-1) < 0 ? unlimited : size.value; }
 
 struct Stream : Object {
     bool closed = false;  // as far as `_IOBase.close` knows
@@ -26,16 +30,30 @@ Raised raise_unsupported(Context& cx, std::string_view what);
 Raised raise_closed(Context& cx);
 // ValueError if its `closed` attribute is true.
 Status check_open(Context& cx, Value stream);
+// Calls a method that takes no arguments, such as `readable`, and gives the truth of its answer.
+Result<bool> has_ability(Context& cx, Value stream, Str& ability);
+// ValueError unless it is SEEK_SET, SEEK_CUR or SEEK_END.
+Status check_whence(Context& cx, int whence);
 // Runs both, and gives the last error with the first as its context.
 Status flush_then_close(Context& cx, Value flushed, Value closed);
+
 // For a stream that wraps another: methods and attributes that only pass the question on.
 template <auto inner, NameLiteral name>
 New<> ask_inner(Context& cx, Value self) {
-    return call_method(cx, TRY(inner(cx, self)), operator""_name<name>());
+    const Ref<> wrapped = TRY(inner(cx, self));
+    return call_method(cx, wrapped, operator""_name<name>());
 }
+
 template <auto inner, NameLiteral name>
 New<> attribute_of_inner(Context& cx, Value self) {
-    return get_attribute(cx, TRY(inner(cx, self)), operator""_name<name>());
+    const Ref<> wrapped = TRY(inner(cx, self));
+    return get_attribute(cx, wrapped, operator""_name<name>());
+}
+
+template <auto inner>
+Status close_with_inner(Context& cx, Value self) {
+    const Ref<> wrapped = TRY(inner(cx, self));
+    return flush_then_close(cx, self, wrapped);
 }
 
 // How much the write that has just failed did write, if the stream is a FileIO.
@@ -50,9 +68,16 @@ struct Newlines {
     bool holds_return = false;
     int seen = 0;
 };
+
 // The end of the first line from `start`, or -1. `ending` is the `newline` argument: null for text that is translated.
 Size find_line_end(const Str& text, Size start, const Str* ending);
 Status check_newline_argument(Context& cx, const Str* newline);
+// With a `newline` argument of None or "", any ending ends a line.
+inline bool takes_any_ending(const Ref<Str>& newline) { return newline.empty() || newline->length == 0; }
+// The text with `ending` in place of each "\n".
+New<> with_line_ending(Context& cx, Str& text, Str& ending);
+// TypeError unless what a decoder gave is a str.
+Status check_decoded(Context& cx, Value text);
 
 // For a new TextIOWrapper. The codec is looked up at its first use, since that imports modules which need `sys`.
 Status set_encoding_lazily(Context& cx, Value text_file, std::string_view encoding);

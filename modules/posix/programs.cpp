@@ -1,6 +1,8 @@
 // `posix`: running another program in place of this one.
 #include <unistd.h>
 
+#include <string>
+
 #include "eval/object/prelude.hpp"
 #include "modules/support/c_strings.hpp"
 #include "modules/support/paths.hpp"

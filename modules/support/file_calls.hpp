@@ -4,6 +4,8 @@
 // slow. The number of those is such that moving them costs about as much as that call did.
 #pragma once
 
+#include <sys/types.h>
+
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
