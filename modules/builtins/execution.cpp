@@ -2,8 +2,8 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/evaluate.hpp"
 #include "eval/vm/frames/frame.hpp"
-#include "eval/vm/loading/ast_objects.hpp"
 #include "eval/vm/loading/source.hpp"
+#include "modules/ast/conversion.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {

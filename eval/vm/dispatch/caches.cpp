@@ -11,45 +11,90 @@ namespace {
 using compile::Instruction;
 using compile::Op;
 
+// Filling a cache.
+
+// The version of the dict's keys. A dict has none until a cache first relies on it.
 std::uint64_t stamp(Context& cx, Dict& dict) {
     if (dict.keys_version == 0) dict.keys_version = cx.interpreter.next_version();
     return dict.keys_version;
 }
 
-std::uint64_t address_of(Dict& dict, Size index) {
-    return reinterpret_cast<std::uintptr_t>(&dict.entries[index].value);
+Cache cache_for_entry(Context& cx, Dict& guarded, Dict& holder, Size index) {
+    return {stamp(cx, guarded), reinterpret_cast<std::uintptr_t>(&holder.entries[index].value)};
 }
 
-Str& name_in(const Instruction* instruction) { return Value::from_bits(instruction->word).as<Str>(); }
-
-void fill(Instruction* instruction, Op op, std::uint64_t key, std::uint64_t data, Size index = 0) {
+void fill(Instruction* instruction, Op op, Cache cache, Size index = 0) {
     instruction->op = op;
     instruction->c = static_cast<compile::Register>(index);
-    Cache::of(instruction) = {key, data};
+    Cache::of(instruction) = cache;
 }
 
-// For a key that is a type's version and a shape.
-void fill_and_share(Context& cx, Instruction* instruction, SharedCaches::Use use, Op op, std::uint64_t key,
-                    std::uint64_t data, Size index = 0) {
-    const bool is_first = Cache::of(instruction).key == ~std::uint64_t{0};
-    fill(instruction, op, key, data, index);
+// Made when a cache is first refilled, so that an interpreter with no such instruction does without. Null if there is
+// no memory for it.
+SharedCaches* shared_caches_of(Context& cx) {
     SharedCaches*& shared = cx.interpreter.shared_caches;
-    if (void* room = shared == nullptr && !is_first ? cx.heap.allocate(sizeof *shared) : nullptr)
-        shared = new (room) SharedCaches{};
-    if (shared == nullptr || is_first) return;
-    SharedCaches::Entry* pair = shared->pair_for(key, instruction->word);
-    if (!pair[0].matches(key, instruction->word, use)) std::swap(pair[0], pair[1]);
-    store(pair->name, retained(name_in(instruction)));
-    *pair = {{key, data}, pair->name, op, use, instruction->c};
+    if (shared != nullptr) return shared;
+    void* const room = cx.heap.allocate(sizeof(SharedCaches));
+    if (room != nullptr) shared = new (room) SharedCaches{};
+    return shared;
 }
+
+// One instruction's look-up of its attribute on one object.
+struct Lookup {
+    Lookup(Context& context, Instruction* own_instruction, Value own_object, SharedCaches::Use own_use)
+        : cx(context),
+          instruction(own_instruction),
+          object(own_object),
+          type(type_of(object)),
+          name(Value::from_bits(instruction->word).as<Str>()),
+          use(own_use) {}
+
+    [[nodiscard]] bool has_real_dict() const { return object.is_object() && object.object().shape == dict_shape; }
+
+    // The attribute's index among the values of a shaped instance, or in its dict. -1 if it has none such.
+    [[nodiscard]] Size own_index() const {
+        if (!object.is_object() || object.object().shape == 0) return -1;
+        Object& instance = object.object();
+        if (has_real_dict()) return static_cast<Dict*>(attribute_word(instance))->find_name(name);
+        return instance.type->shapes->index_of(instance.shape, name);
+    }
+
+    // Fills the cache for all objects of this type and shape.
+    void remember(Op op, std::uint64_t data, Size index = 0) const {
+        remember_for(Cache::key_for(object), op, data, index);
+    }
+
+    // From its second filling on, an instruction also tells the shared table.
+    void remember_for(std::uint64_t key, Op op, std::uint64_t data, Size index) const {
+        const bool is_first = Cache::of(instruction).key == Cache::never_filled;
+        fill(instruction, op, {key, data}, index);
+        if (is_first) return;
+        SharedCaches* const shared = shared_caches_of(cx);
+        if (shared == nullptr) return;
+        SharedCaches::Entry* pair = shared->pair_for(key, instruction->word);
+        if (!pair[0].matches(key, instruction->word, use)) std::swap(pair[0], pair[1]);
+        store(pair->name, retained(name));
+        *pair = {{key, data}, pair->name, op, use, instruction->c};
+    }
+
+    Context& cx;
+    Instruction* const instruction;
+    const Value object;
+    const Type& type;
+    Str& name;
+    const SharedCaches::Use use;
+};
+
+// What may be cached.
 
 // The attribute of a class, if neither its metaclass nor a hook has a say.
 Value plain_class_attribute(Context& cx, const Type& type, const Str& name) {
     const Type& metaclass = *type.type;
-    if (metaclass.slots.get_attribute != get_type_attribute &&
-        metaclass.lookup(cx, "__getattribute__"_name) != type_for<Type>.lookup(cx, "__getattribute__"_name))
-        return {};
-    return metaclass.lookup(cx, name).empty() ? type.lookup(cx, name) : Value();
+    const bool has_hook =
+        metaclass.slots.get_attribute != get_type_attribute &&
+        metaclass.lookup(cx, "__getattribute__"_name) != type_for<Type>.lookup(cx, "__getattribute__"_name);
+    if (has_hook || !metaclass.lookup(cx, name).empty()) return {};
+    return type.lookup(cx, name);
 }
 
 bool looks_up_generically(const Type& type) {
@@ -61,73 +106,161 @@ bool is_harmless(Value found) {
     return found.empty() || (type_of(found).slots.descriptor_set == nullptr && !type_of(found).has(Type::is_class));
 }
 
-const Member* member_for(Value found, const Type& type) {
-    return is_exactly<Member>(found) && found.as<Member>().index >= 0 && type.is_subtype_of(*found.as<Member>().owner)
-               ? &found.as<Member>()
-               : nullptr;
+bool is_native_property_of(Value found, const Type& type) {
+    return is_exactly<NativeProperty>(found) && type.is_subtype_of(*found.as<NativeProperty>().owner);
 }
 
-// The index of an attribute among the values of a shaped instance, or in its dict; -1 if it has none such.
-Size own_index(Value object, const Str& name) {
-    if (!object.is_object() || object.object().shape == 0) return -1;
-    Object& instance = object.object();
-    return instance.shape == dict_shape ? static_cast<Dict*>(attribute_word(instance))->find_name(name)
-                                        : instance.type->shapes->index_of(instance.shape, name);
+bool is_class_or_static_method(Value found) {
+    return is_exactly<ClassMethod>(found) || is_exactly<StaticMethod>(found);
 }
 
-bool cache_module_attribute(Context& cx, Instruction* instruction, Value object, Op op) {
-    if (!is_exactly<Module>(object) || !type_for<Module>.lookup(cx, name_in(instruction)).empty()) return false;
-    Dict& dict = object.as<Module>().dict();
-    const Size index = dict.find_name(name_in(instruction));
-    if (index >= 0) fill(instruction, op, stamp(cx, dict), address_of(dict, index));
-    return index >= 0;
+bool binds_as_method(Value found) { return !found.empty() && type_of(found).has(Type::binds_as_method); }
+
+// Its index, if it is one of the `__slots__` of the type that an instruction can name. Otherwise -1.
+Size member_index(Value found, const Type& type) {
+    if (!is_exactly<Member>(found)) return -1;
+    const auto& member = found.as<Member>();
+    const bool suits = member.index >= 0 && member.index <= UINT16_MAX && type.is_subtype_of(*member.owner);
+    return suits ? member.index : -1;
 }
 
-// Gives the value if it is at hand.
-Value cache_attribute(Context& cx, Instruction* instruction, Value object) {
-    const Type& type = type_of(object);
-    const Str& name = name_in(instruction);
-    if (type.family == Family::type) {
-        if (const Value own = type.lookup(cx, name); is_exactly<NativeProperty>(own) &&
-                                                     type.slots.get_attribute == get_type_attribute &&
-                                                     type.is_subtype_of(*own.as<NativeProperty>().owner))
-            fill_and_share(cx, instruction, SharedCaches::get, Op::get_native, Cache::key_for(object), own.bits());
-        const Value found = plain_class_attribute(cx, object.as<Type>(), name);
-        if (found.empty() || !is_taken_as_it_is(found)) return {};
-        fill(instruction, Op::get_of_type, object.as<Type>().version, found.bits());
-        return found;
+// Reading. Each of these fills the cache if it can, and gives the value if that is at hand.
+
+Value cache_module_attribute(const Lookup& lookup, Op op) {
+    if (!is_exactly<Module>(lookup.object) || !type_for<Module>.lookup(lookup.cx, lookup.name).empty()) return {};
+    Dict& dict = lookup.object.as<Module>().dict();
+    const Size index = dict.find_name(lookup.name);
+    if (index < 0) return {};
+    fill(lookup.instruction, op, cache_for_entry(lookup.cx, dict, dict, index));
+    return dict.entries[index].value;
+}
+
+Value cache_class_attribute(const Lookup& lookup) {
+    const Type& metaclass = lookup.type;
+    const Value of_metaclass = metaclass.lookup(lookup.cx, lookup.name);
+    if (is_native_property_of(of_metaclass, metaclass) && metaclass.slots.get_attribute == get_type_attribute)
+        lookup.remember(Op::get_native, of_metaclass.bits());
+    const auto& type = lookup.object.as<Type>();
+    const Value found = plain_class_attribute(lookup.cx, type, lookup.name);
+    if (found.empty() || !is_taken_as_it_is(found)) return {};
+    fill(lookup.instruction, Op::get_of_type, {type.version, found.bits()});
+    return found;
+}
+
+Value cache_data_descriptor(const Lookup& lookup, Value found) {
+    const Size member = member_index(found, lookup.type);
+    if (member >= 0) {
+        lookup.remember(Op::get_member, 0, member);
+        return member_of(lookup.object.object(), member);
     }
-    if (!looks_up_generically(type))
-        return cache_module_attribute(cx, instruction, object, Op::get_from_module) ? Cache::of(instruction).slot()
-                                                                                    : Value();
-    if (!object.is_object()) return {};
-    const std::uint64_t key = Cache::key_for(object);
-    const Value found = type.lookup(cx, name);
-    if (const Member* member = member_for(found, type); member != nullptr && member->index <= UINT16_MAX) {
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_member, key, 0, member->index);
-        return member_of(object.object(), member->index);
-    }
-    if (is_exactly<TupleField>(found) && is<Tuple>(object))
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_tuple_field, key, found.as<TupleField>().index);
-    if (is_exactly<Property>(found) && type.slots.get_attribute == generic_get_attribute)
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_property, key, found.bits());
-    if (is_exactly<NativeProperty>(found) && type.is_subtype_of(*found.as<NativeProperty>().owner) &&
-        type.slots.get_attribute == generic_get_attribute)
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_native, key, found.bits());
-    if (!is_harmless(found)) return {};
-    const Size index = own_index(object, name);
-    if (object.object().shape == dict_shape) {
-        if (index >= 0) fill(instruction, Op::get_from_dict, key, index);
-    } else if (index >= 0) {
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_shaped, key, 0, index);
-        return shaped_values(object.object())[index];
-    } else if (!found.empty() && type_of(found).slots.descriptor_get == nullptr) {
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_from_class, key, found.bits());
-        return found;
-    } else if (is_exactly<Function>(found) || is_exactly<NativeMethod>(found)) {
-        fill_and_share(cx, instruction, SharedCaches::get, Op::get_bound_method, key, found.bits());
-    }
+    if (is_exactly<TupleField>(found) && is<Tuple>(lookup.object))
+        lookup.remember(Op::get_tuple_field, found.as<TupleField>().index);
+    // An AttributeError from a property would have to go on to `__getattr__`.
+    if (lookup.type.slots.get_attribute != generic_get_attribute) return {};
+    if (is_exactly<Property>(found)) lookup.remember(Op::get_property, found.bits());
+    if (is_native_property_of(found, lookup.type)) lookup.remember(Op::get_native, found.bits());
     return {};
+}
+
+Value cache_instance_attribute(const Lookup& lookup) {
+    const Value found = lookup.type.lookup(lookup.cx, lookup.name);
+    if (!is_harmless(found)) return cache_data_descriptor(lookup, found);
+    const Size index = lookup.own_index();
+    if (lookup.has_real_dict()) {
+        const Cache cache{Cache::key_for(lookup.object), static_cast<std::uint64_t>(index)};
+        if (index >= 0) fill(lookup.instruction, Op::get_from_dict, cache);
+        return {};
+    }
+    if (index >= 0) {
+        lookup.remember(Op::get_shaped, 0, index);
+        return shaped_values(lookup.object.object())[index];
+    }
+    if (!found.empty() && type_of(found).slots.descriptor_get == nullptr) {
+        lookup.remember(Op::get_from_class, found.bits());
+        return found;
+    }
+    if (is_exactly<Function>(found) || is_exactly<NativeMethod>(found))
+        lookup.remember(Op::get_bound_method, found.bits());
+    return {};
+}
+
+Value cache_attribute(const Lookup& lookup) {
+    if (lookup.type.family == Family::type) return cache_class_attribute(lookup);
+    if (!looks_up_generically(lookup.type)) return cache_module_attribute(lookup, Op::get_from_module);
+    if (!lookup.object.is_object()) return {};
+    return cache_instance_attribute(lookup);
+}
+
+// Reading in order to call. These likewise, and they set `self` if the value is a function that takes it.
+
+Value cache_instance_method(const Lookup& lookup, Ref<>& self) {
+    const Value found = lookup.type.lookup(lookup.cx, lookup.name);
+    const Size index = lookup.own_index();
+    if (index < 0 && binds_as_method(found)) {
+        lookup.remember(lookup.has_real_dict() ? Op::get_method_unless_own : Op::get_method_of_class, found.bits());
+        self = lookup.object;
+        return found;
+    }
+    if (lookup.has_real_dict()) return {};
+    if (index < 0 && is_class_or_static_method(found) && lookup.type.has(Type::is_class))
+        lookup.remember(Op::get_method_of_own_type, found.bits());
+    if (index >= 0 && is_harmless(found)) lookup.remember(Op::get_method_shaped, 0, index);
+    return {};
+}
+
+void cache_method_of_type(const Lookup& lookup) {
+    const auto& type = lookup.object.as<Type>();
+    const Value found = plain_class_attribute(lookup.cx, type, lookup.name);
+    const bool suits = is_exactly<Function>(found) || is_class_or_static_method(found) ||
+                       is_exactly<SlotWrapper>(found) || is_exactly<NativeFunction>(found);
+    if (suits) fill(lookup.instruction, Op::get_method_of_type, {type.version, found.bits()});
+}
+
+// Nothing is cached for `super()`, but no bound method is made either.
+Value find_super_method(const Lookup& lookup, Ref<>& self) {
+    const auto& super = lookup.object.as<Super>();
+    if (super.instance_type.empty()) return {};
+    const Value found = lookup_after(lookup.cx, *super.instance_type, *super.after, lookup.name);
+    if (is_exactly<NativeFunction>(found)) return found;
+    if (!binds_as_method(found) || super.instance == super.instance_type) return {};
+    self = super.instance;
+    return found;
+}
+
+Value cache_method(const Lookup& lookup, Ref<>& self) {
+    if (looks_up_generically(lookup.type)) return cache_instance_method(lookup, self);
+    if (is_exactly<Super>(lookup.object)) return find_super_method(lookup, self);
+    if (lookup.type.family != Family::type) return cache_module_attribute(lookup, Op::get_method_from_module);
+    cache_method_of_type(lookup);
+    return {};
+}
+
+// Writing.
+
+// For an instance that keeps its attributes by shape. A new one changes the shape, and the key is the shape before.
+Status set_shaped_and_cache(const Lookup& lookup, Value value) {
+    Object& instance = lookup.object.object();
+    const Size index = lookup.own_index();
+    if (index >= 0) {
+        lookup.remember(Op::set_shaped, 0, index);
+        shaped_values(instance)[index] = value;
+        return ok;
+    }
+    const std::uint64_t key_before = Cache::key_for(instance);
+    TRY(set_own_attribute(lookup.cx, instance, lookup.name, value));
+    if (lookup.has_real_dict()) return ok;
+    const Size last_index = lookup.type.shapes->shapes[instance.shape].size - 1;
+    lookup.remember_for(key_before, Op::set_new_shaped, instance.shape, last_index);
+    return ok;
+}
+
+// For globals or builtins that are not exact dicts, and so may answer as they please.
+New<> load_from_mappings(Context& cx, Value globals, Value builtins, Str& name) {
+    for (const Value source : {globals, builtins}) {
+        New<> value = get_item(cx, source, name);
+        if (!value.failed() || !catch_error<KeyError>(cx)) return value;
+    }
+    return raise_undefined(cx, name);
 }
 
 }  // namespace
@@ -136,45 +269,49 @@ bool SharedCaches::refill(const Context& cx, Instruction* instruction, Value obj
     const std::uint64_t key = Cache::key_for(object);
     if (cx.interpreter.shared_caches == nullptr || Cache::of(instruction).key == key) return false;
     const Entry* entry = cx.interpreter.shared_caches->pair_for(key, instruction->word);
-    if (!entry->matches(key, instruction->word, use) && !(++entry)->matches(key, instruction->word, use)) return false;
-    fill(instruction, entry->op, key, entry->cache.data, entry->index);
+    if (!entry->matches(key, instruction->word, use)) {
+        ++entry;
+        if (!entry->matches(key, instruction->word, use)) return false;
+    }
+    fill(instruction, entry->op, entry->cache, entry->index);
     if (instruction->flags < Instruction::most_refills) {
         instruction->flags += Instruction::one_refill;
-    } else if (object.is_object() && (entry->op == Op::get_shaped || entry->op == Op::get_method_of_class)) {
-        fill(instruction, use == get ? Op::get_any_shaped : Op::get_method_of_any_class, 0, 0);
+        return true;
     }
+    const bool has_shared_form = entry->op == Op::get_shaped || entry->op == Op::get_method_of_class;
+    if (object.is_object() && has_shared_form)
+        fill(instruction, use == get ? Op::get_any_shaped : Op::get_method_of_any_class, {});
     return true;
 }
 
 Raised raise_undefined(Context& cx, Str& name) {
-    return raise_name_error(cx, type_for<NameError>, *TRY(format_str(cx, "name '{}' is not defined", name)), name);
+    const Ref<Str> message = TRY(format_str(cx, "name '{}' is not defined", name));
+    return raise_name_error(cx, type_for<NameError>, *message, name);
 }
 
 New<> load_from_namespace(Context& cx, Frame& frame, Str& name) {
-    const Value locals = frame.registers()[0].empty() ? Value(frame.globals) : frame.registers()[0];
+    const Value locals = frame.name_space();
     if (is_exactly<Dict>(locals)) return locals.as<Dict>().get_name(name);
     New<> value = get_item(cx, locals, name);
     if (value.failed() && catch_error<KeyError>(cx)) return Value();
     return value;
 }
 
+// A built-in is guarded by the versions of both dicts, since a new global would hide it.
 New<> load_global(Context& cx, Frame& frame, Instruction* instruction) {
     Str& name = global_name(frame, *instruction);
     Dict& globals = *frame.globals;
     const Value builtins = frame.function->builtins;
-    if (!is_exactly<Dict>(globals) || !is_exactly<Dict>(builtins)) {
-        for (const Value source : {Value(globals), builtins}) {
-            New<> value = get_item(cx, source, name);
-            if (!value.failed() || !catch_error<KeyError>(cx)) return value;
-        }
-        return raise_undefined(cx, name);
-    }
-    const Size own = globals.find_name(name), index = own >= 0 ? own : builtins.as<Dict>().find_name(name);
+    if (!is_exactly<Dict>(globals) || !is_exactly<Dict>(builtins))
+        return load_from_mappings(cx, globals, builtins, name);
+    const Size global_index = globals.find_name(name);
+    const bool is_builtin = global_index < 0;
+    Dict& holder = is_builtin ? builtins.as<Dict>() : globals;
+    const Size index = is_builtin ? holder.find_name(name) : global_index;
     if (index < 0) return raise_undefined(cx, name);
-    Dict& holder = own >= 0 ? globals : builtins.as<Dict>();
-    if (instruction->op != Op::load_name) instruction->op = own >= 0 ? Op::load_global : Op::load_builtin;
-    instruction->word = own >= 0 ? 0 : stamp(cx, holder);
-    Cache::of(instruction) = {stamp(cx, globals), address_of(holder, index)};
+    if (instruction->op != Op::load_name) instruction->op = is_builtin ? Op::load_builtin : Op::load_global;
+    instruction->word = is_builtin ? stamp(cx, holder) : 0;
+    Cache::of(instruction) = cache_for_entry(cx, globals, holder, index);
     return holder.entries[index].value;
 }
 
@@ -182,79 +319,38 @@ Status store_global(Context& cx, Frame& frame, Instruction* instruction, Value v
     Str& name = global_name(frame, *instruction);
     Dict& globals = *frame.globals;
     if (instruction->op == Op::store_name && !is_exactly<Dict>(globals)) return set_item(cx, globals, name, value);
-    if (const Size index = globals.find_name(name); index >= 0)
-        Cache::of(instruction) = {stamp(cx, globals), address_of(globals, index)};
+    const Size index = globals.find_name(name);
+    if (index >= 0) Cache::of(instruction) = cache_for_entry(cx, globals, globals, index);
     return globals.set(cx, name, value);
 }
 
 New<> get_attribute_and_cache(Context& cx, Instruction* instruction, Value object) {
+    const Lookup lookup(cx, instruction, object, SharedCaches::get);
     instruction->op = Op::get_attribute;
-    const Value value = cache_attribute(cx, instruction, object);
-    return value.empty() ? get_attribute(cx, object, name_in(instruction)) : New<>(value);
+    const Value at_hand = cache_attribute(lookup);
+    if (!at_hand.empty()) return at_hand;
+    return get_attribute(cx, object, lookup.name);
 }
 
 New<> get_method_and_cache(Context& cx, Instruction* instruction, Value object, Ref<>& self) {
-    const Type& type = type_of(object);
-    Str& name = name_in(instruction);
+    const Lookup lookup(cx, instruction, object, SharedCaches::method);
     instruction->op = Op::get_method;
-    if (looks_up_generically(type)) {
-        const Value found = type.lookup(cx, name);
-        if (!found.empty() && type_of(found).has(Type::binds_as_method) && own_index(object, name) < 0) {
-            const bool could_be_shadowed = object.is_object() && object.object().shape == dict_shape;
-            fill_and_share(cx, instruction, SharedCaches::method,
-                           could_be_shadowed ? Op::get_method_unless_own : Op::get_method_of_class,
-                           Cache::key_for(object), found.bits());
-            self = object;
-            return found;
-        }
-        if ((is_exactly<ClassMethod>(found) || is_exactly<StaticMethod>(found)) && type.has(Type::is_class) &&
-            object.object().shape != dict_shape && own_index(object, name) < 0)
-            fill_and_share(cx, instruction, SharedCaches::method, Op::get_method_of_own_type, Cache::key_for(object),
-                           found.bits());
-        if (const Size index = own_index(object, name);
-            index >= 0 && object.object().shape != dict_shape && is_harmless(found))
-            fill_and_share(cx, instruction, SharedCaches::method, Op::get_method_shaped, Cache::key_for(object), 0,
-                           index);
-    } else if (type.family == Family::type) {
-        const Value found = plain_class_attribute(cx, object.as<Type>(), name);
-        if (is_exactly<Function>(found) || is_exactly<ClassMethod>(found) || is_exactly<StaticMethod>(found) ||
-            is_exactly<SlotWrapper>(found) || is_exactly<NativeFunction>(found))
-            fill(instruction, Op::get_method_of_type, object.as<Type>().version, found.bits());
-    } else if (is_exactly<Super>(object) && !object.as<Super>().instance_type.empty()) {
-        const auto& super = object.as<Super>();
-        const Value found = lookup_after(cx, *super.instance_type, *super.after, name);
-        if (is_exactly<NativeFunction>(found)) return found;
-        if (!found.empty() && type_of(found).has(Type::binds_as_method) && super.instance != super.instance_type) {
-            self = super.instance;
-            return found;
-        }
-    } else if (cache_module_attribute(cx, instruction, object, Op::get_method_from_module)) {
-        return Cache::of(instruction).slot();
-    }
-    return get_attribute(cx, object, name);
+    const Value at_hand = cache_method(lookup, self);
+    if (!at_hand.empty()) return at_hand;
+    return get_attribute(cx, object, lookup.name);
 }
 
 Status set_attribute_and_cache(Context& cx, Instruction* instruction, Value object, Value value) {
-    const Type& type = type_of(object);
-    Str& name = name_in(instruction);
+    const Lookup lookup(cx, instruction, object, SharedCaches::set);
+    const Type& type = lookup.type;
     if (!type.has(Type::is_class) || type.slots.set_attribute != generic_set_attribute)
-        return set_attribute(cx, object, name, value);
-    const Value found = type.lookup(cx, name);
-    const std::uint64_t key = Cache::key_for(object);
-    if (const Member* member = member_for(found, type); member != nullptr && member->index <= UINT16_MAX)
-        fill_and_share(cx, instruction, SharedCaches::set, Op::set_member, key, 0, member->index);
-    if (!is_harmless(found) || !type.has(Type::has_dict)) return set_attribute(cx, object, name, value);
-    if (object.object().shape == dict_shape) return set_own_attribute(cx, object.object(), name, value);
-    if (const Size index = own_index(object, name); index >= 0) {
-        fill_and_share(cx, instruction, SharedCaches::set, Op::set_shaped, key, 0, index);
-        shaped_values(object.object())[index] = value;
-        return ok;
-    }
-    TRY(set_own_attribute(cx, object.object(), name, value));
-    if (const std::uint16_t shape = object.object().shape; shape != dict_shape)
-        fill_and_share(cx, instruction, SharedCaches::set, Op::set_new_shaped, key, shape,
-                       type.shapes->shapes[shape].size - 1);
-    return ok;
+        return set_attribute(cx, object, lookup.name, value);
+    const Value found = type.lookup(cx, lookup.name);
+    const Size member = member_index(found, type);
+    if (member >= 0) lookup.remember(Op::set_member, 0, member);
+    if (!is_harmless(found) || !type.has(Type::has_dict)) return set_attribute(cx, object, lookup.name, value);
+    if (lookup.has_real_dict()) return set_own_attribute(cx, object.object(), lookup.name, value);
+    return set_shaped_and_cache(lookup, value);
 }
 
 }  // namespace skerry::py

@@ -8,6 +8,8 @@
 namespace skerry::py {
 
 struct Cache {
+    static constexpr std::uint64_t never_filled = ~std::uint64_t{0};  // a key that nothing has
+
     SKERRY_INLINE static Cache& of(compile::Instruction* instruction) {
         return *reinterpret_cast<Cache*>(instruction + 1);
     }
@@ -46,7 +48,9 @@ struct SharedCaches {
 
     // Two entries, the newer first.
     SKERRY_INLINE Entry* pair_for(std::uint64_t key, std::uint64_t name) {
-        return entries[(key ^ name) * 0x9e3779b97f4a7c15U >> 55];
+        // Fibonacci hashing: the top bits of the product depend on all the bits below.
+        constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15U;
+        return entries[(key ^ name) * golden_ratio >> (64 - index_bits)];
     }
     // Null unless this opcode is what suits the object.
     SKERRY_INLINE const Entry* find(Value object, std::uint64_t name, compile::Op op) {
@@ -62,12 +66,14 @@ struct SharedCaches {
     // Makes the instruction ready for this object, if that is known how to do.
     static bool refill(const Context& cx, compile::Instruction* instruction, Value object, Use use);
 
-    Entry entries[512][2];
+    static constexpr int index_bits = 9;
+    Entry entries[1 << index_bits][2];
 };
 
 // An instruction with a global keeps the index of its name in b and c. Its `word` is the version of the builtins.
 inline Str& global_name(const Frame& frame, const compile::Instruction& instruction) {
-    return (*frame.code->names)[instruction.b | instruction.c << 16].as<Str>();
+    const Size index = instruction.b | instruction.c << 16;
+    return (*frame.code->names)[index].as<Str>();
 }
 
 New<> load_global(Context& cx, Frame& frame, compile::Instruction* instruction);

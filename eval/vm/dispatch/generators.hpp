@@ -58,7 +58,7 @@ SKERRY_INLINE Step op_yield(Loop& vm) { return suspend(vm, vm.claim_b(), vm.is_v
 
 // Whether sending the value can only resume it, and raises no error of its own.
 SKERRY_INLINE bool can_send_directly(const Context& cx, Value iterator, Value sent) {
-    if (!is_exactly<Generator>(iterator) && !is_exactly<Coroutine>(iterator)) return false;
+    if (!is_generator_or_coroutine(iterator)) return false;
     const auto& generator = iterator.as<Generator>();
     return can_resume(cx, generator) && (sent.is_none() || generator.state == Generator::State::suspended);
 }

@@ -82,7 +82,7 @@ Result<Frame*> call_unpacked(Context& cx, const Instruction& instruction, const 
 }
 
 New<> send(Context& cx, Value iterator, Value sent, bool& finished) {
-    if (is_exactly<Generator>(iterator) || is_exactly<Coroutine>(iterator)) {
+    if (is_generator_or_coroutine(iterator)) {
         New<> value = resume_generator(cx, iterator.as<Generator>(), sent);
         finished = iterator.as<Generator>().state == Generator::State::finished;
         return value;

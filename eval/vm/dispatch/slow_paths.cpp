@@ -66,8 +66,7 @@ New<Str> convert_for_format(Context& cx, Value value, std::uint64_t conversion) 
 
 // Within a function, the builtins are handed on with no look at the globals.
 New<Function> make_bare_function(Context& cx, Code& code, const Frame& frame) {
-    const bool is_in_function = (frame.code->block->flags & compile::optimized) != 0;
-    if (!is_in_function) return py::make_function(cx, code, *frame.globals);
+    if (!frame.is_function()) return py::make_function(cx, code, *frame.globals);
     // Nobody sees the `__module__` of a comprehension.
     const bool is_comprehension = code.block->positional == 1 && code.block->variables[0].name[0] == '.';
     const Value module = is_comprehension ? none : frame.globals->get_name("__name__"_name);

@@ -1,121 +1,179 @@
-// Matching the arguments of a call to the parameters of a Python function.
+// Matching the arguments of a call to the parameters of a Python function. The parameters are the frame's first
+// registers: the positional, the keyword-only, `*args`, and `**kwargs`. The steps go in CPython's order, so that a call
+// with several faults is blamed for the same one.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/call_stack.hpp"
 
 namespace skerry::py {
 namespace {
 
-Size find_parameter(const Tuple& names, Size first, Size last, const Str& keyword) {
+// Nearly every keyword is interned, and so is found, or not, by its address.
+Size find_name(const Tuple& names, Size first, Size last, const Str& keyword) {
     for (Size index = first; index < last; ++index) {
         if (names[index] == keyword) return index;
     }
-    for (Size index = first; index < last && !keyword.interned; ++index) {
+    if (keyword.interned) return -1;
+    for (Size index = first; index < last; ++index) {
         if (names[index].as<Str>().equals(keyword)) return index;
     }
     return -1;
 }
 
-Raised raise_missing(Context& cx, const Function& function, const Code& code, const Value* registers, Size first,
-                     Size last, const char* kind) {
+const char* plural(Size count) { return count == 1 ? "" : "s"; }
+
+// What stands before the last of so many names in a list.
+const char* last_separator(Size count) {
+    if (count == 1) return "";
+    return count == 2 ? " and " : ", and ";
+}
+
+// One call's parameters, as they are filled.
+struct Binding {
+    [[nodiscard]] SKERRY_INLINE Size positional() const { return code.block->positional; }
+    [[nodiscard]] SKERRY_INLINE Size named() const { return positional() + code.block->keyword_only; }
+    [[nodiscard]] SKERRY_INLINE bool has(compile::CodeFlag flag) const { return (code.block->flags & flag) != 0; }
+    [[nodiscard]] SKERRY_INLINE Size default_count() const {
+        return function.defaults.empty() ? 0 : function.defaults->size;
+    }
+    [[nodiscard]] const Str& callee() const { return *function.qualified_name; }
+
+    const Function& function;
+    const Code& code;  // hashing a keyword can replace the function's
+    Value* registers;
+};
+
+Raised raise_missing(Context& cx, Binding binding, Size first, Size last, const char* kind) {
     const Ref<List> names = TRY(make<List>(cx));
     for (Size index = first; index < last; ++index) {
-        if (registers[index].empty()) TRY(names->append(cx, TRY(to_repr(cx, (*code.variables)[index]))));
+        if (!binding.registers[index].empty()) continue;
+        const Ref<Str> name = TRY(to_repr(cx, (*binding.code.variables)[index]));
+        TRY(names->append(cx, name));
     }
     const Size count = names->size();
-    const Ref<> final_name = names->items.pop();
-    return raise<TypeError>(cx, "{}() missing {} required {} argument{}: {}{}{}", *function.qualified_name, count, kind,
-                            count == 1 ? "" : "s", *TRY(join_strs(cx, ", "_name, names)),
-                            count == 1   ? ""
-                            : count == 2 ? " and "
-                                         : ", and ",
-                            final_name.as<Str>());
+    const Ref<> last_name = names->items.pop();
+    const Ref<Str> other_names = TRY(join_strs(cx, ", "_name, names));
+    return raise<TypeError>(cx, "{}() missing {} required {} argument{}: {}{}{}", binding.callee(), count, kind,
+                            plural(count), *other_names, last_separator(count), last_name.as<Str>());
 }
 
-Raised raise_too_many(Context& cx, const Function& function, const compile::CodeBlock& block, const Value* registers,
-                      Size given) {
+New<Str> describe_accepted(Context& cx, Binding binding) {
+    const Size most = binding.positional();
+    const Size least = most - binding.default_count();
+    if (least == most) return format_str(cx, "{} positional argument{}", most, plural(most));
+    return format_str(cx, "from {} to {} positional arguments", least, most);
+}
+
+Raised raise_too_many(Context& cx, Binding binding, Size given) {
     Size keywords = 0;
-    for (Size index = 0; index < block.keyword_only; ++index)
-        keywords += registers[block.positional + index].empty() ? 0 : 1;
-    const Size defaults = function.defaults.empty() ? 0 : function.defaults->size;
-    const Ref<Str> takes =
-        TRY(defaults > 0 ? format_str(cx, "from {} to {}", block.positional - defaults, block.positional)
-                         : format_str(cx, "{}", block.positional));
-    const Ref<Str> extra = TRY(keywords == 0 ? New<Str>(""_name)
-                                             : format_str(cx, " positional argument{} (and {} keyword-only argument{})",
-                                                          given == 1 ? "" : "s", keywords, keywords == 1 ? "" : "s"));
-    return raise<TypeError>(cx, "{}() takes {} positional argument{} but {}{} {} given", *function.qualified_name,
-                            *takes, defaults == 0 && block.positional == 1 ? "" : "s", given, *extra,
-                            given == 1 && keywords == 0 ? "was" : "were");
+    for (Size index = binding.positional(); index < binding.named(); ++index) {
+        if (!binding.registers[index].empty()) ++keywords;
+    }
+    const Ref<Str> accepted = TRY(describe_accepted(cx, binding));
+    if (keywords == 0) {
+        const char* const verb = given == 1 ? "was" : "were";
+        return raise<TypeError>(cx, "{}() takes {} but {} {} given", binding.callee(), *accepted, given, verb);
+    }
+    return raise<TypeError>(cx,
+                            "{}() takes {} but {} positional argument{} (and {} keyword-only argument{}) were given",
+                            binding.callee(), *accepted, given, plural(given), keywords, plural(keywords));
 }
 
-Raised raise_unexpected(Context& cx, const Function& function, const Code& code, const Tuple& keywords,
-                        const Str& keyword) {
+Raised raise_unexpected(Context& cx, Binding binding, const Tuple& keywords, const Str& keyword) {
     const Ref<List> misplaced = TRY(make<List>(cx));
-    for (const Value name : Values(code.variables->begin(), code.block->positional_only)) {
-        if (find_parameter(keywords, 0, keywords.size, name.as<Str>()) >= 0) TRY(misplaced->append(cx, name));
+    const Values positional_only(binding.code.variables->begin(), binding.code.block->positional_only);
+    for (const Value name : positional_only) {
+        if (find_name(keywords, 0, keywords.size, name.as<Str>()) >= 0) TRY(misplaced->append(cx, name));
     }
     if (misplaced->size() == 0)
-        return raise<TypeError>(cx, "{}() got an unexpected keyword argument '{}'", *function.qualified_name, keyword);
+        return raise<TypeError>(cx, "{}() got an unexpected keyword argument '{}'", binding.callee(), keyword);
+    const Ref<Str> names = TRY(join_strs(cx, ", "_name, misplaced));
     return raise<TypeError>(cx, "{}() got some positional-only arguments passed as keyword arguments: '{}'",
-                            *function.qualified_name, *TRY(join_strs(cx, ", "_name, misplaced)));
+                            binding.callee(), *names);
+}
+
+// The positional arguments that have no parameter. With no positional parameters, `first` is among them.
+SKERRY_INLINE New<Tuple> surplus_of(Context& cx, Size positional, Value first, Values arguments) {
+    const Size taken = first.empty() ? positional : positional - 1;
+    if (arguments.size() <= taken) return empty_tuple();
+    if (taken >= 0) return tuple_from(cx, arguments.after(taken));
+    Ref<Tuple> all = TRY(allocate_tuple(cx, arguments.size() + 1));
+    (*all)[0].start(first);
+    for (Size index = 0; index < arguments.size(); ++index) (*all)[index + 1].start(arguments[index]);
+    return all;
+}
+
+// `others` is the dict for `**kwargs`, or null.
+SKERRY_INLINE Status bind_keywords(Context& cx, Binding binding, const Args& args, Dict* others) {
+    const Size first_named = binding.code.block->positional_only;
+    const Size end = binding.named();
+    for (Size position = 0; position < args.keywords->size; ++position) {
+        const Str& keyword = (*args.keywords)[position].as<Str>();
+        const Value value = args.values[args.count + position];
+        const Size index = find_name(*binding.code.variables, first_named, end, keyword);
+        if (index < 0) {
+            if (others == nullptr) return raise_unexpected(cx, binding, *args.keywords, keyword);
+            TRY(others->set(cx, keyword, value));
+            continue;
+        }
+        if (!binding.registers[index].empty())
+            return raise<TypeError>(cx, "{}() got multiple values for argument '{}'", binding.callee(), keyword);
+        binding.registers[index] = retained(value);
+    }
+    return ok;
+}
+
+SKERRY_INLINE Status fill_positional_defaults(Context& cx, Binding binding, Size given) {
+    const Size end = binding.positional();
+    const Size required = end - binding.default_count();
+    for (Size index = given; index < end; ++index) {
+        if (!binding.registers[index].empty()) continue;
+        if (index < required) return raise_missing(cx, binding, 0, required, "positional");
+        binding.registers[index] = retained((*binding.function.defaults)[index - required]);
+    }
+    return ok;
+}
+
+SKERRY_INLINE Status fill_keyword_defaults(Context& cx, Binding binding) {
+    const Dict* const defaults = binding.function.keyword_defaults.get();
+    const Size end = binding.named();
+    bool is_complete = true;
+    for (Size index = binding.positional(); index < end; ++index) {
+        Value& parameter = binding.registers[index];
+        if (parameter.empty() && defaults != nullptr)
+            parameter = retained(defaults->get_name((*binding.code.variables)[index].as<Str>()));
+        if (parameter.empty()) is_complete = false;
+    }
+    if (is_complete) return ok;
+    return raise_missing(cx, binding, binding.positional(), end, "keyword-only");
 }
 
 }  // namespace
 
 Status bind_arguments(Context& cx, Function& function, Value* registers, Value first, const Args& args) {
-    const Code& code = *function.code;
-    const compile::CodeBlock& block = *code.block;
-    const Size shift = first.empty() ? 0 : 1, given = args.count + shift, positional = block.positional,
-               named = positional + block.keyword_only;
-    const Value* const values = args.values;
-    for (Size index = shift, end = smaller(given, positional); index < end; ++index)
-        registers[index] = retained(values[index - shift]);
+    const Binding binding{function, *function.code, registers};
+    const Size positional = binding.positional();
+    const Size shift = first.empty() ? 0 : 1;
+    const Size given = args.count + shift;
+    const Size matched = smaller(given, positional);
+    for (Size index = shift; index < matched; ++index) registers[index] = retained(args.values[index - shift]);
     if (shift != 0 && positional > 0) registers[0] = retained(first);
-    if (given == code.direct_count && args.keywords == nullptr) return ok;
+    if (given == binding.code.direct_count && args.keywords == nullptr) return ok;
 
-    const bool takes_rest = (block.flags & compile::takes_rest) != 0;
-    if (takes_rest && given <= positional) {
-        registers[named] = empty_tuple();
-    } else if (takes_rest && shift <= positional) {
-        registers[named] = TRY(tuple_from(cx, {values + (positional - shift), given - positional})).leak();
-    } else if (takes_rest) {
-        Ref<Tuple> rest = TRY(allocate_tuple(cx, given));
-        (*rest)[0].start(first);
-        for (Size index = 1; index < given; ++index) (*rest)[index].start(values[index - 1]);
-        registers[named] = rest.leak();
+    const bool takes_rest = binding.has(compile::takes_rest);
+    Value* starred = registers + binding.named();
+    if (takes_rest) {
+        *starred = TRY(surplus_of(cx, positional, first, args.positional())).leak();
+        ++starred;
     }
     Dict* others = nullptr;
-    if ((block.flags & compile::takes_keywords) != 0)
-        others = &(registers[named + (takes_rest ? 1 : 0)] = TRY(make<Dict>(cx)).leak()).as<Dict>();
-    for (Size position = 0; args.keywords != nullptr && position < args.keywords->size; ++position) {
-        const Str& keyword = (*args.keywords)[position].as<Str>();
-        const Value value = args.values[args.count + position];
-        const Size index = find_parameter(*code.variables, block.positional_only, named, keyword);
-        if (index < 0) {
-            TRY(others != nullptr ? others->set(cx, keyword, value)
-                                  : raise_unexpected(cx, function, code, *args.keywords, keyword));
-        } else if (registers[index].empty()) {
-            registers[index] = retained(value);
-        } else {
-            return raise<TypeError>(cx, "{}() got multiple values for argument '{}'", *function.qualified_name,
-                                    keyword);
-        }
+    if (binding.has(compile::takes_keywords)) {
+        *starred = TRY(make<Dict>(cx)).leak();
+        others = &starred->as<Dict>();
     }
-    if (given > positional && !takes_rest) return raise_too_many(cx, function, block, registers, given);
-
-    const Size required = positional - (function.defaults.empty() ? 0 : function.defaults->size);
-    for (Size index = given; index < positional; ++index) {
-        if (!registers[index].empty()) continue;
-        if (index < required) return raise_missing(cx, function, code, registers, 0, required, "positional");
-        registers[index] = retained((*function.defaults)[index - required]);
-    }
-    bool complete = true;
-    for (Size index = positional; index < named; ++index) {
-        if (registers[index].empty() && !function.keyword_defaults.empty())
-            registers[index] = retained(function.keyword_defaults->get_name((*code.variables)[index].as<Str>()));
-        complete = complete && !registers[index].empty();
-    }
-    return complete ? ok : raise_missing(cx, function, code, registers, positional, named, "keyword-only");
+    if (args.keywords != nullptr) TRY(bind_keywords(cx, binding, args, others));
+    if (given > positional && !takes_rest) return raise_too_many(cx, binding, given);
+    TRY(fill_positional_defaults(cx, binding, given));
+    return fill_keyword_defaults(cx, binding);
 }
 
 }  // namespace skerry::py

@@ -1,4 +1,5 @@
-// Asynchronous generators, the awaitables that drive them, and `aiter` and `anext`.
+// Asynchronous generators, and the awaitables that drive them. Such a generator is suspended both by its own `yield`
+// and by an `await` within it. A step passes the second kind on to whoever awaits it, and ends at the first.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/generator.hpp"
 
@@ -21,169 +22,132 @@ struct Step : Object {
 };
 struct ThrowStep;
 
-// `anext(iterator, default)`.
-struct DefaultedNext : Object {
-    void visit(Visitor& visit) {
-        visit(awaitable);
-        visit(fallback);
-    }
+bool is_finished(const Generator& generator) { return generator.state == Generator::State::finished; }
 
-    Ref<> awaitable;
-    Ref<> fallback;
-    bool started = false;
-};
+// The event loop's hooks learn of a generator at its first step.
+Status apply_hooks(Context& cx, Generator& generator) {
+    generator.hooked = true;
+    const auto& hooks = cx.state<AsyncGeneratorHooks>();
+    generator.finalizer = hooks.finalizer;
+    const Ref<> first_iteration = hooks.first_iteration;
+    if (!first_iteration.empty()) TRY(call(cx, first_iteration, generator));
+    return ok;
+}
 
 New<> make_step(Context& cx, Generator& generator, Step::Kind kind, Value argument) {
-    if (!std::exchange(generator.hooked, true)) {
-        const auto& hooks = cx.state<AsyncGeneratorHooks>();
-        generator.finalizer = hooks.finalizer;
-        if (!hooks.first_iteration.empty()) TRY(call(cx, Ref<>(hooks.first_iteration), generator));
-    }
-    Ref<Step> step = TRY(make_as<Step>(cx, kind == Step::Kind::send ? type_for<AsyncStep> : type_for<ThrowStep>));
+    if (!generator.hooked) TRY(apply_hooks(cx, generator));
+    Type& type = kind == Step::Kind::send ? type_for<AsyncStep> : type_for<ThrowStep>;
+    Ref<Step> step = TRY(make_as<Step>(cx, type));
     step->generator.start(generator);
     step->argument.start(argument);
     step->kind = kind;
     return step;
 }
 
-// An `await` inside the generator passes through. Anything else ends the step. Given `has_item`, it sets that and gives
-// the item, instead of raising StopIteration.
+New<> end_closing(Context& cx, const Generator& generator, bool has_raised) {
+    if (has_raised && !catch_error<GeneratorExit>(cx) && !catch_error<StopAsyncIteration>(cx)) return Raised{};
+    if (!is_finished(generator)) return raise<RuntimeError>(cx, "async generator ignored GeneratorExit");
+    return raise_stop_iteration(cx, none);
+}
+
+// Turns what the generator did into what the step does. Given `has_item`, it sets that and gives an item as it is,
+// instead of raising StopIteration.
 New<> settle(Context& cx, Step& step, New<> outcome, bool* has_item = nullptr) {
     Generator& generator = *step.generator;
-    const bool finished = generator.state == Generator::State::finished;
-    if (!outcome.failed() && !finished && !generator.yielded_item) return outcome;
+    const bool is_awaiting = !outcome.failed() && !is_finished(generator) && !generator.yielded_item;
+    if (is_awaiting) return outcome;
     step.done = true;
     generator.in_use = false;
-    generator.closed = generator.closed || finished;
-    if (step.kind != Step::Kind::close) {
-        Ref<> item = TRY(outcome);
-        if (!finished && has_item != nullptr) return *has_item = true, std::move(item);
-        return finished ? raise_with(cx, type_for<StopAsyncIteration>) : raise_stop_iteration(cx, item);
-    }
-    if (outcome.failed() && !catch_error<GeneratorExit>(cx) && !catch_error<StopAsyncIteration>(cx)) return Raised{};
-    return finished ? raise_stop_iteration(cx, none) : raise<RuntimeError>(cx, "async generator ignored GeneratorExit");
+    if (is_finished(generator)) generator.closed = true;
+    if (step.kind == Step::Kind::close) return end_closing(cx, generator, outcome.failed());
+    Ref<> item = TRY(outcome);
+    if (is_finished(generator)) return raise_with(cx, type_for<StopAsyncIteration>);
+    if (has_item == nullptr) return raise_stop_iteration(cx, item);
+    *has_item = true;
+    return item;
 }
 
 Status check_unused(Context& cx, const Step& step) {
-    return step.done ? raise<RuntimeError>(cx, "cannot reuse already awaited {}",
-                                           step.kind == Step::Kind::send ? "__anext__()/asend()" : "aclose()/athrow()")
-                     : ok;
+    if (!step.done) return ok;
+    const char* const makers = step.kind == Step::Kind::send ? "__anext__()/asend()" : "aclose()/athrow()";
+    return raise<RuntimeError>(cx, "cannot reuse already awaited {}", makers);
+}
+
+New<> begin_sending(Context& cx, Step& step, Value sent, bool* has_item) {
+    Generator& generator = *step.generator;
+    if (generator.in_use) return raise<RuntimeError>(cx, "asynchronous generator is already running");
+    step.started = true;
+    generator.in_use = true;
+    const Value value = sent.is_none() ? Value(step.argument) : sent;
+    return settle(cx, step, resume_generator(cx, generator, value), has_item);
+}
+
+New<> begin_throwing(Context& cx, Step& step, Value sent, bool* has_item) {
+    Generator& generator = *step.generator;
+    const bool closes = step.kind == Step::Kind::close;
+    if (generator.in_use) {
+        step.done = true;
+        return raise<RuntimeError>(cx, "{}(): asynchronous generator is already running", closes ? "aclose" : "athrow");
+    }
+    if (is_finished(generator) || generator.closed) {
+        step.done = true;
+        return raise_with(cx, is_finished(generator) ? type_for<StopIteration> : type_for<StopAsyncIteration>);
+    }
+    if (!sent.is_none()) return raise<RuntimeError>(cx, "can't send non-None value to a just-started coroutine");
+    step.started = true;
+    generator.in_use = true;
+    generator.closed = closes;
+    return settle(cx, step, throw_into_generator(cx, generator, step.argument), has_item);
 }
 
 New<> advance(Context& cx, Step& step, Value sent, bool* has_item) {
     TRY(check_unused(cx, step));
-    Generator& generator = *step.generator;
-    if (step.started) return settle(cx, step, resume_generator(cx, generator, sent), has_item);
-    const bool sends = step.kind == Step::Kind::send;
-    if (generator.in_use) {
-        step.done = !sends;
-        return raise<RuntimeError>(cx, "{}asynchronous generator is already running",
-                                   sends                            ? ""
-                                   : step.kind == Step::Kind::close ? "aclose(): "
-                                                                    : "athrow(): ");
-    }
-    if (!sends && (generator.state == Generator::State::finished || generator.closed)) {
-        step.done = true;
-        return raise_with(
-            cx, generator.state == Generator::State::finished ? type_for<StopIteration> : type_for<StopAsyncIteration>);
-    }
-    if (!sends && !sent.is_none())
-        return raise<RuntimeError>(cx, "can't send non-None value to a just-started coroutine");
-    step.started = generator.in_use = true;
-    generator.closed = generator.closed || step.kind == Step::Kind::close;
-    return settle(cx, step,
-                  sends ? resume_generator(cx, generator, sent.is_none() ? Value(step.argument) : sent)
-                        : throw_into_generator(cx, generator, step.argument),
-                  has_item);
+    if (step.started) return settle(cx, step, resume_generator(cx, *step.generator, sent), has_item);
+    if (step.kind == Step::Kind::send) return begin_sending(cx, step, sent, has_item);
+    return begin_throwing(cx, step, sent, has_item);
 }
 
-New<> send(Context& cx, Step& step, Value sent) { return advance(cx, step, sent, nullptr); }
+New<> send_to_step(Context& cx, Step& step, Value sent) { return advance(cx, step, sent, nullptr); }
+
+New<> throw_into_step(Context& cx, Step& step, Value kind, Value value, Value traceback) {
+    TRY(check_unused(cx, step));
+    const Ref<> exception = TRY(exception_to_throw(cx, kind, value, traceback));
+    return settle(cx, step, throw_into_generator(cx, *step.generator, exception));
+}
 
 void define_step(TypeBuilder& type) {
-    type.iterator([](Context& cx, Value self) { return send(cx, self.as<Step>(), none); });
+    type.iterator([](Context& cx, Value self) { return send_to_step(cx, self.as<Step>(), none); });
     type.slots.await = iterate_self;
-    type.method("send(value, /)", send);
+    type.method("send(value, /)", send_to_step);
     type.method("close()", [](Context&, Step& self) { self.done = true; });
-    type.method("throw(typ, val=None, tb=None, /)",
-                [](Context& cx, Step& self, Value kind, Value value, Value traceback) -> New<> {
-                    TRY(check_unused(cx, self));
-                    return settle(
-                        cx, self,
-                        throw_into_generator(cx, *self.generator, TRY(exception_to_throw(cx, kind, value, traceback))));
-                });
+    type.method("throw(typ, val=None, tb=None, /)", throw_into_step);
+}
+
+New<> asend(Context& cx, Generator& self, Value value) { return make_step(cx, self, Step::Kind::send, value); }
+
+New<> athrow(Context& cx, Generator& self, Value kind, Value value, Value traceback) {
+    const Ref<> exception = TRY(exception_to_throw(cx, kind, value, traceback));
+    return make_step(cx, self, Step::Kind::throw_in, exception);
+}
+
+New<> aclose(Context& cx, Generator& self) {
+    const Ref<> exit = TRY(call(cx, type_for<GeneratorExit>));
+    return make_step(cx, self, Step::Kind::close, exit);
+}
+
+void define_async_generator(TypeBuilder& type) {
+    define_generator_basics(type, "ag");
+    type.generic();
+    type.slots.async_iterate = iterate_self;
+    type.slots.async_next = [](Context& cx, Value self) { return asend(cx, self.as<Generator>(), none); };
+    type.method("asend(value, /)", asend);
+    type.method("athrow(typ, val=None, tb=None, /)", athrow);
+    type.method("aclose()", aclose);
 }
 
 const BuiltinType<AsyncStep, Step> send_type{"async_generator_asend", define_step};
 const BuiltinType<ThrowStep, Step> throw_type{"async_generator_athrow", define_step};
-
-const BuiltinType<AsyncGenerator, Generator> generator_type{
-    "async_generator", [](TypeBuilder& type) {
-        define_generator_basics(type, "ag");
-        type.generic();
-        type.slots.async_iterate = iterate_self;
-        type.slots.async_next = [](Context& cx, Value self) {
-            return make_step(cx, self.as<Generator>(), Step::Kind::send, none);
-        };
-        type.method("asend(value, /)", [](Context& cx, Generator& self, Value value) {
-            return make_step(cx, self, Step::Kind::send, value);
-        });
-        type.method("athrow(typ, val=None, tb=None, /)",
-                    [](Context& cx, Generator& self, Value kind, Value value, Value traceback) -> New<> {
-                        return make_step(cx, self, Step::Kind::throw_in,
-                                         TRY(exception_to_throw(cx, kind, value, traceback)));
-                    });
-        type.method("aclose()", [](Context& cx, Generator& self) -> New<> {
-            return make_step(cx, self, Step::Kind::close, TRY(call(cx, type_for<GeneratorExit>)));
-        });
-    }};
-
-template <NameLiteral method>
-New<> forward(Context& cx, DefaultedNext& self, Values arguments) {
-    if (!self.started) self.awaitable = TRY(awaitable_iterator(cx, Ref<>(self.awaitable)));
-    self.started = true;
-    const bool steps = operator""_name<method>().equals("send") && arguments.size() == 1 && arguments[0].is_none() &&
-                       !is_exactly<Coroutine>(self.awaitable);
-    New<> result =
-        call_unpacked(cx, TRY(get_attribute(cx, self.awaitable, steps ? "__next__"_name : operator""_name<method>())),
-                      steps ? Values() : arguments, nullptr);
-    if (result.failed() && catch_error<StopAsyncIteration>(cx)) return raise_stop_iteration(cx, self.fallback);
-    return result;
-}
-
-const BuiltinType<DefaultedNext> defaulted_type{
-    "anext_awaitable", [](TypeBuilder& type) {
-        type.iterator([](Context& cx, Value self) {
-            return forward<"send">(cx, self.as<DefaultedNext>(), {&none, 1});
-        });
-        type.slots.await = iterate_self;
-        type.method("send(*args)", forward<"send">);
-        type.method("throw(*args)", forward<"throw">);
-        type.method("close(*args)", forward<"close">);
-    }};
-
-const BuiltinModule builtins_module{
-    "builtins", [](ModuleBuilder& module) {
-        module.function("aiter(async_iterable, /)", [](Context& cx, Value iterable) -> New<> {
-            const UnarySlot start = type_of(iterable).slots.async_iterate;
-            if (start == nullptr)
-                return raise<TypeError>(cx, "'{}' object is not an async iterable", type_name(iterable));
-            Ref<> iterator = TRY(start(cx, iterable));
-            if (type_of(iterator).slots.async_next == nullptr)
-                return raise<TypeError>(cx, "aiter() returned not an async iterator of type '{}'", type_name(iterator));
-            return iterator;
-        });
-        module.function(
-            "anext(aiterator, default=<absent>, /)", [](Context& cx, Value iterator, Value fallback) -> New<> {
-                const UnarySlot next = type_of(iterator).slots.async_next;
-                if (next == nullptr)
-                    return raise<TypeError>(cx, "'{}' object is not an async iterator", type_name(iterator));
-                if (fallback.empty()) return next(cx, iterator);
-                Ref<DefaultedNext> made = TRY(make<DefaultedNext>(cx));
-                made->awaitable = TRY(next(cx, iterator));
-                made->fallback = fallback;
-                return made;
-            });
-    }};
+const BuiltinType<AsyncGenerator, Generator> generator_type{"async_generator", define_async_generator};
 
 }  // namespace
 

@@ -40,28 +40,34 @@ SKERRY_INLINE void unlink_frame(Context& cx, const Frame& frame) {
     --cx.depth;
 }
 
+// How many `empty_registers` clears in one round.
+inline constexpr Size registers_at_a_time = 4;
+
 // The code is prepared.
 SKERRY_INLINE bool has_room_to_call(const Context& cx, const Code& code) {
-    return code.frame_size + Size{4 * sizeof(Value)} <= cx.frames_end - cx.frames_top &&
-           cx.depth < cx.interpreter.recursion_limit;
+    const Size needed = code.frame_size + registers_at_a_time * Size{sizeof(Value)};
+    return needed <= cx.frames_end - cx.frames_top && cx.depth < cx.interpreter.recursion_limit;
 }
 
-// After that. It goes four at a time, and so may run past the frame's end.
+// After `has_room_to_call`, since it may run past the frame's end.
 SKERRY_INLINE void empty_registers(Frame& frame, const Code& code, Size first) {
     Value* reg = frame.registers() + first;
     const Value* const end = frame.registers() + code.register_count;
     do {
         // Word by word: a wider store that straddles two pages is slow.
-        for (int index = 0; index < 4; ++index) reinterpret_cast<volatile std::uint64_t*>(reg)[index] = 0;
-    } while ((reg += 4) < end);
+        auto* const words = reinterpret_cast<volatile std::uint64_t*>(reg);
+        for (Size index = 0; index < registers_at_a_time; ++index) words[index] = 0;
+        reg += registers_at_a_time;
+    } while (reg < end);
 }
 
 // Whether a call with this many positional arguments needs only its defaults filled in, and there is room for it.
 SKERRY_INLINE bool can_call_directly(const Context& cx, const Function& function, Size count) {
     const Code& code = *function.code;
     const Size missing = code.direct_count - count;
-    return (missing == 0 || (missing > 0 && !function.defaults.empty() && missing <= function.defaults->size)) &&
-           has_room_to_call(cx, code);
+    if (missing == 0) return has_room_to_call(cx, code);
+    const bool has_defaults = missing > 0 && !function.defaults.empty() && missing <= function.defaults->size;
+    return has_defaults && has_room_to_call(cx, code);
 }
 
 // After that: places the frame, and sets its registers from `count` on. Takes over a count on the function.
@@ -72,6 +78,13 @@ SKERRY_INLINE Frame* place_direct_call(Context& cx, Function& function, Size cou
     for (Size index = count; index < code.direct_count; ++index)
         frame->registers()[index] = retained(function.defaults->end()[index - code.direct_count]);
     return frame;
+}
+
+// Copies a frame with its registers to where there is room for both, unlinked. The copy takes over all that it owns.
+SKERRY_INLINE Frame& copy_frame(void* place, const Frame& frame) {
+    Frame& copy = *static_cast<Frame*>(__builtin_memcpy(place, &frame, frame.code->frame_size));
+    copy.back = nullptr;
+    return copy;
 }
 
 // A frame with empty registers, not yet linked. Checks the recursion limit.

@@ -1,4 +1,4 @@
-// Frames and tracebacks as Python code sees them.
+// Frames as Python code sees them, and what other code asks of the running ones.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/generator.hpp"
 #include "eval/vm/virtual_machine.hpp"
@@ -15,117 +15,103 @@ Value& place_of(const Frame& frame, Size index) {
     return in_cell ? reg.as<Cell>().value : reg;
 }
 
-Status clear_frame(Context& cx, FrameObject& self) {
-    if (self.ended) {
-        clear(self.frame->registers(), self.frame->code->register_count);
-        self.locals.reset();
-        return ok;
-    }
-    if ((self.frame->marks & Frame::in_generator) == 0 ||
-        Generator::around(*self.frame).state == Generator::State::running) {
-        return raise<RuntimeError>(cx, "cannot clear an executing frame");
-    }
-    TRY(close_generator(cx, *Ref<Generator>(Generator::around(*self.frame))));
-    return self.ended ? clear_frame(cx, self) : ok;
+Str& name_of_variable(const Frame& frame, Size index) { return (*frame.code->variables)[index].as<Str>(); }
+
+bool is_executing(Frame& frame) {
+    return (frame.marks & Frame::in_generator) == 0 || Generator::around(frame).state == Generator::State::running;
 }
 
-Value line_or_none(int line) { return line < 0 ? none : Value::small(line); }
-
-const BuiltinType<FrameObject> frame_type{
-    "frame", [](TypeBuilder& type) {
-        type.slots.repr = [](Context& cx, Value self) {
-            const Frame& frame = *self.as<FrameObject>().frame;
-            return format_str(cx, "<frame at 0x{:x}, file {}, line {}, code {}>", identity_of(self),
-                              Repr{frame.code->filename}, frame.line(), *frame.code->name);
-        };
-        type.method("clear()", clear_frame);
-        type.property("f_back", frame_before);
-        type.property("f_locals", [](Context& cx, FrameObject& self) { return frame_locals(cx, *self.frame); });
-        type.property("f_code", [](Context&, FrameObject& self) { return self.frame->code; });
-        type.property("f_globals", [](Context&, FrameObject& self) { return self.frame->globals; });
-        type.property("f_builtins", [](Context&, FrameObject& self) { return Value(self.frame->function->builtins); });
-        type.property("f_lasti", [](Context&, FrameObject& self) { return 2 * self.frame->instruction(); });
-        type.property(
-            "f_lineno",
-            [](Context&, FrameObject& self) {
-                return line_or_none(self.shown_line != 0 ? self.shown_line : self.frame->line());
-            },
-            [](Context& cx, FrameObject&, Value) -> Status {
-                return raise<NotImplementedError>(cx, "jumping by setting f_lineno is not supported");
-            });
-        type.property(
-            "f_trace", [](Context&, FrameObject& self) { return Value(self.trace); },
-            [](Context&, FrameObject& self, Value tracer) {
-                self.trace = tracer.unless_none();
-                if (self.traced_instruction < 0 && self.shown_line == 0)
-                    self.traced_instruction = static_cast<std::int32_t>(self.frame->instruction());
-                return ok;
-            });
-        type.writable_field("f_trace_lines", &FrameObject::trace_lines);
-        type.writable_field("f_trace_opcodes", &FrameObject::trace_opcodes);
-    }};
-
-Status set_next(Context& cx, Traceback& self, Value next) {
-    if (next.empty()) return raise<TypeError>(cx, "can't delete tb_next attribute");
-    if (!next.is_none() && !is<Traceback>(next))
-        return raise<TypeError>(cx, "expected traceback object, got '{}'", type_name(next));
-    Traceback* const following = cast<Traceback>(next);
-    if (following != nullptr) following->is_known_first = false;
-    for (const Traceback* link = following; link != nullptr && !self.is_known_first; link = link->next.get()) {
-        if (link == &self) return raise<ValueError>(cx, "traceback loop detected");
+Status clear_frame(Context& cx, FrameObject& self) {
+    if (!self.ended) {
+        if (is_executing(*self.frame)) return raise<RuntimeError>(cx, "cannot clear an executing frame");
+        const Ref<Generator> generator = Generator::around(*self.frame);
+        TRY(close_generator(cx, *generator));
     }
-    self.next = following;
+    if (!self.ended) return ok;
+    clear(self.frame->registers(), self.frame->code->register_count);
+    self.locals.reset();
     return ok;
 }
 
-const BuiltinType<Traceback> traceback_type{
-    "traceback", [](TypeBuilder& type) {
-        type.constructor("(tb_next, tb_frame, tb_lasti, tb_lineno)",
-                         [](Context& cx, Type&, Value next, FrameObject& frame, int instruction, int line) -> New<> {
-                             Ref<Traceback> made = TRY(make<Traceback>(cx));
-                             made->frame = frame;
-                             made->last_instruction = instruction;
-                             made->line = line;
-                             made->is_known_first = true;
-                             TRY(set_next(cx, *made, next));
-                             return made;
-                         });
-        type.property(
-            "tb_next", [](Context&, Traceback& self) { return Value(self.next); }, set_next);
-        type.field("tb_frame", &Traceback::frame);
-        type.field("tb_lasti", &Traceback::last_instruction);
-        type.property("tb_lineno", [](Context&, Traceback& self) { return line_or_none(self.line); });
-    }};
+New<Str> repr(Context& cx, Value self) {
+    const Frame& frame = *self.as<FrameObject>().frame;
+    return format_str(cx, "<frame at 0x{:x}, file {}, line {}, code {}>", identity_of(self), Repr{frame.code->filename},
+                      frame.line(), *frame.code->name);
+}
+
+Value get_line(Context& /*cx*/, FrameObject& self) {
+    return line_or_none(self.shown_line != 0 ? self.shown_line : self.frame->line());
+}
+
+Status set_line(Context& cx, FrameObject& /*self*/, Value /*line*/) {
+    return raise<NotImplementedError>(cx, "jumping by setting f_lineno is not supported");
+}
+
+Value get_tracer(Context& /*cx*/, FrameObject& self) { return self.trace; }
+
+// A tracer that is set in the middle of a line is not told of that line.
+Status set_tracer(Context& /*cx*/, FrameObject& self, Value tracer) {
+    self.trace = tracer.unless_none();
+    if (self.traced_instruction < 0 && self.shown_line == 0)
+        self.traced_instruction = static_cast<std::int32_t>(self.frame->instruction());
+    return ok;
+}
+
+void define_frame(TypeBuilder& type) {
+    type.slots.repr = repr;
+    type.method("clear()", clear_frame);
+    type.property("f_back", frame_before);
+    type.property("f_locals", [](Context& cx, FrameObject& self) { return frame_locals(cx, *self.frame); });
+    type.property("f_code", [](Context&, FrameObject& self) { return self.frame->code; });
+    type.property("f_globals", [](Context&, FrameObject& self) { return self.frame->globals; });
+    type.property("f_builtins", [](Context&, FrameObject& self) { return Value(self.frame->function->builtins); });
+    type.property("f_lasti", [](Context&, FrameObject& self) { return 2 * self.frame->instruction(); });
+    type.property("f_lineno", get_line, set_line);
+    type.property("f_trace", get_tracer, set_tracer);
+    type.writable_field("f_trace_lines", &FrameObject::trace_lines);
+    type.writable_field("f_trace_opcodes", &FrameObject::trace_opcodes);
+}
+
+const BuiltinType<FrameObject> frame_type{"frame", define_frame};
 
 }  // namespace
 
 New<FrameObject> frame_before(Context& cx, FrameObject& object) {
-    return object.frame->back != nullptr ? frame_object(cx, *object.frame->back) : New<FrameObject>(object.back);
+    if (object.frame->back == nullptr) return object.back;
+    return frame_object(cx, *object.frame->back);
 }
 
 New<> frame_locals(Context& cx, Frame& frame) {
-    if ((frame.code->block->flags & compile::optimized) == 0)
-        return frame.registers()[0].empty() ? Value(frame.globals) : frame.registers()[0];
+    if (!frame.is_function()) return frame.name_space();
     const Ref<FrameObject> object = TRY(frame_object(cx, frame));
     if (object->locals.empty()) object->locals = TRY(make<Dict>(cx));
     const Ref<Dict> locals = object->locals;
     // Replacing a value may run a finalizer that ends the frame, which moves it.
     for (Size index = 0; index < object->frame->code->variable_count; ++index) {
-        const Value name = (*object->frame->code->variables)[index], value = place_of(*object->frame, index);
-        if (value.empty()) TRY(locals->remove(cx, name));
-        if (!value.empty()) TRY(locals->set(cx, name, value));
+        const Str& name = name_of_variable(*object->frame, index);
+        const Value value = place_of(*object->frame, index);
+        if (value.empty()) {
+            TRY(locals->remove(cx, name));
+        } else {
+            TRY(locals->set(cx, name, value));
+        }
     }
     return locals;
 }
 
 void write_locals_back(FrameObject& object) {
+    // As above, and a finalizer may clear the snapshot too.
     for (Size index = 0; !object.locals.empty() && index < object.frame->code->variable_count; ++index) {
-        const Value value = object.locals->get_name((*object.frame->code->variables)[index].as<Str>());
-        const bool is_ready = object.frame->code->block->variables[index].kind == VariableKind::local ||
-                              object.frame->instruction() >= object.frame->code->block->body_start;
-        if (!value.empty() && is_ready) store(place_of(*object.frame, index), retained(value));
+        const Frame& frame = *object.frame;
+        const compile::CodeBlock& block = *frame.code->block;
+        const Value value = object.locals->get_name(name_of_variable(frame, index));
+        const bool has_place =
+            block.variables[index].kind == VariableKind::local || frame.instruction() >= block.body_start;
+        if (!value.empty() && has_place) store(place_of(frame, index), retained(value));
     }
 }
+
+Dict* VirtualMachine::current_globals(Context& cx) const { return cx.frame != nullptr ? cx.frame->globals : nullptr; }
 
 Status VirtualMachine::find_super_arguments(Context& cx, Ref<>& type, Ref<>& instance) const {
     const Frame* frame = cx.frame;
@@ -133,12 +119,14 @@ Status VirtualMachine::find_super_arguments(Context& cx, Ref<>& type, Ref<>& ins
         return raise<RuntimeError>(cx, "super(): no arguments");
     instance = place_of(*frame, 0);
     if (instance.empty()) return raise<RuntimeError>(cx, "super(): arg[0] deleted");
-    for (Size index = frame->code->variable_count - frame->code->block->free_count; index < frame->code->variable_count;
-         ++index) {
-        if ((*frame->code->variables)[index] != "__class__"_name) continue;
+    const Size end = frame->code->variable_count;
+    const Size first_free = end - frame->code->block->free_count;
+    for (Size index = first_free; index < end; ++index) {
+        if (&name_of_variable(*frame, index) != &"__class__"_name) continue;
         type = place_of(*frame, index);
         if (type.empty()) return raise<RuntimeError>(cx, "super(): empty __class__ cell");
-        return is<Type>(type) ? ok : raise<RuntimeError>(cx, "super(): __class__ is not a type ({})", type_name(type));
+        if (!is<Type>(type)) return raise<RuntimeError>(cx, "super(): __class__ is not a type ({})", type_name(type));
+        return ok;
     }
     return raise<RuntimeError>(cx, "super(): __class__ cell not found");
 }

@@ -25,6 +25,9 @@ struct Frame {
     // f_lasti and tb_lasti are twice this.
     [[nodiscard]] Size instruction() const { return pc - code->instructions; }
     [[nodiscard]] int line() const { return code->line_of(instruction()); }  // -1 for none
+    [[nodiscard]] bool is_function() const { return (code->block->flags & compile::optimized) != 0; }
+    // Of a module or class body. Register 0 is empty where that is the globals.
+    [[nodiscard]] Value name_space() const { return registers()[0].empty() ? Value(globals) : registers()[0]; }
     [[nodiscard]] const compile::Site& site() const { return code->block->sites[instruction()]; }
 
     Frame* back;               // null for the outermost, and for one that is not running
@@ -65,6 +68,9 @@ struct Traceback : Object {
     std::int32_t line = 0;              // -1 for none
     bool is_known_first = false;        // no traceback has ever had it as its `next`, so it cannot be part of a loop
 };
+
+// A line or column as Python code sees it.
+inline Value line_or_none(int line) { return line < 0 ? none : Value::small(line); }
 
 // The innermost frame is `cx.frame`, which may be null.
 New<FrameObject> frame_object(Context& cx, Frame& frame);

@@ -42,7 +42,7 @@ New<Function> make_function(Context& cx, Code& code, Dict& globals, Value builti
 New<> function_doc(Context& cx, Function& function);
 
 // The `call` slot of functions.
-New<> call_function(Context& cx, Value function, const Args& args);
+New<> call_function(Context& cx, Value callable, const Args& args);
 // Fills the parameters of a new frame, whose registers are empty. `first` goes before the arguments unless it is empty.
 Status bind_arguments(Context& cx, Function& function, Value* registers, Value first, const Args& args);
 

@@ -16,8 +16,8 @@ struct Generator : Object {
     SKERRY_INLINE static Generator& around(Frame& frame) { return reinterpret_cast<Generator*>(&frame)[-1]; }
     // What it is in `yield from` or `await` of, or empty.
     [[nodiscard]] Value delegate() {
-        return state == State::suspended && frame().pc->op == compile::Op::delegate ? frame().registers()[frame().pc->b]
-                                                                                    : Value();
+        if (state != State::suspended || frame().pc->op != compile::Op::delegate) return {};
+        return frame().registers()[frame().pc->b];
     }
 
     // Makes its frame the innermost, with `pc` where it stopped. It is created or suspended.
@@ -30,7 +30,10 @@ struct Generator : Object {
     // After that: gives it the owned value that is sent, and moves `pc` to the instruction to run.
     SKERRY_INLINE void receive(Value sent) {
         compile::Instruction*& pc = frame().pc;
-        if (pc->op == compile::Op::delegate) return store(frame().registers()[pc->b + 1], sent);
+        if (pc->op == compile::Op::delegate) {
+            store(frame().registers()[pc->b + 1], sent);
+            return;
+        }
         if (pc->op == compile::Op::yield) store(frame().registers()[pc->a], sent);
         ++pc;
     }
@@ -57,6 +60,11 @@ struct Generator : Object {
 struct Coroutine;
 struct AsyncGenerator;
 
+// Those that `yield from` and `await` can drive with no method call.
+SKERRY_INLINE bool is_generator_or_coroutine(Value value) {
+    return is_exactly<Generator>(value) || is_exactly<Coroutine>(value);
+}
+
 // Moves the frame's contents into a new object of the kind that its code asks for.
 New<> make_generator(Context& cx, Frame& frame);
 // For the dispatch loop, when an exception ends a generator: a StopIteration must not get out.
@@ -66,6 +74,11 @@ void convert_stop(Context& cx, const Generator& generator);
 New<> resume_generator(Context& cx, Generator& generator, Value sent);
 New<> throw_into_generator(Context& cx, Generator& generator, Value exception);
 Status close_generator(Context& cx, Generator& generator);
+// What one of those gave, as the `send` method gives it: a return becomes StopIteration.
+New<> as_iterator_step(Context& cx, Generator& generator, New<> step);
+// The slots for `next` and for finalizing.
+New<> next_of_generator(Context& cx, Value self);
+Status finalize_generator(Context& cx, Value self);
 // The arguments of `throw`, as an exception.
 New<> exception_to_throw(Context& cx, Value kind, Value value, Value traceback);
 

@@ -1,44 +1,20 @@
-// Finding, loading and running modules.
+// Loading and running modules, each by one task at a time.
 #include "eval/vm/loading/import.hpp"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <climits>
 #include <map>
-#include <mutex>
 
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/evaluate.hpp"
+#include "eval/vm/loading/search.hpp"
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/configuration.hpp"
-#include "eval/vm/tasks/sandbox.hpp"
 #include "eval/vm/virtual_machine.hpp"
 
 namespace skerry::py {
-
-class CodeCache {
-public:
-    compile::SharedCode find(const std::string& path, std::string_view source) {
-        const std::lock_guard lock(mutex_);
-        const auto found = entries_.find(path);
-        return found != entries_.end() && found->second.first == source ? found->second.second : nullptr;
-    }
-    void add(const std::string& path, std::string_view source, const compile::SharedCode& code) {
-        const std::lock_guard lock(mutex_);
-        entries_[path] = {std::string(source), code};
-    }
-
-private:
-    std::mutex mutex_;
-    std::map<std::string, std::pair<std::string, compile::SharedCode>> entries_;
-};
-
-std::shared_ptr<CodeCache> make_code_cache() { return std::make_shared<CodeCache>(); }
 
 namespace {
 
@@ -59,20 +35,28 @@ struct Importing {
     Ref<> bridge;  // `_skerry.adapt_importlib`, once it has attached importlib
 };
 
-// Waits while another task is importing the module, unless that task is in turn waiting for this one.
+// Whether the task that is importing the module waits, through any number of others, for this one.
+bool would_deadlock(Context& cx, const Importing& state, const std::string& name) {
+    auto loader = state.loaders.find(name);
+    while (loader != state.loaders.end()) {
+        if (loader->second == &cx) return true;
+        const auto awaited = state.waiting_for.find(loader->second);
+        if (awaited == state.waiting_for.end()) return false;
+        loader = state.loaders.find(awaited->second);
+    }
+    return false;
+}
+
+// Waits while another task is importing the module. In a circular import, this task goes on with the partial module.
 Status wait_for_import(Context& cx, const std::string& name) {
     auto& state = cx.interpreter.state<Importing>();
-    while (true) {
-        auto loader = state.loaders.find(name);
-        if (loader == state.loaders.end()) return ok;
-        while (loader != state.loaders.end() && loader->second != &cx && state.waiting_for.contains(loader->second))
-            loader = state.loaders.find(state.waiting_for[loader->second]);
-        if (loader != state.loaders.end() && loader->second == &cx) return ok;
+    while (state.loaders.contains(name) && !would_deadlock(cx, state, name)) {
         state.waiting_for[&cx] = name;
         Result<bool> woken = wait_in(cx, state.finished, interp::never);
         state.waiting_for.erase(&cx);
         TRY(woken);
     }
+    return ok;
 }
 
 // Marks this task as the one that runs the module's top level, unless another is that already.
@@ -95,67 +79,20 @@ private:
     bool is_outermost_;
 };
 
-struct Location {
-    std::string file;                  // empty for a namespace package
-    std::vector<std::string> folders;  // of a package
-    bool needs_importlib = false;      // it is in no folder, but an archive lies on the path
-};
-
-mode_t kind_of_file(const std::string& path) {
-    struct stat status {};
-    return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
-Location locate(Context& cx, const std::vector<std::string>& path, const std::string& leaf) {
-    Location found;
-    if (leaf.empty() || leaf.find_first_of(std::string_view("/\0", 2)) != std::string::npos) return found;
-    for (const std::string& entry : path) {
-        char current[PATH_MAX];
-        const bool is_here = entry.empty() || entry == ".";
-        const std::string folder = is_here && getcwd(current, sizeof current) != nullptr ? current : entry;
-        if (!may_read_source(cx, folder)) continue;
-        const std::string base = folder + (folder.ends_with('/') ? "" : "/") + leaf;
-        const bool is_folder = kind_of_file(base) == S_IFDIR;
-        found.needs_importlib = found.needs_importlib || (!is_folder && errno == ENOTDIR);
-        if (is_folder && kind_of_file(base + "/__init__.py") == S_IFREG) return {base + "/__init__.py", {base}};
-        if (kind_of_file(base + ".py") == S_IFREG) return {base + ".py", {}};
-        if (is_folder) found.folders.push_back(base);
-    }
-    return found;
-}
-
-Result<std::vector<std::string>> search_path(Context& cx, Value package_path) {
-    if (package_path.empty() && !has_sys_module(cx)) return configuration_of(cx).path;
-    const Ref<> entries =
-        package_path.empty() ? Ref<>(TRY(find_sys_attribute(cx, "path"_name)).or_none()) : Ref<>(package_path);
-    std::vector<std::string> folders;
-    interp::Charge charge;  // one long entry may be listed many times
-    const auto add = [&](const Ref<>& entry) -> Status {
-        if (!is<Str>(entry)) return ok;
-        const Ref<Bytes> folder = TRY(encode_file_name(cx, entry.as<Str>()));
-        if (!charge.add(cx.heap, sizeof(std::string) + folder->size)) return raise_no_memory(cx);
-        folders.emplace_back(folder->view());
-        return ok;
-    };
-    TRY(for_each(cx, entries, add));
-    return folders;
-}
-
 Raised raise_not_found(Context& cx, Str& name, std::string_view detail) {
-    return raise_import_error(cx, type_for<ModuleNotFoundError>,
-                              *TRY(format_str(cx, "No module named {}{}", Repr{name}, detail)), name, {});
+    const Ref<Str> message = TRY(format_str(cx, "No module named {}{}", Repr{name}, detail));
+    return raise_import_error(cx, type_for<ModuleNotFoundError>, *message, name, {});
+}
+
+Raised raise_halted(Context& cx, Str& name) {
+    const Ref<Str> message = TRY(format_str(cx, "import of {} halted; None in sys.modules", name));
+    return raise_import_error(cx, type_for<ModuleNotFoundError>, *message, name, {});
 }
 
 Status describe_for_importlib(Context& cx, Value module) {
-    if (const Value bridge = cx.interpreter.state<Importing>().bridge; !bridge.empty())
-        TRY(call_method(cx, bridge, "describe"_name, module));
+    const Value bridge = cx.interpreter.state<Importing>().bridge;
+    if (!bridge.empty()) TRY(call_method(cx, bridge, "describe"_name, module));
     return ok;
-}
-
-New<List> folders_of(Context& cx, const Location& location) {
-    Ref<List> folders = TRY(make<List>(cx));
-    for (const std::string& folder : location.folders) TRY(folders->append(cx, TRY(decode_file_name(cx, folder))));
-    return folders;
 }
 
 Status run_module(Context& cx, Module& module, Str& name, const Location& location) {
@@ -164,7 +101,8 @@ Status run_module(Context& cx, Module& module, Str& name, const Location& locati
         const Ref<> parts = TRY(call_method(cx, name, "rpartition"_name, "."_name));
         TRY(globals.set(cx, "__package__"_name, parts.as<Tuple>()[0]));
     } else {
-        TRY(globals.set(cx, "__path__"_name, TRY(folders_of(cx, location))));
+        const Ref<List> folders = TRY(folders_of(cx, location));
+        TRY(globals.set(cx, "__path__"_name, folders));
         TRY(globals.set(cx, "__package__"_name, name));
     }
     if (location.file.empty()) return describe_for_importlib(cx, module);
@@ -177,7 +115,8 @@ Status run_module(Context& cx, Module& module, Str& name, const Location& locati
     if (source.empty()) return raise_os_error(cx, errno, file);
     const Ref<Code> code = TRY(compile_file(cx, source->view(), *file));
     TRY(evaluate(cx, *code, globals, globals));
-    return code->in_library ? adapt_module(cx, name, module) : ok;
+    if (!code->in_library) return ok;
+    return adapt_module(cx, name, module);
 }
 
 // If `Status run(Module&)` fails, the import is undone.
@@ -194,14 +133,17 @@ New<> run_new_module(Context& cx, Str& name, Run run) {
         static_cast<void>(modules.remove(cx, name));
         return Raised{};
     }
+    // A module may put another in its own place.
     const Value replacement = loaded_module(cx, name);
-    return replacement.empty() ? raise_key_error(cx, name) : New<>(replacement);
+    if (replacement.empty()) return raise_key_error(cx, name);
+    return replacement;
 }
 
 // Source from the host runs as a package, so that it may have submodules.
 Status run_supplied_source(Context& cx, Module& module, Str& name, std::string_view source) {
     Dict& globals = module.dict();
-    TRY(globals.set(cx, "__path__"_name, TRY(make<List>(cx))));
+    const Ref<List> no_folders = TRY(make<List>(cx));
+    TRY(globals.set(cx, "__path__"_name, no_folders));
     TRY(globals.set(cx, "__package__"_name, name));
     TRY(describe_for_importlib(cx, module));
     const Ref<Str> file = TRY(format_str(cx, "<{}>", name));
@@ -227,7 +169,7 @@ New<> load_from_host(Context& cx, Str& name) {
 
 Raised raise_not_on_path(Context& cx, Str& name, bool is_top_level) {
     const std::string& library = configuration_of(cx).standard_library;
-    const bool is_library_lost = is_top_level && kind_of_file(library + "/os.py") != S_IFREG;
+    const bool is_library_lost = is_top_level && !is_regular_file(library + "/os.py");
     if (!is_library_lost) return raise_not_found(cx, name, "");
     return raise_not_found(
         cx, name,
@@ -241,7 +183,8 @@ New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value pack
     const Location location = locate(cx, path, leaf);
     if (location.needs_importlib) {
         TRY(import_module(cx, "importlib"));
-        return call(cx, TRY(import_attribute(cx, "_skerry.adapt_importlib", "load")), name);
+        const Ref<> load_by_importlib = TRY(import_attribute(cx, "_skerry.adapt_importlib", "load"));
+        return call(cx, load_by_importlib, name);
     }
     if (location.file.empty() && location.folders.empty()) return raise_not_on_path(cx, name, package_path.empty());
     return run_new_module(cx, name, [&](Module& module) { return run_module(cx, module, name, location); });
@@ -250,7 +193,8 @@ New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value pack
 Result<bool> has_custom_hooks(Context& cx) {
     const Value bridge = cx.interpreter.state<Importing>().bridge;
     if (bridge.empty()) return false;
-    return is_true(cx, TRY(call_method(cx, bridge, "is_customized"_name)));
+    const Ref<> answer = TRY(call_method(cx, bridge, "is_customized"_name));
+    return is_true(cx, answer);
 }
 
 New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) {
@@ -262,13 +206,35 @@ New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) 
     if (!name.equals("_skerry") && TRY(has_custom_hooks(cx)))
         return call_method(cx, cx.interpreter.state<Importing>().bridge, "load"_name, name);
     if (!is_builtin) return load_from_path(cx, name, leaf, package_path);
-    if (name.equals("sys")) return enter_module(cx, name, TRY(sys_module(cx)));
-    return enter_module(cx, name, TRY(instantiate_builtin_module(cx, name)));
+    Ref<> module;
+    if (name.equals("sys")) {
+        module = TRY(sys_module(cx));
+    } else {
+        module = TRY(instantiate_builtin_module(cx, name));
+    }
+    return enter_module(cx, name, module);
 }
 
 // `importlib` looks for these two as it loads, and must not find them. For anyone else, its adapter supplies them.
 bool is_bootstrap(const Str& name) {
     return name.equals("_frozen_importlib") || name.equals("_frozen_importlib_external");
+}
+
+// Loads a module that nobody else is loading, and makes it an attribute of its parent, unless that is empty.
+New<> load_into_parent(Context& cx, Str& name, const std::string& text, Value parent) {
+    const std::size_t dot = text.rfind('.');
+    const std::string leaf = text.substr(dot + 1);
+    Ref<> package_path;
+    if (!parent.empty()) {
+        package_path = TRY(find_attribute(cx, parent, "__path__"_name));
+        if (package_path.empty()) return raise_not_found(cx, name, "; '" + text.substr(0, dot) + "' is not a package");
+    }
+    const Loading loading(cx, text);
+    Ref<> module = TRY(load(cx, name, leaf, package_path));
+    if (parent.empty()) return module;
+    const Ref<Str> attribute = TRY(intern(cx, leaf));
+    TRY(set_attribute(cx, parent, *attribute, module));
+    return module;
 }
 
 }  // namespace
@@ -299,61 +265,28 @@ Status adapt_module(Context& cx, Str& name, Module& module) {
     return ok;
 }
 
-New<> locate_module(Context& cx, Str& folder, Str& leaf) {
-    const std::string place(TRY(encode_file_name(cx, folder))->view());
-    const Location location = locate(cx, {place}, lossless_utf8(leaf));
-    const Ref<> file = location.file.empty() ? Ref<>(none) : Ref<>(TRY(decode_file_name(cx, location.file)));
-    return pack(cx, file, folders_of(cx, location));
-}
-
-bool is_library_file(Context& cx, const Str& path) {
-    const Configuration& configuration = configuration_of(cx);
-    const std::string name = lossless_utf8(path);
-    return name.starts_with(configuration.standard_library + "/") || name.starts_with(configuration.own_library + "/");
-}
-
-New<Code> compile_file(Context& cx, std::string_view source, Str& path) {
-    const Configuration& configuration = configuration_of(cx);
-    const std::string key = std::to_string(configuration.flags.optimize) + lossless_utf8(path);
-    compile::SharedCode block = configuration.code_cache->find(key, source);
-    if (block == nullptr) {
-        block = TRY(compile_source(cx, source, true, path))->block;
-        configuration.code_cache->add(key, source, block);
-    }
-    Ref<Code> code = TRY(make_code(cx, std::move(block), path));
-    code->in_library = is_library_file(cx, path);
-    return code;
-}
-
 New<> import_module(Context& cx, Str& name) {
-    auto& state = cx.interpreter.state<Importing>();
-    if (const Value known = loaded_module(cx, name); state.loaders.empty() && !known.or_none().is_none()) return known;
+    const bool is_any_loading = !cx.interpreter.state<Importing>().loaders.empty();
+    const Value ready = loaded_module(cx, name).unless_none();
+    if (!is_any_loading && !ready.empty()) return ready;
+
     const RecursionGuard guard(cx);
     TRY(guard.check());
     const CancelShield shield(cx);
     const std::string text = lossless_utf8(name);
     const std::size_t dot = text.rfind('.');
-    Ref<> parent, package_path;
+    Ref<> parent;
     if (dot != std::string::npos && loaded_module(cx, name).empty())
         parent = TRY(import_module(cx, std::string_view(text).substr(0, dot)));
     if (is_bootstrap(name)) TRY(import_module(cx, "importlib"));
     TRY(wait_for_import(cx, text));
-    if (const Value known = loaded_module(cx, name); !known.empty()) {
-        if (!known.is_none()) return known;
-        return raise_import_error(cx, type_for<ModuleNotFoundError>,
-                                  *TRY(format_str(cx, "import of {} halted; None in sys.modules", name)), name, {});
-    }
-    if (is_bootstrap(name)) return raise_not_found(cx, name, "");
-    if (!parent.empty()) {
-        package_path = TRY(find_attribute(cx, parent, "__path__"_name));
-        if (package_path.empty()) return raise_not_found(cx, name, "; '" + text.substr(0, dot) + "' is not a package");
-    }
 
-    const Loading loading(cx, text);
-    Ref<> module = TRY(load(cx, name, text.substr(dot + 1), package_path));
-    if (!parent.empty())
-        TRY(set_attribute(cx, parent, *TRY(intern(cx, std::string_view(text).substr(dot + 1))), module));
-    return module;
+    // The parent, or another task, may have imported it by now.
+    const Value known = loaded_module(cx, name);
+    if (known.is_none()) return raise_halted(cx, name);
+    if (!known.empty()) return known;
+    if (is_bootstrap(name)) return raise_not_found(cx, name, "");
+    return load_into_parent(cx, name, text, parent);
 }
 
 New<> VirtualMachine::import_module(Context& cx, Str& name) const { return py::import_module(cx, name); }

@@ -22,7 +22,8 @@ Status OutputSink::write(Context& cx, std::string_view bytes) {
     std::uint64_t serial = 0;
     try {
         const std::lock_guard lock(buffering_);
-        is_full = buffer_.append(bytes).size() >= buffer_size;
+        buffer_.append(bytes);
+        is_full = buffer_.size() >= buffer_size;
         serial = ++writes_;
     } catch (const std::bad_alloc&) {
         return raise_no_memory(cx);
