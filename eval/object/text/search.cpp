@@ -5,48 +5,105 @@
 namespace skerry::py::text {
 namespace {
 
-// Crochemore and Perrin's two-way search. `needle(i)` and `haystack(i)` give characters, so it runs backwards too.
+// Crochemore and Perrin's two-way search takes linear time and no memory. It cuts the needle at a critical point, where
+// no repetition that spans the cut is shorter than the needle's own period. At each place it matches the right part
+// forwards and then the left part backwards. A mismatch on the right lets it move past all that matched there, and one
+// on the left lets it move by the period.
+//
+// `needle(index)` and `haystack(index)` give the characters, so that the same code searches backwards.
+
+struct Suffix {
+    Size start;
+    Size period;
+};
+
+// The suffix that sorts last, by the order of the characters or by its inverse.
 template <class Needle>
-std::pair<Size, Size> maximal_suffix(Needle needle, Size size, bool inverted) {
-    Size best = 0, period = 1;
-    for (Size candidate = 1, offset = 0; candidate + offset < size;) {
-        const auto theirs = needle(candidate + offset), ours = needle(best + offset);
+Suffix maximal_suffix(Needle needle, Size size, bool inverted) {
+    Suffix best{0, 1};
+    Size candidate = 1;
+    Size offset = 0;  // the candidate and the best agree for this many characters
+    while (candidate + offset < size) {
+        const auto theirs = needle(candidate + offset);
+        const auto ours = needle(best.start + offset);
         if (theirs == ours) {
-            if (++offset == period) candidate += std::exchange(offset, 0);
+            ++offset;
+            if (offset < best.period) continue;
+            candidate += best.period;
         } else if ((theirs < ours) != inverted) {
-            candidate += std::exchange(offset, 0) + 1;
-            period = candidate - best;
+            candidate += offset + 1;
+            best.period = candidate - best.start;
         } else {
-            best = candidate++;
-            offset = 0;
-            period = 1;
+            best = {candidate, 1};
+            ++candidate;
         }
+        offset = 0;
     }
-    return {best, period};
+    return best;
+}
+
+struct Cut {
+    Size position;
+    Size shift;     // how far to move once the right part has matched
+    bool periodic;  // the shift is the whole needle's period, so what overlaps after it is known to match
+};
+
+// The shorter of the two maximal suffixes starts at a critical point.
+template <class Needle>
+Cut critical_cut(Needle needle, Size size) {
+    const Suffix ascending = maximal_suffix(needle, size, false);
+    const Suffix descending = maximal_suffix(needle, size, true);
+    const auto [position, period] = ascending.start > descending.start ? ascending : descending;
+    for (Size index = 0; index < position; ++index) {
+        if (needle(index) != needle(index + period)) return {position, larger(position, size - position) + 1, false};
+    }
+    return {position, period, true};
 }
 
 template <class Haystack, class Needle>
 Size two_way(Haystack haystack, Size length, Needle needle, Size size) {
-    const auto one = maximal_suffix(needle, size, false), other = maximal_suffix(needle, size, true);
-    auto [cut, period] = one.first > other.first ? one : other;
-    bool periodic = true;
-    for (Size index = 0; index < cut && periodic; ++index) periodic = needle(index) == needle(index + period);
-    if (!periodic) period = larger(cut, size - cut) + 1;
-    for (Size at = 0, matched = 0; at + size <= length;) {
-        Size right = larger(cut, matched);
+    const Cut cut = critical_cut(needle, size);
+    Size matched = 0;  // how much of the needle's start is known to match here
+    for (Size at = 0; at + size <= length;) {
+        Size right = larger(cut.position, matched);
         while (right < size && needle(right) == haystack(at + right)) ++right;
         if (right < size) {
-            at += right - cut + 1;
+            at += right - cut.position + 1;
             matched = 0;
             continue;
         }
-        Size left = cut;
+        Size left = cut.position;
         while (left > matched && needle(left - 1) == haystack(at + left - 1)) --left;
         if (left <= matched) return at;
-        at += period;
-        matched = periodic ? size - period : 0;
+        at += cut.shift;
+        matched = cut.periodic ? size - cut.shift : 0;
     }
     return -1;
+}
+
+// The needle is not empty.
+SKERRY_INLINE Size find_bytes(ByteRun haystack, ByteRun needle) {
+    // memmem builds a table first, which costs more than trying each place of a short text.
+    constexpr Size longest_tried_by_hand = 48;
+    if (needle.size > 1 && haystack.size <= longest_tried_by_hand) {
+        for (Size at = 0; at + needle.size <= haystack.size; ++at) {
+            if (haystack[at] == needle[0] && std::memcmp(haystack.data + at, needle.data, needle.size) == 0) return at;
+        }
+        return -1;
+    }
+    const void* found = needle.size == 1 ? std::memchr(haystack.data, needle[0], haystack.size)
+                                         : memmem(haystack.data, haystack.size, needle.data, needle.size);
+    return found == nullptr ? -1 : static_cast<const std::uint8_t*>(found) - haystack.data;
+}
+
+template <class Char>
+auto forwards(const Run<Char>& run) {
+    return [&run](Size index) { return run[index]; };
+}
+
+template <class Char>
+auto backwards(const Run<Char>& run) {
+    return [&run](Size index) { return run[run.size - 1 - index]; };
 }
 
 }  // namespace
@@ -56,20 +113,10 @@ Size find(Run<Char> haystack, Run<Char> needle) {
     if (needle.size > haystack.size) return -1;
     if (needle.size == 0) return 0;
     if constexpr (sizeof(Char) == 1) {
-        // memmem builds a table first, which costs more than trying each place of a short text.
-        if (needle.size > 1 && haystack.size <= 48) {
-            for (Size at = 0; at + needle.size <= haystack.size; ++at) {
-                if (haystack[at] == needle[0] && std::memcmp(haystack.data + at, needle.data, needle.size) == 0)
-                    return at;
-            }
-            return -1;
-        }
-        const void* found = needle.size == 1 ? std::memchr(haystack.data, needle[0], haystack.size)
-                                             : memmem(haystack.data, haystack.size, needle.data, needle.size);
-        return found == nullptr ? -1 : static_cast<const Char*>(found) - haystack.data;
+        return find_bytes(haystack, needle);
+    } else {
+        return two_way(forwards(haystack), haystack.size, forwards(needle), needle.size);
     }
-    return two_way([&](Size index) { return haystack[index]; }, haystack.size,
-                   [&](Size index) { return needle[index]; }, needle.size);
 }
 
 template <class Char>
@@ -81,8 +128,7 @@ Size find_last(Run<Char> haystack, Run<Char> needle) {
         while (at >= 0 && haystack[at] != needle[0]) --at;
         return at;
     }
-    const Size found = two_way([&](Size index) { return haystack[haystack.size - 1 - index]; }, haystack.size,
-                               [&](Size index) { return needle[needle.size - 1 - index]; }, needle.size);
+    const Size found = two_way(backwards(haystack), haystack.size, backwards(needle), needle.size);
     return found < 0 ? -1 : haystack.size - needle.size - found;
 }
 
@@ -90,8 +136,12 @@ template <class Char>
 Size count(Run<Char> haystack, Run<Char> needle, Size most) {
     if (needle.size == 0) return smaller(haystack.size + 1, most);
     Size total = 0;
-    for (Size found = 0; total < most && (found = find(haystack, needle)) >= 0; ++total)
+    while (total < most) {
+        const Size found = find(haystack, needle);
+        if (found < 0) break;
         haystack = haystack.after(found + needle.size);
+        ++total;
+    }
     return total;
 }
 

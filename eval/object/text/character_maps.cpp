@@ -1,0 +1,158 @@
+// The methods of str that map each character to others: changes of case, and translate.
+#include "eval/object/prelude.hpp"
+#include "eval/syntax/unicode.hpp"
+
+namespace skerry::py {
+namespace {
+
+using unicode::Case;
+
+// A capital sigma becomes the final form at the end of a word.
+bool ends_word(const Str& self, Size index) {
+    Size before = index - 1;
+    while (before >= 0 && unicode::is_case_ignorable(self[before])) --before;
+    Size after = index + 1;
+    while (after < self.length && unicode::is_case_ignorable(self[after])) ++after;
+    const bool follows_letter = before >= 0 && unicode::is_cased(self[before]);
+    return follows_letter && (after == self.length || !unicode::is_cased(self[after]));
+}
+
+// ASCII maps to ASCII one for one, so the result can be filled in place.
+template <class Choose>
+New<Str> change_ascii_case(Context& cx, const Str& self, Choose choose) {
+    Ref<Str> result = TRY(allocate_str(cx, self.length, unicode::largest_ascii));
+    for (Size index = 0; index < self.length; ++index) {
+        const Case target = choose(index);
+        const bool lowers = target == Case::lower || target == Case::folded;
+        const char32_t character = self.latin1()[index];
+        const char32_t mapped = lowers ? unicode::to_ascii_lower(character) : unicode::to_ascii_upper(character);
+        static_cast<std::uint8_t*>(result->data)[index] = mapped;
+    }
+    return result;
+}
+
+// `choose(index)` gives the case for each character.
+template <class Choose>
+New<Str> change_case(Context& cx, const Str& self, Choose choose) {
+    if (self.ascii) return change_ascii_case(cx, self, choose);
+    StrBuilder result(cx);
+    for (Size index = 0; index < self.length; ++index) {
+        const Case target = choose(index);
+        char32_t mapped[unicode::longest_case_mapping];
+        const int count = unicode::map_case(target, self[index], mapped);
+        if (self[index] == U'Σ' && target == Case::lower && ends_word(self, index)) mapped[0] = U'ς';
+        for (int part = 0; part < count; ++part) TRY(result.append(mapped[part]));
+    }
+    return result.finish();
+}
+
+template <Case target>
+New<Str> in_case(Context& cx, Str& self) {
+    return change_case(cx, self, [](Size) { return target; });
+}
+
+New<Str> capitalize(Context& cx, Str& self) {
+    return change_case(cx, self, [](Size index) { return index == 0 ? Case::title : Case::lower; });
+}
+
+New<Str> in_title_case(Context& cx, Str& self) {
+    return change_case(cx, self, [&](Size index) {
+        const bool is_within_word = index > 0 && unicode::is_cased(self[index - 1]);
+        return is_within_word ? Case::lower : Case::title;
+    });
+}
+
+New<Str> swap_case(Context& cx, Str& self) {
+    return change_case(cx, self, [&](Size index) {
+        if (unicode::is_upper(self[index])) return Case::lower;
+        return unicode::is_lower(self[index]) ? Case::upper : Case::title;
+    });
+}
+
+// Empty where the table has no entry.
+New<> find_translation(Context& cx, Value table, char32_t character) {
+    const Value code = Value::small(character);
+    New<> found = is_exactly<Dict>(table) ? table.as<Dict>().get(cx, code) : get_item(cx, table, code);
+    if (found.failed() && catch_error<LookupError>(cx)) return Value();
+    return found;
+}
+
+Status append_translation(Context& cx, StrBuilder& result, Value mapped) {
+    if (is<Str>(mapped)) return result.append(mapped.as<Str>());
+    if (mapped.is_none()) return ok;
+    if (!is_int(mapped)) return raise<TypeError>(cx, "character mapping must return integer, None or str");
+    const Size character = TRY(to_clamped_size(cx, mapped));
+    if (character < 0 || character > unicode::largest) {
+        return raise<ValueError>(cx, "character mapping must be in range(0x110000)");
+    }
+    return result.append(static_cast<char32_t>(character));
+}
+
+New<> translate(Context& cx, Str& self, Value table) {
+    StrBuilder result(cx);
+    for (Size index = 0; index < self.length; ++index) {
+        const Ref<> mapped = TRY(find_translation(cx, table, self[index]));
+        if (mapped.empty()) {
+            TRY(result.append(self[index]));
+        } else {
+            TRY(append_translation(cx, result, mapped));
+        }
+    }
+    return result.finish();
+}
+
+New<> translation_key(Context& cx, Value given) {
+    if (is_int(given)) return given;
+    const Str* letter = cast<Str>(given);
+    if (letter == nullptr) return raise<TypeError>(cx, "keys in translate table must be strings or integers");
+    if (letter->length != 1) return raise<ValueError>(cx, "string keys in translate table must be of length 1");
+    return Value::small((*letter)[0]);
+}
+
+New<> translation_from_dict(Context& cx, Value source) {
+    if (!is_exactly<Dict>(source)) {
+        return raise<TypeError>(cx, "if you give only one argument to maketrans it must be a dict");
+    }
+    Ref<Dict> table = TRY(make<Dict>(cx));
+    for (Size position = 0; const Dict::Entry* entry = source.as<Dict>().next(position);) {
+        // Both are held, since hashing the key may run code that changes the source.
+        const Ref<> key = TRY(translation_key(cx, entry->key));
+        const Ref<> value(entry->value);
+        TRY(table->set(cx, key, value));
+    }
+    return table;
+}
+
+New<> make_translation(Context& cx, Value source, Str* targets, Str* deleted) {
+    if (targets == nullptr) return translation_from_dict(cx, source);
+    const Str* sources = cast<Str>(source);
+    if (sources == nullptr) {
+        return raise<TypeError>(cx, "first maketrans argument must be a string if there is a second argument");
+    }
+    if (sources->length != targets->length) {
+        return raise<ValueError>(cx, "the first two maketrans arguments must have equal length");
+    }
+    Ref<Dict> table = TRY(make<Dict>(cx));
+    for (Size index = 0; index < targets->length; ++index) {
+        TRY(table->set(cx, Value::small((*sources)[index]), Value::small((*targets)[index])));
+    }
+    if (deleted == nullptr) return table;
+    for (Size index = 0; index < deleted->length; ++index) TRY(table->set(cx, Value::small((*deleted)[index]), none));
+    return table;
+}
+
+void define_methods(TypeBuilder& type) {
+    type.method("lower()", in_case<Case::lower>);
+    type.method("upper()", in_case<Case::upper>);
+    type.method("casefold()", in_case<Case::folded>);
+    type.method("capitalize()", capitalize);
+    type.method("title()", in_title_case);
+    type.method("swapcase()", swap_case);
+    type.method("translate(table, /)", translate);
+    type.static_method("maketrans(x, y=<absent>, z=<absent>, /)", make_translation);
+}
+
+const BuiltinMethods<Str> mapping_methods{define_methods};
+
+}  // namespace
+}  // namespace skerry::py
