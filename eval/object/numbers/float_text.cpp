@@ -1,5 +1,7 @@
 #include "eval/object/numbers/float_text.hpp"
 
+#include <algorithm>
+#include <cfloat>
 #include <charconv>
 #include <cmath>
 
@@ -10,71 +12,111 @@
 namespace skerry::py {
 namespace {
 
+// The functions that write take the start of the text and the end of its room, and give the end of the text.
+
+// With a smaller exponent, the styles that may choose write one.
+constexpr int least_fixed_exponent = -4;
+
+// Of text in the scientific form.
 int exponent_in(const char* first, const char* last) {
-    const char* mark = static_cast<const char*>(std::memchr(first, 'e', last - first));
+    const char* digits = static_cast<const char*>(std::memchr(first, 'e', last - first)) + 1;
+    if (*digits == '+') ++digits;
     int exponent = 0;
-    std::from_chars(mark + (mark[1] == '+' ? 2 : 1), last, exponent);
+    std::from_chars(digits, last, exponent);
     return exponent;
 }
 
-// Writes a finite magnitude, and gives the end.
-char* write_digits(char* first, char* limit, double magnitude, const FloatStyle& style) {
-    const char kind = static_cast<char>(style.kind | 0x20);
-    if (kind == 'f') return std::to_chars(first, limit, magnitude, std::chars_format::fixed, style.precision).ptr;
-    if (kind == 'e') return std::to_chars(first, limit, magnitude, std::chars_format::scientific, style.precision).ptr;
-    if (kind == 'r') {
-        char* last = std::to_chars(first, limit, magnitude, std::chars_format::scientific).ptr;
-        const int exponent = exponent_in(first, last);
-        return exponent < -4 || exponent >= 16 ? last
-                                               : std::to_chars(first, limit, magnitude, std::chars_format::fixed).ptr;
-    }
+// Where the exponent starts, or else the end.
+char* end_of_mantissa(char* first, char* last) { return std::find(first, last, 'e'); }
+bool has_point(const char* first, const char* last) { return std::memchr(first, '.', last - first) != nullptr; }
+
+char* write_shortest(char* first, char* limit, double magnitude) {
+    constexpr int least_scientific_exponent = 16;
+    char* const last = std::to_chars(first, limit, magnitude, std::chars_format::scientific).ptr;
+    const int exponent = exponent_in(first, last);
+    if (exponent < least_fixed_exponent || exponent >= least_scientific_exponent) return last;
+    return std::to_chars(first, limit, magnitude, std::chars_format::fixed).ptr;
+}
+
+// Also drops the point, if nothing is left after it.
+char* drop_trailing_zeros(char* first, char* last) {
+    if (!has_point(first, last)) return last;
+    char* const exponent = end_of_mantissa(first, last);
+    char* kept = exponent;
+    while (kept[-1] == '0') --kept;
+    if (kept[-1] == '.') --kept;
+    std::memmove(kept, exponent, last - exponent);
+    return kept + (last - exponent);
+}
+
+// The style g chooses its form by the exponent after rounding, so the scientific form is written first.
+char* write_general(char* first, char* limit, double magnitude, const FloatStyle& style) {
     const int digits = style.precision == 0 ? 1 : style.precision;
     char* last = std::to_chars(first, limit, magnitude, std::chars_format::scientific, digits - 1).ptr;
     const int exponent = exponent_in(first, last);
-    if (exponent >= -4 && exponent < digits - (style.add_dot_zero ? 1 : 0)) {
+    const int least_scientific_exponent = style.add_dot_zero ? digits - 1 : digits;
+    if (exponent >= least_fixed_exponent && exponent < least_scientific_exponent) {
         last = std::to_chars(first, limit, magnitude, std::chars_format::fixed, digits - 1 - exponent).ptr;
     }
-    const std::string_view text(first, last);
-    if (style.alternate || text.find('.') == std::string_view::npos) return last;
-    char* tail = first + smaller(static_cast<Size>(text.find('e') & INT64_MAX), last - first);
-    char* kept = tail;
-    while (kept[-1] == '0') --kept;
-    if (kept[-1] == '.') --kept;
-    return static_cast<char*>(std::memmove(kept, tail, last - tail)) + (last - tail);
+    return style.alternate ? last : drop_trailing_zeros(first, last);
+}
+
+char* write_digits(char* first, char* limit, double magnitude, const FloatStyle& style) {
+    switch (unicode::to_ascii_lower(style.kind)) {
+        case 'f': return std::to_chars(first, limit, magnitude, std::chars_format::fixed, style.precision).ptr;
+        case 'e': return std::to_chars(first, limit, magnitude, std::chars_format::scientific, style.precision).ptr;
+        case 'r': return write_shortest(first, limit, magnitude);
+        default: return write_general(first, limit, magnitude, style);
+    }
+}
+
+char* write_word(char* first, std::string_view word) { return first + word.copy(first, word.size()); }
+
+char* write_magnitude(char* first, char* limit, double magnitude, const FloatStyle& style) {
+    if (!std::isfinite(magnitude)) return write_word(first, std::isnan(magnitude) ? "nan" : "inf");
+    char* const last = write_digits(first, limit, magnitude, style);
+    if (has_point(first, last)) return last;
+    char* const exponent = end_of_mantissa(first, last);
+    if (style.add_dot_zero && exponent == last) return write_word(last, ".0");
+    if (!style.alternate) return last;
+    std::memmove(exponent + 1, exponent, last - exponent);
+    *exponent = '.';
+    return last + 1;
+}
+
+bool shows_zero(char* first, char* last) {
+    const std::string_view mantissa(first, end_of_mantissa(first, last));
+    return mantissa.find_first_not_of("0.") == std::string_view::npos;
+}
+
+// Enough for the digits before the point and after it, a sign and an exponent.
+Size room_for(double number, const FloatStyle& style) {
+    constexpr Size for_shortest = 40;
+    constexpr double modest = 1e20;
+    constexpr Size for_modest = 32;
+    constexpr Size for_any = 320;
+    if (style.kind == 'r') return for_shortest;
+    return style.precision + (std::fabs(number) < modest ? for_modest : for_any);
 }
 
 }  // namespace
 
 Status FloatText::format(Context& cx, double number, const FloatStyle& style) {
-    const Size room = style.kind == 'r' ? 40 : Size{style.precision} + (std::fabs(number) < 1e20 ? 32 : 320);
-    if (room > static_cast<Size>(sizeof short_)) TRY(long_.resize(cx, room));
+    const Size room = room_for(number, style);
+    if (room > std::ssize(short_)) TRY(long_.resize(cx, room));
     char* const start = long_.empty() ? short_ : long_.data();
-    char* const first = start + 1;
-    char* last = first + 3;
-    if (std::isfinite(number)) {
-        last = write_digits(first, start + room, std::fabs(number), style);
-        const std::string_view text(first, last);
-        const std::size_t mark = text.find('e');
-        if (text.find('.') == std::string_view::npos) {
-            if (style.add_dot_zero && mark == std::string_view::npos) {
-                last = static_cast<char*>(std::memcpy(last, ".0", 2)) + 2;
-            } else if (style.alternate) {
-                char* point = mark == std::string_view::npos ? last : first + mark;
-                std::memmove(point + 1, point, last++ - point);
-                *point = '.';
-            }
-        }
+    char* const first = start + 1;  // after a place for the sign, which may depend on the digits
+    char* const last = write_magnitude(first, start + room, std::fabs(number), style);
+    const bool hides_sign = std::isnan(number) || (style.no_negative_zero && shows_zero(first, last));
+    const bool negative = std::signbit(number) && !hides_sign;
+    if (unicode::is_ascii_upper(style.kind)) std::transform(first, last, first, unicode::to_ascii_upper);
+    if (negative || style.always_sign) {
+        *start = negative ? '-' : '+';
+        size_ = last - start;
     } else {
-        std::memcpy(first, std::isnan(number) ? "nan" : "inf", 3);
+        size_ = last - first;
+        std::memmove(start, first, size_);
     }
-    const std::string_view text(first, last);
-    const bool is_zero = text.substr(0, text.find('e')).find_first_not_of("0.") == std::string_view::npos;
-    const bool negative = std::signbit(number) && !std::isnan(number) && !(is_zero && style.no_negative_zero);
-    for (char* letter = first; unicode::is_ascii_upper(style.kind) && letter != last; ++letter)
-        *letter = static_cast<char>(unicode::to_ascii_upper(*letter));
-    *start = negative ? '-' : '+';
-    size_ = last - start;
-    if (!negative && !style.always_sign) std::memmove(start, first, --size_);
     return ok;
 }
 
@@ -104,18 +146,26 @@ New<Str> numeral_without_underscores(Context& cx, Value text) {
 }
 
 New<> float_from_text(Context& cx, Value text) {
+    const Ref<Str> numeral = TRY(numeral_without_underscores(cx, text));
     double number = 0;
-    if (parse_float(TRY(numeral_without_underscores(cx, text))->latin1(), number)) return make_float(cx, number);
+    if (parse_float(numeral->latin1(), number)) return make_float(cx, number);
     return raise<ValueError>(cx, "could not convert string to float: {}", Repr{text});
 }
 
+// The hash of a number is its value modulo the prime 2**61 - 1. Since 2**61 is 1 modulo that prime, to multiply the
+// mantissa by any power of two is to rotate its 61 bits.
 std::int64_t hash_double(double number) {
-    if (std::isinf(number)) return number > 0 ? 314159 : -314159;
+    constexpr std::int64_t hash_of_infinity = 314159;  // sys.hash_info.inf
+    constexpr int hash_bits = 61;
+    if (std::isinf(number)) return number > 0 ? hash_of_infinity : -hash_of_infinity;
     int exponent = 0;
-    const auto mantissa = static_cast<std::uint64_t>(std::ldexp(std::frexp(std::fabs(number), &exponent), 53));
-    // 2 to the 61 is 1 modulo the prime, so multiplying by a power of two rotates 61 bits.
-    const int turn = ((exponent - 53) % 61 + 61) % 61;
-    const auto residue = static_cast<std::int64_t>((mantissa << turn & hash_modulus) | mantissa >> (61 - turn));
+    const double fraction = std::frexp(std::fabs(number), &exponent);
+    const auto mantissa = static_cast<std::uint64_t>(std::ldexp(fraction, DBL_MANT_DIG));
+    int turn = (exponent - DBL_MANT_DIG) % hash_bits;
+    if (turn < 0) turn += hash_bits;
+    const std::uint64_t moved_up = (mantissa << turn) & hash_modulus;
+    const std::uint64_t wrapped_round = mantissa >> (hash_bits - turn);
+    const auto residue = static_cast<std::int64_t>(moved_up | wrapped_round);
     return valid_hash(number < 0 ? -residue : residue);
 }
 

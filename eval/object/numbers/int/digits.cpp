@@ -36,7 +36,9 @@ Size read_short(std::span<const Digit> digits, int base, Limb* limbs) {
         }
         Limb carry = mpn_mul_1(limbs, limbs, size, scale);
         carry += mpn_add_1(limbs, limbs, size, group);
-        if (carry != 0) limbs[size++] = carry;
+        if (carry == 0) continue;
+        limbs[size] = carry;
+        ++size;
     }
     return size;
 }
@@ -61,7 +63,10 @@ void write_short_decimal(const IntView& view, std::span<Digit> digits) {
     for (Size size = view.size; size > 0; end -= digits_in_group) {
         Limb group = mpn_divrem_1(rest, 0, rest, size, group_scale);
         if (rest[size - 1] == 0) --size;
-        for (Size place = end; group != 0; group /= decimal) digits[--place] = group % decimal;
+        for (Size place = end - 1; group != 0; --place) {
+            digits[place] = group % decimal;
+            group /= decimal;
+        }
     }
 }
 
@@ -141,8 +146,8 @@ private:
 }  // namespace
 
 New<> int_from_digits(Context& cx, std::span<const Digit> digits, int base, bool negative) {
-    if (is_power_of_two(base) || text_bound.admits(room_for_limbs(std::ssize(digits), base)))
-        return read_piece(cx, digits, base, negative);
+    const bool is_one_piece = is_power_of_two(base) || text_bound.admits(room_for_limbs(std::ssize(digits), base));
+    if (is_one_piece) return read_piece(cx, digits, base, negative);
     Halving halving(cx, base);
     TRY(halving.prepare(std::ssize(digits)));
     const Ref<> magnitude = TRY(halving.read(digits, halving.top_level()));

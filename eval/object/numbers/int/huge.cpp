@@ -134,8 +134,8 @@ Status prepare_for_gmp(Context& cx, Size limbs) {
     constexpr std::ptrdiff_t stack_needed = 144 << 10;
     constexpr Size scratch_for_each_limb = 7;
     if (limbs < least_with_deep_stack) return ok;
-    if (static_cast<char*>(__builtin_frame_address(0)) - stack_needed < cx.stack_limit)
-        return RecursionGuard::raise_too_deep(cx, " in arithmetic");
+    const char* const deepest = static_cast<char*>(__builtin_frame_address(0)) - stack_needed;
+    if (deepest < cx.stack_limit) return RecursionGuard::raise_too_deep(cx, " in arithmetic");
     // The GIL is held until GMP has freed its scratch space, so nothing else can take the room that is found here.
     return limbs <= product_bound.without_malloc ? ok : require_room(cx, limbs * scratch_for_each_limb);
 }
