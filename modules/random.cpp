@@ -9,72 +9,125 @@
 namespace skerry::py {
 namespace {
 
+constexpr int word_bits = 32;
+
+// The state is 624 words. They are handed out in turn, each scrambled a little ("tempered"), and when all are used the
+// next 624 are made from them by a linear recurrence (the "twist"). Every constant is Matsumoto and Nishimura's.
 struct Random : Object {
     static constexpr int size = 624;
+    static constexpr std::uint32_t top_bit = 0x80000000;
 
     std::uint32_t next() {
         if (position >= size) twist();
-        std::uint32_t word = words[position++];
+        const std::uint32_t word = words[position];
+        ++position;
+        return tempered(word);
+    }
+
+    static std::uint32_t tempered(std::uint32_t word) {
+        // NOLINTBEGIN(readability-magic-numbers): the shifts and masks that define MT19937
         word ^= word >> 11;
         word ^= (word << 7) & 0x9d2c5680;
         word ^= (word << 15) & 0xefc60000;
         return word ^ (word >> 18);
+        // NOLINTEND(readability-magic-numbers)
     }
+
     void twist() {
+        constexpr int middle_distance = 397;
+        constexpr std::uint32_t matrix_row = 0x9908b0df;
         for (int index = 0; index < size; ++index) {
-            const std::uint32_t mixed = (words[index] & 0x80000000) | (words[(index + 1) % size] & 0x7fffffff);
-            words[index] = words[(index + 397) % size] ^ (mixed >> 1) ^ ((mixed & 1) * 0x9908b0df);
+            const std::uint32_t joined = (words[index] & top_bit) | (words[(index + 1) % size] & ~top_bit);
+            const std::uint32_t twisted = (joined >> 1) ^ ((joined & 1) * matrix_row);
+            words[index] = words[(index + middle_distance) % size] ^ twisted;
         }
         position = 0;
     }
+
+    // Fills the state from a fixed seed, mixes in the key, and then mixes once more.
     void seed(const std::uint32_t* key, Size key_size) {
-        const auto spread = [&](int index) { return words[index - 1] ^ (words[index - 1] >> 30); };
-        words[0] = 19650218;
-        for (int index = 1; index < size; ++index) words[index] = 1812433253 * spread(index) + index;
+        constexpr std::uint32_t fixed_seed = 19650218;
+        constexpr std::uint32_t fill_factor = 1812433253;
+        constexpr std::uint32_t key_factor = 1664525;
+        constexpr std::uint32_t final_factor = 1566083941;
+        words[0] = fixed_seed;
+        for (int index = 1; index < size; ++index) words[index] = fill_factor * spread_before(index) + index;
         int index = 1;
-        const auto store = [&](std::uint32_t word) {
-            words[index] = word;
-            if (++index == size) words[0] = word, index = 1;
-        };
-        for (Size step = 0; step < larger(size, key_size); ++step)
-            store((words[index] ^ (spread(index) * 1664525)) + key[step % key_size] + step % key_size);
-        for (int step = 1; step < size; ++step) store((words[index] ^ (spread(index) * 1566083941)) - index);
-        words[0] = 0x80000000;
+        for (Size step = 0; step < larger(size, key_size); ++step) {
+            const Size place = step % key_size;
+            words[index] = (words[index] ^ (spread_before(index) * key_factor)) + key[place] + place;
+            index = step_round(index);
+        }
+        for (int step = 1; step < size; ++step) {
+            words[index] = (words[index] ^ (spread_before(index) * final_factor)) - index;
+            index = step_round(index);
+        }
+        words[0] = top_bit;  // so that the state is not all zeros
         position = size;
+    }
+
+    // The word before, with its top two bits folded into its lowest.
+    [[nodiscard]] std::uint32_t spread_before(int index) const {
+        return words[index - 1] ^ (words[index - 1] >> (word_bits - 2));
+    }
+
+    // The next index for seeding, which goes round and round with the first word as a copy of the last.
+    int step_round(int index) {
+        if (index + 1 < size) return index + 1;
+        words[0] = words[index];
+        return 1;
     }
 
     std::uint32_t words[size] = {};
     int position = size;
 };
 
-Status seed(Context& cx, Random& self, Value given) {
-    if (given.is_none()) {
-        std::uint32_t key[64];  // getrandom gives up to 256 bytes whole
-        if (getrandom(key, sizeof key, 0) < 0) return raise_os_error(cx, errno);
-        self.seed(key, 64);
-        return ok;
-    }
-    const Ref<> number = is_int(given) ? Ref<>(given) : TRY(make_int(cx, static_cast<Limb>(TRY(hash_of(cx, given)))));
-    const IntView key(number);
-    const Limb zero = 0;
-    self.seed(reinterpret_cast<const std::uint32_t*>(key.size == 0 ? &zero : key.limbs),
-              larger((key.bit_length() + 31) / 32, 1));
+Status seed_from_system(Context& cx, Random& self) {
+    std::uint32_t key[64];  // getrandom gives up to 256 bytes whole
+    if (getrandom(key, sizeof key, 0) < 0) return raise_os_error(cx, errno);
+    self.seed(key, std::ssize(key));
     return ok;
 }
 
-double uniform(Context& /*cx*/, Random& self) {
-    const std::uint64_t high = self.next() >> 5, low = self.next() >> 6;
-    return static_cast<double>(high << 26 | low) * 0x1p-53;
+// The key is the magnitude of an int, or of the hash of anything else.
+Status seed(Context& cx, Random& self, Value given) {
+    if (given.is_none()) return seed_from_system(cx, self);
+    Ref<> number = given;
+    if (!is_int(given)) {
+        const std::int64_t hash = TRY(hash_of(cx, given));
+        number = TRY(make_int(cx, static_cast<Limb>(hash)));
+    }
+    const IntView key(number);
+    const Limb zero = 0;
+    const Limb* const limbs = key.size == 0 ? &zero : key.limbs;
+    const Size key_size = larger((key.bit_length() + word_bits - 1) / word_bits, 1);
+    self.seed(reinterpret_cast<const std::uint32_t*>(limbs), key_size);
+    return ok;
 }
 
+// The 53 bits of a double, from the tops of two words.
+double uniform(Context& /*cx*/, Random& self) {
+    constexpr int high_bits = 27;
+    constexpr int low_bits = 26;
+    constexpr double last_place = 0x1p-53;
+    const std::uint64_t high = self.next() >> (word_bits - high_bits);
+    const std::uint64_t low = self.next() >> (word_bits - low_bits);
+    return static_cast<double>(high << low_bits | low) * last_place;
+}
+
+// The least significant word is drawn first, and the last gives only its top bits.
 New<> random_bits(Context& cx, Random& self, int count) {
     if (count < 0) return raise<ValueError>(cx, "number of bits must be non-negative");
-    if (count <= 32) return Value::small(count == 0 ? 0 : self.next() >> (32 - count));
+    if (count == 0) return Value::small(0);
+    if (count <= word_bits) return Value::small(self.next() >> (word_bits - count));
     const Size limbs = (Size{count} + limb_bits - 1) / limb_bits;
     Ref<BoxedInt> number = TRY(allocate_int(cx, limbs));
     number->limbs()[limbs - 1] = 0;
-    for (auto* word = reinterpret_cast<std::uint32_t*>(number->limbs()); count > 0; count -= 32)
-        *word++ = self.next() >> larger(32 - count, 0);
+    auto* word = reinterpret_cast<std::uint32_t*>(number->limbs());
+    for (int left = count; left > 0; left -= word_bits) {
+        *word = self.next() >> larger(word_bits - left, 0);
+        ++word;
+    }
     return finish_int(cx, std::move(number), limbs, false);
 }
 

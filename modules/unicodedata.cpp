@@ -36,14 +36,15 @@ char32_t as_known(char32_t c) {
 }
 
 New<> fallback_or_error(Context& cx, Value fallback, const char* message) {
-    return fallback.empty() ? raise<ValueError>(cx, message) : New<>(fallback);
+    if (fallback.empty()) return raise<ValueError>(cx, message);
+    return fallback;
 }
 
 std::string_view category(char32_t c) { return uc_general_category_name(uc_general_category(c)); }
 int combining_class(char32_t c) { return uc_combining_class(c); }
 
 std::string_view direction(char32_t c) {
-    // libunistring 1.0 has no names for the classes of the isolates.
+    // libunistring 1.0 has no names for the bidirectional classes of the four isolate controls.
     constexpr char32_t first_isolate = 0x2066;
     constexpr std::string_view isolates[] = {"LRI", "RLI", "FSI", "PDI"};
     if (c - first_isolate < std::size(isolates)) return isolates[c - first_isolate];
@@ -96,8 +97,11 @@ New<> character_name(Context& cx, char32_t c, Value fallback) {
 
 template <Version version>
 New<> look_up(Context& cx, Value given) {
-    const Ref<> encoded =
-        is<Str>(given) ? Ref<>(TRY(make_bytes(cx, TRY(Utf8::of(cx, given.as<Str>())).view()))) : Ref<>(given);
+    Ref<> encoded = given;
+    if (is<Str>(given)) {
+        const Utf8 utf8 = TRY(Utf8::of(cx, given.as<Str>()));
+        encoded = TRY(make_bytes(cx, utf8.view()));
+    }
     const Buffer bytes = TRY(Buffer::of(cx, encoded));
     const std::string_view name = bytes.view();
     if (name.size() > unicode::name_capacity) return raise<KeyError>(cx, "name too long");
@@ -150,8 +154,8 @@ New<Str> normalize(Context& cx, std::string_view form_name, Str& text) {
     for (Size index = 0; index < text.length; ++index) {
         const char32_t c = text[index];
         const bool is_known = as_known<version>(c) == c;
-        if (!is_known || (piece.size() >= piece_length && starts_afresh(c)))
-            TRY(normalize_piece(cx, form, piece, output));
+        const bool ends_piece = !is_known || (piece.size() >= piece_length && starts_afresh(c));
+        if (ends_piece) TRY(normalize_piece(cx, form, piece, output));
         if (is_known) {
             TRY(piece.push(cx, c));
         } else {

@@ -1,5 +1,6 @@
 #include "eval/syntax/decimal.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -8,18 +9,23 @@
 namespace skerry::syntax {
 namespace {
 
-// For a number that from_chars finds out of range: whether it is too large, not too small.
+// What follows the `e`. It is a double, since it may have any number of digits.
+double read_exponent(std::string_view text) {
+    double magnitude = 0;
+    for (const char character : text) {
+        if (unicode::is_ascii_digit(character)) magnitude = magnitude * 10 + (character - '0');
+    }
+    return text.find('-') != std::string_view::npos ? -magnitude : magnitude;
+}
+
+// For a number that from_chars finds out of range: whether it is too large, not too small. Its order of magnitude is
+// then far from zero, so a rough one will do.
 bool is_huge(std::string_view text) {
-    const std::size_t mark = text.find_first_of("eE");
-    const std::string_view digits = text.substr(0, mark);
-    double exponent = 0;
-    for (const char digit : text.substr(digits.size()))
-        exponent = unicode::is_ascii_digit(digit) ? exponent * 10 + (digit - '0') : exponent;
-    const auto point =
-        static_cast<double>(digits.find('.') == std::string_view::npos ? digits.size() : digits.find('.'));
-    return point - static_cast<double>(digits.find_first_not_of("0.")) +
-               (text.find('-') != std::string_view::npos ? -exponent : exponent) >
-           0;
+    const std::string_view digits = text.substr(0, text.find_first_of("eE"));
+    const std::size_t point = std::min(digits.find('.'), digits.size());
+    const std::size_t first_significant = digits.find_first_not_of("0.");
+    const double order = static_cast<double>(point) - static_cast<double>(first_significant);
+    return order + read_exponent(text.substr(digits.size())) > 0;
 }
 
 }  // namespace
@@ -30,7 +36,8 @@ Decimal read_decimal(std::string_view text) {
     if (text.starts_with('-') || error == std::errc::invalid_argument) return {0, 0};
     const std::string_view taken(text.begin(), last);
     if (error == std::errc::result_out_of_range) number = is_huge(taken) ? HUGE_VAL : 0;
-    return {number, std::isnan(number) ? 3 : taken.size()};  // C would also take "nan(...)"
+    if (std::isnan(number)) return {number, std::string_view("nan").size()};  // C would also take "nan(...)"
+    return {number, taken.size()};
 }
 
 }  // namespace skerry::syntax

@@ -60,8 +60,7 @@ std::u32string_view find_name(std::span<const Named> rows, std::string_view name
         return to_ascii_upper(given) == static_cast<char32_t>(known);
     };
     for (const Named& row : rows) {
-        if (name.size() != row.name.size() || !std::equal(name.begin(), name.end(), row.name.begin(), same_letter))
-            continue;
+        if (!std::ranges::equal(name, row.name, same_letter)) continue;
         // The first character may itself be NUL.
         return {row.characters, 1 + std::u32string_view(row.characters + 1).size()};
     }

@@ -9,32 +9,76 @@ constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopq
 constexpr int digit_bits = 6;
 constexpr int unit_bits = 16;
 
-int digit_value(char32_t c) { return c < 0x80 ? static_cast<int>(digits.find(static_cast<char>(c))) : -1; }
+bool is_base64_digit(char32_t c) { return unicode::is_ascii_alphanumeric(c) || c == '+' || c == '/'; }
+char32_t digit_value(char digit) { return static_cast<char32_t>(digits.find(digit)); }
+
+// Whether a character is written as itself.
 bool is_direct(char32_t c) {
-    return (c >= ' ' && c < '~' && c != '+' && c != '\\') || c == '\t' || c == '\n' || c == '\r';
+    if (unicode::is_ascii_printable(c)) return c != '+' && c != '\\' && c != '~';
+    return c == '\t' || c == '\n' || c == '\r';
+}
+
+// Writes units of UTF-16 as base64 digits.
+class DigitWriter {
+public:
+    explicit DigitWriter(StrBuilder& output) : output_(output) {}
+
+    Status write(char32_t unit) {
+        bits_ = bits_ << unit_bits | unit;
+        count_ += unit_bits;
+        while (count_ >= digit_bits) {
+            count_ -= digit_bits;
+            TRY(write_digit(bits_ >> count_));
+        }
+        return ok;
+    }
+    // Fills the last digit with zeros.
+    Status finish() {
+        if (count_ == 0) return ok;
+        return write_digit(bits_ << (digit_bits - count_));
+    }
+
+private:
+    Status write_digit(std::uint32_t bits) { return output_.append(digits[bits % digits.size()]); }
+
+    StrBuilder& output_;
+    std::uint32_t bits_ = 0;
+    int count_ = 0;  // how many of the low bits are not yet written
+};
+
+// Encodes the characters from `index` up to the next direct one, and gives its index.
+Result<Size> encode_shifted(const Str& text, Size index, StrBuilder& output) {
+    TRY(output.append('+'));
+    DigitWriter writer(output);
+    for (; index < text.length && !is_direct(text[index]); ++index) {
+        const char32_t c = text[index];
+        if (c <= unicode::largest_basic) {
+            TRY(writer.write(c));
+        } else {
+            TRY(writer.write(unicode::high_surrogate_of(c)));
+            TRY(writer.write(unicode::low_surrogate_of(c)));
+        }
+    }
+    TRY(writer.finish());
+    const bool needs_ending = index == text.length || text[index] == '-' || is_base64_digit(text[index]);
+    if (needs_ending) TRY(output.append('-'));
+    return index;
 }
 
 New<> encode(Context& cx, Str& text, const char* /*errors*/) {
     StrBuilder output(cx);
     for (Size index = 0; index < text.length;) {
-        if (is_direct(text[index]) || text[index] == '+') {
-            TRY(output.append(text[index]));
-            if (text[index++] == '+') TRY(output.append('-'));
+        const char32_t c = text[index];
+        if (!is_direct(c) && c != '+') {
+            index = TRY(encode_shifted(text, index, output));
             continue;
         }
-        TRY(output.append('+'));
-        std::uint64_t bits = 0;
-        int count = 0;
-        for (; index < text.length && !is_direct(text[index]); ++index) {
-            const char32_t c = text[index];
-            bits = c > 0xffff ? bits << 32 | (0xd7c0 + (c >> 10)) << 16 | (0xdc00 + (c & 0x3ff)) : bits << 16 | c;
-            for (count += c > 0xffff ? 32 : 16; count >= 6; count -= 6)
-                TRY(output.append(digits[bits >> (count - 6) & 63]));
-        }
-        if (count > 0) TRY(output.append(digits[bits << (6 - count) & 63]));
-        if (index == text.length || text[index] == '-' || digit_value(text[index]) >= 0) TRY(output.append('-'));
+        TRY(output.append(c));
+        if (c == '+') TRY(output.append('-'));
+        ++index;
     }
-    return pack(cx, encode_latin1(cx, *TRY(output.finish())), text.length);
+    const Ref<Str> encoded = TRY(output.finish());
+    return pack(cx, encode_latin1(cx, *encoded), text.length);
 }
 
 // What is left over after a run of base64 digits.
@@ -81,7 +125,8 @@ Result<const char*> decode_shifted(std::string_view run, std::string_view ending
     if (left.count >= digit_bits) return "partial character in shift sequence";
     if (left.bits != 0) return "non-zero padding bits in shift sequence";
     if (run.empty()) TRY(text.append('+'));
-    if (left.high_surrogate != 0 && static_cast<unsigned char>(ending[0]) < 0x80) TRY(text.append(left.high_surrogate));
+    const bool ends_in_ascii = static_cast<unsigned char>(ending[0]) <= unicode::largest_ascii;
+    if (left.high_surrogate != 0 && ends_in_ascii) TRY(text.append(left.high_surrogate));
     return nullptr;
 }
 
@@ -115,10 +160,12 @@ New<> decode(Context& cx, const Buffer& buffer, const char* errors, bool final) 
     return pack(cx, text.finish(), position);
 }
 
-const BuiltinModule codecs_module{"_codecs", [](ModuleBuilder& module) {
-                                      module.function("utf_7_encode(str, errors=None, /)", encode);
-                                      module.function("utf_7_decode(data, errors=None, final=False, /)", decode);
-                                  }};
+void define_functions(ModuleBuilder& module) {
+    module.function("utf_7_encode(str, errors=None, /)", encode);
+    module.function("utf_7_decode(data, errors=None, final=False, /)", decode);
+}
+
+const BuiltinModule codecs_module{"_codecs", define_functions};
 
 }  // namespace
 }  // namespace skerry::py

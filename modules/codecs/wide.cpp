@@ -26,16 +26,19 @@ int shift_of_byte(int index, int order) {
 template <int unit>
 Status write_unit(Context& cx, char32_t code, int order, Vector<char>& output) {
     TRY(output.make_room(cx, unit));
-    for (int index = 0; index < unit; ++index)
+    for (int index = 0; index < unit; ++index) {
         output.push_reserved(static_cast<char>(code >> shift_of_byte<unit>(index, order)));
+    }
     return ok;
 }
 
 template <int unit>
 char32_t read_unit(const char* bytes, int order) {
     char32_t code = 0;
-    for (int index = 0; index < unit; ++index)
-        code |= char32_t{static_cast<unsigned char>(bytes[index])} << shift_of_byte<unit>(index, order);
+    for (int index = 0; index < unit; ++index) {
+        const char32_t byte = static_cast<unsigned char>(bytes[index]);
+        code |= byte << shift_of_byte<unit>(index, order);
+    }
     return code;
 }
 
@@ -58,7 +61,8 @@ New<> encode(Context& cx, Str& text, const char* errors, int order) {
     TRY(output.reserve(cx, (text.length + 1) * unit));
     if (order == marked) TRY(write_unit<unit>(cx, byte_order_mark, order, output));
     for (Size position = 0; position < text.length;) {
-        const Size start = position++;
+        const Size start = position;
+        ++position;
         const char32_t c = text[start];
         if (unicode::is_surrogate(c)) {
             const Ref<> replacement = TRY(handler.on_encode(text, start, position, "surrogates not allowed"));
@@ -101,10 +105,10 @@ Reading read_character(std::string_view bytes, int order) {
 template <int unit>
 New<Tuple> decode(Context& cx, const Buffer& input, const char* errors, int order, bool final) {
     Size position = 0;
-    for (const int tried : {little_endian, big_endian}) {
-        if (order != marked || input.size() < unit || read_unit<unit>(input.data(), tried) != byte_order_mark) continue;
-        order = tried;
-        position = unit;
+    if (order == marked && input.size() >= unit) {
+        if (read_unit<unit>(input.data(), little_endian) == byte_order_mark) order = little_endian;
+        if (read_unit<unit>(input.data(), big_endian) == byte_order_mark) order = big_endian;
+        if (order != marked) position = unit;
     }
     CodecErrors handler(cx, encoding_name<unit>(order > 0 ? big_endian : little_endian),
                         errors != nullptr ? errors : "");

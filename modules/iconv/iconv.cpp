@@ -11,7 +11,7 @@
 
 #include "eval/object/codecs/error_handler.hpp"
 #include "eval/syntax/unicode.hpp"
-#include "modules/codecs/charsets.hpp"
+#include "modules/iconv/charsets.hpp"
 
 namespace skerry::py::multibyte {
 namespace {
@@ -41,7 +41,10 @@ Code code_of(std::string_view bytes) {
 Encoded bytes_of(Code code) {
     Encoded bytes;
     bytes.size = (std::bit_width(code | 1) + 7) / 8;
-    for (std::size_t index = bytes.size; index-- > 0; code >>= 8) bytes.units[index] = static_cast<char>(code);
+    for (std::size_t place = bytes.size; place > 0; --place) {
+        bytes.units[place - 1] = static_cast<char>(code);
+        code >>= 8;
+    }
     return bytes;
 }
 
@@ -94,7 +97,8 @@ public:
     }
 
     [[nodiscard]] bool stands_for_itself(char32_t c) const {
-        return c < 0x80 && (charset.layout != Layout::shift_jis_2004 || (c != '\\' && c != '~'));
+        if (charset.layout == Layout::shift_jis_2004 && (c == '\\' || c == '~')) return false;
+        return c <= unicode::largest_ascii;
     }
 
     [[nodiscard]] Decoded decode(std::string_view bytes) const {
@@ -116,12 +120,15 @@ public:
     }
 
     [[nodiscard]] Encoded encode(char32_t c) const {
-        if (const Rule* const rule = rule_for_character(charset, c))
-            return rule->kind == Rule::no_character ? Encoded{} : bytes_of(rule->code + (c - rule->character));
+        if (const Rule* const rule = rule_for_character(charset, c)) {
+            if (rule->kind == Rule::no_character) return {};
+            return bytes_of(rule->code + (c - rule->character));
+        }
         const Encoded found = find_in_library(c);
-        if (found.size == 0)
-            return charset.layout == Layout::euc_kr && unicode::is_hangul_syllable(c) ? bytes_of(spell_syllable(c))
-                                                                                      : found;
+        if (found.size == 0) {
+            const bool can_be_spelled = charset.layout == Layout::euc_kr && unicode::is_hangul_syllable(c);
+            return can_be_spelled ? bytes_of(spell_syllable(c)) : found;
+        }
         const Code code = code_of(found.view());
         const bool is_lone_lead = found.size == 1 && character_size(charset.layout, found.view()) > 1;
         if (is_lone_lead || rule_for_code(charset, code) != nullptr) return {};
@@ -164,14 +171,16 @@ struct OpenTables {
 Result<const Table*> open_table(Context& cx, std::string_view name) {
     const Charset* const charset = find_charset(name);
     if (charset == nullptr) return raise<LookupError>(cx, "the encoding {} is not supported", name);
-    Table& table = cx.interpreter.state<OpenTables>().tables.try_emplace(charset, *charset).first->second;
+    auto& tables = cx.interpreter.state<OpenTables>().tables;
+    Table& table = tables.try_emplace(charset, *charset).first->second;
     TRY(table.open(cx));
     return &table;
 }
 
 // Encodes the character or the pair at `position`, and steps over it.
 Encoded encode_next(const Table& table, const Str& text, Size& position) {
-    const char32_t c = text[position++];
+    const char32_t c = text[position];
+    ++position;
     if (table.stands_for_itself(c)) return bytes_of(c);
     if (position == text.length || !table.starts_pair(c)) return table.encode(c);
     const Encoded pair = table.encode_pair(c, text[position]);

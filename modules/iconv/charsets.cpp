@@ -1,6 +1,6 @@
 // The rules are the differences between glibc 2.36 and Python 3.11. tests/process/codecs_in_full.py compares every
 // code.
-#include "modules/codecs/charsets.hpp"
+#include "modules/iconv/charsets.hpp"
 
 #include <algorithm>
 
@@ -94,6 +94,22 @@ const Rule* find_rule(const Charset& charset, Test applies) {
     return nullptr;
 }
 
+constexpr std::uint8_t euc_third_set = 0x8f;
+constexpr std::string_view euc_filler = "\xa4\xd4";  // starts a syllable that is spelled out
+
+// The lead bytes of Shift JIS lie on both sides of its katakana, which take one byte.
+constexpr std::uint8_t last_lead_of_1997 = 0xea;
+constexpr std::uint8_t last_extended_lead = 0xfc;
+
+std::size_t shift_jis_size(std::uint8_t byte, std::uint8_t last_lead) {
+    constexpr std::uint8_t first_lead = 0x81;
+    constexpr std::uint8_t last_before_katakana = 0x9f;
+    constexpr std::uint8_t first_after_katakana = 0xe0;
+    const bool is_lead = unicode::is_between(byte, first_lead, last_before_katakana) ||
+                         unicode::is_between(byte, first_after_katakana, last_lead);
+    return is_lead ? 2 : 1;
+}
+
 // Shift JIS has 188 second bytes, from 0x40 on but without 0x7f. These count its codes without the gaps.
 constexpr Code cells_in_row = 188;
 constexpr Code first_cell = 0x40;
@@ -114,7 +130,6 @@ constexpr char32_t filler = U'\u3164';
 constexpr std::u32string_view initials = U"ㄱㄲㄴㄷㄸㄹㅁㅂㅃㅅㅆㅇㅈㅉㅊㅋㅌㅍㅎ";
 constexpr std::u32string_view vowels = U"ㅏㅐㅑㅒㅓㅔㅕㅖㅗㅘㅙㅚㅛㅜㅝㅞㅟㅠㅡㅢㅣ";
 constexpr std::u32string_view finals = U"\u3164ㄱㄲㄳㄴㄵㄶㄷㄹㄺㄻㄼㄽㄾㄿㅀㅁㅂㅄㅅㅆㅇㅈㅊㅋㅌㅍㅎ";
-constexpr char32_t first_syllable = U'가';
 constexpr Code letter_to_code = 0xa4a1 - U'ㄱ';
 constexpr int letter_bits = 16;
 
@@ -127,14 +142,13 @@ const Charset* find_charset(std::string_view name) {
 
 std::size_t character_size(Layout layout, std::string_view bytes) {
     const auto lead = static_cast<unsigned char>(bytes[0]);
-    const auto is_in = [lead](int first, int last) { return lead >= first && lead <= last; };
-    if (lead < 0x80) return 1;
+    if (lead <= unicode::largest_ascii) return 1;
     switch (layout) {
-        case Layout::shift_jis: return is_in(0x81, 0x9f) || is_in(0xe0, 0xea) ? 2 : 1;
+        case Layout::shift_jis: return shift_jis_size(lead, last_lead_of_1997);
         case Layout::shift_jis_2004:
-        case Layout::cp932: return is_in(0x81, 0x9f) || is_in(0xe0, 0xfc) ? 2 : 1;
-        case Layout::euc_jp: return lead == 0x8f ? 3 : 2;
-        case Layout::euc_kr: return bytes.starts_with("\xa4\xd4") ? 8 : 2;
+        case Layout::cp932: return shift_jis_size(lead, last_extended_lead);
+        case Layout::euc_jp: return lead == euc_third_set ? 3 : 2;
+        case Layout::euc_kr: return bytes.starts_with(euc_filler) ? sizeof(Code) : 2;
         case Layout::gb18030: return bytes.size() > 1 && unicode::is_ascii_digit(bytes[1]) ? 4 : 2;
         case Layout::two_bytes: break;
     }
@@ -162,14 +176,15 @@ Code prefer_nec_code(Code code) {
     };
     constexpr Copy copies[] = {{0xfa40, 0xfa49, 0xeeef}, {0xfa55, 0xfa57, 0xeefa}, {0xfa5c, 0xfc4b, 0xed40}};
     for (const Copy& copy : copies) {
-        if (code >= copy.first && code <= copy.last)
-            return code_at(ordinal_of(code) - ordinal_of(copy.first) + ordinal_of(copy.first_of_nec));
+        if (code < copy.first || code > copy.last) continue;
+        const Code offset = ordinal_of(code) - ordinal_of(copy.first);
+        return code_at(ordinal_of(copy.first_of_nec) + offset);
     }
     return code;
 }
 
 Code spell_syllable(char32_t syllable) {
-    const std::size_t index = syllable - first_syllable;
+    const std::size_t index = syllable - unicode::first_hangul_syllable;
     const std::size_t open_syllable = index / finals.size();
     const char32_t letters[] = {filler, initials[open_syllable / vowels.size()], vowels[open_syllable % vowels.size()],
                                 finals[index % finals.size()]};
@@ -188,7 +203,7 @@ char32_t read_spelled_syllable(Code code) {
         index = index * letters.size() + place;
         shift -= letter_bits;
     }
-    return first_syllable + index;
+    return unicode::first_hangul_syllable + index;
 }
 
 }  // namespace skerry::py::multibyte
