@@ -1,3 +1,4 @@
+// The bytes type, and the conversions to and from bytes that bytearray and memoryview use too.
 #include "eval/object/bytes/bytes_methods.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "interp/memory/shared_buffer.hpp"
@@ -7,13 +8,15 @@ namespace {
 
 struct BytesIterator;
 
+// Long contents lie apart, in a SharedBuffer, so that they can cross to another interpreter without a copy.
 SKERRY_INLINE New<Bytes> allocate_as(Context& cx, Type& type, Size size) {
-    if (size > INT64_MAX - 64) return raise<OverflowError>(cx, "byte string is too large");
+    constexpr Size longest = INT64_MAX - 64;  // leaves room for the struct
+    if (size > longest) return raise<OverflowError>(cx, "byte string is too large");
     const bool apart = size >= static_cast<Size>(interp::SharedBuffer::worthwhile_size);
     Ref<Bytes> bytes = TRY(make_sized<Bytes>(cx, type, apart ? 0 : size + 1));
     bytes->size = size;
     bytes->cached_hash = -1;
-    bytes->shared = false;
+    bytes->shared = false;  // until there is a buffer for the destructor to release
     bytes->data = apart ? TRY(allocate_shared(cx, size + 1)) : reinterpret_cast<char*>(bytes.get() + 1);
     bytes->shared = apart;
     bytes->data[size] = '\0';
@@ -29,46 +32,88 @@ SKERRY_INLINE New<Bytes> copy_as(Context& cx, Type& type, std::string_view conte
 // Empty if there is no `__bytes__`.
 New<Bytes> apply_hook(Context& cx, Value source) {
     const Ref<> hook = TRY(find_special(cx, source, "__bytes__"_name));
-    Ref<> bytes = hook.empty() ? hook : TRY(call(cx, hook));
-    if (!bytes.empty() && !is<Bytes>(bytes))
-        return raise<TypeError>(cx, "__bytes__ returned non-bytes (type {})", type_name(bytes));
+    if (hook.empty()) return Ref<Bytes>();
+    Ref<> bytes = TRY(call(cx, hook));
+    if (!is<Bytes>(bytes)) return raise<TypeError>(cx, "__bytes__ returned non-bytes (type {})", type_name(bytes));
     return Ref<Bytes>::from(std::move(bytes));
 }
 
-const BuiltinType<Bytes> bytes_type{
-    "bytes", [](TypeBuilder& type) {
-        BytesKind<Bytes>::define(type);
-        type.flags(Type::variable_size);
-        type.constructor("(source=<absent>, encoding=<absent>, errors=<absent>)",
-                         [](Context& cx, Type& kind, Value source, const char* encoding, const char* errors) -> New<> {
-                             Ref<Bytes> made = source.empty() || encoding != nullptr || errors != nullptr
-                                                   ? Ref<Bytes>()
-                                                   : TRY(apply_hook(cx, source));
-                             if (made.empty()) made = TRY(bytes_from_arguments(cx, "bytes", source, encoding, errors));
-                             return &kind == &type_for<Bytes> ? New<Bytes>(made) : copy_as(cx, kind, made->view());
-                         });
-        type.slots.repr =
-            type.slots.str = [](Context& cx, Value self) { return repr_of_bytes(cx, self.as<Bytes>().view()); };
-        type.slots.iterate = [](Context& cx, Value self) {
-            return make_index_iterator(cx, type_for<BytesIterator>, self);
-        };
-        type.slots.hash = [](Context&, Value self) -> Result<std::int64_t> {
-            const auto& bytes = self.as<Bytes>();
-            if (bytes.cached_hash == -1) bytes.cached_hash = hash_bytes(bytes.data, bytes.size);
-            return bytes.cached_hash;
-        };
-        type.slots.get_buffer = [](Context&, Value self, BufferInfo& info) {
-            info = {self.as<Bytes>().data, self.as<Bytes>().size};
-            return ok;
-        };
-        type.method("__bytes__()",
-                    [](Context& cx, Bytes& self) { return BytesKind<Bytes>::part(cx, self, 0, self.size); });
-        type.method("__getnewargs__()", [](Context& cx, Bytes& self) { return pack(cx, make_bytes(cx, self.view())); });
-        type.method("__sizeof__()", [](Context&, Bytes& self) { return sizeof(Bytes) + self.size; });
-    }};
+New<> create(Context& cx, Type& type, Value source, const char* encoding, const char* errors) {
+    Ref<Bytes> made;
+    if (!source.empty() && encoding == nullptr && errors == nullptr) made = TRY(apply_hook(cx, source));
+    if (made.empty()) made = TRY(bytes_from_arguments(cx, "bytes", source, encoding, errors));
+    if (&type == &type_for<Bytes>) return made;
+    return copy_as(cx, type, made->view());
+}
 
-const BuiltinType<BytesIterator, IndexIterator> iterator_type{
-    "bytes_iterator", [](TypeBuilder& type) { define_index_iterator(type, BytesKind<Bytes>::next_byte); }};
+Result<std::int64_t> hash(Context& /*cx*/, Bytes& self) {
+    if (self.cached_hash == -1) self.cached_hash = hash_bytes(self.data, self.size);
+    return self.cached_hash;
+}
+
+Status export_buffer(Context& /*cx*/, Bytes& self, BufferInfo& info) {
+    info = {self.data, self.size};
+    return ok;
+}
+
+void define_bytes(TypeBuilder& type) {
+    BytesKind<Bytes>::define(type);
+    type.flags(Type::variable_size);
+    type.constructor("(source=<absent>, encoding=<absent>, errors=<absent>)", create);
+    type.slots.repr = [](Context& cx, Value self) { return repr_of_bytes(cx, self.as<Bytes>().view()); };
+    type.slots.str = type.slots.repr;
+    type.slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<BytesIterator>, self); };
+    type.slots.hash = slot<hash>;
+    type.slots.get_buffer = slot<export_buffer>;
+    type.method("__bytes__()", [](Context& cx, Bytes& self) { return BytesKind<Bytes>::part(cx, self, 0, self.size); });
+    type.method("__getnewargs__()", [](Context& cx, Bytes& self) { return pack(cx, make_bytes(cx, self.view())); });
+    type.method("__sizeof__()", [](Context&, Bytes& self) { return sizeof(Bytes) + self.size; });
+}
+
+void define_iterator(TypeBuilder& type) { define_index_iterator(type, BytesKind<Bytes>::next_byte); }
+
+const BuiltinType<Bytes> bytes_type{"bytes", define_bytes};
+const BuiltinType<BytesIterator, IndexIterator> iterator_type{"bytes_iterator", define_iterator};
+
+// What follows the backslash, if a literal in these quotes has a short escape for the byte. Otherwise zero.
+char short_escape_for(char byte, char quote) {
+    switch (byte) {
+        case '\n': return 'n';
+        case '\r': return 'r';
+        case '\t': return 't';
+        case '\\': return '\\';
+        default: return byte == quote ? quote : '\0';
+    }
+}
+
+Status append_as_in_literal(StrBuilder& text, char byte, char quote) {
+    const char escape = short_escape_for(byte, quote);
+    if (escape != '\0') {
+        TRY(text.append('\\'));
+        return text.append(escape);
+    }
+    const char32_t shown = unsigned_byte(byte);
+    const bool is_printable = shown >= ' ' && shown <= '~';
+    return is_printable ? text.append(shown) : text.append_escape(shown);
+}
+
+Result<char32_t> read_hex_separator(Context& cx, Value separator) {
+    constexpr char32_t first_past_ascii = 0x80;
+    const Size length = TRY(length_of(cx, separator));
+    if (length != 1) return raise<ValueError>(cx, "sep must be length 1.");
+    if (!is<Str>(separator) && !is<Bytes>(separator)) return raise<TypeError>(cx, "sep must be str or bytes.");
+    const char32_t character =
+        is<Str>(separator) ? separator.as<Str>()[0] : unsigned_byte(separator.as<Bytes>().data[0]);
+    if (character >= first_past_ascii) return raise<ValueError>(cx, "sep must be ASCII.");
+    return character;
+}
+
+// Groups of a positive size are counted from the end, and those of a negative size from the start.
+bool starts_later_group(Size index, Size size, int group) {
+    if (index == 0 || group == 0) return false;
+    const Size distance = group > 0 ? size - index : index;
+    return distance % group == 0;
+}
 
 }  // namespace
 
@@ -96,27 +141,37 @@ New<Bytes> share_bytes(Context& cx, interp::SharedBuffer& buffer, Size size) {
 
 Result<char> to_byte(Context& cx, Value value, const char* complaint) {
     const Size number = TRY(to_clamped_size(cx, value));
-    if (number < 0 || number > 0xff) return raise<ValueError>(cx, complaint);
+    if (number < 0 || number >= byte_values) return raise<ValueError>(cx, complaint);
     return static_cast<char>(number);
 }
 
 New<Bytes> collect_bytes(Context& cx, Value source, const char* callee) {
     if (is_exactly<Bytes>(source)) return source.as<Bytes>();
-    if (is_exactly<MemoryView>(source)) return Ref<Bytes>::from(TRY(call_method(cx, source, "tobytes"_name)));
-    if (has_buffer(source)) return make_bytes(cx, TRY(Buffer::of(cx, source)).view());
+    if (is_exactly<MemoryView>(source)) {  // which need not be contiguous
+        Ref<> contents = TRY(call_method(cx, source, "tobytes"_name));
+        return Ref<Bytes>::from(std::move(contents));
+    }
+    if (has_buffer(source)) {
+        const Buffer contents = TRY(Buffer::of(cx, source));
+        return make_bytes(cx, contents.view());
+    }
     if (is<Str>(source) || !is_iterable(source))
         return raise<TypeError>(cx, "cannot convert '{}' object to {}", type_name(source), callee);
     const char* complaint =
         std::string_view(callee) == "bytes" ? "bytes must be in range(0, 256)" : "byte must be in range(0, 256)";
     Vector<char> bytes;
-    TRY(for_each(cx, source,
-                 [&](const Ref<>& item) -> Status { return bytes.push(cx, TRY(to_byte(cx, item, complaint))); }));
+    TRY(for_each(cx, source, [&](const Ref<>& item) -> Status {
+        const char byte = TRY(to_byte(cx, item, complaint));
+        return bytes.push(cx, byte);
+    }));
     return make_bytes(cx, {bytes.begin(), bytes.end()});
 }
 
 New<Bytes> to_bytes(Context& cx, Value source) {
-    Ref<Bytes> converted = is_exactly<Bytes>(source) ? Ref<Bytes>() : TRY(apply_hook(cx, source));
-    return converted.empty() ? collect_bytes(cx, source, "bytes") : New<Bytes>(converted);
+    if (is_exactly<Bytes>(source)) return source.as<Bytes>();
+    Ref<Bytes> converted = TRY(apply_hook(cx, source));
+    if (!converted.empty()) return converted;
+    return collect_bytes(cx, source, "bytes");
 }
 
 New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, const char* encoding,
@@ -139,64 +194,69 @@ New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, c
 }
 
 New<Str> repr_of_bytes(Context& cx, std::string_view bytes) {
-    const char quote =
-        bytes.find('\'') != std::string_view::npos && bytes.find('"') == std::string_view::npos ? '"' : '\'';
+    const bool has_single_quote = bytes.find('\'') != std::string_view::npos;
+    const bool wants_double_quotes = has_single_quote && bytes.find('"') == std::string_view::npos;
+    const char quote = wants_double_quotes ? '"' : '\'';
     StrBuilder text(cx);
     TRY(text.append('b'));
     TRY(text.append(quote));
-    for (const char byte : bytes) {
-        const bool escaped = byte == quote || byte == '\\' || byte == '\n' || byte == '\r' || byte == '\t';
-        if (escaped) TRY(text.append('\\'));
-        const char32_t shown = byte == '\n' ? 'n' : byte == '\r' ? 'r' : byte == '\t' ? 't' : byte & 0xff;
-        TRY(shown - ' ' < 95 ? text.append(shown) : text.append_escape(shown));
-    }
+    for (const char byte : bytes) TRY(append_as_in_literal(text, byte, quote));
     TRY(text.append(quote));
     return text.finish();
 }
 
 New<Str> bytes_to_hex(Context& cx, std::string_view bytes, Value separator, int group) {
-    char32_t between = 0;
-    if (!separator.empty()) {
-        if (TRY(length_of(cx, separator)) != 1) return raise<ValueError>(cx, "sep must be length 1.");
-        if (!is<Str>(separator) && !is<Bytes>(separator)) return raise<TypeError>(cx, "sep must be str or bytes.");
-        between = is<Str>(separator) ? separator.as<Str>()[0] : separator.as<Bytes>().data[0] & 0xff;
-        if (between >= 0x80) return raise<ValueError>(cx, "sep must be ASCII.");
-    }
+    constexpr std::string_view digits = "0123456789abcdef";
+    const bool is_separated = !separator.empty();
+    const char32_t between = is_separated ? TRY(read_hex_separator(cx, separator)) : 0;
+    const auto size = static_cast<Size>(bytes.size());
     StrBuilder text(cx);
-    for (Size index = 0, size = static_cast<Size>(bytes.size()); index < size; ++index) {
-        if (index > 0 && !separator.empty() && group != 0 && (group > 0 ? size - index : index) % group == 0)
-            TRY(text.append(between));
-        for (const int shift : {4, 0}) TRY(text.append("0123456789abcdef"[bytes[index] >> shift & 15]));
+    for (Size index = 0; index < size; ++index) {
+        if (is_separated && starts_later_group(index, size, group)) TRY(text.append(between));
+        const std::uint8_t byte = unsigned_byte(bytes[index]);
+        TRY(text.append(digits[byte / digits.size()]));
+        TRY(text.append(digits[byte % digits.size()]));
     }
     return text.finish();
 }
 
 New<Bytes> bytes_from_hex(Context& cx, const Str& text) {
+    const auto raise_bad_digit = [&](Size index) {
+        return raise<ValueError>(cx, "non-hexadecimal number found in fromhex() arg at position {}", index);
+    };
     Ref<Bytes> bytes = TRY(allocate_bytes(cx, text.length / 2));
     Size size = 0;
     for (Size index = 0; index < text.length; ++index) {
         if (unicode::is_ascii_space(text[index])) continue;
         const int high = unicode::hex_digit_value(text[index]);
-        const int low = high < 0 ? -1 : unicode::hex_digit_value(text[++index]);
-        if (low < 0)
-            return raise<ValueError>(cx, "non-hexadecimal number found in fromhex() arg at position {}", index);
-        bytes->data[size++] = static_cast<char>(high << 4 | low);
+        if (high < 0) return raise_bad_digit(index);
+        ++index;  // perhaps to the zero that follows a str, which is no digit
+        const int low = unicode::hex_digit_value(text[index]);
+        if (low < 0) return raise_bad_digit(index);
+        bytes->data[size] = static_cast<char>(high << 4 | low);
+        ++size;
     }
     return truncate_bytes(cx, std::move(bytes), size);
 }
 
 New<> compare_bytes(Context& cx, Value self, Value other, CompareOp op) {
-    if (is<Bytes>(self) && is<Bytes>(other))
-        return Value::boolean(holds(op, self.as<Bytes>().view().compare(other.as<Bytes>().view()), 0));
-    if (is<Bytes>(self) || !has_buffer(other) || is_exactly<MemoryView>(other)) return not_implemented;
-    return Value::boolean(holds(op, self.as<ByteArray>().view().compare(TRY(Buffer::of(cx, other)).view()), 0));
+    if (is<Bytes>(self)) {
+        if (!is<Bytes>(other)) return not_implemented;
+        const int order = self.as<Bytes>().view().compare(other.as<Bytes>().view());
+        return Value::boolean(holds(op, order, 0));
+    }
+    if (!has_buffer(other) || is_exactly<MemoryView>(other)) return not_implemented;
+    const Buffer right = TRY(Buffer::of(cx, other));
+    const int order = self.as<ByteArray>().view().compare(right.view());
+    return Value::boolean(holds(op, order, 0));
 }
 
 New<Bytes> make_byte_translation(Context& cx, const Buffer& from, const Buffer& to) {
     if (from.size() != to.size()) return raise<ValueError>(cx, "maketrans arguments must have same length");
-    Ref<Bytes> table = TRY(allocate_bytes(cx, 256));
-    for (int index = 0; index < 256; ++index) table->data[index] = static_cast<char>(index);
-    for (Size index = 0; index < from.size(); ++index) table->data[from.data()[index] & 0xff] = to.data()[index];
+    Ref<Bytes> table = TRY(allocate_bytes(cx, byte_values));
+    for (Size index = 0; index < byte_values; ++index) table->data[index] = static_cast<char>(index);
+    for (Size index = 0; index < from.size(); ++index)
+        table->data[unsigned_byte(from.data()[index])] = to.data()[index];
     return table;
 }
 

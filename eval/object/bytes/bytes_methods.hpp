@@ -10,6 +10,12 @@
 
 namespace skerry::py {
 
+// How many values a byte can have, and so the size of a table for `translate`.
+constexpr Size byte_values = 256;
+
+// A byte as Python sees it, whether or not `char` is signed.
+SKERRY_INLINE std::uint8_t unsigned_byte(char byte) { return static_cast<std::uint8_t>(byte); }
+
 Result<char> to_byte(Context& cx, Value value, const char* complaint = "byte must be in range(0, 256)");
 // The arguments of bytes() or bytearray().
 New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, const char* encoding,
@@ -21,6 +27,10 @@ New<Bytes> bytes_from_hex(Context& cx, const Str& text);
 New<> compare_bytes(Context& cx, Value self, Value other, CompareOp op);
 New<Bytes> make_byte_translation(Context& cx, const Buffer& from, const Buffer& to);
 
+enum class CaseChange : std::uint8_t { lower, upper, swap, capitalize, title };
+
+// The methods of `Struct`, which is Bytes or ByteArray. Those that str has too are in text::Methods, and the first
+// members here are what that asks of a kind of text.
 template <class Struct>
 struct BytesKind {
     using Self = Struct;
@@ -42,7 +52,8 @@ struct BytesKind {
         if (!has_index(value))
             return raise<TypeError>(cx, "argument should be integer or bytes-like object, not '{}'", type_name(value));
         const char byte = TRY(to_byte(cx, value));
-        return Buffer::of(cx, TRY(make_bytes(cx, {&byte, 1})));
+        const Ref<Bytes> single = TRY(make_bytes(cx, {&byte, 1}));
+        return Buffer::of(cx, single);
     }
     static Size size_of(const Buffer& buffer) { return buffer.size(); }
     static auto with_run(const Self& self, auto action) { return action(text::run_of(self.view())); }
@@ -67,31 +78,35 @@ struct BytesKind {
         return made;
     }
     static Result<char32_t> fill_character(Context& cx, Value fill) {
-        if ((is<Bytes>(fill) || is<ByteArray>(fill)) && TRY(Buffer::of(cx, fill)).size() == 1)
-            return static_cast<char32_t>(*TRY(Buffer::of(cx, fill)).data() & 0xff);
+        if (is<Bytes>(fill) || is<ByteArray>(fill)) {
+            const Buffer given = TRY(Buffer::of(cx, fill));
+            if (given.size() == 1) return static_cast<char32_t>(unsigned_byte(*given.data()));
+        }
         return raise<TypeError>(cx, "argument 2 must be a byte string of length 1, not {}", type_name(fill));
     }
     static bool is_space(char32_t c) { return unicode::is_ascii_space(c); }
     static bool is_line_break(char32_t c) { return c == '\n' || c == '\r'; }
     static char case_of(char32_t c) {
-        return unicode::is_ascii_lower(c) ? 'l' : unicode::is_ascii_upper(c) ? 'u' : '\0';
+        if (unicode::is_ascii_lower(c)) return 'l';
+        return unicode::is_ascii_upper(c) ? 'u' : '\0';
     }
 
     static New<> subscript(Context& cx, Self& self, Value key) {
         constexpr bool is_bytes = std::is_same_v<Self, Bytes>;
         if (has_index(key)) {
-            const Size index = TRY(to_subscript(cx, key));
-            return Value::small(
-                self.data[TRY(fit_index(cx, index, self.size, is_bytes ? "index" : "bytearray index"))] & 0xff);
+            const Size given = TRY(to_subscript(cx, key));
+            const Size index = TRY(fit_index(cx, given, self.size, is_bytes ? "index" : "bytearray index"));
+            return Value::small(unsigned_byte(self.data[index]));
         }
-        if (!is_exactly<Slice>(key))
+        if (!is_exactly<Slice>(key)) {
             return raise<TypeError>(cx, "{} indices must be integers or slices, not {}",
                                     is_bytes ? "byte" : "bytearray", type_name(key));
+        }
         SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
         const Size count = bounds.fit(self.size);
         if (bounds.step == 1) return part(cx, self, bounds.start, bounds.start + count);
         Ref<Self> made = TRY(allocate(cx, count));
-        for (Size index = 0; index < count; ++index) made->data[index] = self.data[bounds.start + index * bounds.step];
+        for (Size index = 0; index < count; ++index) made->data[index] = self.data[bounds.at(index)];
         return made;
     }
 
@@ -106,34 +121,46 @@ struct BytesKind {
 
     static New<> repeat(Context& cx, Self& self, Size times) {
         if (times == 1) return part(cx, self, 0, self.size);
-        Ref<Self> made = TRY(allocate(cx, TRY(repeated_size(cx, self.size, times))));
+        const Size size = TRY(repeated_size(cx, self.size, times));
+        Ref<Self> made = TRY(allocate(cx, size));
         text::fill_repeated(made->data, made->size, self.data, self.size);
         return made;
     }
 
+    static Result<Size> joined_size(Context& cx, Size separator_size, const Tuple& pieces) {
+        Size total = 0;
+        for (Size index = 0; index < pieces.size; ++index) {
+            const Value piece = pieces[index];
+            if (!has_buffer(piece)) {
+                return raise<TypeError>(cx, "sequence item {}: expected a bytes-like object, {} found", index,
+                                        type_name(piece));
+            }
+            const Buffer contents = TRY(Buffer::of(cx, piece));
+            if (index > 0) total += separator_size;
+            total += contents.size();
+        }
+        return total;
+    }
+
     static New<> join(Context& cx, Self& self, Value iterable) {
         if (!is_iterable(iterable)) return raise<TypeError>(cx, "can only join an iterable");
-        const Buffer separator = TRY(Buffer::of(cx, self));
+        const Buffer separator = TRY(Buffer::of(cx, self));  // so that the iterable cannot resize it
         const Ref<Tuple> pieces = TRY(to_tuple(cx, iterable));
         if (pieces->size == 1 && is_exactly<Bytes>((*pieces)[0]) && is<Bytes>(self)) return (*pieces)[0];
-        Size total = 0;
-        for (Size index = 0; index < pieces->size; ++index) {
-            if (!has_buffer((*pieces)[index]))
-                return raise<TypeError>(cx, "sequence item {}: expected a bytes-like object, {} found", index,
-                                        type_name((*pieces)[index]));
-            total += TRY(Buffer::of(cx, (*pieces)[index])).size() + (index > 0 ? self.size : 0);
-        }
+        const Size total = TRY(joined_size(cx, self.size, *pieces));
         Ref<Self> made = TRY(allocate(cx, total));
         char* target = made->data;
         for (Size index = 0; index < pieces->size; ++index) {
             if (index > 0) target += self.view().copy(target, total);
-            target += TRY(Buffer::of(cx, (*pieces)[index])).view().copy(target, total);
+            const Buffer piece = TRY(Buffer::of(cx, (*pieces)[index]));
+            target += piece.view().copy(target, total);
         }
         return made;
     }
 
     static New<> replace(Context& cx, Self& self, const Buffer& old_part, const Buffer& new_part, Size most) {
-        const text::ByteRun whole = text::run_of(self.view()), from = text::run_of(old_part.view());
+        const text::ByteRun whole = text::run_of(self.view());
+        const text::ByteRun from = text::run_of(old_part.view());
         const Size times = text::count(whole, from, most < 0 ? INT64_MAX : most);
         if (times == 0) return part(cx, self, 0, self.size);
         const Size size = text::replaced_size(whole.size, from.size, new_part.size(), times);
@@ -145,29 +172,65 @@ struct BytesKind {
 
     static New<> translate(Context& cx, Self& self, Value table, const Buffer& deleted) {
         const Buffer mapping = table.is_none() ? Buffer() : TRY(Buffer::of(cx, table));
-        if (!table.is_none() && mapping.size() != 256)
+        if (!table.is_none() && mapping.size() != byte_values)
             return raise<ValueError>(cx, "translation table must be 256 characters long");
         Vector<std::uint8_t> kept;
         TRY(kept.reserve(cx, self.size));
         for (const char byte : self.view()) {
-            if (deleted.view().find(byte) == std::string_view::npos)
-                kept.push_reserved(table.is_none() ? byte : mapping.data()[byte & 0xff]);
+            const bool is_deleted = deleted.view().find(byte) != std::string_view::npos;
+            if (is_deleted) continue;
+            kept.push_reserved(table.is_none() ? byte : mapping.data()[unsigned_byte(byte)]);
         }
         return from(cx, {kept.data(), kept.size()});
     }
 
-    // By the first letter of the method's name.
-    template <char method>
+    template <CaseChange change>
+    SKERRY_INLINE static bool becomes_upper(const char* bytes, Size index) {
+        switch (change) {
+            case CaseChange::lower: return false;
+            case CaseChange::upper: return true;
+            case CaseChange::swap: return unicode::is_ascii_lower(unsigned_byte(bytes[index]));
+            case CaseChange::capitalize: return index == 0;
+            case CaseChange::title: return index == 0 || !unicode::is_ascii_letter(unsigned_byte(bytes[index - 1]));
+        }
+        return false;
+    }
+
+    template <CaseChange change>
     static New<> change_case(Context& cx, Self& self) {
         Ref<Self> made = TRY(allocate(cx, self.size));
         for (Size index = 0; index < self.size; ++index) {
-            const char32_t c = self.data[index] & 0xff;
-            const bool up = method == 'u' || (method == 's' && unicode::is_ascii_lower(c)) ||
-                            ((method == 'c' || method == 't') && index == 0) ||
-                            (method == 't' && !unicode::is_ascii_letter(self.data[index - 1] & 0xff));
+            const char32_t c = unsigned_byte(self.data[index]);
+            const bool up = becomes_upper<change>(self.data, index);
             made->data[index] = static_cast<char>(up ? unicode::to_ascii_upper(c) : unicode::to_ascii_lower(c));
         }
         return made;
+    }
+
+    static Result<bool> contains(Context& cx, Self& self, Value item) {
+        const Buffer wanted = TRY(has_index(item) ? needle(cx, item) : operand(cx, item));
+        return text::find(text::run_of(self.view()), text::run_of(wanted.view())) >= 0;
+    }
+
+    static New<> percent_format(Context& cx, Value left, Value right) {
+        if (!is<Self>(left)) return not_implemented;
+        const auto formatted = TRY(percent_format_bytes(cx, left.as<Self>().view(), right));
+        return from(cx, text::run_of(formatted->view()));
+    }
+
+    static New<Str> decode(Context& cx, Value self, const char* encoding, const char* errors) {
+        const Buffer contents = TRY(Buffer::of(cx, self));
+        return decode_bytes(cx, contents.view(), encoding, errors);
+    }
+
+    static New<Str> to_hex(Context& cx, Value self, Value separator, int group) {
+        const Buffer contents = TRY(Buffer::of(cx, self));
+        return bytes_to_hex(cx, contents.view(), separator, group);
+    }
+
+    static New<> from_hex(Context& cx, Type& type, Str& digits) {
+        const Ref<Bytes> bytes = TRY(bytes_from_hex(cx, digits));
+        return call(cx, type, bytes);
     }
 
     static void define(TypeBuilder& type) {
@@ -179,43 +242,31 @@ struct BytesKind {
         slots.repeat = slot<repeat>;
         slots.compare = compare_bytes;
         slots.length = [](Context&, Value self) -> Result<Size> { return self.as<Self>().size; };
-        slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> {
-            const Buffer wanted = TRY(has_index(item) ? needle(cx, item) : operand(cx, item));
-            return text::find(text::run_of(self.as<Self>().view()), text::run_of(wanted.view())) >= 0;
-        };
-        slots.binary[BinaryOp::remainder] = [](Context& cx, Value left, Value right) -> New<> {
-            if (!is<Self>(left)) return not_implemented;
-            return from(cx, text::run_of(TRY(percent_format_bytes(cx, left.as<Self>().view(), right))->view()));
-        };
+        slots.contains = slot<contains>;
+        slots.binary[BinaryOp::remainder] = percent_format;
         type.method("isalpha()", Shared::template all_are<unicode::is_ascii_letter>);
         type.method("isalnum()", Shared::template all_are<unicode::is_ascii_alphanumeric>);
         type.method("isdigit()", Shared::template all_are<unicode::is_ascii_digit>);
-        type.method("lower()", change_case<'l'>);
-        type.method("upper()", change_case<'u'>);
-        type.method("swapcase()", change_case<'s'>);
-        type.method("capitalize()", change_case<'c'>);
-        type.method("title()", change_case<'t'>);
+        type.method("lower()", change_case<CaseChange::lower>);
+        type.method("upper()", change_case<CaseChange::upper>);
+        type.method("swapcase()", change_case<CaseChange::swap>);
+        type.method("capitalize()", change_case<CaseChange::capitalize>);
+        type.method("title()", change_case<CaseChange::title>);
         type.method("join(iterable_of_bytes, /)", join);
         type.method("replace(old, new, count=-1, /)", replace);
         type.method("translate(table, /, delete=b'')", translate);
         type.static_method("maketrans(frm, to, /)", make_byte_translation);
-        type.method("decode(encoding='utf-8', errors='strict')",
-                    [](Context& cx, Value self, const char* encoding, const char* errors) -> New<Str> {
-                        return decode_bytes(cx, TRY(Buffer::of(cx, self)).view(), encoding, errors);
-                    });
-        type.method("hex(sep=<absent>, bytes_per_sep=1)",
-                    [](Context& cx, Value self, Value separator, int group) -> New<Str> {
-                        return bytes_to_hex(cx, TRY(Buffer::of(cx, self)).view(), separator, group);
-                    });
-        type.class_method("fromhex(string, /)", [](Context& cx, Type& kind, Str& digits) -> New<> {
-            return call(cx, kind, TRY(bytes_from_hex(cx, digits)));
-        });
+        type.method("decode(encoding='utf-8', errors='strict')", decode);
+        type.method("hex(sep=<absent>, bytes_per_sep=1)", to_hex);
+        type.class_method("fromhex(string, /)", from_hex);
     }
 
     static New<> next_byte(Context& /*cx*/, Value value) {
         auto& self = value.as<IndexIterator>();
         if (self.sequence.empty() || self.index >= self.sequence.as<Self>().size) return self.finish();
-        return Value::small(self.sequence.as<Self>().data[self.index++] & 0xff);
+        const char byte = self.sequence.as<Self>().data[self.index];
+        ++self.index;
+        return Value::small(unsigned_byte(byte));
     }
 };
 

@@ -14,13 +14,17 @@ struct BorrowedMemory : Object {
     std::shared_ptr<Loan> loan;
 };
 
-const BuiltinType<BorrowedMemory> borrowed_type{"_pools.BorrowedMemory", [](TypeBuilder& type) {
-                                                    type.doc("Memory that another interpreter has lent.");
-                                                    type.slots.get_buffer = [](Context&, Value self, BufferInfo& info) {
-                                                        info = self.as<BorrowedMemory>().loan->memory;
-                                                        return ok;
-                                                    };
-                                                }};
+Status export_borrowed(Context& /*cx*/, BorrowedMemory& self, BufferInfo& info) {
+    info = self.loan->memory;
+    return ok;
+}
+
+void define_borrowed(TypeBuilder& type) {
+    type.doc("Memory that another interpreter has lent.");
+    type.slots.get_buffer = slot<export_borrowed>;
+}
+
+const BuiltinType<BorrowedMemory> borrowed_type{"_pools.BorrowedMemory", define_borrowed};
 
 // One export. Borrowers hold it through their Loan, and only the lender touches the buffer.
 struct Pin {

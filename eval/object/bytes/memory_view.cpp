@@ -17,6 +17,11 @@ struct MemoryView : Object {
         return scalar_size(format[0]) == 0 ? source.info().item_size : scalar_size(format[0]);
     }
     [[nodiscard]] bool contiguous() const { return count <= 1 || stride == item_size(); }
+    [[nodiscard]] Size size_in_bytes() const { return count * item_size(); }
+    [[nodiscard]] bool released() const { return source.owner().empty(); }
+    [[nodiscard]] bool is_flat() const { return shape.empty(); }
+    [[nodiscard]] Size dimensions() const { return larger(shape.size(), 1); }
+    [[nodiscard]] Size extent(Size dimension) const { return is_flat() ? count : shape[dimension]; }
 
     Buffer source;  // never another view; empty once released
     char* data;
@@ -31,30 +36,42 @@ struct MemoryView : Object {
 
 namespace {
 
-Result<MemoryView*> live(Context& cx, Value self) {
-    if (self.as<MemoryView>().source.owner().empty())
-        return raise<ValueError>(cx, "operation forbidden on released memoryview object");
-    return &self.as<MemoryView>();
+// Any Python code may release a view, so this is asked again after whatever may have run some.
+Status check_live(Context& cx, const MemoryView& view) {
+    if (view.released()) return raise<ValueError>(cx, "operation forbidden on released memoryview object");
+    return ok;
+}
+
+New<MemoryView> copy_view(Context& cx, const MemoryView& model) {
+    TRY(check_live(cx, model));
+    Ref<MemoryView> view = TRY(make<MemoryView>(cx));
+    view->source = TRY(Buffer::of(cx, model.source.owner()));
+    view->data = model.data;
+    view->count = model.count;
+    view->stride = model.stride;
+    view->format[0] = model.format[0];
+    view->read_only = model.read_only;
+    TRY(view->shape.append(cx, model.shape.data(), model.shape.size()));
+    return view;
 }
 
 New<MemoryView> view_of(Context& cx, Value object) {
     if (!has_buffer(object))
         return raise<TypeError>(cx, "memoryview: a bytes-like object is required, not '{}'", type_name(object));
-    const MemoryView* model = is<MemoryView>(object) ? TRY(live(cx, object)) : nullptr;
+    if (is<MemoryView>(object)) return copy_view(cx, object.as<MemoryView>());
     Ref<MemoryView> view = TRY(make<MemoryView>(cx));
-    view->source = TRY(Buffer::of(cx, model != nullptr ? model->source.owner() : object));
+    view->source = TRY(Buffer::of(cx, object));
     const BufferInfo& info = view->source.info();
-    view->data = model != nullptr ? model->data : info.data;
-    view->count = model != nullptr ? model->count : info.size / info.item_size;
-    view->stride = model != nullptr ? model->stride : info.item_size;
-    view->format[0] = model != nullptr ? model->format[0] : info.format[0];
-    view->read_only = model != nullptr ? model->read_only : info.read_only;
-    if (model != nullptr) TRY(view->shape.append(cx, model->shape.data(), model->shape.size()));
+    view->data = info.data;
+    view->count = info.size / info.item_size;
+    view->stride = info.item_size;
+    view->format[0] = info.format[0];
+    view->read_only = info.read_only;
     return view;
 }
 
-New<Bytes> contents_of(Context& cx, Value self) {
-    const MemoryView& view = *TRY(live(cx, self));
+New<Bytes> contents_of(Context& cx, MemoryView& view) {
+    TRY(check_live(cx, view));
     const Size size = view.item_size();
     if (view.contiguous()) return make_bytes(cx, {view.data, view.data + view.count * size});
     Ref<Bytes> bytes = TRY(allocate_bytes(cx, view.count * size));
@@ -68,69 +85,88 @@ Result<char> code_of(Context& cx, const MemoryView& view) {
     return view.format[0];
 }
 
-Result<char*> locate(Context& cx, Value self, Value key) {
-    const Values indices = is<Tuple>(key) ? key.as<Tuple>().values() : Values(&key, 1);
+Status check_indices(Context& cx, Values indices) {
     for (const Value index : indices) {
         if (is_exactly<Slice>(index))
             return raise<NotImplementedError>(cx, "multi-dimensional slicing is not implemented");
         if (!has_index(index)) return raise<TypeError>(cx, "memoryview: invalid slice key");
     }
-    const MemoryView& view = *TRY(live(cx, self));
-    const Size dimensions = larger(view.shape.size(), 1);
+    return ok;
+}
+
+// The address of the item that an index, or a tuple of them, picks.
+Result<char*> locate(Context& cx, const MemoryView& view, Value key) {
+    const Values indices = is<Tuple>(key) ? key.as<Tuple>().values() : Values(&key, 1);
+    TRY(check_indices(cx, indices));
+    TRY(check_live(cx, view));
+    const Size dimensions = view.dimensions();
     if (indices.size() < dimensions) return raise<NotImplementedError>(cx, "sub-views are not implemented");
     if (indices.size() > dimensions)
         return raise<TypeError>(cx, "cannot index {}-dimension view with {}-element tuple", dimensions, indices.size());
     Size place = 0;
     for (Size dimension = 0; dimension < dimensions; ++dimension) {
-        const Size index = TRY(to_subscript(cx, indices[dimension])),
-                   extent = view.shape.empty() ? view.count : view.shape[dimension];
+        const Size index = TRY(to_subscript(cx, indices[dimension]));
+        const Size extent = view.extent(dimension);
         if (index < -extent || index >= extent)
             return raise<IndexError>(cx, "index out of bounds on dimension {}", dimension + 1);
         place = place * extent + (index < 0 ? index + extent : index);
     }
-    return TRY(live(cx, self))->item(place);
+    TRY(check_live(cx, view));
+    return view.item(place);
 }
 
-New<> subscript(Context& cx, Value self, Value key) {
-    if (!is_exactly<Slice>(key))
-        return load_scalar(cx, TRY(code_of(cx, *TRY(live(cx, self)))), TRY(locate(cx, self, key)));
-    SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
-    Ref<MemoryView> part = TRY(view_of(cx, self));
-    if (!part->shape.empty()) {
-        if (bounds.step != 1)
-            return raise<NotImplementedError>(cx, "memoryview: a view of several dimensions takes no step");
-        const Size row = part->count / larger(part->shape[0], 1);
-        part->count = row * (part->shape[0] = bounds.fit(part->shape[0]));
-        part->data = part->item(bounds.start * row);
+New<MemoryView> slice_view(Context& cx, const MemoryView& view, const Slice& slice) {
+    SliceBounds bounds = TRY(slice.bounds(cx));
+    Ref<MemoryView> part = TRY(copy_view(cx, view));
+    if (part->is_flat()) {
+        part->count = bounds.fit(part->count);
+        part->data = part->item(bounds.start);
+        if (part->count > 1) part->stride *= bounds.step;
         return part;
     }
-    part->count = bounds.fit(part->count);
-    part->data = part->item(bounds.start);
-    if (part->count > 1) part->stride *= bounds.step;
+    if (bounds.step != 1)
+        return raise<NotImplementedError>(cx, "memoryview: a view of several dimensions takes no step");
+    const Size row_length = part->count / larger(part->shape[0], 1);
+    const Size rows = bounds.fit(part->shape[0]);
+    part->shape[0] = rows;
+    part->count = rows * row_length;
+    part->data = part->item(bounds.start * row_length);
     return part;
 }
 
-Status assign(Context& cx, Value self, Value key, Value value) {
-    const MemoryView& view = *TRY(live(cx, self));
-    if (view.read_only || value.empty())
-        return raise<TypeError>(cx, view.read_only ? "cannot modify read-only memory" : "cannot delete memory");
+New<> subscript(Context& cx, MemoryView& self, Value key) {
+    if (is_exactly<Slice>(key)) return slice_view(cx, self, key.as<Slice>());
+    TRY(check_live(cx, self));
+    const char code = TRY(code_of(cx, self));
+    const char* const item = TRY(locate(cx, self, key));
+    return load_scalar(cx, code, item);
+}
+
+// Puts a failure of store_scalar in memoryview's own words.
+Raised reword_bad_item(Context& cx, const MemoryView& view) {
+    const std::string_view format = view.format;
+    if (catch_error<TypeError>(cx)) return raise<TypeError>(cx, "memoryview: invalid type for format '{}'", format);
+    if (catch_error<OverflowError>(cx))
+        return raise<ValueError>(cx, "memoryview: invalid value for format '{}'", format);
+    return Raised{};
+}
+
+// The value is converted first and stored after, since converting it may release the view.
+Status assign_item(Context& cx, const MemoryView& view, Value key, Value value) {
+    if (is<Tuple>(key)) TRY(locate(cx, view, key));  // a bad tuple is reported before a bad value
+    const char code = TRY(code_of(cx, view));
+    char scalar[sizeof(std::int64_t)];
+    if (store_scalar(cx, code, scalar, value).failed()) return reword_bad_item(cx, view);
+    char* const item = TRY(locate(cx, view, key));
+    std::memcpy(item, scalar, view.item_size());
+    return ok;
+}
+
+Status assign_slice(Context& cx, const MemoryView& view, const Slice& slice, Value value) {
     const Size size = view.item_size();
-    if (!is_exactly<Slice>(key)) {
-        if (is<Tuple>(key)) TRY(locate(cx, self, key));
-        char scalar[8];
-        if (store_scalar(cx, TRY(code_of(cx, view)), scalar, value).failed()) {
-            if (catch_error<TypeError>(cx))
-                return raise<TypeError>(cx, "memoryview: invalid type for format '{}'", std::string_view(view.format));
-            return catch_error<OverflowError>(cx) ? raise<ValueError>(cx, "memoryview: invalid value for format '{}'",
-                                                                      std::string_view(view.format))
-                                                  : Raised{};
-        }
-        std::memcpy(TRY(locate(cx, self, key)), scalar, size);
-        return ok;
-    }
-    const auto target = Ref<MemoryView>::from(TRY(subscript(cx, self, key)));
+    const Ref<MemoryView> target = TRY(slice_view(cx, view, slice));
     const Ref<MemoryView> source = TRY(view_of(cx, value));
-    if (!source->shape.empty() || !target->shape.empty())
+    if (!source->is_flat() || !target->is_flat())
         return raise<NotImplementedError>(cx, "memoryview slice assignments are currently restricted to ndim = 1");
     if (source->count != target->count || source->format[0] != target->format[0])
         return raise<ValueError>(cx, "memoryview assignment: lvalue and rvalue have different structures");
@@ -138,39 +174,68 @@ Status assign(Context& cx, Value self, Value key, Value value) {
         std::memmove(target->data, source->data, target->count * size);
         return ok;
     }
-    const Ref<Bytes> copy = TRY(contents_of(cx, source));
+    const Ref<Bytes> copy = TRY(contents_of(cx, *source));  // since the two may overlap
     for (Size index = 0; index < target->count; ++index)
         std::memcpy(target->item(index), copy->data + index * size, size);
     return ok;
 }
 
-New<> items_of(Context& cx, Value self) {
-    const MemoryView& view = *TRY(live(cx, self));
-    Ref<List> items = TRY(make<List>(cx));
-    for (Size index = 0; index < view.count; ++index)
-        TRY(items->append(cx, TRY(load_scalar(cx, TRY(code_of(cx, view)), view.item(index)))));
-    for (Size dimension = view.shape.size() - 1; dimension > 0; --dimension) {
-        const Ref<List> flat = std::exchange(items, TRY(make<List>(cx)));
-        for (Size start = 0; start < flat->size(); start += view.shape[dimension])
-            TRY(items->append(cx, TRY(list_from(cx, {flat->items.data() + start, view.shape[dimension]}))));
+Status assign(Context& cx, MemoryView& self, Value key, Value value) {
+    TRY(check_live(cx, self));
+    if (self.read_only) return raise<TypeError>(cx, "cannot modify read-only memory");
+    if (value.empty()) return raise<TypeError>(cx, "cannot delete memory");
+    if (is_exactly<Slice>(key)) return assign_slice(cx, self, key.as<Slice>(), value);
+    return assign_item(cx, self, key, value);
+}
+
+New<List> group_into_rows(Context& cx, const List& items, Size row_length) {
+    Ref<List> rows = TRY(make<List>(cx));
+    for (Size start = 0; start < items.size(); start += row_length) {
+        Ref<List> row = TRY(list_from(cx, {items.items.data() + start, row_length}));
+        TRY(rows->append(cx, std::move(row)));
     }
+    return rows;
+}
+
+// Makes one flat list, and then nests it from the last dimension outwards.
+New<> items_of(Context& cx, MemoryView& view) {
+    TRY(check_live(cx, view));
+    Ref<List> items = TRY(make<List>(cx));
+    for (Size index = 0; index < view.count; ++index) {
+        const char code = TRY(code_of(cx, view));
+        Ref<> item = TRY(load_scalar(cx, code, view.item(index)));
+        TRY(items->append(cx, std::move(item)));
+    }
+    for (Size dimension = view.dimensions() - 1; dimension > 0; --dimension)
+        items = TRY(group_into_rows(cx, *items, view.shape[dimension]));
     return items;
 }
 
-template <bool as_strides>
-New<> extents_of(Context& cx, MemoryView& view) {
-    if (view.shape.empty()) return pack(cx, as_strides ? view.stride : view.count);
-    Ref<Tuple> extents = TRY(allocate_tuple(cx, view.shape.size()));
-    for (Size dimension = extents->size, stride = view.stride; dimension-- > 0; stride *= view.shape[dimension])
-        (*extents)[dimension] = Value::small(as_strides ? stride : view.shape[dimension]);
+New<> shape_of(Context& cx, MemoryView& view) {
+    Ref<Tuple> extents = TRY(allocate_tuple(cx, view.dimensions()));
+    for (Size dimension = 0; dimension < extents->size; ++dimension)
+        (*extents)[dimension] = Value::small(view.extent(dimension));
     return extents;
 }
 
+New<> strides_of(Context& cx, MemoryView& view) {
+    if (view.is_flat()) return pack(cx, view.stride);
+    Ref<Tuple> strides = TRY(allocate_tuple(cx, view.dimensions()));
+    Size stride = view.stride;
+    for (Size dimension = strides->size - 1; dimension >= 0; --dimension) {
+        (*strides)[dimension] = Value::small(stride);
+        stride *= view.shape[dimension];
+    }
+    return strides;
+}
+
 Status set_shape(Context& cx, MemoryView& view, Value given) {
+    constexpr Size most_dimensions = 64;
     if (!is<List>(given) && !is<Tuple>(given)) return raise<TypeError>(cx, "shape must be a list or a tuple");
     const Ref<Tuple> extents = TRY(to_tuple(cx, given));
     if (extents->size == 0) return raise<NotImplementedError>(cx, "memoryview: a view needs at least one dimension");
-    if (extents->size > 64) return raise<ValueError>(cx, "memoryview: number of dimensions must not exceed 64");
+    if (extents->size > most_dimensions)
+        return raise<ValueError>(cx, "memoryview: number of dimensions must not exceed {}", most_dimensions);
     Size product = 1;
     for (const Value extent : extents->values()) {
         if (!is_int(extent)) return raise<TypeError>(cx, "memoryview.cast(): elements of shape must be integers");
@@ -180,31 +245,41 @@ Status set_shape(Context& cx, MemoryView& view, Value given) {
             return raise<ValueError>(cx, "memoryview.cast(): product(shape) > SSIZE_MAX");
         if (extents->size > 1) TRY(view.shape.push(cx, length));
     }
-    return product == view.count ? ok : raise<TypeError>(cx, "memoryview: product(shape) * itemsize != buffer size");
+    if (product != view.count) return raise<TypeError>(cx, "memoryview: product(shape) * itemsize != buffer size");
+    return ok;
 }
 
-New<> compare_views(Context& cx, Value self, Value other, CompareOp op) {
+bool is_plain_bytes(const MemoryView& view) { return view.format[0] == 'B' && view.is_flat(); }
+
+// Views compare by the values of their items. A released one equals only itself.
+New<> compare_views(Context& cx, MemoryView& self, Value other, CompareOp op) {
     if (!is_equality(op) || !has_buffer(other)) return not_implemented;
-    for (const Value side : {self, other}) {
-        if (is<MemoryView>(side) && side.as<MemoryView>().source.owner().empty())
-            return Value::boolean((self == other) == (op == CompareOp::equal));
+    if (self.released() || (is<MemoryView>(other) && other.as<MemoryView>().released())) {
+        const bool is_same = other == self;
+        return Value::boolean(is_same == (op == CompareOp::equal));
     }
     const Ref<MemoryView> right = TRY(view_of(cx, other));
-    if (right->format[0] == 'B' && self.as<MemoryView>().format[0] == 'B' && right->shape.empty() &&
-        self.as<MemoryView>().shape.empty())
-        return compare(cx, TRY(contents_of(cx, self)), TRY(contents_of(cx, right)), op);
-    return compare(cx, TRY(items_of(cx, self)), TRY(items_of(cx, right)), op);
+    if (is_plain_bytes(self) && is_plain_bytes(*right)) {
+        const Ref<Bytes> left_bytes = TRY(contents_of(cx, self));
+        const Ref<Bytes> right_bytes = TRY(contents_of(cx, *right));
+        return compare(cx, left_bytes, right_bytes, op);
+    }
+    const Ref<> left_items = TRY(items_of(cx, self));
+    const Ref<> right_items = TRY(items_of(cx, *right));
+    return compare(cx, left_items, right_items, op);
 }
 
-New<> recast(Context& cx, Value self, std::string_view format, Value shape) {
-    Ref<MemoryView> view = TRY(view_of(cx, self));
+New<> recast(Context& cx, MemoryView& self, std::string_view format, Value shape) {
+    Ref<MemoryView> view = TRY(copy_view(cx, self));
     if (!view->contiguous()) return raise<TypeError>(cx, "memoryview: casts are restricted to C-contiguous views");
     if (format.starts_with('@')) format.remove_prefix(1);
-    const Size size = format.size() == 1 ? scalar_size(format[0]) : 0, bytes = view->count * view->item_size();
-    if (size == 0)
+    const Size size = format.size() == 1 ? scalar_size(format[0]) : 0;
+    const Size bytes = view->size_in_bytes();
+    if (size == 0) {
         return raise<ValueError>(
             cx,
             "memoryview: destination format must be a native single character format prefixed with an optional '@'");
+    }
     if (size != 1 && view->item_size() != 1)
         return raise<TypeError>(cx, "memoryview: cannot cast between two non-byte formats");
     if (bytes % size != 0) return raise<TypeError>(cx, "memoryview: length is not a multiple of itemsize");
@@ -218,89 +293,111 @@ New<> recast(Context& cx, Value self, std::string_view format, Value shape) {
 }
 
 Status release(Context& cx, MemoryView& self) {
-    if (self.exports > 0)
+    if (self.exports > 0) {
         return raise<BufferError>(cx, "memoryview has {} exported buffer{}", self.exports,
                                   self.exports == 1 ? "" : "s");
+    }
     self.source = {};
     return ok;
 }
 
-template <auto read>
-New<> when_live(Context& cx, Value self) {
-    return to_python(cx, read(cx, *TRY(live(cx, self))));
+Result<Size> length(Context& cx, MemoryView& self) {
+    TRY(check_live(cx, self));
+    return self.extent(0);
 }
 
-const BuiltinType<MemoryView> view_type{
-    "memoryview", [](TypeBuilder& type) {
-        type.flags(Type::weakly_referenceable | Type::matches_sequence);
-        type.constructor("(object)", [](Context& cx, Type&, Value object) { return view_of(cx, object); });
-        Slots& slots = type.slots;
-        slots.get_item = subscript;
-        slots.set_item = assign;
-        slots.compare = compare_views;
-        slots.length = [](Context& cx, Value self) -> Result<Size> {
-            const MemoryView& view = *TRY(live(cx, self));
-            return view.shape.empty() ? view.count : view.shape[0];
-        };
-        slots.iterate = make_sequence_iterator;
-        slots.hash = [](Context& cx, Value self) -> Result<std::int64_t> {
-            std::int64_t& hash = self.as<MemoryView>().hash;
-            if (hash != -1) return hash;
-            if (!TRY(live(cx, self))->read_only) return raise<ValueError>(cx, "cannot hash writable memoryview object");
-            return hash = TRY(hash_of(cx, TRY(contents_of(cx, self))));
-        };
-        slots.repr = [](Context& cx, Value self) {
-            return format_str(cx, "<{}memory at 0x{:x}>",
-                              self.as<MemoryView>().source.owner().empty() ? "released " : "", identity_of(self));
-        };
-        slots.get_buffer = [](Context& cx, Value self, BufferInfo& info) -> Status {
-            MemoryView& view = *TRY(live(cx, self));
-            ++view.exports;
-            info = {view.data,  view.count * view.item_size(), view.read_only, view.contiguous(), view.item_size(),
-                    view.format};
-            return ok;
-        };
-        slots.release_buffer = [](Value self) { --self.as<MemoryView>().exports; };
-        type.method("release()", release);
-        type.method("__enter__()", when_live<[](Context&, MemoryView& view) { return &view; }>);
-        type.method("__exit__(*args)", [](Context& cx, MemoryView& self, Values) { return release(cx, self); });
-        type.method("tobytes(order=None)", [](Context& cx, Value self, const char* order) -> New<> {
-            if (order != nullptr && *order == 'F' && !self.as<MemoryView>().shape.empty())
-                return raise<NotImplementedError>(cx, "memoryview: Fortran order is not supported");
-            return contents_of(cx, self);
-        });
-        type.method("tolist()", items_of);
-        type.method("cast(format, shape=<absent>)", recast);
-        type.method("hex(sep=<absent>, bytes_per_sep=1)",
-                    [](Context& cx, Value self, Value separator, int group) -> New<Str> {
-                        return bytes_to_hex(cx, TRY(contents_of(cx, self))->view(), separator, group);
-                    });
-        type.method("toreadonly()", [](Context& cx, Value self) -> New<> {
-            Ref<MemoryView> view = TRY(view_of(cx, self));
-            view->read_only = true;
-            return view;
-        });
-        type.property("obj", when_live<[](Context&, MemoryView& view) { return view.source.owner(); }>);
-        type.property("nbytes", when_live<[](Context&, MemoryView& view) { return view.count * view.item_size(); }>);
-        type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
-        type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);
-        type.property("format", when_live<[](Context&, MemoryView& view) { return std::string_view(view.format); }>);
-        type.property("ndim", when_live<[](Context&, MemoryView& view) { return larger(view.shape.size(), 1); }>);
-        type.property("shape", when_live<extents_of<false>>);
-        type.property("strides", when_live<extents_of<true>>);
-        type.property("suboffsets", when_live<[](Context&, MemoryView&) { return &empty_tuple(); }>);
-        type.property("f_contiguous",
-                      when_live<[](Context&, MemoryView& view) { return view.contiguous() && view.shape.empty(); }>);
-        for (const char* name : {"contiguous", "c_contiguous"})
-            type.property(name, when_live<[](Context&, MemoryView& view) { return view.contiguous(); }>);
-    }};
+Result<std::int64_t> hash(Context& cx, MemoryView& self) {
+    if (self.hash != -1) return self.hash;
+    TRY(check_live(cx, self));
+    if (!self.read_only) return raise<ValueError>(cx, "cannot hash writable memoryview object");
+    const Ref<Bytes> contents = TRY(contents_of(cx, self));
+    self.hash = TRY(hash_of(cx, contents));
+    return self.hash;
+}
+
+New<Str> represent(Context& cx, MemoryView& self) {
+    return format_str(cx, "<{}memory at 0x{:x}>", self.released() ? "released " : "", identity_of(self));
+}
+
+Status export_buffer(Context& cx, MemoryView& self, BufferInfo& info) {
+    TRY(check_live(cx, self));
+    ++self.exports;
+    info = {self.data, self.size_in_bytes(), self.read_only, self.contiguous(), self.item_size(), self.format};
+    return ok;
+}
+
+New<> contents_in_order(Context& cx, MemoryView& self, const char* order) {
+    if (order != nullptr && *order == 'F' && !self.is_flat())
+        return raise<NotImplementedError>(cx, "memoryview: Fortran order is not supported");
+    return contents_of(cx, self);
+}
+
+New<Str> to_hex(Context& cx, MemoryView& self, Value separator, int group) {
+    const Ref<Bytes> contents = TRY(contents_of(cx, self));
+    return bytes_to_hex(cx, contents->view(), separator, group);
+}
+
+New<> to_read_only(Context& cx, MemoryView& self) {
+    Ref<MemoryView> view = TRY(copy_view(cx, self));
+    view->read_only = true;
+    return view;
+}
+
+template <auto read>
+New<> when_live(Context& cx, MemoryView& self) {
+    TRY(check_live(cx, self));
+    return to_python(cx, read(cx, self));
+}
+
+void define_properties(TypeBuilder& type) {
+    type.property("obj", when_live<[](Context&, MemoryView& view) { return view.source.owner(); }>);
+    type.property("nbytes", when_live<[](Context&, MemoryView& view) { return view.size_in_bytes(); }>);
+    type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
+    type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);
+    type.property("format", when_live<[](Context&, MemoryView& view) { return std::string_view(view.format); }>);
+    type.property("ndim", when_live<[](Context&, MemoryView& view) { return view.dimensions(); }>);
+    type.property("shape", when_live<shape_of>);
+    type.property("strides", when_live<strides_of>);
+    type.property("suboffsets", when_live<[](Context&, MemoryView&) { return &empty_tuple(); }>);
+    type.property("f_contiguous",
+                  when_live<[](Context&, MemoryView& view) { return view.contiguous() && view.is_flat(); }>);
+    for (const char* name : {"contiguous", "c_contiguous"})
+        type.property(name, when_live<[](Context&, MemoryView& view) { return view.contiguous(); }>);
+}
+
+void define_view(TypeBuilder& type) {
+    type.flags(Type::weakly_referenceable | Type::matches_sequence);
+    type.constructor("(object)", [](Context& cx, Type&, Value object) { return view_of(cx, object); });
+    Slots& slots = type.slots;
+    slots.get_item = slot<subscript>;
+    slots.set_item = slot<assign>;
+    slots.compare = slot<compare_views>;
+    slots.length = slot<length>;
+    slots.iterate = make_sequence_iterator;
+    slots.hash = slot<hash>;
+    slots.repr = slot<represent>;
+    slots.get_buffer = slot<export_buffer>;
+    slots.release_buffer = [](Value self) { --self.as<MemoryView>().exports; };
+    type.method("release()", release);
+    type.method("__enter__()", when_live<[](Context&, MemoryView& view) { return &view; }>);
+    type.method("__exit__(*args)", [](Context& cx, MemoryView& self, Values) { return release(cx, self); });
+    type.method("tobytes(order=None)", contents_in_order);
+    type.method("tolist()", items_of);
+    type.method("cast(format, shape=<absent>)", recast);
+    type.method("hex(sep=<absent>, bytes_per_sep=1)", to_hex);
+    type.method("toreadonly()", to_read_only);
+    define_properties(type);
+}
+
+const BuiltinType<MemoryView> view_type{"memoryview", define_view};
 
 }  // namespace
 
 New<> make_memory_view(Context& cx, Value object) { return view_of(cx, object); }
 
 Result<Value> describe_view(Context& cx, Value view, ViewLayout& layout) {
-    const MemoryView& model = *TRY(live(cx, view));
+    const auto& model = view.as<MemoryView>();
+    TRY(check_live(cx, model));
     layout.offset = model.data - model.source.data();
     layout.count = model.count;
     layout.stride = model.stride;

@@ -1,3 +1,5 @@
+// The list type, but for its sort. Releasing an item may run Python code that looks at the list, so whatever removes
+// items makes the list whole before it lets them go.
 #include <algorithm>
 
 #include "eval/object/core/whole_step.hpp"
@@ -13,44 +15,52 @@ void move_items(Ref<>* target, Ref<>* source, Size count) {
 
 // Gives back memory once a list is a small part of what it was. Failing to is harmless.
 void trim(Context& cx, Vector<Ref<>>& items) {
-    if (items.capacity() < 256 || items.size() > items.capacity() / 4) return;
+    constexpr Size least_capacity = 256;
+    if (items.capacity() < least_capacity || items.size() > items.capacity() / 4) return;
     const ErrorAside aside(cx);
     if (items.shrink_to(cx, items.capacity() / 2).failed()) cx.raised.reset();
 }
 
-// The removed items are released last, when the list is whole again.
+// Whether these items can be overwritten one by one, since none can be freed by it. An object may stand in the range
+// many times, so its count must be more than the range could hold.
+bool all_outlive_removal(const Ref<>* first, Size count) {
+    constexpr int longest_range = 1024;
+    const auto outlives_it = [](Value item) {
+        return !item.is_object() || item.object().count > longest_range || item.object().immortal();
+    };
+    return count < longest_range && std::all_of(first, first + count, outlives_it);
+}
+
 Status replace_range(Context& cx, List& list, Size start, Size count, Values added) {
     Vector<Ref<>>& items = list.items;
-    const auto outlives_it = [](Value item) {
-        return !item.is_object() || item.object().count > 1 << 10 || item.object().immortal();
-    };
-    if (count == added.size() && count < 1 << 10 &&
-        std::all_of(items.data() + start, items.data() + start + count, outlives_it)) {
+    if (count == added.size() && all_outlive_removal(items.data() + start, count)) {
         for (Size index = 0; index < count; ++index) items[start + index] = added[index];
         return ok;
     }
     Vector<Ref<>> removed;
     TRY(removed.reserve(cx, count));
     TRY(items.make_room(cx, added.size() - count));
-    move_items(removed.data(), items.data() + start, count);
+    Ref<>* const range = items.data() + start;
+    const Size tail = items.size() - start - count;
+    move_items(removed.data(), range, count);
     removed.set_size(count);
-    move_items(items.data() + start + added.size(), items.data() + start + count, items.size() - start - count);
-    for (Size index = 0; index < added.size(); ++index) new (&items[start + index]) Ref<>(added[index]);
-    items.set_size(items.size() - count + added.size());
+    move_items(range + added.size(), range + count, tail);
+    for (Size index = 0; index < added.size(); ++index) new (range + index) Ref<>(added[index]);
+    items.set_size(start + added.size() + tail);
     trim(cx, items);
     return ok;
 }
 
 Status delete_extended(Context& cx, List& list, SliceBounds bounds, Size count) {
-    if (bounds.step < 0) bounds = {bounds.start + (count - 1) * bounds.step, 0, -bounds.step};
+    if (count == 0) return ok;
+    const SliceBounds doomed = bounds.ascending(count);
     Vector<Ref<>> removed;
     TRY(removed.reserve(cx, count));
-    Size kept = bounds.start;
-    for (Size index = bounds.start; count > 0 && index < list.size(); ++index) {
-        if (removed.size() < count && index == bounds.start + removed.size() * bounds.step) {
+    for (Size index = doomed.start; index < list.size(); ++index) {
+        if (removed.size() < count && index == doomed.at(removed.size())) {
             removed.push_reserved(std::move(list.items[index]));
         } else {
-            list.items[kept++] = std::move(list.items[index]);
+            list.items[index - removed.size()] = std::move(list.items[index]);
         }
     }
     list.items.set_size(list.size() - count);
@@ -62,17 +72,24 @@ Raised raise_bad_key(Context& cx, Value key) {
 }
 
 New<> subscript(Context& cx, List& self, Value key) {
-    if (is_exactly<Slice>(key)) return slice_list(cx, self, TRY(key.as<Slice>().bounds(cx)));
+    if (is_exactly<Slice>(key)) {
+        const SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
+        return slice_list(cx, self, bounds);
+    }
     if (!has_index(key)) return raise_bad_key(cx, key);
-    const Size index = TRY(to_subscript(cx, key));
-    return self.items[TRY(fit_index(cx, index, self.size(), "list index"))];
+    const Size given = TRY(to_subscript(cx, key));
+    const Size index = TRY(fit_index(cx, given, self.size(), "list index"));
+    return self.items[index];
 }
 
 Status assign(Context& cx, List& self, Value key, Value value) {
-    if (is_exactly<Slice>(key)) return assign_list_slice(cx, self, TRY(key.as<Slice>().bounds(cx)), value);
+    if (is_exactly<Slice>(key)) {
+        const SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
+        return assign_list_slice(cx, self, bounds, value);
+    }
     if (!has_index(key)) return raise_bad_key(cx, key);
-    Size index = TRY(to_subscript(cx, key));
-    index = TRY(fit_index(cx, index, self.size(), "list assignment index"));
+    const Size given = TRY(to_subscript(cx, key));
+    const Size index = TRY(fit_index(cx, given, self.size(), "list assignment index"));
     if (value.empty()) {
         self.remove_at(index);
     } else {
@@ -84,10 +101,17 @@ Status assign(Context& cx, List& self, Value key, Value value) {
 New<> concatenate(Context& cx, List& self, Value other) {
     if (!is<List>(other))
         return raise<TypeError>(cx, "can only concatenate list (not \"{}\") to list", type_name(other));
+    const auto& tail = other.as<List>();
     Ref<List> sum = TRY(make<List>(cx));
-    TRY(sum->items.reserve(cx, self.size() + other.as<List>().size()));
-    for (const List* part : {&self, &other.as<List>()}) TRY(sum->items.append(cx, part->items.data(), part->size()));
+    TRY(sum->items.reserve(cx, self.size() + tail.size()));
+    TRY(sum->items.append(cx, self.items.data(), self.size()));
+    TRY(sum->items.append(cx, tail.items.data(), tail.size()));
     return sum;
+}
+
+New<> concatenate_in_place(Context& cx, List& self, Value other) {
+    TRY(self.extend(cx, other));
+    return self;
 }
 
 New<> repeat_in_place(Context& cx, List& self, Size times) {
@@ -98,114 +122,136 @@ New<> repeat_in_place(Context& cx, List& self, Size times) {
     return self;
 }
 
-New<> pop(Context& cx, List& self, Size index) {
+New<> repeat(Context& cx, List& self, Size times) {
+    const Vector<Ref<>>& items = self.items;
+    Ref<List> product = TRY(make<List>(cx));
+    const Size total = TRY(repeated_size(cx, items.size(), times));
+    TRY(product->items.reserve(cx, total));
+    if (items.size() == 1) {  // as in `[0] * n`, by far the commonest case
+        Ref<>* const target = product->items.data();
+        for (Size index = 0; index < total; ++index) new (target + index) Ref<>(items[0]);
+        product->items.set_size(total);
+        return product;
+    }
+    if (times > 0) TRY(product->items.append(cx, items.data(), items.size()));
+    return repeat_in_place(cx, *product, times);
+}
+
+Status initialize(Context& cx, List& self, Value iterable) {
+    self.items.clear();
+    if (iterable.empty()) return ok;
+    return self.extend(cx, iterable);
+}
+
+Result<bool> has_item(Context& cx, List& self, Value item) {
+    const Size index = TRY(find_item(cx, self.items, item));
+    return index >= 0;
+}
+
+New<> compare_lists(Context& cx, List& self, Value other, CompareOp op) {
+    if (!is<List>(other)) return not_implemented;
+    const auto& right = other.as<List>();
+    if (is_equality(op) && self.size() != right.size()) return Value::boolean(op == CompareOp::not_equal);
+    return compare_sequences(cx, self.items, right.items, op);
+}
+
+New<> iterate_backwards(Context& cx, List& self) {
+    Ref<IndexIterator> iterator = TRY(make_as<IndexIterator>(cx, type_for<ListReverseIterator>));
+    iterator->sequence = self;
+    iterator->index = self.size() - 1;
+    return iterator;
+}
+
+Status insert(Context& cx, List& self, Size index, Value item) {
+    return self.insert(cx, insertion_point(index, self.size()), item);
+}
+
+New<> pop(Context& cx, List& self, Size given) {
     if (self.size() == 0) return raise<IndexError>(cx, "pop from empty list");
-    Ref<> item = self.remove_at(TRY(fit_index(cx, index, self.size(), "pop index")));
+    const Size index = TRY(fit_index(cx, given, self.size(), "pop index"));
+    Ref<> item = self.remove_at(index);
     trim(cx, self.items);
     return item;
 }
 
-const BuiltinType<List> list_type{
-    "list", [](TypeBuilder& type) {
-        type.flags(Type::subclassable | Type::matches_sequence | Type::matches_self);
-        type.generic();
-        type.blank_constructor<List>();
-        type.method("__init__(iterable=<absent>, /)", [](Context& cx, List& self, Value iterable) {
-            self.items.clear();
-            return iterable.empty() ? ok : self.extend(cx, iterable);
-        });
-        type.slots.get_item = slot<subscript>;
-        type.slots.set_item = slot<assign>;
-        type.slots.concat = slot<concatenate>;
-        type.slots.repeat_in_place = slot<repeat_in_place>;
-        type.slots.repeat = [](Context& cx, Value self, Size times) -> New<> {
-            const Vector<Ref<>>& items = self.as<List>().items;
-            const Ref<List> product = TRY(make<List>(cx));
-            TRY(product->items.reserve(cx, TRY(repeated_size(cx, items.size(), times))));
-            if (items.size() == 1) {
-                for (Ref<>*target = product->items.data(), *const end = target + larger(times, 0); target != end;)
-                    new (target++) Ref<>(items[0]);
-                product->items.set_size(larger(times, 0));
-                return product;
-            }
-            if (times > 0) TRY(product->items.append(cx, items.data(), items.size()));
-            return repeat_in_place(cx, *product, times);
-        };
-        type.slots.concat_in_place = [](Context& cx, Value self, Value other) -> New<> {
-            TRY(self.as<List>().extend(cx, other));
-            return self;
-        };
-        type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<List>().size(); };
-        type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> {
-            return TRY(find_item(cx, self.as<List>().items, item)) >= 0;
-        };
-        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-            if (!is<List>(other)) return not_implemented;
-            if (is_equality(op) && self.as<List>().size() != other.as<List>().size())
-                return Value::boolean(op == CompareOp::not_equal);
-            return compare_sequences(cx, self.as<List>().items, other.as<List>().items, op);
-        };
-        type.slots.repr = [](Context& cx, Value self) {
-            return represent_items(cx, self, self.as<List>().items, "[", "]");
-        };
-        type.slots.iterate = [](Context& cx, Value self) {
-            return make_index_iterator(cx, type_for<ListIterator>, self);
-        };
-        type.method("__reversed__()", [](Context& cx, List& self) -> New<> {
-            Ref<IndexIterator> iterator = TRY(make_as<IndexIterator>(cx, type_for<ListReverseIterator>));
-            iterator->sequence = self;
-            iterator->index = self.size() - 1;
-            return iterator;
-        });
-        type.method("append(object, /)", [](Context& cx, List& self, Value item) { return self.append(cx, item); });
-        type.shortcut(NativeSpec::Shortcut::append);
-        type.method("extend(iterable, /)",
-                    [](Context& cx, List& self, Value iterable) { return self.extend(cx, iterable); });
-        type.method("insert(index, object, /)", [](Context& cx, List& self, Size index, Value item) {
-            return self.insert(cx, index < 0 ? larger(index + self.size(), 0) : smaller(index, self.size()), item);
-        });
-        type.method("pop(index=-1, /)", pop);
-        type.method("remove(value, /)", [](Context& cx, List& self, Value value) -> Status {
-            const Size index = TRY(find_item(cx, self.items, value));
-            if (index < 0) return raise<ValueError>(cx, "list.remove(x): x not in list");
-            if (index < self.size()) self.remove_at(index);
-            return ok;
-        });
-        type.method("clear()", [](Context&, List& self) { self.items.clear(); });
-        type.method("copy()", [](Context& cx, List& self) { return list_from(cx, self.items.values()); });
-        type.method("count(value, /)",
-                    [](Context& cx, List& self, Value value) { return count_item(cx, self.items, value); });
-        type.method("index(value, start=0, stop=sys.maxsize, /)",
-                    [](Context& cx, List& self, Value value, Bounded start, Bounded stop) -> Result<Size> {
-                        const Size index = TRY(find_item(cx, self.items, value, start.value, stop.value));
-                        if (index < 0) return raise<ValueError>(cx, "{} is not in list", Repr{value});
-                        return index;
-                    });
-        type.method("reverse()", [](Context&, List& self) { self.reverse(); });
-        type.method("sort(*, key=None, reverse=False)",
-                    [](Context& cx, List& self, Value key, Size reverse) { return self.sort(cx, key, reverse != 0); });
-        type.method("__sizeof__()",
-                    [](Context&, List& self) { return sizeof(List) + self.items.capacity() * sizeof(Value); });
-    }};
+Status remove_first(Context& cx, List& self, Value value) {
+    const Size index = TRY(find_item(cx, self.items, value));
+    if (index < 0) return raise<ValueError>(cx, "list.remove(x): x not in list");
+    if (index < self.size()) self.remove_at(index);  // the comparison may have shortened the list
+    return ok;
+}
+
+Result<Size> index_of(Context& cx, List& self, Value value, Bounded start, Bounded stop) {
+    const Size index = TRY(find_item(cx, self.items, value, start.value, stop.value));
+    if (index < 0) return raise<ValueError>(cx, "{} is not in list", Repr{value});
+    return index;
+}
+
+void define_slots(Slots& slots) {
+    slots.get_item = slot<subscript>;
+    slots.set_item = slot<assign>;
+    slots.concat = slot<concatenate>;
+    slots.concat_in_place = slot<concatenate_in_place>;
+    slots.repeat = slot<repeat>;
+    slots.repeat_in_place = slot<repeat_in_place>;
+    slots.length = [](Context&, Value self) -> Result<Size> { return self.as<List>().size(); };
+    slots.contains = slot<has_item>;
+    slots.compare = slot<compare_lists>;
+    slots.repr = [](Context& cx, Value self) { return represent_items(cx, self, self.as<List>().items, "[", "]"); };
+    slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<ListIterator>, self); };
+}
+
+void define_list(TypeBuilder& type) {
+    type.flags(Type::subclassable | Type::matches_sequence | Type::matches_self);
+    type.generic();
+    type.blank_constructor<List>();
+    define_slots(type.slots);
+    type.method("__init__(iterable=<absent>, /)", initialize);
+    type.method("__reversed__()", iterate_backwards);
+    type.method("append(object, /)", [](Context& cx, List& self, Value item) { return self.append(cx, item); });
+    type.shortcut(NativeSpec::Shortcut::append);
+    type.method("extend(iterable, /)",
+                [](Context& cx, List& self, Value iterable) { return self.extend(cx, iterable); });
+    type.method("insert(index, object, /)", insert);
+    type.method("pop(index=-1, /)", pop);
+    type.method("remove(value, /)", remove_first);
+    type.method("clear()", [](Context&, List& self) { self.items.clear(); });
+    type.method("copy()", [](Context& cx, List& self) { return list_from(cx, self.items.values()); });
+    type.method("count(value, /)",
+                [](Context& cx, List& self, Value value) { return count_item(cx, self.items, value); });
+    type.method("index(value, start=0, stop=sys.maxsize, /)", index_of);
+    type.method("reverse()", [](Context&, List& self) { self.reverse(); });
+    type.method("sort(*, key=None, reverse=False)",
+                [](Context& cx, List& self, Value key, Size reverse) { return self.sort(cx, key, reverse != 0); });
+    type.method("__sizeof__()",
+                [](Context&, List& self) { return sizeof(List) + self.items.capacity() * sizeof(Value); });
+}
+
+const BuiltinType<List> list_type{"list", define_list};
+
+// A hint from Python code may be wild, so only a built-in type's length is taken at its word.
+SKERRY_INLINE Result<Size> expected_length(Context& cx, Value iterable) {
+    constexpr Size most_believed = 1 << 16;
+    const Type& source = type_of(iterable);
+    if (source.has(Type::is_class)) {
+        const Size hint = TRY(length_hint(cx, iterable, 0));
+        return smaller(hint, most_believed);
+    }
+    if (source.slots.length == nullptr) return Size{0};
+    return length_hint(cx, iterable, 0);
+}
 
 }  // namespace
 
 Status List::extend(Context& cx, Value iterable) {
     if (is_exactly<Tuple>(iterable)) return items.append(cx, iterable.as<Tuple>().begin(), iterable.as<Tuple>().size);
     if (is_exactly<List>(iterable) || iterable == *this) {
-        TRY(items.make_room(cx, iterable.as<List>().size()));
-        return items.append(cx, iterable.as<List>().items.data(), iterable.as<List>().size());
+        const auto& source = iterable.as<List>();
+        TRY(items.make_room(cx, source.size()));  // first, since the source's items move if they are these
+        return items.append(cx, source.items.data(), source.size());
     }
     const Ref<> iterator = TRY(iterate(cx, iterable));
-    // A hint from Python code may be wild, so only a built-in type's length is taken at its word.
-    const Type& source = type_of(iterable);
-    Size expected = 0;
-    if (source.has(Type::is_class)) {
-        constexpr Size most_believed = 1 << 16;
-        expected = smaller(TRY(length_hint(cx, iterable, 0)), most_believed);
-    } else if (source.slots.length != nullptr) {
-        expected = TRY(length_hint(cx, iterable, 0));
-    }
+    const Size expected = TRY(expected_length(cx, iterable));
     TRY(items.make_room(cx, expected));
     const WholeStep step(cx, expected);
     while (true) {
@@ -231,8 +277,8 @@ Ref<> List::remove_at(Size index) {
 }
 
 void List::reverse() {
-    Value* values = items.data();
-    for (Size low = 0, high = size() - 1; low < high; ++low, --high) std::swap(values[low], values[high]);
+    Value* const values = items.data();  // so that no count is touched
+    std::reverse(values, values + size());
 }
 
 New<List> list_from(Context& cx, Values items) {
@@ -248,7 +294,7 @@ New<List> slice_list(Context& cx, const List& list, SliceBounds bounds) {
     TRY(part->items.reserve(cx, count));
     const Ref<>* const source = list.items.data();
     Ref<>* const target = part->items.data();
-    for (Size index = 0; index < count; ++index) new (target + index) Ref<>(source[bounds.start + index * bounds.step]);
+    for (Size index = 0; index < count; ++index) new (target + index) Ref<>(source[bounds.at(index)]);
     part->items.set_size(count);
     return part;
 }
@@ -256,21 +302,23 @@ New<List> slice_list(Context& cx, const List& list, SliceBounds bounds) {
 Status assign_list_slice(Context& cx, List& list, SliceBounds bounds, Value value) {
     if (value.empty()) {
         const Size count = bounds.fit(list.size());
-        return bounds.step == 1 ? replace_range(cx, list, bounds.start, count, {})
-                                : delete_extended(cx, list, bounds, count);
+        if (bounds.step == 1) return replace_range(cx, list, bounds.start, count, {});
+        return delete_extended(cx, list, bounds, count);
     }
-    if (!is_iterable(value))
+    if (!is_iterable(value)) {
         return raise<TypeError>(
             cx, bounds.step == 1 ? "can only assign an iterable" : "must assign iterable to extended slice");
+    }
     const bool borrows = bounds.step == 1 && is_exactly<List>(value) && value != list;
     const Ref<List> added = borrows ? Ref<List>(value.as<List>()) : TRY(to_list(cx, value));
     const Size count = bounds.fit(list.size());
     if (bounds.step == 1) return replace_range(cx, list, bounds.start, count, added->items.values());
-    if (added->size() != count)
+    if (added->size() != count) {
         return raise<ValueError>(cx, "attempt to assign sequence of size {} to extended slice of size {}",
                                  added->size(), count);
-    for (Size index = 0; index < count; ++index)
-        std::swap<Value>(list.items[bounds.start + index * bounds.step], added->items[index]);
+    }
+    // The old items go into the copy, and are released with it.
+    for (Size index = 0; index < count; ++index) std::swap<Value>(list.items[bounds.at(index)], added->items[index]);
     return ok;
 }
 

@@ -8,6 +8,7 @@
 namespace skerry::py {
 namespace {
 
+// What is sorted: the items as they lie in the list, or each with the key that was computed for it.
 struct Bare {
     Value key;
 };
@@ -16,6 +17,12 @@ struct Keyed {
     Value item;
 };
 
+// Runs are at least this long. Anything shorter than two of them is sorted as one run, and needs no spare array.
+constexpr Size shortest_run = 32;
+
+// Cuts the array into sorted runs from left to right, and keeps a stack of those that are not yet merged. The top two
+// are merged until each run is more than twice as long as the one above it. So only runs of like lengths meet, which
+// bounds the work by n log n, and the stack by the bits of a size. Only neighbours merge, which keeps the sort stable.
 template <class Item, class Less>
 class Sorter {
 public:
@@ -24,17 +31,21 @@ public:
     // Between two runs or merges every item is in the array, so `Status check()` may stop it there.
     template <class Check>
     Status sort(Item* first, Item* last, Check check) {
-        // Each run is more than twice as long as the next, so 64 are enough.
-        Item* starts[66] = {first};
+        constexpr int most_runs = 64 + 1;       // the newest may not yet be merged
+        Item* starts[most_runs + 1] = {first};  // of each run, and then of what is not yet sorted
         int runs = 0;
         while (starts[runs] != last) {
             if (runs > 0) TRY(check());
             starts[runs + 1] = take_run(starts[runs], last);
             ++runs;
-            while (runs > 1 && (starts[runs] == last ||
-                                starts[runs - 1] - starts[runs - 2] <= 2 * (starts[runs] - starts[runs - 1]))) {
-                merge(starts[runs - 2], starts[runs - 1], starts[runs]);
-                starts[runs - 1] = starts[runs];
+            while (runs > 1) {
+                Item* const lower = starts[runs - 2];
+                Item* const upper = starts[runs - 1];
+                Item* const end = starts[runs];
+                const bool can_wait = end != last && upper - lower > 2 * (end - upper);
+                if (can_wait) break;
+                merge(lower, upper, end);
+                starts[runs - 1] = end;
                 --runs;
                 TRY(check());
             }
@@ -43,8 +54,6 @@ public:
     }
 
 private:
-    static constexpr Size shortest_run = 32;
-
     bool less(const Item& left, const Item& right) { return less_(left.key, right.key); }
 
     // The first of these that `item` must go before.
@@ -60,13 +69,17 @@ private:
         return low;
     }
 
+    // Sorts the items from `first` to the place that it returns. It takes those that are in order already, and makes a
+    // short run longer by binary insertion. A descending run has no equal items, so reversing it is stable.
     Item* take_run(Item* first, Item* last) {
         Item* end = first + 1;
         if (end == last) return end;
-        const bool descending = less(*end++, *first);
+        const bool descending = less(*end, *first);
+        ++end;
         while (end != last && less(*end, end[-1]) == descending) ++end;
         if (descending) std::reverse(first, end);
-        for (Item* goal = last - first < 2 * shortest_run ? last : first + shortest_run; end < goal; ++end) {
+        Item* const goal = last - first < 2 * shortest_run ? last : first + shortest_run;
+        for (; end < goal; ++end) {
             const Item item = *end;
             Item* place = place_for(item, first, end);
             std::copy_backward(place, end, end + 1);
@@ -75,17 +88,21 @@ private:
         return end;
     }
 
+    // The left run moves aside, but for its start that is in place already. The target never overtakes what is left of
+    // the right run. The loop picks by arithmetic, since a branch on random data is mispredicted half the time.
     void merge(Item* first, Item* middle, Item* last) {
-        first = place_for(*middle, first, middle);
+        Item* target = place_for(*middle, first, middle);
         Item* left = spare_;
-        Item* const left_end = std::copy(first, middle, spare_);
-        while (left != left_end && middle != last) {
-            const bool from_right = less(*middle, *left);
-            *first++ = *(from_right ? middle : left);
-            middle += from_right ? 1 : 0;
+        Item* const left_end = std::copy(target, middle, spare_);
+        Item* right = middle;
+        while (left != left_end && right != last) {
+            const bool from_right = less(*right, *left);
+            *target = *(from_right ? right : left);
+            ++target;
+            right += from_right ? 1 : 0;
             left += from_right ? 0 : 1;
         }
-        std::copy(left, left_end, first);
+        std::copy(left, left_end, target);
     }
 
     Item* spare_;
@@ -94,7 +111,8 @@ private:
 
 // The list looks empty during a sort, which a signal handler is not to see unless the sort is long.
 Status check_between_merges(Context& cx) {
-    return cx.breaker.any() ? answer_in_native_code(cx, NativePlace::operation) : ok;
+    if (!cx.breaker.any()) return ok;
+    return answer_in_native_code(cx, NativePlace::operation);
 }
 
 // For comparisons that cannot fail, and are quick.
@@ -112,9 +130,13 @@ Status sort_by_comparing(Context& cx, Item* first, Item* last, Item* spare) {
         failed = answer.failed();
         return !failed && answer.take();
     };
-    const auto check = [&]() -> Status { return failed ? Raised{} : check_between_merges(cx); };
+    const auto check = [&]() -> Status {
+        if (failed) return Raised{};
+        return check_between_merges(cx);
+    };
     TRY(Sorter(spare, less).sort(first, last, check));
-    return failed ? Raised{} : ok;
+    if (failed) return Raised{};
+    return ok;
 }
 
 // One comparison of longer ones may take so long that each needs its own check for interrupts.
@@ -126,43 +148,54 @@ bool is_short_str(Value key) {
 template <class Item>
 Status sort_items(Context& cx, Item* first, Item* last) {
     Vector<Item> spare;
-    if (last - first >= 64) TRY(spare.reserve(cx, last - first));
+    if (last - first >= 2 * shortest_run) TRY(spare.reserve(cx, last - first));
     const auto all = [&](auto test) {
         return std::all_of(first, last, [&](const Item& item) { return test(item.key); });
     };
-    if (all([](Value key) { return key.is_small(); }))
+    if (all([](Value key) { return key.is_small(); })) {
         return sort_by(cx, first, last, spare.data(),
                        [](Value left, Value right) { return left.bits() < right.bits(); });
-    if (all([](Value key) { return key.is_real(); }))
+    }
+    if (all([](Value key) { return key.is_real(); })) {
         return sort_by(cx, first, last, spare.data(),
                        [](Value left, Value right) { return left.as_real() < right.as_real(); });
-    if (all(is_short_str))
+    }
+    if (all(is_short_str)) {
         return sort_by(cx, first, last, spare.data(),
                        [](Value left, Value right) { return compare_strs(left.as<Str>(), right.as<Str>()) < 0; });
+    }
     return sort_by_comparing(cx, first, last, spare.data());
 }
 
-Status sort_values(Context& cx, Value* items, Size size, Value key, bool reverse) {
-    Vector<Ref<>> keys;
-    Vector<Keyed> keyed;
-    if (!key.is_none()) {
-        TRY(keys.reserve(cx, size));
-        TRY(keyed.reserve(cx, size));
-        for (Size index = 0; index < size; ++index) {
-            TRY(check_interrupts(cx));
-            keys.push_reserved(TRY(call(cx, key, items[index])));
-            keyed.push_reserved({keys.back(), items[index]});
-        }
-    }
-    // Reversing before and after keeps equal items in their order.
-    if (reverse) std::reverse(items, items + size);
-    if (reverse) std::reverse(keyed.begin(), keyed.end());
-    auto* bare = reinterpret_cast<Bare*>(items);
-    const Status status =
-        key.is_none() ? sort_items(cx, bare, bare + size) : sort_items(cx, keyed.begin(), keyed.end());
-    for (Size index = 0; index < keyed.size(); ++index) items[index] = keyed[index].item;
-    if (reverse) std::reverse(items, items + size);
+// Reversing before and after keeps equal items in their order.
+template <class Item>
+Status sort_in_direction(Context& cx, Item* first, Item* last, bool reverse) {
+    if (reverse) std::reverse(first, last);
+    const Status status = sort_items(cx, first, last);
+    if (reverse) std::reverse(first, last);
     return status;
+}
+
+Status sort_by_key(Context& cx, Value* items, Size size, Value key_function, bool reverse) {
+    Vector<Ref<>> keys;  // owns what `keyed` borrows
+    Vector<Keyed> keyed;
+    TRY(keys.reserve(cx, size));
+    TRY(keyed.reserve(cx, size));
+    for (Size index = 0; index < size; ++index) {
+        TRY(check_interrupts(cx));
+        Ref<> key = TRY(call(cx, key_function, items[index]));
+        keyed.push_reserved({key, items[index]});
+        keys.push_reserved(std::move(key));
+    }
+    const Status status = sort_in_direction(cx, keyed.begin(), keyed.end(), reverse);
+    for (Size index = 0; index < size; ++index) items[index] = keyed[index].item;
+    return status;
+}
+
+Status sort_values(Context& cx, Value* items, Size size, Value key_function, bool reverse) {
+    if (!key_function.is_none()) return sort_by_key(cx, items, size, key_function, reverse);
+    auto* bare = reinterpret_cast<Bare*>(items);
+    return sort_in_direction(cx, bare, bare + size, reverse);
 }
 
 }  // namespace
@@ -175,7 +208,9 @@ Status List::sort(Context& cx, Value key, bool reverse) {
     const Status status = sort_values(cx, taken.data(), taken.size(), key, reverse);
     items.swap(taken);
     TRY(status);
-    return taken.capacity() == 0 ? ok : raise<ValueError>(cx, "list modified during sort");
+    const bool was_added_to = taken.capacity() != 0;
+    if (was_added_to) return raise<ValueError>(cx, "list modified during sort");
+    return ok;
 }
 
 }  // namespace skerry::py

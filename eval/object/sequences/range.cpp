@@ -10,65 +10,132 @@ namespace {
 constexpr Value zero = Value::small(0);
 constexpr Value one = Value::small(1);
 
+// For a range with a value that is no small int.
 struct LongRangeIterator : Object {
     Ref<Range> range;
     Ref<> index = zero;
 };
 
 New<> item_at(Context& cx, const Range& range, Value index) {
-    return int_add(cx, range.start, TRY(int_multiply(cx, index, range.step)));
+    const Ref<> offset = TRY(int_multiply(cx, index, range.step));
+    return int_add(cx, range.start, offset);
+}
+
+bool has_index_in(const Range& range, Value index) {
+    return int_sign(index) >= 0 && compare_ints(index, range.length) < 0;
+}
+
+SKERRY_INLINE Size small_length_between(Size start, Size stop, Size step) {
+    if (step == 1) return larger(stop - start, 0);
+    const Size distance = step < 0 ? start - stop : stop - start;
+    const Size stride = step < 0 ? -step : step;
+    return distance > 0 ? (distance - 1) / stride + 1 : 0;
 }
 
 New<> length_between(Context& cx, Value start, Value stop, Value step) {
-    if (step == one && Value::is_small_pair(start, stop))
-        return make_int(cx, larger(stop.as_small() - start.as_small(), 0));
-    if (step.is_small() && Value::is_small_pair(start, stop)) {
-        const Size stride = step.as_small(), distance = (stop.as_small() - start.as_small()) * (stride < 0 ? -1 : 1);
-        return make_int(cx, distance > 0 ? (distance - 1) / (stride < 0 ? -stride : stride) + 1 : 0);
-    }
-    const Ref<> count = TRY(int_negate(cx, TRY(int_floor_divide(cx, TRY(int_subtract(cx, start, stop)), step))));
-    return int_sign(count) < 0 ? zero : Value(count);
+    if (step.is_small() && Value::is_small_pair(start, stop))
+        return make_int(cx, small_length_between(start.as_small(), stop.as_small(), step.as_small()));
+    // Division rounds down, so negating before and after rounds up.
+    const Ref<> negated_distance = TRY(int_subtract(cx, start, stop));
+    const Ref<> negated_count = TRY(int_floor_divide(cx, negated_distance, step));
+    if (int_sign(negated_count) > 0) return zero;
+    return int_negate(cx, negated_count);
+}
+
+New<> slice_range(Context& cx, const Range& self, const Slice& slice) {
+    const Ref<Tuple> indices = TRY(slice_indices(cx, slice, self.length));
+    const Ref<> start = TRY(item_at(cx, self, (*indices)[0]));
+    const Ref<> stop = TRY(item_at(cx, self, (*indices)[1]));
+    const Ref<> step = TRY(int_multiply(cx, (*indices)[2], self.step));
+    return make_range(cx, start, stop, step);
 }
 
 New<> subscript(Context& cx, Range& self, Value key) {
-    if (is_exactly<Slice>(key)) {
-        const Ref<Tuple> parts = TRY(slice_indices(cx, key.as<Slice>(), self.length));
-        const Ref<> start = TRY(item_at(cx, self, (*parts)[0])), stop = TRY(item_at(cx, self, (*parts)[1]));
-        return make_range(cx, start, stop, TRY(int_multiply(cx, (*parts)[2], self.step)));
-    }
+    if (is_exactly<Slice>(key)) return slice_range(cx, self, key.as<Slice>());
     if (!has_index(key))
         return raise<TypeError>(cx, "range indices must be integers or slices, not {}", type_name(key));
     Ref<> index = TRY(to_index(cx, key));
     if (int_sign(index) < 0) index = TRY(int_add(cx, index, self.length));
-    if (int_sign(index) < 0 || compare_ints(index, self.length) >= 0)
-        return raise<IndexError>(cx, "range object index out of range");
+    if (!has_index_in(self, index)) return raise<IndexError>(cx, "range object index out of range");
     return item_at(cx, self, index);
 }
 
-// The index of the item, or empty. Gives their number in `count`, if that is wanted.
-New<> position_of(Context& cx, Range& self, Value item, Size* count = nullptr) {
+// Whether its place can be calculated. Anything else has its own idea of equality, and is compared with each item.
+bool is_plain_int(Value item) { return is_exact_int(item) || item.is_bool(); }
+
+// The index of the item, or empty.
+New<> calculate_position(Context& cx, const Range& self, Value item) {
+    const Ref<> offset = TRY(int_subtract(cx, item, self.start));
     Ref<> index;
-    if (is_exact_int(item) || item.is_bool()) {
-        Ref<> remainder;
-        TRY(int_divmod(cx, TRY(int_subtract(cx, item, self.start)), self.step, &index, &remainder));
-        if (remainder != zero || int_sign(index) < 0 || compare_ints(index, self.length) >= 0) return Value();
-        if (count != nullptr) *count = 1;
-        return index;
-    }
-    for (index = zero; compare_ints(index, self.length) < 0; index = TRY(int_add(cx, index, one))) {
+    Ref<> remainder;
+    TRY(int_divmod(cx, offset, self.step, &index, &remainder));
+    if (remainder != zero || !has_index_in(self, index)) return Value();
+    return index;
+}
+
+// The first index of an equal item, from `index` on, or empty.
+New<> search_from(Context& cx, const Range& self, Value item, Ref<> index) {
+    while (compare_ints(index, self.length) < 0) {
         TRY(check_interrupts(cx));
-        if (!TRY(same_or_equal(cx, TRY(item_at(cx, self, index)), item))) continue;
-        if (count == nullptr) return index;
-        ++*count;
+        const Ref<> candidate = TRY(item_at(cx, self, index));
+        if (TRY(same_or_equal(cx, candidate, item))) return index;
+        index = TRY(int_add(cx, index, one));
     }
     return Value();
 }
 
-// What decides equality.
-New<Tuple> essence(Context& cx, const Range& range) {
-    return tuple_of(cx, range.length, range.length == zero ? none : Value(range.start),
-                    compare_ints(range.length, one) <= 0 ? none : Value(range.step));
+New<> position_of(Context& cx, const Range& self, Value item) {
+    return is_plain_int(item) ? calculate_position(cx, self, item) : search_from(cx, self, item, zero);
 }
+
+Result<bool> has_item(Context& cx, Range& self, Value item) {
+    const Ref<> index = TRY(position_of(cx, self, item));
+    return !index.empty();
+}
+
+New<> index_of(Context& cx, Range& self, Value item) {
+    Ref<> index = TRY(position_of(cx, self, item));
+    if (index.empty()) return raise<ValueError>(cx, "{} is not in range", Repr{item});
+    return index;
+}
+
+Result<Size> count_of(Context& cx, Range& self, Value item) {
+    Ref<> index = TRY(position_of(cx, self, item));
+    if (is_plain_int(item)) return Size{index.empty() ? 0 : 1};
+    Size count = 0;
+    while (!index.empty()) {
+        ++count;
+        const Ref<> following = TRY(int_add(cx, index, one));
+        index = TRY(search_from(cx, self, item, following));
+    }
+    return count;
+}
+
+// What decides equality. Ranges with the same items are equal, so a part that changes no item is left out.
+New<Tuple> essence(Context& cx, const Range& range) {
+    const Value start = range.length == zero ? none : Value(range.start);
+    const Value step = compare_ints(range.length, one) <= 0 ? none : Value(range.step);
+    return tuple_of(cx, range.length, start, step);
+}
+
+Result<std::int64_t> hash(Context& cx, Range& self) {
+    const Ref<Tuple> parts = TRY(essence(cx, self));
+    return hash_of(cx, parts);
+}
+
+New<> compare_ranges(Context& cx, Range& self, Value other, CompareOp op) {
+    if (!is<Range>(other) || !is_equality(op)) return not_implemented;
+    const Ref<Tuple> left = TRY(essence(cx, self));
+    const Ref<Tuple> right = TRY(essence(cx, other.as<Range>()));
+    return compare(cx, left, right, op);
+}
+
+New<Str> represent(Context& cx, Range& range) {
+    if (range.step == one) return format_str(cx, "range({}, {})", Repr{range.start}, Repr{range.stop});
+    return format_str(cx, "range({}, {}, {})", Repr{range.start}, Repr{range.stop}, Repr{range.step});
+}
+
+New<> reduce(Context& cx, Range& self) { return pack(cx, self.type, tuple_of(cx, self.start, self.stop, self.step)); }
 
 bool is_short(const Range& range) {
     return Value::is_small_pair(range.start, range.stop) && Value::is_small_pair(range.step, range.length);
@@ -89,105 +156,114 @@ New<> iterate_range(Context& cx, Range& self) {
     return iterator;
 }
 
-const BuiltinType<Range> range_type{
-    "range", [](TypeBuilder& type) {
-        type.flags(Type::matches_sequence);
-        type.constructor(
-            "(start, stop=<absent>, step=1, /)", [](Context& cx, Type&, Value start, Value stop, Value step) {
-                return stop.empty() ? make_range(cx, zero, start, step) : make_range(cx, start, stop, step);
-            });
-        type.slots.get_item = slot<subscript>;
-        type.slots.iterate = slot<iterate_range>;
-        type.slots.length = [](Context& cx, Value self) { return to_int64(cx, self.as<Range>().length); };
-        type.slots.truth = [](Context&, Value self) -> Result<bool> { return self.as<Range>().length != zero; };
-        type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> {
-            return !TRY(position_of(cx, self.as<Range>(), item)).empty();
-        };
-        type.slots.hash = [](Context& cx, Value self) -> Result<std::int64_t> {
-            return hash_of(cx, TRY(essence(cx, self.as<Range>())));
-        };
-        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-            if (!is<Range>(other) || !is_equality(op)) return not_implemented;
-            return compare(cx, TRY(essence(cx, self.as<Range>())), TRY(essence(cx, other.as<Range>())), op);
-        };
-        type.slots.repr = [](Context& cx, Value self) {
-            const auto& range = self.as<Range>();
-            if (range.step == one) return format_str(cx, "range({}, {})", Repr{range.start}, Repr{range.stop});
-            return format_str(cx, "range({}, {}, {})", Repr{range.start}, Repr{range.stop}, Repr{range.step});
-        };
-        type.field("start", &Range::start);
-        type.field("stop", &Range::stop);
-        type.field("step", &Range::step);
-        type.method("count(value, /)", [](Context& cx, Range& self, Value item) -> Result<Size> {
-            Size count = 0;
-            TRY(position_of(cx, self, item, &count));
-            return count;
-        });
-        type.method("index(value, /)", [](Context& cx, Range& self, Value item) -> New<> {
-            Ref<> index = TRY(position_of(cx, self, item));
-            return index.empty() ? raise<ValueError>(cx, "{} is not in range", Repr{item}) : New<>(index);
-        });
-        type.method("__reversed__()", [](Context& cx, Range& self) -> New<> {
-            if (is_short(self)) {
-                const Size step = self.step.as_small(), count = self.length.as_small();
-                return make_iterator(cx, self.start.as_small() + (count - 1) * step, -step, count);
-            }
-            return iterate(cx, TRY(subscript(cx, self, TRY(make_slice(cx, none, none, Value::small(-1))))));
-        });
-        type.method("__reduce__()", [](Context& cx, Range& self) -> New<> {
-            return tuple_of(cx, self.type, TRY(tuple_of(cx, self.start, self.stop, self.step)));
-        });
-    }};
+New<> iterate_backwards(Context& cx, Range& self) {
+    if (is_short(self)) {
+        const Size step = self.step.as_small();
+        const Size count = self.length.as_small();
+        const Size last = self.start.as_small() + (count - 1) * step;
+        return make_iterator(cx, last, -step, count);
+    }
+    const Ref<Slice> backwards = TRY(make_slice(cx, none, none, Value::small(-1)));
+    const Ref<> reversed = TRY(slice_range(cx, self, *backwards));
+    return iterate(cx, reversed);
+}
 
-const BuiltinType<RangeIterator> iterator_type{
-    "range_iterator", [](TypeBuilder& type) {
-        type.flags(Type::endless_source);
-        type.iterator([](Context&, Value self) -> New<> {
-            auto& iterator = self.as<RangeIterator>();
-            if (iterator.remaining == 0) return Value();
-            --iterator.remaining;
-            return Value::small(std::exchange(iterator.next, iterator.next + iterator.step));
-        });
-        type.method("__length_hint__()", [](Context&, RangeIterator& self) { return self.remaining; });
-        type.method("__reduce__()", [](Context& cx, RangeIterator& self) -> New<> {
-            const Ref<Tuple> parts = TRY(pack(cx, self.next, self.next + self.remaining * self.step, self.step));
-            return reduce_iterator(cx, TRY(make_range(cx, (*parts)[0], (*parts)[1], (*parts)[2])), zero);
-        });
-        type.method("__setstate__(state, /)", [](Context&, RangeIterator& self, Size index) {
-            index = smaller(larger(index, 0), self.remaining);
-            self.next += index * self.step;
-            self.remaining -= index;
-        });
-    }};
+New<Range> create(Context& cx, Type& /*type*/, Value first, Value second, Value step) {
+    if (second.empty()) return make_range(cx, zero, first, step);
+    return make_range(cx, first, second, step);
+}
 
-const BuiltinType<LongRangeIterator> long_iterator_type{
-    "longrange_iterator", [](TypeBuilder& type) {
-        type.flags(Type::endless_source);
-        type.iterator([](Context& cx, Value self) -> New<> {
-            auto& iterator = self.as<LongRangeIterator>();
-            if (compare_ints(iterator.index, iterator.range->length) >= 0) return Value();
-            return item_at(cx, *iterator.range, std::exchange(iterator.index, TRY(int_add(cx, iterator.index, one))));
-        });
-        type.method("__length_hint__()", [](Context& cx, LongRangeIterator& self) {
-            return int_subtract(cx, self.range->length, self.index);
-        });
-        type.method("__reduce__()",
-                    [](Context& cx, LongRangeIterator& self) { return reduce_iterator(cx, self.range, self.index); });
-        type.method("__setstate__(state, /)", [](Context& cx, LongRangeIterator& self, Value state) -> Status {
-            const Ref<> index = TRY(to_index(cx, state));
-            self.index = int_sign(index) < 0                           ? zero
-                         : compare_ints(index, self.range->length) > 0 ? Value(self.range->length)
-                                                                       : Value(index);
-            return ok;
-        });
-    }};
+void define_range(TypeBuilder& type) {
+    type.flags(Type::matches_sequence);
+    type.constructor("(start, stop=<absent>, step=1, /)", create);
+    type.slots.get_item = slot<subscript>;
+    type.slots.iterate = slot<iterate_range>;
+    type.slots.length = [](Context& cx, Value self) { return to_int64(cx, self.as<Range>().length); };
+    type.slots.truth = [](Context&, Value self) -> Result<bool> { return self.as<Range>().length != zero; };
+    type.slots.contains = slot<has_item>;
+    type.slots.hash = slot<hash>;
+    type.slots.compare = slot<compare_ranges>;
+    type.slots.repr = slot<represent>;
+    type.field("start", &Range::start);
+    type.field("stop", &Range::stop);
+    type.field("step", &Range::step);
+    type.method("count(value, /)", count_of);
+    type.method("index(value, /)", index_of);
+    type.method("__reversed__()", iterate_backwards);
+    type.method("__reduce__()", reduce);
+}
+
+New<> next_short(Context& /*cx*/, RangeIterator& self) {
+    if (self.remaining == 0) return Value();
+    const Size item = self.next;
+    self.next += self.step;
+    --self.remaining;
+    return Value::small(item);
+}
+
+New<> reduce_short(Context& cx, RangeIterator& self) {
+    const Ref<> start = TRY(make_int(cx, self.next));
+    const Ref<> stop = TRY(make_int(cx, self.next + self.remaining * self.step));
+    const Ref<> step = TRY(make_int(cx, self.step));
+    const Ref<Range> rest = TRY(make_range(cx, start, stop, step));
+    return reduce_iterator(cx, rest, zero);
+}
+
+void restore_short(Context& /*cx*/, RangeIterator& self, Size index) {
+    const Size skipped = smaller(larger(index, 0), self.remaining);
+    self.next += skipped * self.step;
+    self.remaining -= skipped;
+}
+
+void define_iterator(TypeBuilder& type) {
+    type.flags(Type::endless_source);
+    type.iterator(slot<next_short>);
+    type.method("__length_hint__()", [](Context&, RangeIterator& self) { return self.remaining; });
+    type.method("__reduce__()", reduce_short);
+    type.method("__setstate__(state, /)", restore_short);
+}
+
+New<> next_long(Context& cx, LongRangeIterator& self) {
+    if (compare_ints(self.index, self.range->length) >= 0) return Value();
+    const Ref<> index = self.index;
+    self.index = TRY(int_add(cx, index, one));
+    return item_at(cx, *self.range, index);
+}
+
+Status restore_long(Context& cx, LongRangeIterator& self, Value state) {
+    const Ref<> index = TRY(to_index(cx, state));
+    self.index = clamp_int(index, zero, self.range->length);
+    return ok;
+}
+
+void define_long_iterator(TypeBuilder& type) {
+    type.flags(Type::endless_source);
+    type.iterator(slot<next_long>);
+    type.method("__length_hint__()",
+                [](Context& cx, LongRangeIterator& self) { return int_subtract(cx, self.range->length, self.index); });
+    type.method("__reduce__()",
+                [](Context& cx, LongRangeIterator& self) { return reduce_iterator(cx, self.range, self.index); });
+    type.method("__setstate__(state, /)", restore_long);
+}
+
+const BuiltinType<Range> range_type{"range", define_range};
+const BuiltinType<RangeIterator> iterator_type{"range_iterator", define_iterator};
+const BuiltinType<LongRangeIterator> long_iterator_type{"longrange_iterator", define_long_iterator};
+
+// The part is empty, and so is made anew with no test of what it held: every `for` over a range comes this way.
+SKERRY_INLINE Status fill_part(Context& cx, Ref<>& part, Value given) {
+    Ref<> number = given.is_small() ? Ref<>::adopt(given) : TRY(to_index(cx, given));
+    new (&part) Ref<>(std::move(number));
+    return ok;
+}
 
 }  // namespace
 
 New<Range> make_range(Context& cx, Value start, Value stop, Value step) {
     Ref<Range> range = TRY(make<Range>(cx));
-    for (const auto& [part, given] : {std::pair(&range->start, start), {&range->stop, stop}, {&range->step, step}})
-        new (part) Ref<>(given.is_small() ? Ref<>::adopt(given) : TRY(to_index(cx, given)));
+    TRY(fill_part(cx, range->start, start));
+    TRY(fill_part(cx, range->stop, stop));
+    TRY(fill_part(cx, range->step, step));
     if (range->step == zero) return raise<ValueError>(cx, "range() arg 3 must not be zero");
     range->length = TRY(length_between(cx, range->start, range->stop, range->step));
     return range;

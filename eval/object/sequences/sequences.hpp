@@ -6,6 +6,7 @@
 
 namespace skerry::py {
 
+// The first pair of items that differ decides. If there is none, the lengths do.
 template <class Sequence>
 New<> compare_sequences(Context& cx, const Sequence& left, const Sequence& right, CompareOp op) {
     for (Size index = 0; index < left.size() && index < right.size(); ++index) {
@@ -30,21 +31,32 @@ Result<Size> find_item(Context& cx, const Sequence& items, Value wanted, Size st
     if (stop < 0) stop = larger(stop + items.size(), 0);
     for (Size index = start; index < stop && index < items.size(); ++index) {
         if (items[index] == wanted) return index;
-        if (!Value::is_small_pair(items[index], wanted) &&
-            TRY(compare_truth(cx, Ref<>(items[index]), wanted, CompareOp::equal)))
-            return index;
+        if (Value::is_small_pair(items[index], wanted)) continue;
+        const Ref<> item = items[index];
+        const bool is_equal = TRY(compare_truth(cx, item, wanted, CompareOp::equal));
+        if (is_equal) return index;
     }
     return Size{-1};
 }
 
 template <class Sequence>
 Result<Size> count_item(Context& cx, const Sequence& items, Value wanted) {
-    for (Size count = 0, index = -1;; ++count) {
-        index = TRY(find_item(cx, items, wanted, index + 1));
+    Size count = 0;
+    Size start = 0;
+    while (true) {
+        const Size index = TRY(find_item(cx, items, wanted, start));
         if (index < 0) return count;
+        ++count;
+        start = index + 1;
     }
 }
 
+// Where `insert(index, item)` puts its item. A negative index counts from the end, and none is out of range.
+SKERRY_INLINE Size insertion_point(Size index, Size size) {
+    return index < 0 ? larger(index + size, 0) : smaller(index, size);
+}
+
+// A container that is met within itself is shown as dots between `open` and the last character of `close`.
 template <class Sequence>
 New<Str> represent_items(Context& cx, Value container, const Sequence& items, std::string_view open,
                          std::string_view close) {
@@ -80,7 +92,8 @@ struct Parameter<Bounded> : HeldParameter<Bounded> {
     Status load(const Argument& argument) {
         if (!has_index(argument.value))
             return raise<TypeError>(argument.cx, "slice indices must be integers or have an __index__ method");
-        return hold(Bounded{TRY(to_clamped_size(argument.cx, argument.value))});
+        const Size bound = TRY(to_clamped_size(argument.cx, argument.value));
+        return hold(Bounded{bound});
     }
 };
 

@@ -20,6 +20,14 @@ struct SliceBounds {
         return start < stop ? (stop - start - 1) / step + 1 : 0;
     }
 
+    // Once they are fitted: the index in the sequence of the slice's nth item.
+    [[nodiscard]] SKERRY_INLINE Size at(Size nth) const { return start + nth * step; }
+    // Once they are fitted: bounds that select the same `count` items, from the lowest index up.
+    [[nodiscard]] SliceBounds ascending(Size count) const {
+        if (step > 0) return *this;
+        return {at(count - 1), start + 1, -step};
+    }
+
     Size start;
     Size stop;
     Size step;
@@ -42,6 +50,8 @@ struct Slice : Object {
 Result<SliceBounds> slice_bounds(Context& cx, Value start, Value stop, Value step);
 // slice.indices(length), for an int of any size.
 New<Tuple> slice_indices(Context& cx, const Slice& slice, Value length);
+// The nearest of the ints from `lowest` to `highest`, which may be of any size. It is one of the three, and borrowed.
+Value clamp_int(Value number, Value lowest, Value highest);
 New<Slice> make_slice(Context& cx, Value start, Value stop, Value step);
 
 }  // namespace skerry::py

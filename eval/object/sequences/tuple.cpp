@@ -1,3 +1,4 @@
+// The tuple type, and the ways to make one. There is only one empty tuple, which all interpreters share.
 #include <bit>
 
 #include "eval/object/protocols/iterators.hpp"
@@ -20,73 +21,104 @@ New<> create(Context& cx, Type& type, Value iterable) {
 
 // The rounds of xxHash, with the constants that make sets of tuples iterate as they do on CPython.
 Result<std::int64_t> hash(Context& cx, Tuple& self) {
-    constexpr std::uint64_t first = 11400714785074694791U, second = 14029467366897019727U, fifth = 2870177450012600261U;
-    std::uint64_t state = fifth;
-    for (const Value item : self.values()) state = std::rotl(state + TRY(hash_of(cx, item)) * second, 31) * first;
-    state += self.size ^ (fifth ^ 3527539U);
-    return state == ~std::uint64_t{0} ? 1546275796 : static_cast<std::int64_t>(state);
+    constexpr std::uint64_t first_prime = 11400714785074694791U;
+    constexpr std::uint64_t second_prime = 14029467366897019727U;
+    constexpr std::uint64_t fifth_prime = 2870177450012600261U;
+    constexpr int rotation = 31;
+    constexpr std::uint64_t size_salt = fifth_prime ^ 3527539U;
+    constexpr std::int64_t in_place_of_minus_one = 1546275796;
+
+    std::uint64_t state = fifth_prime;
+    for (const Value item : self.values()) {
+        const std::uint64_t item_hash = TRY(hash_of(cx, item));
+        state = std::rotl(state + item_hash * second_prime, rotation) * first_prime;
+    }
+    state += self.size ^ size_salt;
+    const auto mixed = static_cast<std::int64_t>(state);
+    return mixed == -1 ? in_place_of_minus_one : mixed;
 }
 
 New<> subscript(Context& cx, Tuple& self, Value key) {
-    if (has_index(key)) return self[TRY(fit_index(cx, TRY(to_subscript(cx, key)), self.size, "tuple index"))];
-    if (is_exactly<Slice>(key)) return slice_tuple(cx, self, TRY(key.as<Slice>().bounds(cx)));
-    return raise<TypeError>(cx, "tuple indices must be integers or slices, not {}", type_name(key));
+    if (has_index(key)) {
+        const Size given = TRY(to_subscript(cx, key));
+        const Size index = TRY(fit_index(cx, given, self.size, "tuple index"));
+        return self[index];
+    }
+    if (!is_exactly<Slice>(key))
+        return raise<TypeError>(cx, "tuple indices must be integers or slices, not {}", type_name(key));
+    const SliceBounds bounds = TRY(key.as<Slice>().bounds(cx));
+    return slice_tuple(cx, self, bounds);
+}
+
+// Copies items into places that hold nothing, and returns the place after them.
+SKERRY_INLINE Ref<>* copy_items(Values items, Ref<>* target) {
+    for (const Value item : items) {
+        new (target) Ref<>(item);
+        ++target;
+    }
+    return target;
 }
 
 New<> concatenate(Context& cx, Tuple& self, Value other) {
     if (!is<Tuple>(other))
         return raise<TypeError>(cx, "can only concatenate tuple (not \"{}\") to tuple", type_name(other));
-    if (other.as<Tuple>().size == 0) return slice_tuple(cx, self, {0, self.size, 1});
-    Ref<Tuple> sum = TRY(allocate_tuple(cx, self.size + other.as<Tuple>().size));
-    Ref<>* target = sum->begin();
-    for (const Value item : self.values()) new (target++) Ref<>(item);
-    for (const Value item : other.as<Tuple>().values()) new (target++) Ref<>(item);
+    const auto& tail = other.as<Tuple>();
+    if (tail.size == 0) return slice_tuple(cx, self, {0, self.size, 1});
+    Ref<Tuple> sum = TRY(allocate_tuple(cx, self.size + tail.size));
+    Ref<>* const rest = copy_items(self.values(), sum->begin());
+    copy_items(tail.values(), rest);
     return sum;
 }
 
 New<> repeat(Context& cx, Tuple& self, Size times) {
     if (times == 1) return slice_tuple(cx, self, {0, self.size, 1});
-    Ref<Tuple> product = TRY(allocate_tuple(cx, TRY(repeated_size(cx, self.size, times))));
-    for (Ref<>* target = product->begin(); target != product->end();) {
-        for (const Value item : self.values()) *target++ = item;
-    }
+    const Size total = TRY(repeated_size(cx, self.size, times));
+    Ref<Tuple> product = TRY(allocate_tuple(cx, total));
+    Ref<>* target = product->begin();
+    while (target != product->end()) target = copy_items(self.values(), target);
     return product;
 }
 
-const BuiltinType<Tuple> tuple_type{
-    "tuple", [](TypeBuilder& type) {
-        type.flags(Type::subclassable | Type::variable_size | Type::matches_sequence | Type::matches_self);
-        type.generic();
-        type.constructor("(iterable=<absent>, /)", create);
-        type.slots.hash = slot<hash>;
-        type.slots.get_item = slot<subscript>;
-        type.slots.concat = slot<concatenate>;
-        type.slots.repeat = slot<repeat>;
-        type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<Tuple>().size; };
-        type.slots.contains = [](Context& cx, Value self, Value item) -> Result<bool> {
-            return TRY(find_item(cx, self.as<Tuple>().values(), item)) >= 0;
-        };
-        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-            if (!is<Tuple>(other)) return not_implemented;
-            return compare_sequences(cx, self.as<Tuple>().values(), other.as<Tuple>().values(), op);
-        };
-        type.slots.repr = [](Context& cx, Value self) {
-            return represent_items(cx, self, self.as<Tuple>().values(), "(", self.as<Tuple>().size == 1 ? ",)" : ")");
-        };
-        type.slots.iterate = [](Context& cx, Value self) {
-            return make_index_iterator(cx, type_for<TupleIterator>, self);
-        };
-        type.method("count(value, /)",
-                    [](Context& cx, Tuple& self, Value value) { return count_item(cx, self.values(), value); });
-        type.method("index(value, start=0, stop=sys.maxsize, /)",
-                    [](Context& cx, Tuple& self, Value value, Bounded start, Bounded stop) -> Result<Size> {
-                        const Size index = TRY(find_item(cx, self.values(), value, start.value, stop.value));
-                        if (index < 0) return raise<ValueError>(cx, "tuple.index(x): x not in tuple");
-                        return index;
-                    });
-        type.method("__getnewargs__()",
-                    [](Context& cx, Tuple& self) -> New<> { return tuple_of(cx, TRY(tuple_from(cx, self.values()))); });
-    }};
+Result<bool> has_item(Context& cx, Tuple& self, Value item) {
+    const Size index = TRY(find_item(cx, self.values(), item));
+    return index >= 0;
+}
+
+New<> compare_tuples(Context& cx, Tuple& self, Value other, CompareOp op) {
+    if (!is<Tuple>(other)) return not_implemented;
+    return compare_sequences(cx, self.values(), other.as<Tuple>().values(), op);
+}
+
+New<Str> represent(Context& cx, Tuple& self) {
+    return represent_items(cx, self, self.values(), "(", self.size == 1 ? ",)" : ")");
+}
+
+Result<Size> index_of(Context& cx, Tuple& self, Value value, Bounded start, Bounded stop) {
+    const Size index = TRY(find_item(cx, self.values(), value, start.value, stop.value));
+    if (index < 0) return raise<ValueError>(cx, "tuple.index(x): x not in tuple");
+    return index;
+}
+
+void define_tuple(TypeBuilder& type) {
+    type.flags(Type::subclassable | Type::variable_size | Type::matches_sequence | Type::matches_self);
+    type.generic();
+    type.constructor("(iterable=<absent>, /)", create);
+    type.slots.hash = slot<hash>;
+    type.slots.get_item = slot<subscript>;
+    type.slots.concat = slot<concatenate>;
+    type.slots.repeat = slot<repeat>;
+    type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<Tuple>().size; };
+    type.slots.contains = slot<has_item>;
+    type.slots.compare = slot<compare_tuples>;
+    type.slots.repr = slot<represent>;
+    type.slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<TupleIterator>, self); };
+    type.method("count(value, /)",
+                [](Context& cx, Tuple& self, Value value) { return count_item(cx, self.values(), value); });
+    type.method("index(value, start=0, stop=sys.maxsize, /)", index_of);
+    type.method("__getnewargs__()", [](Context& cx, Tuple& self) { return pack(cx, tuple_from(cx, self.values())); });
+}
+
+const BuiltinType<Tuple> tuple_type{"tuple", define_tuple};
 
 }  // namespace
 
@@ -94,7 +126,8 @@ Tuple& empty_tuple() { return *reinterpret_cast<Tuple*>(&the_empty_tuple); }
 
 New<Tuple> allocate_tuple(Context& cx, Size size, Type& type) {
     if (size == 0 && &type == &type_for<Tuple>) return empty_tuple();
-    if (size > INT64_MAX / 16) return raise_no_memory(cx);
+    constexpr Size most_items = INT64_MAX / (2 * sizeof(Value));
+    if (size > most_items) return raise_no_memory(cx);
     Ref<Tuple> tuple = TRY(make_sized<Tuple>(cx, type, size * sizeof(Value)));
     tuple->size = size;
     for (Ref<>& item : *tuple) new (&item) Ref<>(Ref<>::adopt(opaque_empty()));
@@ -106,7 +139,7 @@ New<Tuple> tuple_from(Context& cx, Values items, Type& type) {
     if (&type == &type_for<Tuple>) return fill_tuple<false>(cx, const_cast<Value*>(items.begin()), items.size());
     Ref<Tuple> tuple = TRY(make_sized<Tuple>(cx, type, items.size() * sizeof(Value)));
     tuple->size = items.size();
-    for (Size index = 0; index < items.size(); ++index) new (&(*tuple)[index]) Ref<>(items[index]);
+    copy_items(items, tuple->begin());
     return tuple;
 }
 
@@ -115,14 +148,15 @@ New<Tuple> slice_tuple(Context& cx, Tuple& tuple, SliceBounds bounds) {
     if (count == tuple.size && bounds.step == 1 && is_exactly<Tuple>(tuple)) return tuple;
     if (bounds.step == 1) return tuple_from(cx, {tuple.begin() + bounds.start, count});
     Ref<Tuple> part = TRY(allocate_tuple(cx, count));
-    for (Size index = 0; index < count; ++index) (*part)[index] = tuple[bounds.start + index * bounds.step];
+    for (Size index = 0; index < count; ++index) (*part)[index] = tuple[bounds.at(index)];
     return part;
 }
 
 New<Tuple> to_tuple(Context& cx, Value iterable) {
     if (is_exactly<Tuple>(iterable)) return iterable.as<Tuple>();
     if (is_exactly<List>(iterable)) return tuple_from(cx, iterable.as<List>().items.values());
-    return tuple_from(cx, TRY(to_list(cx, iterable))->items.values());
+    const Ref<List> list = TRY(to_list(cx, iterable));
+    return tuple_from(cx, list->items.values());
 }
 
 }  // namespace skerry::py

@@ -7,7 +7,7 @@ namespace skerry::py {
 
 struct Tuple : Object {
     ~Tuple() {
-        for (Size index = size; index-- > 0;) begin()[index].~Ref();
+        for (Size index = size - 1; index >= 0; --index) begin()[index].~Ref();
     }
     void visit(Visitor& visit) {
         for (Ref<>& item : *this) visit(item);
@@ -37,19 +37,25 @@ SKERRY_INLINE New<Tuple> fill_tuple(Context& cx, Value* items, Size count) {
     tuple->size = count;
     bool holds_containers = false;
     for (Size index = 0; index < count; ++index) {
-        const Value item = static_cast<Value*>(tuple->begin())[index] =
-            takes ? std::exchange(items[index], {}) : items[index];
-        if (!takes) item.retain();
+        const Value item = items[index];
+        if constexpr (takes) {
+            items[index] = {};
+        } else {
+            item.retain();
+        }
+        static_cast<Value*>(tuple->begin())[index] = item;
         if (item.is_object() && (item.object().marks & Object::tracked) != 0) holds_containers = true;
     }
     if (holds_containers) start_tracking(cx, *tuple);
     return Ref<Tuple>::from(Ref<>::adopt(*tuple));
 }
+
 template <class... Items>
 New<Tuple> tuple_of(Context& cx, const Items&... items) {
     const Value values[] = {Value(items)...};
     return tuple_from(cx, {values, sizeof...(Items)});
 }
+
 // For an iterator that gives pairs: fills the last one again if nobody else holds it.
 inline New<Tuple> next_pair(Context& cx, Ref<Tuple>& last, Ref<> first, Ref<> second) {
     if (last.empty() || last->count != 1) {
@@ -63,6 +69,7 @@ inline New<Tuple> next_pair(Context& cx, Ref<Tuple>& last, Ref<> first, Ref<> se
     if ((pair->marks & Object::tracked) == 0) cx.interpreter.collector.track(*pair);
     return pair;
 }
+
 New<Tuple> slice_tuple(Context& cx, Tuple& tuple, SliceBounds bounds);
 // tuple(iterable)
 New<Tuple> to_tuple(Context& cx, Value iterable);

@@ -1,4 +1,5 @@
-// The table behind a set.
+// The table behind a set. Its size is a power of two, and it grows once three fifths of its slots are or have been in
+// use. One slot always stays unused, so every probe ends.
 #include "eval/object/tables/set.hpp"
 
 #include "eval/object/prelude.hpp"
@@ -8,7 +9,7 @@ namespace {
 
 using Entry = AnySet::Entry;
 
-// Looks at up to ten neighbouring slots, then jumps.
+// Looks at a few neighbouring slots, which are cheap to reach, and then jumps by more of the hash's high bits.
 class Probe {
 public:
     SKERRY_INLINE Probe(const AnySet& set, std::int64_t hash) : table_(set.table), mask_(set.mask), rest_(hash) {
@@ -27,8 +28,10 @@ public:
 
 private:
     SKERRY_INLINE void land(std::size_t slot) {
-        start_ = slot_ = slot & mask_;
-        last_ = start_ + 9 <= mask_ ? start_ + 9 : start_;
+        constexpr std::size_t neighbours = 9;
+        start_ = slot & mask_;
+        slot_ = start_;
+        last_ = start_ + neighbours <= mask_ ? start_ + neighbours : start_;
     }
 
     Entry* table_;
@@ -39,14 +42,19 @@ private:
     std::size_t last_ = 0;
 };
 
-// The key's entry, or else the free one where it belongs.
+// The key's entry, or else the free one where it belongs. A comparison may run Python code that changes the set, and
+// the search then starts again.
 [[gnu::noinline]] Result<Entry*> locate_by_comparing(Context& cx, AnySet& set, Value key, std::int64_t hash) {
     Entry* reusable = nullptr;
-    for (Probe probe(set, hash);;) {
+    Probe probe(set, hash);
+    while (true) {
         Entry& entry = probe.entry();
         if (entry.key == key) return &entry;
+        if (entry.key.empty() && entry.hash == AnySet::never_used) {
+            const bool can_reuse = reusable != nullptr && reusable->key.empty();  // a comparison may have filled it
+            return can_reuse ? reusable : &entry;
+        }
         if (entry.key.empty()) {
-            if (entry.hash == 0) return reusable != nullptr && reusable->key.empty() ? reusable : &entry;
             reusable = &entry;
         } else if (entry.hash == hash) {
             const Entry* const table = set.table;
@@ -54,7 +62,7 @@ private:
             const Value known = entry.key;
             const bool equal = TRY(compare_truth(cx, Ref<>(known), key, CompareOp::equal));
             if (set.table != table || set.mask != mask || entry.key != known) {
-                probe = Probe(set, hash);  // the comparison changed the set
+                probe = Probe(set, hash);
                 reusable = nullptr;
                 continue;
             }
@@ -68,11 +76,17 @@ private:
 SKERRY_INLINE Result<Entry*> locate(Context& cx, AnySet& set, Value key, std::int64_t hash) {
     for (Probe probe(set, hash);; probe.advance()) {
         Entry& entry = probe.entry();
-        if (entry.key == key || (entry.key.empty() && entry.hash == 0)) return &entry;
+        if (entry.key == key || (entry.key.empty() && entry.hash == AnySet::never_used)) return &entry;
         if (entry.key.empty() || entry.hash == hash) return locate_by_comparing(cx, set, key, hash);
     }
 }
 
+SKERRY_INLINE Result<bool> holds_key(Context& cx, AnySet& set, Value key, std::int64_t hash) {
+    const Entry* const entry = TRY(locate(cx, set, key, hash));
+    return !entry->key.empty();
+}
+
+// Adds an entry for a key that is absent, to a table with no vacated slots.
 SKERRY_INLINE void place(AnySet& set, const Entry& entry) {
     Probe probe(set, entry.hash);
     while (!probe.entry().key.empty()) probe.advance();
@@ -83,7 +97,10 @@ SKERRY_INLINE void place(AnySet& set, const Entry& entry) {
 class Detached {
 public:
     explicit Detached(AnySet& set) : table_(set.table), slots_(set.mask + 1) {
-        if (table_ == set.inline_table) table_ = static_cast<Entry*>(std::memcpy(own_, table_, sizeof own_));
+        if (table_ == set.inline_table) {
+            std::memcpy(own_, table_, sizeof own_);
+            table_ = own_;
+        }
         for (Entry& entry : set.inline_table) entry = {};
         set.table = set.inline_table;
         set.mask = AnySet::inline_slots - 1;
@@ -121,28 +138,43 @@ Status resize(Context& cx, AnySet& set, Size more_than) {
     return ok;
 }
 
+SKERRY_INLINE bool would_be_crowded(const AnySet& set, Size more) { return (set.filled + more) * 5 >= set.mask * 3; }
+
 Status make_room(Context& cx, AnySet& set, Size more) {
-    return (set.filled + more) * 5 >= set.mask * 3 ? resize(cx, set, (set.size + more) * 2) : ok;
+    if (!would_be_crowded(set, more)) return ok;
+    return resize(cx, set, (set.size + more) * 2);
 }
 
-Status merge(Context& cx, AnySet& set, const AnySet& other) {
-    if (&set == &other || other.size == 0) return ok;
-    TRY(make_room(cx, set, other.size));
-    const bool was_empty = set.filled == 0;
-    const bool same_table = was_empty && set.mask == other.mask && other.filled == other.size;
+// For a set that has room, and has never held a key. The keys are known to differ, so none is compared.
+void copy_entries(AnySet& set, const AnySet& other) {
+    const bool same_table = set.mask == other.mask && other.filled == other.size;
     for (Size position = 0; const Entry* entry = other.next(position);) {
-        if (!was_empty) {
-            TRY(set.add_hashed(cx, Ref<>(entry->key), entry->hash));
-            continue;
-        }
         entry->key.retain();
-        set.filled = ++set.size;
         if (same_table) {
             set.table[position - 1] = *entry;
         } else {
             place(set, *entry);
         }
     }
+    set.size = other.size;
+    set.filled = other.size;
+}
+
+// For another set or a dict, whose keys need not be hashed again.
+template <class Table>
+Status add_keys_of(Context& cx, AnySet& set, const Table& source) {
+    for (Size position = 0; const auto* entry = source.next(position);) {
+        const Ref<> key = entry->key;
+        TRY(set.add_hashed(cx, key, entry->hash));
+    }
+    return ok;
+}
+
+Status merge(Context& cx, AnySet& set, const AnySet& other) {
+    if (&set == &other || other.size == 0) return ok;
+    TRY(make_room(cx, set, other.size));
+    if (set.filled != 0) return add_keys_of(cx, set, other);
+    copy_entries(set, other);
     return ok;
 }
 
@@ -150,27 +182,42 @@ Status merge(Context& cx, AnySet& set, const AnySet& other) {
 
 AnySet::~AnySet() {
     if (size != 0) {
-        for (const Entry *entry = table, *const last = table + mask; entry <= last; ++entry) entry->key.release();
+        const Entry* const last = table + mask;
+        for (const Entry* entry = table; entry <= last; ++entry) entry->key.release();
     }
     if (table != inline_table) interp::Heap::release(table, (mask + 1) * sizeof(Entry));
 }
 
 void AnySet::visit(Visitor& visit) {
-    if (visit.clearing()) return clear();
+    if (visit.clearing()) {
+        clear();
+        return;
+    }
     for (Size position = 0; const Entry* entry = next(position);) visit.trace(entry->key);
 }
 
 void AnySet::clear() {
     if (filled == 0 && table == inline_table) return;
-    size = filled = 0;
-    for (const Detached old(*this); const Entry& entry : old) entry.key.release();
+    size = 0;
+    filled = 0;
+    const Detached old(*this);  // first, since a finalizer may use the set
+    for (const Entry& entry : old) entry.key.release();
 }
 
-Status AnySet::add(Context& cx, Value key) { return add_hashed(cx, key, TRY(hash_of(cx, key))); }
-Result<bool> AnySet::contains(Context& cx, Value key) {
-    return !TRY(locate(cx, *this, key, TRY(hash_of(cx, key))))->key.empty();
+Status AnySet::add(Context& cx, Value key) {
+    const std::int64_t hash = TRY(hash_of(cx, key));
+    return add_hashed(cx, key, hash);
 }
-Result<bool> AnySet::discard(Context& cx, Value key) { return discard_hashed(cx, key, TRY(hash_of(cx, key))); }
+
+Result<bool> AnySet::contains(Context& cx, Value key) {
+    const std::int64_t hash = TRY(hash_of(cx, key));
+    return holds_key(cx, *this, key, hash);
+}
+
+Result<bool> AnySet::discard(Context& cx, Value key) {
+    const std::int64_t hash = TRY(hash_of(cx, key));
+    return discard_hashed(cx, key, hash);
+}
 
 Status AnySet::add_hashed(Context& cx, Value key, std::int64_t hash) {
     if (filled == mask) TRY(resize(cx, *this, size * 2));  // growth failed before, and one slot must stay free
@@ -178,29 +225,32 @@ Status AnySet::add_hashed(Context& cx, Value key, std::int64_t hash) {
     if (!entry.key.empty()) return ok;
     key.retain();
     ++size;
-    if (std::exchange(entry, {key, hash}).hash != 0) return ok;
-    return ++filled * 5 < mask * 3 ? ok : resize(cx, *this, size > 50000 ? size * 2 : size * 4);
+    const bool was_vacated = entry.hash != never_used;
+    entry = {key, hash};
+    if (was_vacated) return ok;
+    ++filled;
+    if (!would_be_crowded(*this, 0)) return ok;
+    constexpr Size large = 50000;
+    return resize(cx, *this, size > large ? size * 2 : size * 4);
 }
 
 Result<bool> AnySet::contains_hashed(Context& cx, Value key, std::int64_t hash) {
-    return !TRY(locate(cx, *this, key, hash))->key.empty();
+    return holds_key(cx, *this, key, hash);
 }
 
 Result<bool> AnySet::discard_hashed(Context& cx, Value key, std::int64_t hash) {
     Entry& entry = *TRY(locate(cx, *this, key, hash));
     if (entry.key.empty()) return false;
-    --size;
-    std::exchange(entry, {{}, -1}).key.release();
+    vacate(entry);
     return true;
 }
 
 Status AnySet::update(Context& cx, Value iterable) {
     if (const AnySet* other = cast_any_set(iterable)) return merge(cx, *this, *other);
     if (!is_exactly<Dict>(iterable)) return for_each(cx, iterable, [&](const Ref<>& key) { return add(cx, key); });
-    TRY(make_room(cx, *this, iterable.as<Dict>().size));
-    for (Size position = 0; const Dict::Entry* entry = iterable.as<Dict>().next(position);)
-        TRY(add_hashed(cx, Ref<>(entry->key), entry->hash));
-    return ok;
+    const auto& dict = iterable.as<Dict>();
+    TRY(make_room(cx, *this, dict.size));
+    return add_keys_of(cx, *this, dict);
 }
 
 New<Set> to_set(Context& cx, Value iterable) {

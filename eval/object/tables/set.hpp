@@ -8,10 +8,14 @@ namespace skerry::py {
 
 // What set and frozenset share. Change a frozenset only while nobody else has seen it.
 struct AnySet : Object {
-    // Owns its key. The key of a free slot is empty, and its hash is -1 if it has held one, otherwise 0.
+    // The `hash` of a free slot. A search ends at one that was never used, and goes on past a vacated one.
+    static constexpr std::int64_t never_used = 0;
+    static constexpr std::int64_t vacated = -1;
+
+    // Owns its key, which is empty in a free slot.
     struct Entry {
         Value key;
-        std::int64_t hash = 0;
+        std::int64_t hash = never_used;
     };
     static constexpr Size inline_slots = 8;
 
@@ -29,11 +33,19 @@ struct AnySet : Object {
     Result<bool> discard_hashed(Context& cx, Value key, std::int64_t hash);
     Status update(Context& cx, Value iterable);
     void clear();
+    // Takes the key out of one of the table's entries.
+    SKERRY_INLINE Ref<> vacate(Entry& entry) {
+        const Value key = entry.key;
+        entry = {{}, vacated};
+        --size;
+        return Ref<>::adopt(key);
+    }
 
     // Steps through the entries, from a position of 0; null at the end. Safe if the set changes between steps.
     [[nodiscard]] const Entry* next(Size& position) const {
         while (position <= mask) {
-            const Entry& entry = table[position++];
+            const Entry& entry = table[position];
+            ++position;
             if (!entry.key.empty()) return &entry;
         }
         return nullptr;
@@ -58,6 +70,21 @@ inline AnySet* cast_any_set(Value value) {
     return native == &type_for<Set> || native == &type_for<FrozenSet> ? &value.as<AnySet>() : nullptr;
 }
 
+// Comparing set-like objects takes two tests: of their sizes, and that all the items of one are in the other.
+struct SetComparison {
+    [[nodiscard]] bool sizes_allow(Size left, Size right) const {
+        return holds(op == CompareOp::not_equal ? CompareOp::equal : op, left, right);
+    }
+    // Whether it is the right one whose items must be in the left.
+    [[nodiscard]] bool is_backwards() const { return op == CompareOp::greater || op == CompareOp::greater_equal; }
+    [[nodiscard]] Value answer(bool passes_both) const {
+        return Value::boolean(op == CompareOp::not_equal ? !passes_both : passes_both);
+    }
+
+    CompareOp op;
+};
+
+New<> iterate_set(Context& cx, AnySet& set);
 New<Set> to_set(Context& cx, Value iterable);               // set(iterable)
 New<FrozenSet> to_frozen_set(Context& cx, Value iterable);  // frozenset(iterable)
 
