@@ -10,37 +10,49 @@ namespace {
 struct AbstractData : Object {
     void visit(Visitor& visit) { visit(registry, yes, no); }
 
-    Ref<Set> registry, yes, no;
-    Size registrations = 0;  // when `no` was last true
-    // The versions of some classes that are in `yes` or, with one added, in `no`. No other class will have them.
-    std::uint64_t recent[8] = {};
-
-    std::uint64_t& place_for(const Type& type) { return recent[(type.version >> 16) % std::size(recent)]; }
+    std::uint64_t& place_for(const Type& type) {
+        constexpr int shape_bits = 16;  // which are zero in every version
+        return recent[(type.version >> shape_bits) % std::size(recent)];
+    }
     void forget_recent() {
         for (std::uint64_t& version : recent) version = 0;
     }
+
+    Ref<Set> registry;
+    Ref<Set> yes;            // the classes that were found to be subclasses
+    Ref<Set> no;             // and those that were not, which any registration may change
+    Size registrations = 0;  // when `no` was last true
+    // The versions of some classes that are in `yes` or, with one added, in `no`. No other class will have them.
+    std::uint64_t recent[8] = {};
 };
 
+// Of all the interpreter's abstract classes.
 struct Registrations {
     Size count = 0;
 };
 
 New<> make_data(Context& cx, Type& /*type*/) {
     Ref<AbstractData> data = TRY(make<AbstractData>(cx));
-    for (Ref<Set>* set : {&data->registry, &data->yes, &data->no}) *set = TRY(make<Set>(cx));
+    data->registry = TRY(make<Set>(cx));
+    data->yes = TRY(make<Set>(cx));
+    data->no = TRY(make<Set>(cx));
     return data;
 }
 
 New<AbstractData> data_of(Context& cx, Value self) {
     const Ref<> data = TRY(get_attribute(cx, self, "_abc_impl"_name));
-    return is<AbstractData>(data) ? New<AbstractData>(data.as<AbstractData>())
-                                  : raise<TypeError>(cx, "_abc_impl is set to a wrong type");
+    if (!is<AbstractData>(data)) return raise<TypeError>(cx, "_abc_impl is set to a wrong type");
+    return data.as<AbstractData>();
 }
 
+// The reference takes itself out of the set when the class dies.
 Status add_weakly(Context& cx, Set& set, Value type) {
-    return set.add(cx, TRY(make_weak_reference(cx, type, TRY(get_attribute(cx, set, "discard"_name)))));
+    const Ref<> discard = TRY(get_attribute(cx, set, "discard"_name));
+    const Ref<> reference = TRY(make_weak_reference(cx, type, discard));
+    return set.add(cx, reference);
 }
 
+// Says whether `match` takes a class and its subclasses as sequences or as mappings. Zero changes nothing.
 void set_pattern_kind(Context& cx, Type& type, std::uint32_t kind) {
     constexpr std::uint32_t both = Type::matches_sequence | Type::matches_mapping;
     if (!type.has(Type::is_class) || kind == 0 || cx.stack_is_low()) return;
@@ -50,29 +62,52 @@ void set_pattern_kind(Context& cx, Type& type, std::uint32_t kind) {
         set_pattern_kind(cx, *child->type, kind);
 }
 
-Status initialize_abstract(Context& cx, Type& self) {
+// From the bits of `__abc_tpflags__`, which are CPython's.
+std::uint32_t pattern_kind_for(Size flags) {
+    constexpr Size sequence_bit = 1 << 5;
+    constexpr Size mapping_bit = 1 << 6;
+    if ((flags & sequence_bit) != 0) return Type::matches_sequence;
+    if ((flags & mapping_bit) != 0) return Type::matches_mapping;
+    return 0;
+}
+
+// The value may be empty.
+Status add_if_abstract(Context& cx, Set& names, Value name, Value value) {
+    if (value.empty()) return ok;
+    const Ref<> flag = TRY(find_attribute(cx, value, "__isabstractmethod__"_name));
+    if (flag.empty() || !TRY(is_true(cx, flag))) return ok;
+    return names.add(cx, name);
+}
+
+// Adds those of a base's abstract methods that the class has not overridden with concrete ones.
+Status add_inherited(Context& cx, Set& names, Type& self, Value base) {
+    const Ref<> inherited = TRY(find_attribute(cx, base, "__abstractmethods__"_name));
+    if (inherited.empty()) return ok;
+    return for_each(cx, inherited, [&](const Ref<>& name) -> Status {
+        const auto checked_name = TRY(attribute_name(cx, name));
+        const Ref<> value = TRY(find_attribute(cx, self, *checked_name));
+        return add_if_abstract(cx, names, name, value);
+    });
+}
+
+New<FrozenSet> abstract_names(Context& cx, Type& self, const Dict& own) {
     const Ref<Set> names = TRY(make<Set>(cx));
-    const auto consider = [&](Value name, Value value) -> Status {
-        const Ref<> flag = value.empty() ? Ref<>() : TRY(find_attribute(cx, value, "__isabstractmethod__"_name));
-        return !flag.empty() && TRY(is_true(cx, flag)) ? names->add(cx, name) : ok;
-    };
-    const Ref<Dict> own = TRY(copy_dict(cx, *self.dict));
-    for (Size position = 0; const Dict::Entry* entry = own->next(position);) TRY(consider(entry->key, entry->value));
-    for (const Ref<Tuple> bases = self.bases; const Value base : bases->values()) {
-        const Ref<> inherited = TRY(find_attribute(cx, base, "__abstractmethods__"_name));
-        if (!inherited.empty())
-            TRY(for_each(cx, inherited, [&](const Ref<>& name) -> Status {
-                return consider(name, TRY(find_attribute(cx, self, *TRY(attribute_name(cx, name)))));
-            }));
-    }
-    TRY(set_attribute(cx, self, "__abstractmethods__"_name, TRY(to_frozen_set(cx, names))));
-    TRY(set_attribute(cx, self, "_abc_impl"_name, TRY(make_data(cx, self))));
+    for (Size position = 0; const Dict::Entry* entry = own.next(position);)
+        TRY(add_if_abstract(cx, *names, entry->key, entry->value));
+    const Ref<Tuple> bases = self.bases;
+    for (const Value base : bases->values()) TRY(add_inherited(cx, *names, self, base));
+    return to_frozen_set(cx, names);
+}
+
+Status initialize_abstract(Context& cx, Type& self) {
+    const Ref<Dict> own = TRY(copy_dict(cx, *self.dict));  // a copy, since looking at an attribute may run anything
+    const Ref<FrozenSet> names = TRY(abstract_names(cx, self, *own));
+    TRY(set_attribute(cx, self, "__abstractmethods__"_name, names));
+    const Ref<> data = TRY(make_data(cx, self));
+    TRY(set_attribute(cx, self, "_abc_impl"_name, data));
     const Value flags = own->get_name("__abc_tpflags__"_name);
     if (!flags.is_small()) return ok;
-    set_pattern_kind(cx, self,
-                     (flags.as_small() & 32) != 0   ? Type::matches_sequence
-                     : (flags.as_small() & 64) != 0 ? Type::matches_mapping
-                                                    : 0U);
+    set_pattern_kind(cx, self, pattern_kind_for(flags.as_small()));
     return set_attribute(cx, self, "__abc_tpflags__"_name, {});
 }
 
@@ -80,12 +115,14 @@ New<> register_subclass(Context& cx, Type& self, Value subclass) {
     if (!is<Type>(subclass)) return raise<TypeError>(cx, "Can only register classes");
     if (TRY(is_subclass(cx, subclass, self))) return subclass;
     if (TRY(is_subclass(cx, self, subclass))) return raise<RuntimeError>(cx, "Refusing to create an inheritance cycle");
-    TRY(add_weakly(cx, *TRY(data_of(cx, self))->registry, subclass));
+    const Ref<AbstractData> data = TRY(data_of(cx, self));
+    TRY(add_weakly(cx, *data->registry, subclass));
     ++cx.interpreter.state<Registrations>().count;
     set_pattern_kind(cx, subclass.as<Type>(), self.flags & (Type::matches_sequence | Type::matches_mapping));
     return subclass;
 }
 
+// Asks the hook, then the real bases, and then each class that is registered with this one or derived from it.
 Result<bool> decide(Context& cx, Value self, AbstractData& data, Type& subclass) {
     const Ref<> opinion = TRY(call_method(cx, self, "__subclasshook__"_name, subclass));
     if (opinion.is_bool()) return opinion == true_value;
@@ -105,8 +142,9 @@ Result<bool> decide(Context& cx, Value self, AbstractData& data, Type& subclass)
 
 // The answer that was given before, as a bool; empty if there is none.
 Result<Value> recall(Context& cx, AbstractData& data, Type& subclass) {
-    if (const Size count = cx.interpreter.state<Registrations>().count;
-        std::exchange(data.registrations, count) != count) {
+    const Size registrations = cx.interpreter.state<Registrations>().count;
+    if (data.registrations != registrations) {
+        data.registrations = registrations;
         data.forget_recent();
         data.no->clear();
     }
@@ -114,56 +152,78 @@ Result<Value> recall(Context& cx, AbstractData& data, Type& subclass) {
     std::uint64_t& recent = data.place_for(subclass);
     if (recent == version || recent == version + 1) return Value::boolean(recent == version);
     const Ref<> key = TRY(make_weak_reference(cx, subclass));
-    if (TRY(data.yes->contains(cx, key))) return recent = version, Value(true_value);
-    if (TRY(data.no->contains(cx, key))) return recent = version + 1, Value(false_value);
+    if (TRY(data.yes->contains(cx, key))) {
+        recent = version;
+        return Value(true_value);
+    }
+    if (TRY(data.no->contains(cx, key))) {
+        recent = version + 1;
+        return Value(false_value);
+    }
     return Value();
 }
 
 Result<bool> check_subclass(Context& cx, Value self, Value subclass) {
     if (!is<Type>(subclass)) return raise<TypeError>(cx, "issubclass() arg 1 must be a class");
     const Ref<AbstractData> data = TRY(data_of(cx, self));
-    if (const Value known = TRY(recall(cx, *data, subclass.as<Type>())); !known.empty()) return known == true_value;
+    const Value known = TRY(recall(cx, *data, subclass.as<Type>()));
+    if (!known.empty()) return known == true_value;
     const bool answer = TRY(decide(cx, self, *data, subclass.as<Type>()));
     TRY(add_weakly(cx, answer ? *data->yes : *data->no, subclass));
     return answer;
 }
 
-const BuiltinType<AbstractData> data_type{"_abc._abc_data", [](TypeBuilder& type) {
-                                              type.constructor("()", make_data);
-                                              type.method("__reduce__()", [](Context& cx, Object& self) {
-                                                  return tuple_of(cx, self.type, empty_tuple());
-                                              });  // a copy starts afresh
-                                          }};
+// An instance may claim another `__class__` than its type. Either will do.
+New<> check_instance(Context& cx, Value self, Value instance) {
+    const Ref<> claimed = TRY(get_attribute(cx, instance, "__class__"_name));
+    if (is<Type>(claimed)) {
+        const Ref<AbstractData> data = TRY(data_of(cx, self));
+        const Value known = TRY(recall(cx, *data, claimed.as<Type>()));
+        if (known == true_value || (known == false_value && claimed == type_of(instance))) return known;
+    }
+    Ref<> answer = TRY(call_method(cx, self, "__subclasscheck__"_name, claimed));
+    if (claimed == type_of(instance) || TRY(is_true(cx, answer))) return answer;
+    return call_method(cx, self, "__subclasscheck__"_name, type_of(instance));
+}
 
-const BuiltinModule abc_module{
-    "_abc", [](ModuleBuilder& module) {
-        module.function("_abc_init(self, /)", initialize_abstract);
-        module.function("_abc_register(self, subclass, /)", register_subclass);
-        module.function("_abc_subclasscheck(self, subclass, /)", check_subclass);
-        module.function("_abc_instancecheck(self, instance, /)", [](Context& cx, Value self, Value instance) -> New<> {
-            const Ref<> claimed = TRY(get_attribute(cx, instance, "__class__"_name));
-            const Value known =
-                is<Type>(claimed) ? TRY(recall(cx, *TRY(data_of(cx, self)), claimed.as<Type>())) : Value();
-            if (known == true_value || (known == false_value && claimed == type_of(instance))) return known;
-            Ref<> answer = TRY(call_method(cx, self, "__subclasscheck__"_name, claimed));
-            return claimed == type_of(instance) || TRY(is_true(cx, answer))
-                       ? New<>(answer)
-                       : call_method(cx, self, "__subclasscheck__"_name, type_of(instance));
-        });
-        module.function("get_cache_token()", [](Context& cx) { return cx.interpreter.state<Registrations>().count; });
-        module.function("_get_dump(self, /)", [](Context& cx, Value self) -> New<> {
-            const Ref<AbstractData> data = TRY(data_of(cx, self));
-            return pack(cx, to_set(cx, data->registry), to_set(cx, data->yes), to_set(cx, data->no),
-                        data->registrations);
-        });
-        module.function("_reset_registry(self, /)", [](Context& cx, Value self) -> Status {
-            return TRY(data_of(cx, self))->registry->clear(), ok;
-        });
-        module.function("_reset_caches(self, /)", [](Context& cx, Value self) -> Status {
-            const Ref<AbstractData> data = TRY(data_of(cx, self));
-            return data->forget_recent(), data->yes->clear(), data->no->clear(), ok;
-        });
-    }};
+New<> dump(Context& cx, Value self) {
+    const Ref<AbstractData> data = TRY(data_of(cx, self));
+    return pack(cx, to_set(cx, data->registry), to_set(cx, data->yes), to_set(cx, data->no), data->registrations);
+}
+
+Status reset_registry(Context& cx, Value self) {
+    const Ref<AbstractData> data = TRY(data_of(cx, self));
+    data->registry->clear();
+    return ok;
+}
+
+Status reset_caches(Context& cx, Value self) {
+    const Ref<AbstractData> data = TRY(data_of(cx, self));
+    data->forget_recent();
+    data->yes->clear();
+    data->no->clear();
+    return ok;
+}
+
+void define_data(TypeBuilder& type) {
+    type.constructor("()", make_data);
+    // A copy starts afresh.
+    type.method("__reduce__()", [](Context& cx, Object& self) { return tuple_of(cx, self.type, empty_tuple()); });
+}
+
+void define_module(ModuleBuilder& module) {
+    module.function("_abc_init(self, /)", initialize_abstract);
+    module.function("_abc_register(self, subclass, /)", register_subclass);
+    module.function("_abc_subclasscheck(self, subclass, /)", check_subclass);
+    module.function("_abc_instancecheck(self, instance, /)", check_instance);
+    module.function("get_cache_token()", [](Context& cx) { return cx.interpreter.state<Registrations>().count; });
+    module.function("_get_dump(self, /)", dump);
+    module.function("_reset_registry(self, /)", reset_registry);
+    module.function("_reset_caches(self, /)", reset_caches);
+}
+
+const BuiltinType<AbstractData> data_type{"_abc._abc_data", define_data};
+const BuiltinModule abc_module{"_abc", define_module};
 
 }  // namespace
 }  // namespace skerry::py

@@ -6,9 +6,11 @@ namespace {
 
 struct MissingMarker;
 
+// What Python calls a Context.
 struct Variables : Object {
     void visit(Visitor& visit) { visit(values); }
 
+    // An empty value removes the variable.
     Status assign(Context& cx, Value variable, Value value) {
         if (values->count > 1) values = TRY(copy_dict(cx, *values));
         if (!value.empty()) return values->set(cx, variable, value);
@@ -23,16 +25,20 @@ struct Variables : Object {
 struct Variable : Object {
     void visit(Visitor& visit) { visit(name, fallback); }
 
-    Ref<> name, fallback;
+    Ref<> name;
+    Ref<> fallback;  // may be empty
 };
 
 struct Token : Object {
     void visit(Visitor& visit) { visit(context, variable, old_value); }
 
-    Ref<> context, variable, old_value;
+    Ref<> context;
+    Ref<> variable;
+    Ref<> old_value;  // empty if it had none
     bool used = false;
 };
 
+// Each task has its own.
 struct Current {
     Ref<Variables> context;
 };
@@ -65,44 +71,65 @@ New<> run(Context& cx, Variables& self, const Args& args) {
     return result;
 }
 
+New<> create_context(Context& cx, Type& /*type*/, const Args& args) {
+    if (args.count > 0 || args.keywords != nullptr)
+        return raise<TypeError>(cx, "Context() does not accept any arguments");
+    return make_context(cx, nullptr);
+}
+
+New<> copy_current_context(Context& cx) {
+    const Ref<Variables> context = TRY(current_context(cx));
+    return make_context(cx, context->values.get());
+}
+
+New<> look_up_or(Context& cx, Variables& self, Value key, Value fallback) {
+    const Ref<> value = TRY(look_up(cx, self, key));
+    return value.empty() ? fallback : Value(value);
+}
+
+Result<bool> has_variable(Context& cx, Variables& self, Value key) {
+    const Ref<> value = TRY(look_up(cx, self, key));
+    return !value.empty();
+}
+
+New<> subscript(Context& cx, Variables& self, Value key) {
+    Ref<> value = TRY(look_up(cx, self, key));
+    if (value.empty()) return raise_key_error(cx, key);
+    return value;
+}
+
+New<> compare_contexts(Context& cx, Variables& self, Value other, CompareOp op) {
+    if (!is<Variables>(other) || !is_equality(op)) return not_implemented;
+    const Ref<> left = self.values;
+    const Ref<> right = other.as<Variables>().values;
+    return compare(cx, left, right, op);
+}
+
+template <DictPart part>
+New<> view(Context& cx, Variables& self) {
+    return make_dict_view(cx, *self.values, part);
+}
+
 void define_context(TypeBuilder& type) {
     type.flags(Type::weakly_referenceable | Type::keyed_only);
-    type.constructor("(*args, **kwargs)", [](Context& cx, Type&, const Args& args) -> New<> {
-        if (args.count > 0 || args.keywords != nullptr)
-            return raise<TypeError>(cx, "Context() does not accept any arguments");
-        return make_context(cx, nullptr);
-    });
+    type.constructor("(*args, **kwargs)", create_context);
     type.method("run(*args, **kwargs)", run);
     type.method("copy()", [](Context& cx, Variables& self) { return make_context(cx, self.values.get()); });
-    type.method("get(key, default=None, /)", [](Context& cx, Variables& self, Value key, Value fallback) -> New<> {
-        const Ref<> value = TRY(look_up(cx, self, key));
-        return value.empty() ? fallback : Value(value);
-    });
-    type.method("keys()",
-                [](Context& cx, Variables& self) { return make_dict_view(cx, *self.values, DictPart::keys); });
-    type.method("values()",
-                [](Context& cx, Variables& self) { return make_dict_view(cx, *self.values, DictPart::values); });
-    type.method("items()",
-                [](Context& cx, Variables& self) { return make_dict_view(cx, *self.values, DictPart::items); });
+    type.method("get(key, default=None, /)", look_up_or);
+    type.method("keys()", view<DictPart::keys>);
+    type.method("values()", view<DictPart::values>);
+    type.method("items()", view<DictPart::items>);
     type.slots.iterate = [](Context& cx, Value self) { return iterate(cx, self.as<Variables>().values); };
     type.slots.length = [](Context&, Value self) -> Result<Size> { return self.as<Variables>().values->size; };
-    type.slots.contains = [](Context& cx, Value self, Value key) -> Result<bool> {
-        return !TRY(look_up(cx, self.as<Variables>(), key)).empty();
-    };
-    type.slots.get_item = [](Context& cx, Value self, Value key) -> New<> {
-        const Ref<> value = TRY(look_up(cx, self.as<Variables>(), key));
-        return value.empty() ? raise_key_error(cx, key) : New<>(value);
-    };
+    type.slots.contains = slot<has_variable>;
+    type.slots.get_item = slot<subscript>;
     type.slots.hash = unhashable;
-    type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-        if (!is<Variables>(other) || !is_equality(op)) return not_implemented;
-        return compare(cx, Ref<>(self.as<Variables>().values), Ref<>(other.as<Variables>().values), op);
-    };
+    type.slots.compare = slot<compare_contexts>;
 }
 
 New<> create_variable(Context& cx, Type& /*type*/, Value name, Value fallback) {
     if (!is<Str>(name)) return raise<TypeError>(cx, "context variable name must be a str");
-    TRY(hash_of(cx, name));
+    TRY(hash_of(cx, name));  // as on CPython, a name that cannot be hashed is refused
     Ref<Variable> made = TRY(make<Variable>(cx));
     made->name = name;
     made->fallback = fallback;
@@ -110,10 +137,12 @@ New<> create_variable(Context& cx, Type& /*type*/, Value name, Value fallback) {
 }
 
 New<> get(Context& cx, Variable& self, Value fallback) {
-    const Ref<> value = TRY(TRY(current_context(cx))->values->get(cx, self));
+    const Ref<Variables> context = TRY(current_context(cx));
+    Ref<> value = TRY(context->values->get(cx, self));
     if (!value.empty()) return value;
     if (!fallback.empty()) return fallback;
-    return self.fallback.empty() ? raise_with(cx, type_for<LookupError>, self) : New<>(self.fallback);
+    if (self.fallback.empty()) return raise_with(cx, type_for<LookupError>, self);
+    return self.fallback;
 }
 
 New<> set(Context& cx, Variable& self, Value value) {
@@ -138,6 +167,13 @@ Status reset(Context& cx, Variable& self, Value given) {
     return context->assign(cx, self, token->old_value);
 }
 
+New<Str> represent_variable(Context& cx, Variable& self) {
+    if (self.fallback.empty())
+        return format_str(cx, "<ContextVar name={} at 0x{:x}>", Repr{self.name}, identity_of(self));
+    return format_str(cx, "<ContextVar name={} default={} at 0x{:x}>", Repr{self.name}, Repr{self.fallback},
+                      identity_of(self));
+}
+
 void define_variable(TypeBuilder& type) {
     type.generic();
     type.constructor("(name, /, *, default=<absent>)", create_variable);
@@ -145,27 +181,26 @@ void define_variable(TypeBuilder& type) {
     type.method("get(default=<absent>, /)", get);
     type.method("set(value, /)", set);
     type.method("reset(token, /)", reset);
-    type.slots.repr = [](Context& cx, Value value) {
-        const auto& self = value.as<Variable>();
-        if (self.fallback.empty())
-            return format_str(cx, "<ContextVar name={} at 0x{:x}>", Repr{self.name}, identity_of(self));
-        return format_str(cx, "<ContextVar name={} default={} at 0x{:x}>", Repr{self.name}, Repr{self.fallback},
-                          identity_of(self));
-    };
+    type.slots.repr = slot<represent_variable>;
+}
+
+Value old_value_of(Context& /*cx*/, Token& self) {
+    if (self.old_value.empty()) return self.type->dict->get_name("MISSING"_name);
+    return self.old_value;
+}
+
+New<Str> represent_token(Context& cx, Token& self) {
+    return format_str(cx, "<Token {}var={} at 0x{:x}>", self.used ? "used " : "", Repr{self.variable},
+                      identity_of(self));
 }
 
 void define_token(TypeBuilder& type) {
     type.generic();
     type.add("MISSING", make_as<Object>(type.cx, type_for<MissingMarker>));
     type.field("var", &Token::variable);
-    type.property("old_value", [](Context&, Token& self) {
-        return self.old_value.empty() ? self.type->dict->get_name("MISSING"_name) : Value(self.old_value);
-    });
+    type.property("old_value", old_value_of);
     type.slots.hash = unhashable;
-    type.slots.repr = [](Context& cx, Value self) {
-        return format_str(cx, "<Token {}var={} at 0x{:x}>", self.as<Token>().used ? "used " : "",
-                          Repr{self.as<Token>().variable}, identity_of(self));
-    };
+    type.slots.repr = slot<represent_token>;
 }
 
 void define_marker(TypeBuilder& type) {
@@ -174,8 +209,7 @@ void define_marker(TypeBuilder& type) {
 
 void define_module(ModuleBuilder& module) {
     module.add_types<Variables, Variable, Token>();
-    module.function("copy_context()",
-                    [](Context& cx) -> New<> { return make_context(cx, TRY(current_context(cx))->values.get()); });
+    module.function("copy_context()", copy_current_context);
 }
 
 const BuiltinType<MissingMarker, Object> marker_type{"Token.MISSING", define_marker};
