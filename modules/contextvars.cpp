@@ -1,5 +1,5 @@
 // `_contextvars`. Copies of a context share one dict until one of them is written to.
-#include "eval/object/prelude.hpp"
+#include "modules/contextvars.hpp"
 
 namespace skerry::py {
 namespace {
@@ -8,10 +8,13 @@ struct MissingMarker;
 
 // What Python calls a Context.
 struct Variables : Object {
-    void visit(Visitor& visit) { visit(values); }
+    void visit(Visitor& visit) { visit(values, recent_variable, recent_value); }
 
     // An empty value removes the variable.
     Status assign(Context& cx, Value variable, Value value) {
+        // Kept until the end, so that no finalizer runs while the dict and the recent value disagree.
+        const Ref<> forgotten = std::move(recent_value);
+        recent_variable.reset();
         if (values->count > 1) values = TRY(copy_dict(cx, *values));
         if (!value.empty()) return values->set(cx, variable, value);
         TRY(values->remove(cx, variable));
@@ -19,6 +22,9 @@ struct Variables : Object {
     }
 
     Ref<Dict> values;
+    // The entry that find_context_value last gave.
+    Ref<> recent_variable;
+    Ref<> recent_value;
     bool entered = false;
 };
 
@@ -219,4 +225,21 @@ const BuiltinType<Token> token_type{"_contextvars.Token", define_token};
 const BuiltinModule context_module{"_contextvars", define_module};
 
 }  // namespace
+
+New<> make_context_variable(Context& cx, Str& name) { return create_variable(cx, type_for<Variable>, name, {}); }
+
+Result<Value> find_context_value(Context& cx, Value variable) {
+    Variables* context = cx.state<Current>().context.get();
+    if (context == nullptr) return Value();
+    if (context->recent_variable != variable) {
+        context->recent_value = TRY(context->values->get(cx, variable));
+        context->recent_variable = variable;
+    }
+    return Value(context->recent_value);
+}
+
+Status set_context_value(Context& cx, Value variable, Value value) {
+    return TRY(current_context(cx))->assign(cx, variable, value);
+}
+
 }  // namespace skerry::py

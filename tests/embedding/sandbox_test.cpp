@@ -8,7 +8,7 @@ import sys
 OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _csv _disassembler _functools _hashlib
     _heapq _iconv _json _md5 _operator _pickle _queue _random _sha1 _sha256 _sha3 _sha512 _sre _string _struct _warnings
     _weakref array atexit binascii builtins cmath gc itertools marshal math unicodedata zlib
-    _imp _locale sys time""".split()
+    _decimal _imp _locale sys time""".split()
 ALL_BUT = {"_io": "open open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "csp": "spawn pmap dump"}
 ONLY = {
@@ -53,11 +53,12 @@ TEST_CASE("a sandbox runs the library's pure parts, and the host's modules") {
     runtime.add(Module("host").def("twice", [](int number) { return 2 * number; }));
     const Interpreter python = runtime.create({.sandbox = true});
     python.exec(R"(
-import hashlib, host, io, os, queue, random, re, selectors, socket, threading, time, zlib
+import decimal, hashlib, host, io, os, queue, random, re, selectors, socket, threading, time, zlib
 assert host.twice(2) == 4 and socket.htons(0) == 0 and os.getpid() > 0
 assert io.TextIOWrapper(io.BytesIO(b"text")).read() == "text" and re.match("a+", "aa").end() == 2
 assert zlib.decompressobj().decompress(zlib.compress(b"data")) == b"data" and hashlib.md5().digest()
 assert random.Random(1).random() < 1 and time.gmtime(0).tm_year == 1970
+assert str(decimal.Decimal("1.10") / 2) == "0.55" and decimal.getcontext().traps[decimal.Overflow]
 with threading.Condition():
     queue.Queue().put(1))");
 }
