@@ -14,32 +14,40 @@ using channels::Outcome;
 
 interp::Directory& directory(Context& cx) { return cx.interpreter.core->machine.directory; }
 
+// The directory holds its entries weakly. So what is published is a lease: a pointer to the same channel with a count
+// of its own, which ends when the last copy of the published end goes.
 New<> publish(Context& cx, std::string_view name, ChannelObject& given, bool closes) {
-    const std::shared_ptr<Channel> lease(given.channel.get(), [closes, held = given.channel](Channel*) mutable {
+    auto end_lease = [closes, held = given.channel](Channel*) mutable {
         if (closes) held->close();
         held.reset();
-    });
+    };
+    const std::shared_ptr<Channel> lease(given.channel.get(), std::move(end_lease));
     directory(cx).add(std::string(name), lease);
     return wrap_channel(cx, lease);
 }
 
 New<> look_up(Context& cx, std::string_view name) {
     const auto found = std::static_pointer_cast<Channel>(directory(cx).find(std::string(name)));
-    return found == nullptr ? New<>(none) : wrap_channel(cx, found);
+    if (found == nullptr) return none;
+    return wrap_channel(cx, found);
 }
 
 New<> published(Context& cx) {
     Ref<List> names = TRY(make<List>(cx));
-    for (const std::string& name : directory(cx).names()) TRY(names->append(cx, TRY(make_str(cx, name))));
+    for (const std::string& name : directory(cx).names()) {
+        const Ref<Str> text = TRY(make_str(cx, name));
+        TRY(names->append(cx, text));
+    }
     return names;
 }
 
 // A worker that waits for work is no sign of a deadlock, so this is not noted as a `csp` call.
 New<> next_job(Context& cx, ChannelObject& jobs) {
     channels::Message message;
-    const Outcome outcome = TRY(block(cx, interp::never, Outcome::interrupted,
-                                      [&](const interp::Wait& wait) { return jobs.channel->receive(message, wait); }));
-    return outcome == Outcome::done ? decode_message(cx, message) : New<>(none);
+    const auto attempt = [&](const interp::Wait& wait) { return jobs.channel->receive(message, wait); };
+    const Outcome outcome = TRY(block(cx, interp::never, Outcome::interrupted, attempt));
+    if (outcome != Outcome::done) return none;
+    return decode_message(cx, message);
 }
 
 New<> sharing(Context& cx, Value value) {
@@ -87,6 +95,16 @@ struct SetApart {
     std::vector<std::weak_ptr<PythonTask>> main_tasks;
 };
 
+void disown_child(Context& cx, const std::shared_ptr<Job>& job) {
+    auto& children = PythonInterpreter::of(cx).children;
+    const auto is_it = [&](const std::weak_ptr<PythonTask>& child) {
+        return !child.owner_before(job) && !job.owner_before(child);
+    };
+    // It is nearly always the last.
+    const auto found = std::find_if(children.rbegin(), children.rend(), is_it);
+    if (found != children.rend()) children.erase(std::next(found).base());
+}
+
 void set_apart(Context& cx, Handle& handle) {
     auto& apart = cx.interpreter.state<SetApart>().main_tasks;
     if (apart.size() == apart.capacity()) {
@@ -94,52 +112,37 @@ void set_apart(Context& cx, Handle& handle) {
         apart.reserve(2 * apart.size() + 1);
     }
     apart.push_back(handle.job);
-    // It is nearly always the last.
-    auto& children = PythonInterpreter::of(cx).children;
-    const auto is_it = [&](const std::weak_ptr<PythonTask>& child) {
-        return !child.owner_before(handle.job) && !handle.job.owner_before(child);
-    };
-    const auto found = std::find_if(children.rbegin(), children.rend(), is_it);
-    if (found != children.rend()) children.erase(std::next(found).base());
+    disown_child(cx, handle.job);
 }
 
-const BuiltinModule pools_module{
-    "_pools", [](ModuleBuilder& module) {
-        module.function(
-            "publish(name, channel, /, closes=False)\nGives an end that can be looked up until its last copy goes.",
-            publish);
-        module.function("look_up(name, /)", look_up);
-        module.function("published()", published);
-        module.function("next_number()", [](Context& cx) { return directory(cx).next_number(); });
-        module.function("next_job(jobs, /)\nNone once the channel is closed.", next_job);
-        module.function("sharing(value, /)\nSending this sends the value, and lends the memory of its memoryviews.",
-                        sharing);
-        module.function("hand_over(idle, requests, request, /)\nFalse if it is not idle. None closes `requests`.",
-                        hand_over);
-        module.function("cancel_main_unless_closed(finished, /)", cancel_main_unless_closed);
-        module.function(
-            "set_apart(handle, /)\nKeeps an interpreter running until this one's `atexit` functions have run.",
-            set_apart);
-        module.function("current_id()", [](Context& cx) { return cx.interpreter.core->id; });
-        module.function("id_of(handle, /)",
-                        [](Context&, Handle& handle) { return handle.job->identity_of_interpreter(); });
-        module.function("completion(handle, /)\nA channel that is closed once it has ended.",
-                        [](Context& cx, Handle& handle) {
-                            return wrap_channel(cx, {handle.job, &handle.job->completion});
-                        });
-        module.function("cores()", [](Context& cx) { return cx.interpreter.core->machine.cores(); });
-        module.function("format_exception(error, /)",
-                        [](Context& cx, BaseException& error) { return format_exception(cx, error); });
-    }};
+// The channel is a part of the job, so the pointer to it keeps the job.
+New<> completion(Context& cx, Handle& handle) { return wrap_channel(cx, {handle.job, &handle.job->completion}); }
 
-const BuiltinModule csp_module{
-    "csp", [](ModuleBuilder& module) {
-        module.function("pmap(fn, iterable, *, workers=None)\nA lazy, ordered map over a pool of interpreters.",
-                        [](Context& cx, Value function, Value items, Value workers) -> New<> {
-                            return call(cx, TRY(import_attribute(cx, "_skerry.parallel_map", "pmap")), function, items,
-                                        workers);
-                        });
-    }};
+void define_module(ModuleBuilder& module) {
+    module.function(
+        "publish(name, channel, /, closes=False)\nGives an end that can be looked up until its last copy goes.",
+        publish);
+    module.function("look_up(name, /)", look_up);
+    module.function("published()", published);
+    module.function("next_number()", [](Context& cx) { return directory(cx).next_number(); });
+    module.function("next_job(jobs, /)\nNone once the channel is closed.", next_job);
+    module.function("sharing(value, /)\nSending this sends the value, and lends the memory of its memoryviews.",
+                    sharing);
+    module.function("hand_over(idle, requests, request, /)\nFalse if it is not idle. None closes `requests`.",
+                    hand_over);
+    module.function("cancel_main_unless_closed(finished, /)", cancel_main_unless_closed);
+    module.function("set_apart(handle, /)\nKeeps an interpreter running until this one's `atexit` functions have run.",
+                    set_apart);
+    module.function("current_id()", [](Context& cx) { return cx.interpreter.core->id; });
+    module.function("id_of(handle, /)", [](Context&, Handle& handle) { return handle.job->identity_of_interpreter(); });
+    module.function("completion(handle, /)\nA channel that is closed once it has ended.", completion);
+    module.function("cores()", [](Context& cx) { return cx.interpreter.core->machine.cores(); });
+    module.function("format_exception(error, /)",
+                    [](Context& cx, BaseException& error) { return format_exception(cx, error); });
+}
+
+const BuiltinType<Sharing> sharing_type{"_pools.Sharing", [](TypeBuilder&) {}};
+const BuiltinModule pools_module{"_pools", define_module};
 
 }  // namespace
 }  // namespace skerry::py

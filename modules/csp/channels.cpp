@@ -1,10 +1,9 @@
-// csp.Channel, select and after.
+// csp.Channel: Python's end of a channel. Each crossing makes a new such object, so they compare by the channel behind.
+#include "modules/csp/channels.hpp"
+
 #include "channels/cycles.hpp"
 #include "channels/ring.hpp"
 #include "eval/object/codecs/codecs.hpp"
-#include "eval/object/prelude.hpp"
-#include "interp/machine.hpp"
-#include "modules/csp/waiting.hpp"
 
 namespace skerry::py {
 namespace {
@@ -13,68 +12,46 @@ using channels::Channel;
 using channels::Outcome;
 
 struct ChannelClosed;
-struct ClosedMarker;
 
-struct SelectState {
-    std::uint64_t random = static_cast<std::uint64_t>(interp::now());
-};
-
-// A channel that counts against the limit of the interpreter that made it.
-struct ChargedChannel : Channel {
-    using Channel::Channel;
-
-    // `extra` is what it holds elsewhere. The slots of its ring are charged to senders.
-    Status charge_to(Context& cx, std::size_t extra) {
-        constexpr std::size_t allocator_overhead = 192;  // these blocks are aligned to cache lines
-        const std::size_t ring_size = capacity() > 0 ? sizeof(channels::Ring) : 0;
-        const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + name.size() + extra;
-        return charge.add(cx.heap, size) ? ok : raise_no_memory(cx);
-    }
-
-    interp::Charge charge;
-};
-
-Result<channels::Message> encode_for(Context& cx, const Channel& channel, Value value) {
-    channels::Message message = TRY(encode_message(cx, value, "message"));
-    channels::note_destination(message, channel);
-    return message;
-}
-
-std::string describe(const Channel& channel) {
-    return channel.name.empty() ? "an unnamed channel" : "channel '" + channel.name + "'";
-}
-
-Status check(Context& cx, Outcome outcome, const Channel& channel, bool sends) {
-    if (outcome == Outcome::done)
-        return ++(sends ? cx.interpreter.core->messages_sent : cx.interpreter.core->messages_received), ok;
-    const char* action = sends ? "send on" : "receive from";
-    if (outcome == Outcome::no_memory) return raise_no_memory(cx);
-    return raise_parts(cx, outcome == Outcome::closed ? type_for<ChannelClosed> : type_for<TimeoutError>,
-                       outcome == Outcome::closed ? "cannot {} {}: it is closed" : "timed out waiting to {} {}",
-                       {std::string_view(action), std::string_view(describe(channel))});
+// Most calls have no timeout, and are spared the conversion.
+Result<interp::Instant> deadline_for(Context& cx, Value timeout) {
+    if (timeout.is_none()) return interp::never;
+    return deadline_after(cx, timeout);
 }
 
 Status send(Context& cx, ChannelObject& self, Value value, Value timeout) {
-    const interp::Instant deadline = timeout.is_none() ? interp::never : TRY(deadline_after(cx, timeout));
-    channels::Message message = TRY(encode_for(cx, *self.channel, value));
-    const InCspCall waiting(cx, [&] { return "to send on " + describe(*self.channel); });
-    return check(cx,
-                 TRY(block(cx, deadline, Outcome::interrupted,
-                           [&](const interp::Wait& wait) { return self.channel->send(message, wait); })),
-                 *self.channel, true);
+    const interp::Instant deadline = TRY(deadline_for(cx, timeout));
+    Channel& channel = *self.channel;
+    channels::Message message = TRY(encode_for_channel(cx, channel, value));
+    const InCspCall waiting(cx, [&] { return "to send on " + describe_channel(channel); });
+    const auto attempt = [&](const interp::Wait& wait) { return channel.send(message, wait); };
+    const Outcome outcome = TRY(block(cx, deadline, Outcome::interrupted, attempt));
+    return conclude_operation(cx, outcome, channel, ChannelAction::send);
 }
 
-// Empty if it is closed and that `ends_quietly`.
-New<> receive(Context& cx, ChannelObject& self, interp::Instant deadline, bool ends_quietly) {
+Result<Outcome> wait_for_message(Context& cx, Channel& channel, channels::Message& message, interp::Instant deadline) {
+    const InCspCall waiting(cx, [&] { return "to receive from " + describe_channel(channel); });
+    const auto attempt = [&](const interp::Wait& wait) { return channel.receive(message, wait); };
+    return block(cx, deadline, Outcome::interrupted, attempt);
+}
+
+enum class WhenClosed : std::uint8_t { raise, give_empty };
+
+New<> receive_until(Context& cx, Channel& channel, interp::Instant deadline, WhenClosed when_closed) {
     channels::Message message;
-    const Outcome outcome = TRY([&] {
-        const InCspCall waiting(cx, [&] { return "to receive from " + describe(*self.channel); });
-        return block(cx, deadline, Outcome::interrupted,
-                     [&](const interp::Wait& wait) { return self.channel->receive(message, wait); });
-    }());
-    if (outcome == Outcome::closed && ends_quietly) return Value();
-    TRY(check(cx, outcome, *self.channel, false));
+    const Outcome outcome = TRY(wait_for_message(cx, channel, message, deadline));
+    if (outcome == Outcome::closed && when_closed == WhenClosed::give_empty) return Value();
+    TRY(conclude_operation(cx, outcome, channel, ChannelAction::receive));
     return decode_message(cx, message);
+}
+
+New<> receive(Context& cx, ChannelObject& self, Value timeout) {
+    const interp::Instant deadline = TRY(deadline_for(cx, timeout));
+    return receive_until(cx, *self.channel, deadline, WhenClosed::raise);
+}
+
+New<> next_message(Context& cx, Value self) {
+    return receive_until(cx, *self.as<ChannelObject>().channel, interp::never, WhenClosed::give_empty);
 }
 
 New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered, Str* name) {
@@ -89,147 +66,95 @@ New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered,
     return wrap_channel(cx, std::move(channel));
 }
 
-const BuiltinType<ChannelObject> channel_type{
-    "csp.Channel", [](TypeBuilder& type) {
-        type.doc("Carries copies of values between tasks, threads and interpreters.");
-        type.flags(Type::weakly_referenceable | Type::endless_source);
-        type.generic();
-        type.constructor("(capacity=0, *, ordered=True, name=None)", create);
-        type.method("send(value, timeout=None)\nCopies the value now, then waits for room or a receiver.", send);
-        type.method(
-            "recv(timeout=None)\nWaits for a message.", [](Context& cx, ChannelObject& self, Value timeout) -> New<> {
-                return receive(cx, self, timeout.is_none() ? interp::never : TRY(deadline_after(cx, timeout)), false);
-            });
-        type.method("close()\nWakes everyone. What is buffered can still be received.",
-                    [](Context&, ChannelObject& self) { self.channel->close(); });
-        type.method("__enter__()", [](Context&, Value self) { return self; });
-        type.method("__exit__(*args)", [](Context&, ChannelObject& self, Values) { self.channel->close(); });
-        type.iterator(
-            [](Context& cx, Value self) { return receive(cx, self.as<ChannelObject>(), interp::never, true); });
-        type.slots.length = [](Context&, Value self) -> Result<Size> {
-            return static_cast<Size>(self.as<ChannelObject>().channel->size());
-        };
-        type.slots.truth = [](Context&, Value) -> Result<bool> { return true; };
-        type.slots.hash = [](Context&, Value self) -> Result<std::int64_t> {
-            return reinterpret_cast<std::intptr_t>(self.as<ChannelObject>().channel.get()) >> 4;
-        };
-        type.slots.compare = [](Context&, Value self, Value other, CompareOp op) -> New<> {
-            if (!is<ChannelObject>(other) || !is_equality(op)) return not_implemented;
-            return Value::boolean(holds(op, self.as<ChannelObject>().channel, other.as<ChannelObject>().channel));
-        };
-        type.slots.repr = [](Context& cx, Value self) {
-            Channel& channel = *self.as<ChannelObject>().channel;
-            return format_str(cx, "<csp.Channel {}{}, holding {}>",
-                              std::string_view(channel.name.empty() ? "" : "'" + channel.name + "', "),
-                              channel.closed() ? "closed" : "open", channel.size());
-        };
-        type.property("closed", [](Context&, ChannelObject& self) { return self.channel->closed(); });
-        type.property("name", [](Context& cx, ChannelObject& self) {
-            return self.channel->name.empty() ? New<>(none) : New<>(make_str(cx, self.channel->name));
-        });
-        type.property("capacity", [](Context& cx, ChannelObject& self) {
-            return self.channel->capacity() == Channel::unbounded ? New<>(none)
-                                                                  : make_int(cx, self.channel->capacity());
-        });
-    }};
+Result<Size> length(Context& /*cx*/, Value self) { return static_cast<Size>(self.as<ChannelObject>().channel->size()); }
 
-Status read_case(Context& cx, Value given, channels::Case& entry) {
-    const Tuple* pair = cast<Tuple>(given);
-    entry.sends = pair != nullptr && pair->size == 2 && is<ChannelObject>((*pair)[0]);
-    const ChannelObject* channel = cast<ChannelObject>(entry.sends ? Value((*pair)[0]) : given);
-    entry.channel = channel != nullptr ? channel->channel.get() : completion_of(given);
-    if (entry.sends) entry.message = TRY(encode_for(cx, *entry.channel, (*pair)[1]));
-    if (entry.channel != nullptr || given.is_none()) return ok;
-    return raise<TypeError>(cx, "a case must be a channel, a (channel, value) pair, a handle or None, not {}",
-                            type_name(given));
+Result<std::int64_t> hash_channel(Context& /*cx*/, Value self) {
+    constexpr int alignment_bits = 4;
+    const Channel* const channel = self.as<ChannelObject>().channel.get();
+    return reinterpret_cast<std::intptr_t>(channel) >> alignment_bits;
 }
 
-New<> select(Context& cx, Values given, Value timeout, bool priority) {
-    const interp::Instant deadline = TRY(deadline_after(cx, timeout));
-    interp::Charge for_cases;
-    const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
-    if (is_limited && !for_cases.add(cx.heap, given.size() * sizeof(channels::Case))) return raise_no_memory(cx);
-    std::vector<channels::Case> cases(given.size());
-    for (Size index = 0; index < given.size(); ++index) TRY(read_case(cx, given[index], cases[index]));
-    int index = 0;
-    const Outcome outcome = TRY([&] {
-        const InCspCall waiting(cx, [&] {
-            std::string text = "in a select on";
-            for (Size each = 0; each < given.size(); ++each) {
-                if (cases[each].channel != nullptr)
-                    (text += text.ends_with(" on") ? " " : ", ") += completion_of(given[each]) != nullptr
-                                                                        ? describe_handle(given[each])
-                                                                        : describe(*cases[each].channel);
-            }
-            return text;
-        });
-        return block(cx, deadline, Outcome::interrupted, [&](const interp::Wait& wait) {
-            const channels::Selected selected =
-                channels::select(cases, wait, priority ? nullptr : &cx.interpreter.state<SelectState>().random);
-            index = selected.index;
-            return selected.outcome;
-        });
-    }());
-    if (outcome == Outcome::timed_out) return raise<TimeoutError>(cx, "timed out waiting in a select");
-    const channels::Case& chosen = cases[index];
-    if (outcome == Outcome::closed && !chosen.sends)
-        return pack(cx, index,
-                    completion_of(given[index]) != nullptr ? given[index]
-                                                           : type_for<ClosedMarker>.dict->get_name("instance"_name));
-    TRY(check(cx, outcome, *chosen.channel, chosen.sends));
-    return pack(cx, index, chosen.sends ? New<>(none) : decode_message(cx, chosen.message));
+New<> compare_channels(Context& /*cx*/, Value self, Value other, CompareOp op) {
+    if (!is<ChannelObject>(other) || !is_equality(op)) return not_implemented;
+    return Value::boolean(holds(op, self.as<ChannelObject>().channel, other.as<ChannelObject>().channel));
 }
 
-// The timer goes with the last reference to its channel.
-struct Timer : ChargedChannel {
-    explicit Timer(interp::Machine& own_machine) : ChargedChannel(1), machine(own_machine.weak_from_this()) {}
-    ~Timer() {
-        if (const std::shared_ptr<interp::Machine> alive = machine.lock()) alive->monitor.cancel_alarm(alarm);
-    }
-
-    std::weak_ptr<interp::Machine> machine;
-    interp::Monitor::Alarm alarm;
-};
-
-New<> after(Context& cx, double seconds) {
-    constexpr std::size_t size_of_alarm = 192;
-    const interp::Instant deadline = TRY(deadline_after(cx, TRY(make_float(cx, seconds))));
-    interp::Machine& machine = cx.interpreter.core->machine;
-    const auto timer = std::make_shared<Timer>(machine);
-    TRY(timer->charge_to(cx, size_of_alarm));
-    const auto fire = [target = std::weak_ptr(timer)] {
-        channels::Message message{none.bits(), nullptr};
-        if (const std::shared_ptr<Timer> alive = target.lock()) alive->try_send(message);
-    };
-    if (deadline == interp::at_once) {
-        fire();
-    } else {
-        timer->alarm = machine.monitor.set_alarm(deadline, fire);
-    }
-    return wrap_channel(cx, timer);
+New<Str> represent(Context& cx, Value self) {
+    Channel& channel = *self.as<ChannelObject>().channel;
+    const std::string label = channel.name.empty() ? "" : "'" + channel.name + "', ";
+    const char* const state = channel.closed() ? "closed" : "open";
+    return format_str(cx, "<csp.Channel {}{}, holding {}>", std::string_view(label), state, channel.size());
 }
 
+New<> get_name(Context& cx, ChannelObject& self) {
+    if (self.channel->name.empty()) return none;
+    return make_str(cx, self.channel->name);
+}
+
+New<> get_capacity(Context& cx, ChannelObject& self) {
+    if (self.channel->capacity() == Channel::unbounded) return none;
+    return make_int(cx, self.channel->capacity());
+}
+
+void define_channel(TypeBuilder& type) {
+    type.doc("Carries copies of values between tasks, threads and interpreters.");
+    type.flags(Type::weakly_referenceable | Type::endless_source);
+    type.generic();
+    type.constructor("(capacity=0, *, ordered=True, name=None)", create);
+    type.method("send(value, timeout=None)\nCopies the value now, then waits for room or a receiver.", send);
+    type.method("recv(timeout=None)\nWaits for a message.", receive);
+    type.method("close()\nWakes everyone. What is buffered can still be received.",
+                [](Context&, ChannelObject& self) { self.channel->close(); });
+    type.method("__enter__()", [](Context&, Value self) { return self; });
+    type.method("__exit__(*args)", [](Context&, ChannelObject& self, Values) { self.channel->close(); });
+    type.iterator(next_message);
+    type.slots.length = length;
+    type.slots.truth = [](Context&, Value) -> Result<bool> { return true; };
+    type.slots.hash = hash_channel;
+    type.slots.compare = compare_channels;
+    type.slots.repr = represent;
+    type.property("closed", [](Context&, ChannelObject& self) { return self.channel->closed(); });
+    type.property("name", get_name);
+    type.property("capacity", get_capacity);
+}
+
+void define_module(ModuleBuilder& module) {
+    module.doc("Tasks, parallel interpreters, and the channels between them.");
+    module.add_types<ChannelObject, ChannelClosed, NotShareableError, ReceiveError>();
+}
+
+const BuiltinType<ChannelObject> channel_type{"csp.Channel", define_channel};
 const BuiltinError<ChannelClosed> closed_error_type{"csp.ChannelClosed", type_for<Exception>};
-
-const BuiltinType<ClosedMarker, Object> marker_type{"csp._Closed", [](TypeBuilder& type) {
-                                                        type.slots.repr = [](Context&, Value) -> New<Str> {
-                                                            return "csp.CLOSED"_name;
-                                                        };
-                                                        type.add("instance", make_as<Object>(type.cx, type.type));
-                                                    }};
-
-const BuiltinModule csp_module{
-    "csp", [](ModuleBuilder& module) {
-        module.doc("Tasks, parallel interpreters, and the channels between them.");
-        module.add_types<ChannelObject, ChannelClosed, NotShareableError, ReceiveError>();
-        module.constant("CLOSED", type_for<ClosedMarker>.dict->get_name("instance"_name));
-        module.function(
-            "select(*cases, timeout=None, priority=False)\nPerforms exactly one case, and returns (index, value).",
-            select);
-        module.function("after(seconds)\nA channel that yields one None after that time.", after);
-    }};
+const BuiltinModule csp_module{"csp", define_module};
 
 }  // namespace
+
+Status ChargedChannel::charge_to(Context& cx, std::size_t extra) {
+    constexpr std::size_t allocator_overhead = 192;  // these blocks are aligned to cache lines
+    const std::size_t ring_size = capacity() > 0 ? sizeof(channels::Ring) : 0;
+    const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + name.size() + extra;
+    if (!charge.add(cx.heap, size)) return raise_no_memory(cx);
+    return ok;
+}
+
+std::string describe_channel(const Channel& channel) {
+    return channel.name.empty() ? "an unnamed channel" : "channel '" + channel.name + "'";
+}
+
+Result<channels::Message> encode_for_channel(Context& cx, const Channel& channel, Value value) {
+    channels::Message message = TRY(encode_message(cx, value, "message"));
+    channels::note_destination(message, channel);
+    return message;
+}
+
+Raised raise_channel_failure(Context& cx, Outcome outcome, const Channel& channel, ChannelAction action) {
+    if (outcome == Outcome::no_memory) return raise_no_memory(cx);
+    const std::string_view verb = action == ChannelAction::send ? "send on" : "receive from";
+    const std::string name = describe_channel(channel);
+    if (outcome == Outcome::closed)
+        return raise<ChannelClosed>(cx, "cannot {} {}: it is closed", verb, std::string_view(name));
+    return raise<TimeoutError>(cx, "timed out waiting to {} {}", verb, std::string_view(name));
+}
 
 New<> wrap_channel(Context& cx, std::shared_ptr<Channel> channel) {
     Ref<ChannelObject> made = TRY(make<ChannelObject>(cx));

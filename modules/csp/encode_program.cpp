@@ -1,4 +1,5 @@
-// Encoding the parts of a program: modules, code, functions and classes, by name or by value.
+// Encoding the parts of a program: modules, code, functions and classes. What the receiver can import goes by name.
+// The rest goes by value, and a function then takes along just those globals that its code names.
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/descriptors.hpp"
@@ -9,18 +10,38 @@
 namespace skerry::py::wire {
 namespace {
 
+constexpr int deepest_submodule = 8;
+
 // The module that can be imported under this name, or null.
 Module* importable(Context& cx, Value name) {
-    return is<Str>(name) && !name.as<Str>().equals("__main__") ? cast<Module>(loaded_module(cx, name.as<Str>()))
-                                                               : nullptr;
+    if (!is<Str>(name) || name.as<Str>().equals("__main__")) return nullptr;
+    return cast<Module>(loaded_module(cx, name.as<Str>()));
 }
 
-Status gather_global_names(Context& cx, Code& code, Dict& globals, Dict& all_names) {
+// Sorts the names that the code and the code inside it use. The two dicts serve as ordered sets.
+Status gather_global_names(Context& cx, Code& code, Dict& globals, Dict& other_names) {
     TRY(code.load_tables(cx));
-    for (Size index = 0; index < code.names->size; ++index)
-        TRY((code.block->names[index].is_global ? globals : all_names).set(cx, (*code.names)[index], none));
+    for (Size index = 0; index < code.names->size; ++index) {
+        Dict& names = code.block->names[index].is_global ? globals : other_names;
+        TRY(names.set(cx, (*code.names)[index], none));
+    }
     for (const Value constant : code.constants->values()) {
-        if (is<Code>(constant)) TRY(gather_global_names(cx, constant.as<Code>(), globals, all_names));
+        if (is<Code>(constant)) TRY(gather_global_names(cx, constant.as<Code>(), globals, other_names));
+    }
+    return ok;
+}
+
+// The skeleton is what the receiver needs to create the class. The contents are set afterwards, since they may lead
+// back to it. The descriptors that creating a class makes are in neither.
+Status split_namespace(Context& cx, Type& type, Dict& skeleton, Dict& contents) {
+    TRY(skeleton.set(cx, "__qualname__"_name, qualified_name_of(type)));
+    for (Size position = 0; const Dict::Entry* entry = type.dict->next(position);) {
+        const Value item = entry->value;
+        const bool is_own_member = is<Member>(item) && item.as<Member>().owner == type;
+        if (is_own_member || is<NativeProperty>(item) || !is<Str>(entry->key)) continue;
+        const bool shapes_it = entry->key == "__slots__"_name || entry->key == "__module__"_name;
+        Dict& target = shapes_it ? skeleton : contents;
+        TRY(target.set(cx, Ref<>(entry->key), item));
     }
     return ok;
 }
@@ -40,34 +61,43 @@ New<Dict> changes_to(Context& cx, const Code& code, bool with_tables) {
 }  // namespace
 
 Status Encoder::program_object(Value item) {
-    if (is_exactly<Object>(item)) {
-        if (TRY(as_global_of_module(item))) return ok;
-        TRY(start(marker, item, true));
-        identity(registry().entry_for(item));
-        return ok;
-    }
-    if (is<Module>(item)) {
-        const Value name = item.as<Module>().dict().get_name("__name__"_name);
-        if (!is<Str>(name) || loaded_module(cx_, name.as<Str>()) != item || name.as<Str>().equals("__main__"))
-            return refuse(item);
-        TRY(start(module, item, true));
-        return value(name);
-    }
+    if (is_exactly<Object>(item)) return marker_object(item);
+    if (is<Module>(item)) return module_object(item.as<Module>());
     if (is<Code>(item)) return code_object(item.as<Code>(), CodeUse::running);
     if (is_exactly<MemoryView>(item)) return shared_view(item);
     if (is<Cell>(item)) {
         TRY(start(cell, item, true));
         return value(Ref<>(item.as<Cell>().value));
     }
-    if (is<Function>(item))
-        return TRY(as_importable(item, item.as<Function>().module, *item.as<Function>().qualified_name))
-                   ? ok
-                   : function_by_value(item.as<Function>());
-    if (is<Type>(item))
-        return TRY(as_importable(item, TRY(module_name_of(cx_, item.as<Type>())), qualified_name_of(item.as<Type>())))
-                   ? ok
-                   : class_by_value(item.as<Type>());
-    return TRY(as_global_of_module(item)) ? ok : instance_of_class(item);
+    if (is<Function>(item)) return function_object(item.as<Function>());
+    if (is<Type>(item)) return class_object(item.as<Type>());
+    if (TRY(as_global_of_module(item))) return ok;
+    return instance_of_class(item);
+}
+
+Status Encoder::marker_object(Value item) {
+    if (TRY(as_global_of_module(item))) return ok;
+    TRY(start(marker, item, true));
+    identity(registry().entry_for(item));
+    return ok;
+}
+
+Status Encoder::module_object(Module& source) {
+    const Value name = source.dict().get_name("__name__"_name);
+    if (importable(cx_, name) != &source) return refuse(source);
+    TRY(start(module, source, true));
+    return value(name);
+}
+
+Status Encoder::function_object(Function& source) {
+    if (TRY(as_importable(source, source.module, *source.qualified_name))) return ok;
+    return function_by_value(source);
+}
+
+Status Encoder::class_object(Type& type) {
+    const Ref<> module_name = TRY(module_name_of(cx_, type));
+    if (TRY(as_importable(type, module_name, qualified_name_of(type)))) return ok;
+    return class_by_value(type);
 }
 
 Result<bool> Encoder::named(Value item, Value module_name, Value name) {
@@ -80,18 +110,21 @@ Result<bool> Encoder::named(Value item, Value module_name, Value name) {
 Result<bool> Encoder::as_importable(Value item, Value module_name, Str& qualified_name) {
     Ref<> found = importable(cx_, module_name);
     if (found.empty()) return false;
-    for (const Ref<> parts = TRY(call_method(cx_, qualified_name, "split"_name, "."_name));
-         const Value name : parts.as<List>().items) {
-        if (!found.empty()) found = TRY(find_attribute(cx_, found, name.as<Str>()));
+    const Ref<> parts = TRY(call_method(cx_, qualified_name, "split"_name, "."_name));
+    for (const Value name : parts.as<List>().items) {
+        found = TRY(find_attribute(cx_, found, name.as<Str>()));
+        if (found.empty()) return false;
     }
-    return found == item && TRY(named(item, module_name, qualified_name));
+    if (found != item) return false;
+    return named(item, module_name, qualified_name);
 }
 
 // A marker such as dataclasses.MISSING. Each type's module is searched once for a message.
 Result<bool> Encoder::as_global_of_module(Value item) {
     const Type& type = type_of(item);
-    const Value module_name = type.has(Type::is_class) ? type.dict->get_name("__module__"_name) : Value();
-    Module* home = without_globals_ == &type ? nullptr : importable(cx_, module_name);
+    if (!type.has(Type::is_class) || without_globals_ == &type) return false;
+    const Value module_name = type.dict->get_name("__module__"_name);
+    Module* home = importable(cx_, module_name);
     if (home == nullptr) return false;
     without_globals_ = &type;
     for (Size position = 0; const Dict::Entry* entry = home->dict().next(position);) {
@@ -108,18 +141,21 @@ Status Encoder::code_object(Code& source, CodeUse use) {
     number(std::uint64_t{source.flags} << 1 | (source.in_library ? 1 : 0));
     TRY(value(source.filename));
     if (!source.is_replaced) return value({});
-    return part(TRY(changes_to(cx_, source, is_whole)), [] { return ".__code__"; });
+    const Ref<Dict> changes = TRY(changes_to(cx_, source, is_whole));
+    return part(changes, [] { return ".__code__"; });
 }
 
 // So that `xml.etree.ElementTree` works where only `xml` is a global.
 Status Encoder::list_submodules(Value package, const Dict& names, List& found, int depth) {
-    const Value own_name =
-        is<Module>(package) && depth < 8 ? package.as<Module>().dict().get_name("__name__"_name) : Value();
-    for (Size position = 0; const Dict::Entry* entry = is<Str>(own_name) ? names.next(position) : nullptr;) {
-        const Value inner = package.as<Module>().dict().get_name(entry->key.as<Str>());
-        if (!is<Module>(inner) ||
-            loaded_module(cx_, *TRY(format_str(cx_, "{}.{}", own_name.as<Str>(), entry->key.as<Str>()))) != inner)
-            continue;
+    if (!is<Module>(package) || depth >= deepest_submodule) return ok;
+    const Value own_name = package.as<Module>().dict().get_name("__name__"_name);
+    if (!is<Str>(own_name)) return ok;
+    for (Size position = 0; const Dict::Entry* entry = names.next(position);) {
+        const Str& name = entry->key.as<Str>();
+        const Value inner = package.as<Module>().dict().get_name(name);
+        if (!is<Module>(inner)) continue;
+        const Ref<Str> full_name = TRY(format_str(cx_, "{}.{}", own_name.as<Str>(), name));
+        if (loaded_module(cx_, *full_name) != inner) continue;
         TRY(found.append(cx_, inner));
         TRY(list_submodules(inner, names, found, depth + 1));
     }
@@ -146,9 +182,29 @@ Status Encoder::global(Registry::Entry& names, Str& name, const Dict& other_name
     if (&name == &"__builtins__"_name) return ok;
     if (current.empty() && !names.bindings.contains(&name)) return ok;
     TRY(value(name));
-    number(TRY(binding_time(names, name, current)));
+    const interp::Instant time = TRY(binding_time(names, name, current));
+    number(time);
     TRY(part(current, [&] { return " -> global " + shown(name); }));
     return list_submodules(current, other_names, submodules, 0);
+}
+
+Status Encoder::closure(Function& source, const Code& body, const Dict& other_names, List& submodules) {
+    const Size first_free = body.variable_count - body.block->free_count;
+    for (Size index = 0; index < body.block->free_count; ++index) {
+        const Ref<> holder = (*source.closure)[index];
+        TRY(list_submodules(holder.as<Cell>().value, other_names, submodules, 0));
+        TRY(part(holder, [&] { return " -> variable '" + body.block->variables[first_free + index].name + "'"; }));
+    }
+    return ok;
+}
+
+Status Encoder::function_fields(Function& source) {
+    for (const Ref<>& field : {Ref<>(source.name), Ref<>(source.qualified_name), source.module, source.doc})
+        TRY(value(field));
+    TRY(attribute("__defaults__"_name, Ref<>(source.defaults)));
+    TRY(attribute("__kwdefaults__"_name, Ref<>(source.keyword_defaults)));
+    TRY(attribute("__annotations__"_name, Ref<>(source.annotations)));
+    return own_attributes(source);
 }
 
 // `names` is null if the receiver imports the function's globals.
@@ -158,18 +214,8 @@ Status Encoder::function_parts(Function& source, Registry::Entry* names) {
     const Ref<Dict> other_names = TRY(make<Dict>(cx_));
     if (names != nullptr) TRY(gather_global_names(cx_, *body, *wanted, *other_names));
     const Ref<List> submodules = TRY(make<List>(cx_));
-    const Size first_free = body->variable_count - body->block->free_count;
-    for (Size index = 0; index < body->block->free_count; ++index) {
-        const Ref<> holder = (*source.closure)[index];
-        TRY(list_submodules(holder.as<Cell>().value, *other_names, *submodules, 0));
-        TRY(part(holder, [&] { return " -> variable '" + body->block->variables[first_free + index].name + "'"; }));
-    }
-    for (const Ref<>& field : {Ref<>(source.name), Ref<>(source.qualified_name), source.module, source.doc})
-        TRY(value(field));
-    TRY(attribute("__defaults__"_name, Ref<>(source.defaults)));
-    TRY(attribute("__kwdefaults__"_name, Ref<>(source.keyword_defaults)));
-    TRY(attribute("__annotations__"_name, Ref<>(source.annotations)));
-    TRY(entries(*TRY(copy_own_attributes(cx_, source)), true));
+    TRY(closure(source, *body, *other_names, *submodules));
+    TRY(function_fields(source));
     for (Size position = 0; const Dict::Entry* entry = wanted->next(position);)
         TRY(global(*names, entry->key.as<Str>(), *other_names, *submodules));
     TRY(value({}));
@@ -192,10 +238,11 @@ Status Encoder::function_by_value(Function& source) {
         return function_parts(source, &names);
     };
     if (!encode().failed()) return ok;
-    if (!std::exchange(path_is_whole, true)) path.insert(0, lossless_utf8(*source.qualified_name));
+    root_path_at(*source.qualified_name);
     return Raised{};
 }
 
+// Encodes the class into a parcel of its own, which later messages share until one of its dependencies changes.
 Result<std::shared_ptr<Definition>> Encoder::define(Type& type, Registry::Entry& entry) {
     auto made = std::make_shared<Definition>();
     made->parcel.meter.payer = &cx_.heap;
@@ -218,7 +265,12 @@ Result<std::shared_ptr<Definition>> Encoder::define(Type& type, Registry::Entry&
 Status Encoder::class_by_value(Type& type) {
     Registry::Entry& entry = registry().entry_for(type);
     if (dependencies_ != nullptr || audience_ == Audience::new_interpreter) return whole(type, entry);
-    std::shared_ptr<Definition> current = entry.has_current_definition() ? entry.definition : TRY(define(type, entry));
+    std::shared_ptr<Definition> current;
+    if (entry.has_current_definition()) {
+        current = entry.definition;
+    } else {
+        current = TRY(define(type, entry));
+    }
     TRY(start(definition, type, true));
     identity(entry);
     attach(std::move(current));
@@ -232,16 +284,9 @@ Status Encoder::whole(Type& type, const Registry::Entry& entry) {
     for (const Value base : type.bases->values()) TRY(value(Ref<>(base)));
     TRY(value({}));
     if (number_of(type) >= 0) return value(Ref<>(type));
-    const Ref<Dict> skeleton = TRY(make<Dict>(cx_)), contents = TRY(make<Dict>(cx_));
-    TRY(skeleton->set(cx_, "__qualname__"_name, qualified_name_of(type)));
-    for (Size position = 0; const Dict::Entry* each = type.dict->next(position);) {
-        const Value item = each->value;
-        if ((is<Member>(item) && item.as<Member>().owner == type) || is<NativeProperty>(item) || !is<Str>(each->key))
-            continue;
-
-        const bool shapes_it = each->key == "__slots__"_name || each->key == "__module__"_name;
-        TRY((shapes_it ? skeleton : contents)->set(cx_, Ref<>(each->key), item));
-    }
+    const Ref<Dict> skeleton = TRY(make<Dict>(cx_));
+    const Ref<Dict> contents = TRY(make<Dict>(cx_));
+    TRY(split_namespace(cx_, type, *skeleton, *contents));
     if (dependencies_ != nullptr) dependencies_->push_back({type, {}, {}, version_of(type)});
     TRY(start(whole_class, type, true));
     identity(entry);
@@ -249,7 +294,7 @@ Status Encoder::whole(Type& type, const Registry::Entry& entry) {
     const Type* const outer = std::exchange(unfinished_, &type);
     const Status status = entries(*contents, true);
     unfinished_ = outer;
-    if (status.failed() && !std::exchange(path_is_whole, true)) path.insert(0, lossless_utf8(*type.name));
+    if (status.failed()) root_path_at(*type.name);
     return status;
 }
 

@@ -24,6 +24,7 @@ public:
         if (const std::shared_ptr<interp::Machine> alive = machine_.lock()) {
             lender_.reset();
         } else {
+            // Overwrites the pointer without releasing it.
             new (&lender_) std::shared_ptr<interp::GilDomain>();
         }
     }
@@ -39,8 +40,8 @@ Status Encoder::shared_view(Value view) {
     if (audience_ != Audience::borrower) return refuse(view);
     ViewLayout layout;
     const Value exporter = TRY(describe_view(cx_, view, layout));
-    std::shared_ptr<Loan> loan =
-        TRY(lend_memory(cx_, exporter, std::make_shared<HeapKeeper>(PythonInterpreter::of(cx_))));
+    auto keeper = std::make_shared<HeapKeeper>(PythonInterpreter::of(cx_));
+    std::shared_ptr<Loan> loan = TRY(lend_memory(cx_, exporter, std::move(keeper)));
     if (loan == nullptr) return refuse(view);
     has_lent_ = true;
     TRY(start(lent_view, view, true));

@@ -1,3 +1,4 @@
+// Encoding plain data, and making a message of the result.
 #include "modules/csp/encoder.hpp"
 
 #include "eval/object/bytes/byte_array.hpp"
@@ -7,23 +8,31 @@
 #include "interp/scheduling/worker.hpp"
 
 namespace skerry::py::wire {
+namespace {
 
 // A level of Python data may take three of these.
 constexpr int deepest = 3200;
 
+bool is_short_name(const Str& text) { return text.interned && text.ascii && text.length <= longest_short_name; }
+
+}  // namespace
+
 Status Encoder::value(Value item) {
     if (!item.is_object()) {
-        parcel_.bytes += static_cast<char>(immediate);
+        byte(immediate);
         number(item.bits());
         return ok;
     }
-    if (const Str* text = cast<Str>(item); text != nullptr && text->interned && text->ascii && text->length < 256) {
-        ((parcel_.bytes += static_cast<char>(short_name)) += static_cast<char>(text->length)) += text->latin1();
+    if (const Str* text = cast<Str>(item); text != nullptr && is_short_name(*text)) {
+        byte(short_name);
+        byte(static_cast<int>(text->length));
+        parcel_.bytes += text->latin1();
         return ok;
     }
-    if (item.object().count > 1 && !numbers_.empty()) {
+    const bool shared = item.object().count > 1;
+    if (shared && !numbers_.empty()) {
         if (const Size known = number_of(item); known >= 0) {
-            parcel_.bytes += static_cast<char>(repeat);
+            byte(repeat);
             number(known);
             return ok;
         }
@@ -31,7 +40,6 @@ Status Encoder::value(Value item) {
     if (depth_ >= deepest || cx_.stack_is_low())
         return RecursionGuard::raise_too_deep(cx_, " while encoding a message");
     ++depth_;
-    const bool shared = item.object().count > 1;
     const Status status = object(Ref<>(item), shared);
     --depth_;
     return status;
@@ -45,6 +53,17 @@ Size Encoder::number_of(Value item) {
     return found == later_numbers_.end() ? -1 : found->second;
 }
 
+Raised Encoder::refuse(Value item) {
+    culprit = "a '" + lossless_utf8(type_name(item)) + "' object";
+    return raise_with(cx_, type_for<NotShareableError>);
+}
+
+void Encoder::root_path_at(const Str& name) {
+    if (path_is_whole) return;
+    path_is_whole = true;
+    path.insert(0, lossless_utf8(name));
+}
+
 std::string Encoder::shown(Value key) {
     const ErrorAside aside(cx_);
     New<Str> text = to_repr(cx_, key);
@@ -56,64 +75,108 @@ Status Encoder::entries(const Dict& source, bool as_attributes) {
     return counted([&](Size) -> Result<bool> {
         const Dict::Entry* entry = source.next(position);
         if (entry == nullptr) return false;
-        const Ref<> key = entry->key, kept = key.is_object() && !is_exactly<Str>(key) ? entry->value : Value();
+        const Ref<> key = entry->key;
         const Value item = entry->value;
+        // Encoding such a key may run Python code, which may take the item out of the dict.
+        const bool key_may_run_code = key.is_object() && !is_exactly<Str>(key);
+        const Ref<> kept = key_may_run_code ? item : Value();
         TRY(part(key, [] { return " (a key)"; }));
-        TRY(as_attributes && is<Str>(key) ? attribute(key.as<Str>(), item)
-                                          : part(item, [&] { return "[" + shown(key) + "]"; }));
+        if (as_attributes && is<Str>(key)) {
+            TRY(attribute(key.as<Str>(), item));
+        } else {
+            TRY(part(item, [&] { return "[" + shown(key) + "]"; }));
+        }
         return true;
     });
 }
 
 Status Encoder::object(Value item, bool shared) {
     const Type* const type = item.object().type;
-    if (type == &type_for<Str>) {
-        const auto& text = item.as<Str>();
-        TRY(start(text.shared ? shared_str : str, item, shared));
-        if (text.shared) attach_buffer(text.data);
-        number(text.length << 8 | text.width << 1 | (text.ascii ? 1 : 0));
-        if (!text.shared) raw(text.data, text.length * text.width);
-    } else if (item.object().immortal()) {
+    if (type == &type_for<Str>) return text_object(item.as<Str>(), shared);
+    if (item.object().immortal()) {
         TRY(start(builtin, item, false));
-        attach({std::shared_ptr<void>(), &item.object()});
-    } else if (type == &type_for<Tuple> || type == &type_for<List>) {
-        TRY(start(type == &type_for<Tuple> ? tuple : list, item, shared));
-        return type == &type_for<Tuple> ? items(item.as<Tuple>().values()) : items(item.as<List>().items);
-    } else if (type == &type_for<Dict>) {
+        attach({std::shared_ptr<void>(), &item.object()});  // a pointer that owns nothing
+        return ok;
+    }
+    if (type == &type_for<Tuple>) {
+        TRY(start(tuple, item, shared));
+        return items(item.as<Tuple>().values());
+    }
+    if (type == &type_for<List>) {
+        TRY(start(list, item, shared));
+        return items(item.as<List>().items);
+    }
+    if (type == &type_for<Dict>) {
         TRY(start(dict, item, shared));
         return entries(item.as<Dict>(), false);
-    } else if (type == &type_for<Bytes> || type == &type_for<ByteArray>) {
-        const bool in_buffer = type == &type_for<Bytes> && item.as<Bytes>().shared;
-        const std::string_view contents =
-            type == &type_for<Bytes> ? item.as<Bytes>().view() : item.as<ByteArray>().view();
-        TRY(start(in_buffer ? shared_bytes : type == &type_for<Bytes> ? bytes : byte_array, item, shared));
-        if (in_buffer) attach_buffer(item.as<Bytes>().data);
-        number(contents.size());
-        if (!in_buffer) parcel_.bytes += contents;
-    } else if (type == &type_for<Int>) {
-        TRY(start(big_int, item, shared));
-        number(item.as<BoxedInt>().signed_size);
-        raw(item.as<BoxedInt>().limbs(), item.as<BoxedInt>().size() * 8);
-    } else if (type == &type_for<Float>) {
+    }
+    if (type == &type_for<Bytes>) return bytes_object(item.as<Bytes>(), shared);
+    if (type == &type_for<ByteArray>) return plain_bytes(byte_array, item, item.as<ByteArray>().view(), shared);
+    if (type == &type_for<Int>) return big_int_object(item, shared);
+    if (type == &type_for<Float>) {
         TRY(start(nan, item, shared));
         raw(&item.as<BoxedFloat>().value, sizeof(double));
-    } else if (type == &type_for<Set> || type == &type_for<FrozenSet>) {
-        TRY(start(type == &type_for<Set> ? set : frozen_set, item, shared));
-        return items(TRY(to_list(cx_, item))->items);
-    } else if (type == &type_for<ChannelObject>) {
+        return ok;
+    }
+    if (type == &type_for<Set>) return set_object(set, item, shared);
+    if (type == &type_for<FrozenSet>) return set_object(frozen_set, item, shared);
+    if (type == &type_for<ChannelObject>) {
         TRY(start(channel, item, shared));
         number(parcel_.attachments.size());
         parcel_.attach_channel(item.as<ChannelObject>().channel);
-    } else {
-        return program_object(item);
+        return ok;
     }
+    return program_object(item);
+}
+
+Status Encoder::text_object(Str& text, bool shared) {
+    const TextForm form{text.length, text.width, text.ascii};
+    if (text.shared) {
+        TRY(start(shared_str, text, shared));
+        attach_buffer(text.data);
+        number(form.pack());
+        return ok;
+    }
+    TRY(start(str, text, shared));
+    number(form.pack());
+    raw(text.data, form.byte_count());
     return ok;
 }
 
+Status Encoder::bytes_object(Bytes& source, bool shared) {
+    if (!source.shared) return plain_bytes(bytes, source, source.view(), shared);
+    TRY(start(shared_bytes, source, shared));
+    attach_buffer(source.data);
+    number(source.view().size());
+    return ok;
+}
+
+Status Encoder::plain_bytes(Tag tag, Value item, std::string_view contents, bool shared) {
+    TRY(start(tag, item, shared));
+    number(contents.size());
+    parcel_.bytes += contents;
+    return ok;
+}
+
+Status Encoder::big_int_object(Value item, bool shared) {
+    TRY(start(big_int, item, shared));
+    auto& integer = item.as<BoxedInt>();
+    number(integer.signed_size);
+    raw(integer.limbs(), integer.size() * Size{sizeof(Limb)});
+    return ok;
+}
+
+Status Encoder::set_object(Tag tag, Value item, bool shared) {
+    TRY(start(tag, item, shared));
+    const Ref<List> members = TRY(to_list(cx_, item));
+    return items(members->items);
+}
+
 void Encoder::attach_buffer(void* data) {
-    interp::SharedBuffer::holding(data).retain();
-    parcel_.shared_size += interp::SharedBuffer::holding(data).size();
-    attach({&interp::SharedBuffer::holding(data), [](interp::SharedBuffer* buffer) { buffer->release(); }});
+    interp::SharedBuffer& buffer = interp::SharedBuffer::holding(data);
+    buffer.retain();
+    parcel_.shared_size += buffer.size();
+    attach({&buffer, [](interp::SharedBuffer* attached) { attached->release(); }});
 }
 
 }  // namespace skerry::py::wire
@@ -127,7 +190,19 @@ std::size_t size_around_bytes(const channels::Parcel& parcel) {
     return sizeof parcel + parcel.attachments.capacity() * size_of_attachment + parcel.shared_size;
 }
 
-const BuiltinType<Sharing> sharing_type{"_pools.Sharing", [](TypeBuilder&) {}};
+Status fill_parcel(Context& cx, channels::Parcel& parcel, Value value, std::string_view root, Audience audience) {
+    // A container starts with room for a typical small message, which saves growing several times.
+    constexpr std::size_t room_for_container = 240;
+    const bool is_container = value.is_object() && value.object().type->prefix_size != 0;
+    if (is_container) parcel.bytes.reserve(room_for_container);
+    wire::Encoder encoder(cx, parcel, audience);
+    if (!encoder.value(value).failed()) return ok;
+    if (encoder.culprit.empty()) return Raised{};
+    const std::string_view start_of_path = encoder.path_is_whole ? "" : root;
+    return raise<NotShareableError>(cx, "{}{} is {}, which cannot cross between interpreters", start_of_path,
+                                    std::string_view(encoder.path), std::string_view(encoder.culprit));
+}
+
 const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_for<TypeError>};
 
 }  // namespace
@@ -135,26 +210,23 @@ const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_f
 Result<channels::Message> encode_message(Context& cx, Value value, std::string_view root, Audience audience) {
     const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
     interp::Lane* const lane = cx.task->worker().lane;
-    if (!value.is_object() && !is_limited && (lane == nullptr || lane->is_full()))
-        return channels::Message{value.bits(), nullptr};
+    // An unboxed value needs a parcel only to carry a charge, or its number in a trace.
+    const bool needs_parcel = value.is_object() || is_limited || (lane != nullptr && !lane->is_full());
+    if (!needs_parcel) return channels::Message{value.bits(), nullptr};
     if (is_exactly<Sharing>(value)) return encode_message(cx, value.as<Sharing>().value, root, Audience::borrower);
     wire::tidy_after_crossings(cx);
     try {
         channels::Message message{0, std::make_unique<channels::Parcel>()};
-        if (is_limited) message.parcel->meter.payer = &cx.heap;
-        message.parcel->bytes.reserve(value.is_object() && value.object().type->prefix_size != 0 ? 240 : 0);
-        wire::Encoder encoder(cx, *message.parcel, audience);
-        if (encoder.value(value).failed()) {
-            if (encoder.culprit.empty()) return Raised{};
-            return raise<NotShareableError>(cx, "{}{} is {}, which cannot cross between interpreters",
-                                            encoder.path_is_whole ? "" : root, std::string_view(encoder.path),
-                                            std::string_view(encoder.culprit));
+        channels::Parcel& parcel = *message.parcel;
+        if (is_limited) parcel.meter.payer = &cx.heap;
+        TRY(fill_parcel(cx, parcel, value, root, audience));
+        const std::size_t size = size_around_bytes(parcel);
+        parcel.meter.add(size);
+        if (!is_limited) cx.heap.note_outflow(size + parcel.bytes.size());
+        if (lane != nullptr) {
+            parcel.trace_number = lane->next_message();
+            lane->record(interp::Event::Kind::send, parcel.trace_number);
         }
-        const std::size_t size = size_around_bytes(*message.parcel);
-        message.parcel->meter.add(size);
-        if (!is_limited) cx.heap.note_outflow(size + message.parcel->bytes.size());
-        if (lane != nullptr)
-            lane->record(interp::Event::Kind::send, message.parcel->trace_number = lane->next_message());
         return message;
     } catch (const std::bad_alloc&) {
         return raise_no_memory(cx);

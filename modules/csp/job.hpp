@@ -19,6 +19,9 @@ public:
     enum class Ending : std::uint8_t { returned, raised, cancelled, killed, out_of_time, starved };
 
     [[nodiscard]] bool has_failed() const { return ending != Ending::returned && ending != Ending::cancelled; }
+    [[nodiscard]] bool is_interpreter() const { return kind == Kind::main; }
+    // "task 'name'" or "interpreter 'name'"
+    [[nodiscard]] std::string heading() const;
 
     channels::Channel completion;  // closed once it has finished; nothing is ever sent
     Ending ending = Ending::killed;
@@ -30,6 +33,8 @@ protected:
     static New<> begin(Context& cx, Tuple& call);
     // Sorts out how the function ended. Gives its result or its exception.
     Ref<> settle(Context& cx, New<> result);
+    // Lists it among the `failures`, until someone joins it.
+    void note_failure(Value error);
     void finished() override;
 };
 
@@ -48,6 +53,9 @@ struct SpawnOptions {
     Value time_limit;
     Str* policy;
 };
+
+// Checks the call and names the job, which is not yet started.
+New<Handle> make_handle(Context& cx, const std::shared_ptr<Job>& job, Values call, const Str* name);
 
 // `call` is the function, then its arguments. The watcher may be null.
 New<Handle> start_task_job(Context& cx, Values call, Str* name, std::shared_ptr<JobWatcher> watcher);

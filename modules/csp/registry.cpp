@@ -152,6 +152,8 @@ void Registry::forget_stale_values() {
     }
 }
 
+// Takes a census from the entries, gives up the claims on what it finds unused, and drops the entries that no
+// interpreter or message claims any longer.
 void Registry::drop_unclaimed(Context& cx) {
     // These are destroyed after the census.
     Doomed doomed;
@@ -163,15 +165,7 @@ void Registry::drop_unclaimed(Context& cx) {
     for (auto& [identity, entry] : entries_) {
         if (!Census::is_in_use(entry.object)) drop_definition(entry, doomed);
     }
-    // All the claims of one kind are settled before any of them is kept, so that none is in use on its own account.
-    for (const Kind kind : {Kind::globals, Kind::type, Kind::marker}) {
-        for (auto& [identity, entry] : entries_) {
-            if (entry.kind == kind) update_claim(entry);
-        }
-        for (const auto& [identity, entry] : entries_) {
-            if (entry.kind == kind && identity->claims > 0) census.use(entry.object);
-        }
-    }
+    for (const Kind kind : {Kind::globals, Kind::type, Kind::marker}) settle_claims(census, kind);
     for (auto next = entries_.begin(); next != entries_.end();) {
         const auto place = next++;
         if (place->first->claims > 0) continue;
@@ -180,6 +174,16 @@ void Registry::drop_unclaimed(Context& cx) {
         node = entries_.extract(place);
     }
     plan_next_sweep(census.size());
+}
+
+// All the claims of one kind are settled before any of them is kept, so that none is in use on its own account.
+void Registry::settle_claims(Census& census, Kind kind) {
+    for (auto& [identity, entry] : entries_) {
+        if (entry.kind == kind) update_claim(entry);
+    }
+    for (const auto& [identity, entry] : entries_) {
+        if (entry.kind == kind && identity->claims > 0) census.use(entry.object);
+    }
 }
 
 // The wait grows with the work of a sweep, to keep the total linear. Entries that only await another interpreter's

@@ -18,6 +18,8 @@
 
 namespace skerry::py::wire {
 
+class Census;
+
 struct Identity {
     std::atomic<Size> claims = 0;
 };
@@ -106,6 +108,7 @@ private:
 
     void forget_stale_values();
     void drop_unclaimed(Context& cx);
+    void settle_claims(Census& census, Kind kind);
     void plan_next_sweep(Size objects_seen);
 
     std::unordered_map<const Identity*, Entry> entries_;

@@ -48,6 +48,25 @@ enum Tag : std::uint8_t {
     remembered = 0x80,
 };
 
+// The longest text that goes as a `short_name`, whose length takes one byte.
+constexpr Size longest_short_name = 255;
+
+// The shape of a str, which crosses as one number: the length, three bits of width, and a bit for ASCII.
+struct TextForm {
+    static constexpr int length_shift = 8;
+    static constexpr std::uint64_t width_mask = 0b111;
+
+    static TextForm unpack(std::uint64_t bits) {
+        return {static_cast<Size>(bits >> length_shift), static_cast<int>(bits >> 1 & width_mask), (bits & 1) != 0};
+    }
+    [[nodiscard]] std::uint64_t pack() const { return length << length_shift | width << 1 | (is_ascii ? 1 : 0); }
+    [[nodiscard]] Size byte_count() const { return length * width; }
+
+    Size length;
+    int width;  // of a character, in bytes
+    bool is_ascii;
+};
+
 // A class, encoded once for any number of messages.
 struct Definition {
     channels::Parcel parcel;
@@ -56,8 +75,13 @@ struct Definition {
 
 // Equal for two classes whose instances hold the same things.
 inline Size layout_of(const Type& type) {
-    return Size{type.member_count} << 32 | type.instance_size << 8 | static_cast<int>(type.family) << 1 |
-           (type.has(Type::has_dict) ? 1 : 0);
+    constexpr int members_shift = 32;
+    constexpr int size_shift = 8;
+    const Size members = Size{type.member_count} << members_shift;
+    const Size size = type.instance_size << size_shift;
+    const Size family = static_cast<int>(type.family) << 1;
+    const Size has_dict = type.has(Type::has_dict) ? 1 : 0;
+    return members | size | family | has_dict;
 }
 
 // The fields that a built-in exception adds to BaseException, as far as they cross as values.

@@ -1,0 +1,101 @@
+// csp.select: turns Python's cases into those of channels/, and the one that was performed into a result. A handle
+// takes part as the channel that is closed when its job ends.
+#include "modules/csp/channels.hpp"
+
+namespace skerry::py {
+namespace {
+
+using channels::Case;
+using channels::Outcome;
+
+struct ClosedMarker;
+
+struct SelectState {
+    std::uint64_t random = static_cast<std::uint64_t>(interp::now());
+};
+
+Value closed_marker() { return type_for<ClosedMarker>.dict->get_name("instance"_name); }
+
+// None leaves the case with no channel, so that it is never ready.
+Status read_case(Context& cx, Value given, Case& entry) {
+    const Tuple* pair = cast<Tuple>(given);
+    if (pair != nullptr && pair->size == 2 && is<ChannelObject>((*pair)[0])) {
+        entry.sends = true;
+        entry.channel = (*pair)[0].as<ChannelObject>().channel.get();
+        entry.message = TRY(encode_for_channel(cx, *entry.channel, (*pair)[1]));
+        return ok;
+    }
+    const ChannelObject* source = cast<ChannelObject>(given);
+    entry.sends = false;
+    entry.channel = source != nullptr ? source->channel.get() : completion_of(given);
+    if (entry.channel != nullptr || given.is_none()) return ok;
+    return raise<TypeError>(cx, "a case must be a channel, a (channel, value) pair, a handle or None, not {}",
+                            type_name(given));
+}
+
+std::string describe_select(Values given, const std::vector<Case>& cases) {
+    std::string text = "in a select on";
+    std::string_view separator = " ";
+    for (Size index = 0; index < given.size(); ++index) {
+        if (cases[index].channel == nullptr) continue;
+        const bool is_handle = completion_of(given[index]) != nullptr;
+        text += separator;
+        text += is_handle ? describe_handle(given[index]) : describe_channel(*cases[index].channel);
+        separator = ", ";
+    }
+    return text;
+}
+
+Result<channels::Selected> perform_one(Context& cx, Values given, std::vector<Case>& cases, interp::Instant deadline,
+                                       bool priority) {
+    const InCspCall waiting(cx, [&] { return describe_select(given, cases); });
+    channels::Selected selected{};
+    const auto attempt = [&](const interp::Wait& wait) {
+        std::uint64_t* const random = priority ? nullptr : &cx.interpreter.state<SelectState>().random;
+        selected = channels::select(cases, wait, random);
+        return selected.outcome;
+    };
+    TRY(block(cx, deadline, Outcome::interrupted, attempt));
+    return selected;
+}
+
+// What `select` gives with the index of the case that it performed.
+New<> value_of_case(Context& cx, Value given, const Case& chosen, Outcome outcome) {
+    if (chosen.sends) {
+        TRY(conclude_operation(cx, outcome, *chosen.channel, ChannelAction::send));
+        return none;
+    }
+    if (outcome == Outcome::closed) return completion_of(given) != nullptr ? given : closed_marker();
+    TRY(conclude_operation(cx, outcome, *chosen.channel, ChannelAction::receive));
+    return decode_message(cx, chosen.message);
+}
+
+New<> select(Context& cx, Values given, Value timeout, bool priority) {
+    const interp::Instant deadline = TRY(deadline_after(cx, timeout));
+    interp::Charge for_cases;
+    const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
+    if (is_limited && !for_cases.add(cx.heap, given.size() * sizeof(Case))) return raise_no_memory(cx);
+    std::vector<Case> cases(given.size());
+    for (Size index = 0; index < given.size(); ++index) TRY(read_case(cx, given[index], cases[index]));
+    const channels::Selected selected = TRY(perform_one(cx, given, cases, deadline, priority));
+    if (selected.outcome == Outcome::timed_out) return raise<TimeoutError>(cx, "timed out waiting in a select");
+    const int index = selected.index;
+    return pack(cx, index, value_of_case(cx, given[index], cases[index], selected.outcome));
+}
+
+void define_marker(TypeBuilder& type) {
+    type.slots.repr = [](Context&, Value) -> New<Str> { return "csp.CLOSED"_name; };
+    type.add("instance", make_as<Object>(type.cx, type.type));
+}
+
+void define_module(ModuleBuilder& module) {
+    module.constant("CLOSED", closed_marker());
+    module.function(
+        "select(*cases, timeout=None, priority=False)\nPerforms exactly one case, and returns (index, value).", select);
+}
+
+const BuiltinType<ClosedMarker, Object> marker_type{"csp._Closed", define_marker};
+const BuiltinModule csp_module{"csp", define_module};
+
+}  // namespace
+}  // namespace skerry::py
