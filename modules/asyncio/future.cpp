@@ -1,4 +1,5 @@
-// `asyncio.Future`.
+// `asyncio.Future`, and the iterator that awaits one. A future is settled once, and then has its loop run its
+// callbacks.
 #include "modules/asyncio/future.hpp"
 
 #include "eval/vm/frames/generator.hpp"
@@ -8,6 +9,9 @@ namespace {
 
 using State = Future::State;
 
+// In `Future::callbacks`: the function, and then its context.
+constexpr Size items_per_callback = 2;
+
 // What `await future` delegates to.
 struct Awaiter : Object {
     void visit(Visitor& visit) { visit(future); }
@@ -16,20 +20,23 @@ struct Awaiter : Object {
 };
 
 Str& state_name(const Future& self) {
-    return self.state == State::pending    ? "PENDING"_name
-           : self.state == State::finished ? "FINISHED"_name
-                                           : "CANCELLED"_name;
+    if (self.state == State::pending) return "PENDING"_name;
+    return self.state == State::finished ? "FINISHED"_name : "CANCELLED"_name;
 }
 
 Status require_pending(Context& cx, Future& self) {
     TRY(loop_of(cx, self));
     if (self.state == State::pending) return ok;
-    return raise_invalid_state(cx, TRY(format_str(cx, "{}: {}", state_name(self), Repr{self})));
+    const Ref<Str> message = TRY(format_str(cx, "{}: {}", state_name(self), Repr{self}));
+    return raise_invalid_state(cx, message);
 }
 
 Status require_finished(Context& cx, Future& self, Str& complaint) {
     if (self.state == State::pending) return raise_invalid_state(cx, complaint);
-    if (self.state == State::cancelled) return raise_object(cx, TRY(make_cancelled_error(cx, self)));
+    if (self.state == State::cancelled) {
+        const Ref<> error = TRY(make_cancelled_error(cx, self));
+        return raise_object(cx, error);
+    }
     self.unnoticed = false;
     return ok;
 }
@@ -37,7 +44,8 @@ Status require_finished(Context& cx, Future& self, Str& complaint) {
 Status settle(Context& cx, Future& self, State state) {
     self.state = state;
     const Vector<Ref<>> due = std::move(self.callbacks);
-    for (Size index = 0; index < due.size(); index += 2) TRY(call_soon(cx, self, due[index], self, due[index + 1]));
+    for (Size index = 0; index < due.size(); index += items_per_callback)
+        TRY(call_soon(cx, self, due[index], self, due[index + 1]));
     return ok;
 }
 
@@ -45,12 +53,12 @@ Result<Size> remove_callback(Context& cx, Future& self, Value unwanted) {
     TRY(loop_of(cx, self));
     Vector<Ref<>> kept;
     Size removed = 0;
-    for (Size index = 0; index < self.callbacks.size(); index += 2) {
+    for (Size index = 0; index < self.callbacks.size(); index += items_per_callback) {
         const Ref<> pair[] = {self.callbacks[index], self.callbacks[index + 1]};
         if (TRY(same_or_equal(cx, pair[0], unwanted))) {
             ++removed;
         } else {
-            TRY(kept.append(cx, pair, 2));
+            TRY(kept.append(cx, pair, items_per_callback));
         }
     }
     // A comparison may have settled it or emptied the list.
@@ -61,9 +69,22 @@ Result<Size> remove_callback(Context& cx, Future& self, Value unwanted) {
 New<> list_callbacks(Context& cx, Future& self) {
     if (self.callbacks.empty()) return none;
     const Ref<List> pairs = TRY(make<List>(cx));
-    for (Size index = 0; index < self.callbacks.size(); index += 2)
-        TRY(pairs->append(cx, TRY(tuple_of(cx, self.callbacks[index], self.callbacks[index + 1]))));
+    for (Size index = 0; index < self.callbacks.size(); index += items_per_callback) {
+        const Ref<> pair = TRY(tuple_of(cx, self.callbacks[index], self.callbacks[index + 1]));
+        TRY(pairs->append(cx, pair));
+    }
     return pairs;
+}
+
+New<> exception_of(Context& cx, Future& self) {
+    TRY(require_finished(cx, self, "Exception is not set."_name));
+    return self.error;
+}
+
+New<Str> represent(Context& cx, Value self) {
+    TRY(loop_of(cx, self.as<Future>()));
+    const Ref<> text = TRY(call_library(cx, "asyncio.base_futures", "_future_repr", self));
+    return to_str(cx, text);
 }
 
 New<> await(Context& cx, Value self) {
@@ -73,15 +94,36 @@ New<> await(Context& cx, Value self) {
     return awaiter;
 }
 
+New<> take_result(Context& cx, Awaiter& self) {
+    const Ref<Future> ended = std::move(self.future);
+    return result_of(cx, *ended);
+}
+
+// Yields the future itself to the task, once, and then returns its result.
 New<> advance(Context& cx, Value self) {
-    Ref<Future>& future = self.as<Awaiter>().future;
-    if (future.empty()) return Value();
-    if (future->state != State::pending) {
-        const Ref<> result = TRY(result_of(cx, *std::exchange(future, {})));
-        return result.is_none() ? New<>(Value()) : raise_stop_iteration(cx, result);
+    auto& awaiter = self.as<Awaiter>();
+    if (awaiter.future.empty()) return Value();
+    Future& future = *awaiter.future;
+    if (future.state != State::pending) {
+        const Ref<> result = TRY(take_result(cx, awaiter));
+        if (result.is_none()) return Value();
+        return raise_stop_iteration(cx, result);
     }
-    if (std::exchange(future->blocking, true)) return raise<RuntimeError>(cx, "await wasn't used with future");
+    if (future.blocking) return raise<RuntimeError>(cx, "await wasn't used with future");
+    future.blocking = true;
     return future;
+}
+
+New<> send_to_awaiter(Context& cx, Awaiter& self, Value /*ignored*/) {
+    Ref<> yielded = TRY(advance(cx, self));
+    if (yielded.empty()) return raise_stop_iteration(cx, none);
+    return yielded;
+}
+
+Status throw_into_awaiter(Context& cx, Awaiter& self, Value kind, Value value, Value traceback) {
+    Ref<> error = TRY(exception_to_throw(cx, kind, value, traceback));
+    self.future.reset();
+    return restore_error(cx, std::move(error));
 }
 
 template <bool Future::*flag>
@@ -103,10 +145,7 @@ void define_future(TypeBuilder& type) {
     type.method("done()", [](Context&, Future& self) { return self.state != State::pending; });
     type.method("cancelled()", [](Context&, Future& self) { return self.state == State::cancelled; });
     type.method("result()", result_of);
-    type.method("exception()", [](Context& cx, Future& self) -> New<> {
-        TRY(require_finished(cx, self, "Exception is not set."_name));
-        return self.error;
-    });
+    type.method("exception()", exception_of);
     type.method("set_result(result, /)", set_result);
     type.method("set_exception(exception, /)", set_exception);
     type.method("cancel(msg=None)", cancel);
@@ -124,26 +163,16 @@ void define_future(TypeBuilder& type) {
     type.field("_exception", &Future::error);
     type.field("_source_traceback", &Future::source_traceback);
     type.writable_field("_cancel_message", &Future::cancel_message);
-    type.slots.await = type.slots.iterate = await;
+    type.slots.await = await;
+    type.slots.iterate = await;
     type.slots.finalize = report_if_unnoticed;
-    type.slots.repr = [](Context& cx, Value self) -> New<Str> {
-        TRY(loop_of(cx, self.as<Future>()));
-        return to_str(cx, TRY(call(cx, TRY(import_attribute(cx, "asyncio.base_futures", "_future_repr")), self)));
-    };
+    type.slots.repr = represent;
 }
 
 void define_awaiter(TypeBuilder& type) {
     type.iterator(advance);
-    type.method("send(value, /)", [](Context& cx, Awaiter& self, Value) -> New<> {
-        const Ref<> yielded = TRY(advance(cx, self));
-        return yielded.empty() ? raise_stop_iteration(cx, none) : New<>(yielded);
-    });
-    type.method("throw(typ, val=None, tb=None, /)",
-                [](Context& cx, Awaiter& self, Value kind, Value value, Value traceback) -> Status {
-                    Ref<> error = TRY(exception_to_throw(cx, kind, value, traceback));
-                    self.future.reset();
-                    return restore_error(cx, std::move(error));
-                });
+    type.method("send(value, /)", send_to_awaiter);
+    type.method("throw(typ, val=None, tb=None, /)", throw_into_awaiter);
     type.method("close()", [](Context&, Awaiter& self) { self.future.reset(); });
 }
 
@@ -153,36 +182,44 @@ const BuiltinType<Awaiter> awaiter_type{"_asyncio.FutureIter", define_awaiter};
 }  // namespace
 
 Status initialize(Context& cx, Future& self, Value loop) {
-    const Ref<> chosen = loop.is_none() ? TRY(event_loop(cx)) : Ref<>(loop);
+    Ref<> chosen = loop;
+    if (loop.is_none()) chosen = TRY(event_loop(cx));
     self.state = State::pending;
-    self.blocking = self.unnoticed = false;
+    self.blocking = false;
+    self.unnoticed = false;
     self.loop = chosen;
     self.callbacks.clear();
     for (Ref<>* each : {&self.result, &self.error, &self.cancel_message, &self.cancel_error}) each->reset();
-    if (TRY(is_true(cx, TRY(call_method(cx, chosen, "get_debug"_name)))))
-        self.source_traceback = TRY(call(cx, TRY(import_attribute(cx, "traceback", "extract_stack"))));
+    const Ref<> debug = TRY(call_method(cx, chosen, "get_debug"_name));
+    if (TRY(is_true(cx, debug))) self.source_traceback = TRY(call_library(cx, "traceback", "extract_stack"));
     return ok;
 }
 
 New<> loop_of(Context& cx, Future& self) {
-    return self.loop.empty() ? raise<RuntimeError>(cx, "Future object is not initialized.") : New<>(self.loop);
+    if (self.loop.empty()) return raise<RuntimeError>(cx, "Future object is not initialized.");
+    return self.loop;
 }
 
 Status call_soon(Context& cx, Future& self, Value callback, Value argument, Value context) {
     const Ref<> loop = TRY(loop_of(cx, self));
-    const Ref<> held = context.or_none();
-    const Value values[] = {loop, callback, argument.empty() ? Value(held) : argument, held};
-    TRY(call_method_with(cx, "call_soon"_name,
-                         {values, argument.empty() ? 2 : 3, TRY(shared(cx))->context_keyword.get()}));
+    const Ref<> held_context = context.or_none();
+    const Shared* module = TRY(shared(cx));
+    // The context comes straight after the positional values, of which the loop is the first.
+    const Value values[] = {loop, callback, argument.empty() ? Value(held_context) : argument, held_context};
+    const Size positional_count = argument.empty() ? 2 : 3;
+    TRY(call_method_with(cx, "call_soon"_name, {values, positional_count, module->context_keyword.get()}));
     return ok;
 }
 
 Status add_callback(Context& cx, Future& self, Value callback, Value context) {
     TRY(loop_of(cx, self));
     Ref<> pair[] = {callback, context};
-    if (context.is_none()) pair[1] = TRY(call(cx, TRY(shared(cx))->copy_context));
+    if (context.is_none()) {
+        const Shared* module = TRY(shared(cx));
+        pair[1] = TRY(call(cx, module->copy_context));
+    }
     if (self.state != State::pending) return call_soon(cx, self, callback, self, pair[1]);
-    return self.callbacks.append(cx, pair, 2);
+    return self.callbacks.append(cx, pair, items_per_callback);
 }
 
 Status set_result(Context& cx, Future& self, Value result) {
@@ -193,7 +230,9 @@ Status set_result(Context& cx, Future& self, Value result) {
 
 Status set_exception(Context& cx, Future& self, Value error) {
     TRY(require_pending(cx, self));
-    const Ref<> made = is_exception_class(error) ? TRY(call(cx, error)) : Ref<>(error);
+    Ref<> made = error;
+    if (is_exception_class(error)) made = TRY(call(cx, error));
+    // That call may have settled it.
     TRY(require_pending(cx, self));
     if (!is<BaseException>(made)) return raise<TypeError>(cx, "invalid exception object");
     if (is_exactly<StopIteration>(made))
@@ -224,26 +263,32 @@ New<> result_of(Context& cx, Future& self) {
 New<> make_cancelled_error(Context& cx, Future& self) {
     if (!self.cancel_error.empty()) return std::exchange(self.cancel_error, {});
     const Ref<> message = self.cancel_message.unless_none();
-    const Ref<> kind = TRY(import_attribute(cx, "asyncio.exceptions", "CancelledError"));
-    return exception_to_throw(cx, kind, message.empty() ? Ref<>(none) : TRY(tuple_of(cx, message)), none);
+    const Ref<> kind = TRY(cancelled_error_class(cx));
+    if (message.empty()) return exception_to_throw(cx, kind, none, none);
+    const Ref<> arguments = TRY(tuple_of(cx, message));
+    return exception_to_throw(cx, kind, arguments, none);
 }
 
 Raised raise_invalid_state(Context& cx, Value message) {
     const Ref<> kind = TRY(import_attribute(cx, "asyncio.exceptions", "InvalidStateError"));
-    return raise_object(cx, TRY(exception_to_throw(cx, kind, message, none)));
+    const Ref<> error = TRY(exception_to_throw(cx, kind, message, none));
+    return raise_object(cx, error);
 }
 
 Status report(Context& cx, Future& self, Dict& details) {
     if (!self.source_traceback.empty()) TRY(details.set(cx, "source_traceback"_name, self.source_traceback));
-    TRY(call_method(cx, TRY(loop_of(cx, self)), "call_exception_handler"_name, details));
+    const Ref<> loop = TRY(loop_of(cx, self));
+    TRY(call_method(cx, loop, "call_exception_handler"_name, details));
     return ok;
 }
 
 Status report_if_unnoticed(Context& cx, Value self) {
     auto& future = self.as<Future>();
-    if (!std::exchange(future.unnoticed, false)) return ok;
+    if (!future.unnoticed) return ok;
+    future.unnoticed = false;
     const Ref<Dict> details = TRY(make<Dict>(cx));
-    TRY(details->set(cx, "message"_name, TRY(format_str(cx, "{} exception was never retrieved", *future.type->name))));
+    const Ref<Str> message = TRY(format_str(cx, "{} exception was never retrieved", *future.type->name));
+    TRY(details->set(cx, "message"_name, message));
     TRY(details->set(cx, "exception"_name, future.error.or_none()));
     TRY(details->set(cx, "future"_name, self));
     return report(cx, future, *details);

@@ -18,8 +18,11 @@ struct Future : Object {
 
     Ref<> loop;               // empty until `__init__`
     Vector<Ref<>> callbacks;  // each is followed by its context
-    Ref<> result, error, error_traceback;
-    Ref<> cancel_message, cancel_error;
+    Ref<> result;
+    Ref<> error;
+    Ref<> error_traceback;  // as it was when the error was set, since each raise adds to it
+    Ref<> cancel_message;
+    Ref<> cancel_error;  // the CancelledError that ended a task, until someone asks for it
     Ref<> source_traceback;
     State state = State::pending;
     bool blocking = false;   // it has just been yielded by an `await`
@@ -39,6 +42,14 @@ struct Shared {
 // Fills it in on first use.
 Result<Shared*> shared(Context& cx);
 
+// Calls a function of a library module, which is imported if need be.
+template <class... Arguments>
+New<> call_library(Context& cx, std::string_view module, std::string_view name, const Arguments&... arguments) {
+    const Ref<> function = TRY(import_attribute(cx, module, name));
+    return call(cx, function, arguments...);
+}
+
+New<> cancelled_error_class(Context& cx);
 New<> event_loop(Context& cx);
 Status enter_task(Context& cx, Value loop, Value task);
 Status leave_task(Context& cx, Value loop, Value task);
