@@ -30,10 +30,12 @@ void on_skerry(bool inwards, long count) {
 
 void on_lua(bool inwards, long count) {
     lua_State* lua = luaL_newstate();
-    lua_register(lua, "host_add", [](lua_State* state) {
+    const lua_CFunction add = [](lua_State* state) {
         lua_pushinteger(state, luaL_checkinteger(state, 1) + luaL_checkinteger(state, 2));
         return 1;
-    });
+    };
+    lua_pushcfunction(lua, add);
+    lua_setglobal(lua, "host_add");
     static_cast<void>(luaL_dostring(lua,
                                     "function add(a, b) return a + b end\n"
                                     "function loop(count) local total = 0; for n = 0, count - 1 do total = "

@@ -24,11 +24,28 @@ interp::Instant deadline_after(Timeout timeout) {
     return interp::now() + timeout.count();
 }
 
+// A host's thread keeps no state for choosing among cases, so each select draws from the clock.
+std::uint64_t seed_from_clock() {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15U;  // spreads the low bits over the word
+    return interp::now() * golden_ratio;
+}
+
+void prepare_case(const Case& given, channels::Case& prepared) {
+    prepared.channel = &Access::channel_of(given.channel);
+    prepared.sends = given.message.has_value();
+    if (!prepared.sends) return;
+    prepared.message = detail::to_message(*given.message);
+    channels::note_destination(prepared.message, *prepared.channel);
+}
+
 // Inside a host function, only the calling task parks, and a stop or a cancel gets through.
 channels::Selected perform(std::span<channels::Case> cases, interp::Instant deadline) {
-    std::uint64_t seed = cases.size() > 1 ? interp::now() * 0x9e3779b97f4a7c15U : 0;
+    std::uint64_t seed = cases.size() > 1 ? seed_from_clock() : 0;
     py::Context* const cx = detail::InHostCode::caller;
-    if (Waiter waiter; cx == nullptr) return channels::select(cases, {waiter, deadline, 0}, &seed);
+    if (cx == nullptr) {
+        Waiter waiter;
+        return channels::select(cases, {waiter, deadline, 0}, &seed);
+    }
     const detail::BackInPython back;
     channels::Selected selected{};
     const auto attempt = [&](const interp::Wait& wait) {
@@ -63,16 +80,12 @@ std::optional<Selected> detail::select(std::span<const Case> given, Timeout time
     const interp::Instant deadline = deadline_after(timeout);
     if (given.empty() && deadline == interp::never)
         throw Error("ValueError", "a select with no cases and no timeout would wait for ever");
+    // A plain send or receive allocates no list of cases.
+    const bool is_single = given.size() == 1;
     channels::Case only;
-    std::vector<channels::Case> several(given.size() == 1 ? 0 : given.size());
-    const std::span<channels::Case> cases(given.size() == 1 ? &only : several.data(), given.size());
-    for (std::size_t index = 0; index < given.size(); ++index) {
-        cases[index].channel = &Access::channel_of(given[index].channel);
-        cases[index].sends = given[index].message.has_value();
-        if (!cases[index].sends) continue;
-        cases[index].message = to_message(*given[index].message);
-        channels::note_destination(cases[index].message, *cases[index].channel);
-    }
+    std::vector<channels::Case> several(is_single ? 0 : given.size());
+    const std::span<channels::Case> cases(is_single ? &only : several.data(), given.size());
+    for (std::size_t index = 0; index < given.size(); ++index) prepare_case(given[index], cases[index]);
     const auto [outcome, index] = perform(cases, deadline);
     if (outcome == Outcome::timed_out) return std::nullopt;
     if (outcome == Outcome::no_memory) throw std::bad_alloc();

@@ -12,7 +12,10 @@
 namespace skerry {
 
 struct Error::Details {
-    std::string type, message, traceback, summary;
+    std::string type;
+    std::string message;
+    std::string traceback;
+    std::string summary;
 };
 
 Error::Error(std::string type, std::string message, std::string traceback) {
@@ -46,8 +49,10 @@ std::string text_or(Context& cx, New<Str> text, const char* fallback) {
     return fallback;
 }
 
+// What a C++ exception is to become in Python.
 struct Description {
-    std::string type, message;
+    std::string type;
+    std::string message;
     int error_number = 0;
     Ref<> original = {};
 };
@@ -62,13 +67,15 @@ Description describe(Context& cx, const std::exception_ptr& exception) {
         std::rethrow_exception(exception);
     } catch (const Error& error) {
         const PassingError passing = std::exchange(cx.state<PassingError>(), {});
+        // Copies of an Error share their text, so its address tells whether this is the one that was passed.
         const bool is_same = passing.copy && passing.copy->what() == error.what();
         return {error.type(), error.message(), 0, is_same ? passing.original : Ref<>()};
     } catch (const std::bad_alloc&) {
         return {"MemoryError", ""};
     } catch (const std::system_error& error) {
         const std::error_condition condition = error.code().default_error_condition();
-        return {"OSError", message_of(error), condition.category() == std::generic_category() ? condition.value() : 0};
+        const bool is_errno = condition.category() == std::generic_category();
+        return {"OSError", message_of(error), is_errno ? condition.value() : 0};
     } catch (const std::out_of_range& error) {
         return {"IndexError", message_of(error)};
     } catch (const std::invalid_argument& error) {
@@ -82,6 +89,26 @@ Description describe(Context& cx, const std::exception_ptr& exception) {
     } catch (...) {
         return {"RuntimeError", "the host threw something that is no std::exception"};
     }
+}
+
+Error to_error(Context& cx, py::Value exception) {
+    // The news that the limit was reached must get out.
+    constexpr std::size_t room_for_report = std::size_t{1} << 20;
+    const std::size_t limit = cx.heap.limit();
+    cx.heap.set_limit(std::max(limit, cx.heap.used() + room_for_report));
+    std::string type = lossless_utf8(*type_of(exception).name);
+    std::string traceback = text_or(cx, format_exception(cx, exception), "");
+    std::string message = text_or(cx, to_str(cx, exception), "<exception str() failed>");
+    cx.heap.set_limit(limit);
+    return {std::move(type), std::move(message), std::move(traceback)};
+}
+
+// A built-in, or one of `csp`'s. Empty if there is none of that name.
+New<> find_error_class(Context& cx, Str& name) {
+    const py::Value builtin = cx.interpreter.builtins->get_name(name);
+    if (!builtin.empty()) return builtin;
+    const Ref<> csp = TRY(import_module(cx, "csp"));
+    return find_attribute(cx, csp, name);
 }
 
 }  // namespace
@@ -101,14 +128,9 @@ void report_failed_destructor(const std::type_info& type) noexcept {
 std::exception_ptr capture_error(Context& cx) {
     if (!cx.killed) {
         const Ref<> exception = take_error(cx);
-        // The news that the limit was reached must get out.
-        const std::size_t limit = cx.heap.limit();
-        cx.heap.set_limit(std::max(limit, cx.heap.used() + (1 << 20)));
-        const Error error(lossless_utf8(*type_of(exception).name),
-                          text_or(cx, to_str(cx, exception), "<exception str() failed>"),
-                          text_or(cx, format_exception(cx, exception), ""));
-        cx.heap.set_limit(limit);
+        const Error error = to_error(cx, exception);
         if (cx.host_frames > 0) cx.state<PassingError>() = {error, exception};
+        // Describing it ran Python code, which may have been stopped.
         if (!cx.killed) return std::make_exception_ptr(error);
     }
     cx.raised.reset();
@@ -121,13 +143,13 @@ Raised raise_from_host(Context& cx, const std::exception_ptr& exception, const s
     if (!described.original.empty()) return restore_error(cx, described.original);
     const Ref<Str> name = TRY(decode_utf8(cx, described.type, "replace"));
     const Ref<Str> message = TRY(decode_utf8(cx, prefix + described.message, "replace"));
-    Ref<> type = cx.interpreter.builtins->get_name(*name);
-    if (type.empty()) type = TRY(find_attribute(cx, TRY(import_module(cx, "csp")), *name));
+    const Ref<> type = TRY(find_error_class(cx, *name));
     // A group cannot be made from a message alone.
     const bool can_be_made = is_exception_class(type) && !type.as<Type>().is_subtype_of(type_for<BaseExceptionGroup>);
     if (!can_be_made) return raise<RuntimeError>(cx, "{}: {}", *name, *message);
     if (described.error_number == 0) return raise_with(cx, type.as<Type>(), message);
-    return raise_object(cx, TRY(call(cx, type, py::Value::small(described.error_number), message)));
+    const Ref<> error = TRY(call(cx, type, py::Value::small(described.error_number), message));
+    return raise_object(cx, error);
 }
 
 }  // namespace detail

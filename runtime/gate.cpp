@@ -34,11 +34,20 @@ const HostThread& this_thread() {
     static constinit thread_local HostThread thread;
     if (thread.number != 0) return thread;
     thread.number = gettid();
-    if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, reinterpret_cast<void**>(const_cast<char**>(&thread.lowest)), &thread.size);
-        pthread_attr_destroy(&attributes);
-    }
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return thread;
+    void* lowest = nullptr;
+    pthread_attr_getstack(&attributes, &lowest, &thread.size);
+    pthread_attr_destroy(&attributes);
+    thread.lowest = static_cast<const char*>(lowest);
     return thread;
+}
+
+// How deep Python may go on the stack that the caller is on, which may be a fiber of the host's.
+const char* stack_limit_from(const char* here, const HostThread& thread) {
+    const bool is_on_own_stack = static_cast<std::size_t>(here - thread.lowest) < thread.size;
+    const char* const lowest = is_on_own_stack ? thread.lowest : here - foreign_stack;
+    return lowest + stack_margin;
 }
 
 // The first word of the ABI's exception globals.
@@ -72,34 +81,35 @@ int AwaitedBy::count(const interp::GilDomain* interpreter) {
     return found;
 }
 
+// Serves one call at a time, from any of the host's threads. Between calls it counts as a task that has ended.
 class Gate::Visitor final : public py::PythonTask {
 public:
-    explicit Visitor(py::PythonInterpreter& isolate) : isolate_(isolate) {
+    explicit Visitor(py::PythonInterpreter& interpreter) : interpreter_(interpreter) {
         kind = Kind::host;
         name = "host";
         ended = true;
-        isolate_.machine.lend_worker(isolate_, *this);
+        interpreter_.machine.lend_worker(interpreter_, *this);
     }
-    ~Visitor() override { isolate_.machine.take_back(*this); }
+    ~Visitor() override { interpreter_.machine.take_back(*this); }
 
     Context& arrive() {
         const HostThread& thread = this_thread();
         if (!own_context) {
-            own_context.emplace(isolate_.python, worker().breaker, nullptr);
+            own_context.emplace(interpreter_.python, worker().breaker, nullptr);
             own_context->task = this;
         }
         Context& cx = *own_context;
         const char* const here = static_cast<char*>(__builtin_frame_address(0));
-        const bool is_on_own_stack = static_cast<std::size_t>(here - thread.lowest) < thread.size;
-        const char* const lowest = is_on_own_stack ? thread.lowest : here - foreign_stack;
-        cx.stack_limit = lowest + stack_margin;
+        cx.stack_limit = stack_limit_from(here, thread);
         context = &cx;
-        isolate_.python.current = &cx;
+        interpreter_.python.current = &cx;
         ended = false;
-        ++isolate_.live_tasks;
+        ++interpreter_.live_tasks;
         // Another thread's `threading.local` values must not show.
-        const std::uint64_t own = first_identity(isolate_) + first_host_thread + thread.number;
-        if (std::exchange(identity, own) != own) cx.attachments.clear();
+        const std::uint64_t own = first_identity(interpreter_) + first_host_thread + thread.number;
+        const bool is_other_thread = identity != own;
+        identity = own;
+        if (is_other_thread) cx.attachments.clear();
         return cx;
     }
     void leave(bool is_closing) {
@@ -110,9 +120,10 @@ public:
             cx.killed = false;
         }
         if (is_closing) cx.attachments.clear();
-        if (--isolate_.live_tasks == 0) py::tear_down(cx);
-        if (is_closing || isolate_.live_tasks == 0) own_context.reset();
-        note_end(isolate_);
+        --interpreter_.live_tasks;
+        if (interpreter_.live_tasks == 0) py::tear_down(cx);
+        if (is_closing || interpreter_.live_tasks == 0) own_context.reset();
+        note_end(interpreter_);
     }
 
     std::optional<Context> own_context;
@@ -122,7 +133,7 @@ public:
 private:
     void work(Context& /*cx*/) override {}
 
-    py::PythonInterpreter& isolate_;
+    py::PythonInterpreter& interpreter_;
 };
 
 // Keeps the gate for as long as its interpreter has objects.
@@ -134,24 +145,27 @@ struct Gate::Holder {
     std::shared_ptr<Gate> gate;
 };
 
-Gate::Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::PythonInterpreter> isolate,
+Gate::Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::PythonInterpreter> interpreter,
            interp::Duration own_time_limit)
-    : time_limit(own_time_limit), machine_(std::move(machine)), isolate_(std::move(isolate)) {}
+    : time_limit(own_time_limit), machine_(std::move(machine)), interpreter_(std::move(interpreter)) {}
 
 Gate::~Gate() = default;
 
 Gate& Gate::of(Context& cx) {
     std::shared_ptr<Gate>& gate = cx.interpreter.state<Holder>().gate;
-    py::PythonInterpreter& isolate = py::PythonInterpreter::of(cx);
-    if (gate == nullptr)
-        gate = std::make_shared<Gate>(isolate.machine.shared_from_this(),
-                                      std::static_pointer_cast<py::PythonInterpreter>(isolate.shared_from_this()), 0);
+    if (gate == nullptr) {
+        py::PythonInterpreter& own = py::PythonInterpreter::of(cx);
+        auto shared = std::static_pointer_cast<py::PythonInterpreter>(own.shared_from_this());
+        gate = std::make_shared<Gate>(own.machine.shared_from_this(), std::move(shared), 0);
+    }
     return *gate;
 }
 
 void Gate::seal() {
     closing_ = true;
-    std::exchange(objects_, {}).clear();
+    // A finalizer may come back to the table, so that is emptied before any runs.
+    std::vector<py::Ref<>> dying = std::exchange(objects_, {});
+    dying.clear();
     const std::lock_guard lock(mutex_);
     for (const std::shared_ptr<Visitor>& visitor : visitors_) {
         if (visitor->ended) visitor->own_context.reset();
@@ -163,7 +177,7 @@ void Gate::open() {
     enter([&](Context& cx) -> Status {
         TRY(py::set_up_interpreter(cx));
         cx.interpreter.state<Holder>().gate = shared_from_this();
-        ++isolate_->live_tasks;
+        ++interpreter_->live_tasks;
         return py::ok;
     });
 }
@@ -171,9 +185,9 @@ void Gate::open() {
 // The end of a program waits for its threads and tasks. That cannot be done from one of them, nor from code that one
 // of them may be waiting for.
 void Gate::close() {
-    const bool is_awaited = AwaitedBy::count(isolate_.get()) > 0;
+    const bool is_awaited = AwaitedBy::count(interpreter_.get()) > 0;
     Context* const caller = InHostCode::caller;
-    if (caller == nullptr || caller->interpreter.core != isolate_.get()) {
+    if (caller == nullptr || caller->interpreter.core != interpreter_.get()) {
         enter([&](Context& cx) -> Status {
             shut_down(cx, !is_awaited);
             return py::ok;
@@ -189,20 +203,21 @@ void Gate::close() {
 }
 
 void Gate::shut_down(Context& cx, bool can_wait) {
-    if (std::exchange(closing_, true)) return;
-    isolate_->for_each_task([&](interp::Task& task) {
-        if (&task != cx.task && static_cast<py::PythonTask&>(task).kind == py::PythonTask::Kind::host)
-            task.interrupt(interp::interrupt::kill);
+    if (closing_) return;
+    closing_ = true;
+    interpreter_->for_each_task([&](interp::Task& task) {
+        const bool is_host_call = static_cast<py::PythonTask&>(task).kind == py::PythonTask::Kind::host;
+        if (is_host_call && &task != cx.task) task.interrupt(interp::interrupt::kill);
     });
     // A program that was killed joins no threads, and runs no more Python.
     if (!can_wait) cx.killed = true;
     py::end_program(cx);
-    isolate_->kill();
-    --isolate_->live_tasks;
+    interpreter_->kill();
+    --interpreter_->live_tasks;
 }
 
 void Gate::interrupt() {
-    isolate_->for_each_task(
+    interpreter_->for_each_task(
         [](interp::Task& task) { static_cast<py::PythonTask&>(task).stop_call("the call was interrupted"); });
 }
 
@@ -210,19 +225,26 @@ Gate::Visitor& Gate::borrow_visitor() {
     if (Visitor* spare = spare_.exchange(nullptr, std::memory_order_acquire)) return *spare;
     const std::lock_guard lock(mutex_);
     if (idle_.empty()) {
-        idle_.reserve(visitors_.size() + 1);
-        return *visitors_.emplace_back(std::make_shared<Visitor>(*isolate_));
+        idle_.reserve(visitors_.size() + 1);  // so that giving it back cannot fail
+        return *visitors_.emplace_back(std::make_shared<Visitor>(*interpreter_));
     }
     Visitor& visitor = *idle_.back();
     idle_.pop_back();
     return visitor;
 }
 
+void Gate::give_back(Visitor& visitor) {
+    Visitor* const displaced = spare_.exchange(&visitor, std::memory_order_acq_rel);
+    if (displaced == nullptr) return;
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(displaced);
+}
+
 std::exception_ptr Gate::visit(Entry entry, void* action) {
     std::shared_ptr<Gate> last_hold;
     Visitor& visitor = borrow_visitor();
     std::exception_ptr failure;
-    isolate_->gil.take(visitor.worker());
+    interpreter_->gil.take(visitor.worker());
     if (closing_) {
         failure = std::make_exception_ptr(Stopped("the interpreter is closed"));
     } else {
@@ -238,34 +260,39 @@ std::exception_ptr Gate::visit(Entry entry, void* action) {
         if (closing_) last_hold = shared_from_this();
         visitor.leave(closing_);
     }
-    isolate_->gil.drop(visitor.worker());
-    if (Visitor* displaced = spare_.exchange(&visitor, std::memory_order_acq_rel)) {
-        const std::lock_guard lock(mutex_);
-        idle_.push_back(displaced);
-    }
+    interpreter_->gil.drop(visitor.worker());
+    give_back(visitor);
     return failure;
 }
 
-void Gate::enter(Entry entry, void* action) {
-    std::exception_ptr failure;
-    if (Context* caller = InHostCode::caller; caller == nullptr) {
-        failure = visit(entry, action);
-    } else if (const BackInPython back; caller->interpreter.core != isolate_.get()) {
-        run_host_aside(*caller, [&] { failure = visit(entry, action); });
-    } else if (caller->interpreter.python_stopped || caller->killed) {
-        failure = std::make_exception_ptr(Stopped("the interpreter is being stopped"));
-    } else {
-        const py::ErrorAside aside(*caller);
-        failure = perform(entry, action, *caller);
+std::exception_ptr Gate::enter_from_host_code(Context& caller, Entry entry, void* action) {
+    const BackInPython back;
+    if (caller.interpreter.core != interpreter_.get()) {
+        std::exception_ptr failure;
+        run_host_aside(caller, [&] { failure = visit(entry, action); });
+        return failure;
     }
+    if (caller.interpreter.python_stopped || caller.killed)
+        return std::make_exception_ptr(Stopped("the interpreter is being stopped"));
+    const py::ErrorAside aside(caller);
+    return perform(entry, action, caller);
+}
+
+void Gate::enter(Entry entry, void* action) {
+    Context* const caller = InHostCode::caller;
+    const std::exception_ptr failure =
+        caller == nullptr ? visit(entry, action) : enter_from_host_code(*caller, entry, action);
     if (failure != nullptr) std::rethrow_exception(failure);
 }
 
 // A call arms no timer. While any is in progress the monitor samples their numbers, and stops one that stays too long.
 // A call counts itself and then reads `watching_`; the monitor clears that and then reads the counts.
 void Gate::watch_the_time() {
-    if (watching_.exchange(true)) return;
-    const interp::Duration period = std::clamp(time_limit / 20, interp::millisecond, 50 * interp::millisecond);
+    constexpr int looks_per_limit = 20;
+    constexpr interp::Duration longest_period = 50 * interp::millisecond;
+    const bool was_watching = watching_.exchange(true);
+    if (was_watching) return;
+    const interp::Duration period = std::clamp(time_limit / looks_per_limit, interp::millisecond, longest_period);
     machine_->monitor.set_alarm(interp::now() + period, [weak = weak_from_this()] {
         if (const std::shared_ptr<Gate> gate = weak.lock()) gate->look_at_the_time();
     });
@@ -277,7 +304,10 @@ void Gate::look_at_the_time() {
     for (const std::shared_ptr<Visitor>& visitor : visitors_) {
         const std::uint64_t call = visitor->call_in_progress();
         if (call == 0) continue;
-        if (std::exchange(visitor->seen_call, call) != call) visitor->seen_at = interp::now();
+        if (visitor->seen_call != call) {
+            visitor->seen_call = call;
+            visitor->seen_at = interp::now();
+        }
         if (interp::now() - visitor->seen_at >= time_limit) visitor->stop_call("the call passed its time limit", call);
         watch_the_time();
     }

@@ -1,5 +1,8 @@
 // How a host's thread gets into an interpreter. It borrows a Visitor, which is a task with no thread of its own, takes
 // the GIL, and runs Python on its own stack.
+//
+// Calls nest in both directions. Host code that Python called comes back into the same interpreter on the task that it
+// is already on, and into another only after letting go of its own GIL, so no thread ever holds two.
 #pragma once
 
 #include <mutex>
@@ -84,7 +87,7 @@ py::Raised raise_from_host(py::Context& cx, const std::exception_ptr& exception,
 
 class Gate : public std::enable_shared_from_this<Gate> {
 public:
-    Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::PythonInterpreter> isolate,
+    Gate(std::shared_ptr<interp::Machine> machine, std::shared_ptr<py::PythonInterpreter> interpreter,
          interp::Duration own_time_limit);
     ~Gate();
     // The gate of this interpreter. One that Python started gets it on first use.
@@ -93,7 +96,11 @@ public:
     // Runs `Status action(Context&)` with the GIL, and throws if that fails.
     template <class Action>
     void enter(Action action) {
-        enter([](void* erased, py::Context& cx) -> py::Status { return (*static_cast<Action*>(erased))(cx); }, &action);
+        const auto entry = [](void* erased, py::Context& cx) -> py::Status {
+            Action& own = *static_cast<Action*>(erased);
+            return own(cx);
+        };
+        enter(entry, &action);
     }
     void open();
     void close();
@@ -108,7 +115,7 @@ public:
     // Needs the GIL, and may run finalizers.
     void release_forgotten();
 
-    [[nodiscard]] const std::shared_ptr<py::PythonInterpreter>& isolate() const { return isolate_; }
+    [[nodiscard]] const std::shared_ptr<py::PythonInterpreter>& interpreter() const { return interpreter_; }
 
     const interp::Duration time_limit;  // zero for none
 
@@ -118,8 +125,10 @@ private:
     using Entry = py::Status (*)(void*, py::Context&);
 
     void enter(Entry entry, void* action);
+    std::exception_ptr enter_from_host_code(py::Context& caller, Entry entry, void* action);
     std::exception_ptr visit(Entry entry, void* action);
     Visitor& borrow_visitor();
+    void give_back(Visitor& visitor);
     void shut_down(py::Context& cx, bool can_wait);
 
     void watch_the_time();
@@ -127,8 +136,8 @@ private:
     void seal();
 
     const std::shared_ptr<interp::Machine> machine_;
-    const std::shared_ptr<py::PythonInterpreter> isolate_;
-    std::atomic<Visitor*> spare_ = nullptr;
+    const std::shared_ptr<py::PythonInterpreter> interpreter_;
+    std::atomic<Visitor*> spare_ = nullptr;  // the last to be given back, which a lone caller takes with no lock
     std::atomic<bool> watching_ = false;
     std::atomic<bool> has_forgotten_ = false;
 

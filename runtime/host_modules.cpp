@@ -53,6 +53,7 @@ struct HostObject : py::Object {
     Instance instance{};
 };
 
+// What an interpreter has made for the host's C++ types: their Python classes, and its skerry::Local objects.
 struct OwnState {
     ~OwnState() {
         if (owner != nullptr) release_in(*owner, locals);
@@ -95,7 +96,8 @@ public:
         const bool has_keywords = args.keywords != nullptr && args.keywords->size > 0;
         if (has_keywords || args.count != count) return refuse(args, has_keywords);
         TRY(require_host_stack(cx_));
-        Value few[3];
+        constexpr std::size_t most_on_stack = 3;
+        Value few[most_on_stack];
         std::vector<Value> many(count > std::ssize(few) ? count : 0);
         Value* const values = many.empty() ? few : many.data();
         for (py::Size index = 0; index < count; ++index) {
@@ -106,7 +108,8 @@ public:
         call_.arguments = values;
         run(result);
         if (failure_ != nullptr) return raise_from_host(cx_, failure_, place_of_failure());
-        return cx_.killed ? py::raise_killed(cx_) : py::ok;
+        if (cx_.killed) return py::raise_killed(cx_);
+        return py::ok;
     }
 
     // After a failure. If an operator's method cannot take the other operand, this drops the error, so that Python can
@@ -175,32 +178,48 @@ New<> initialize(Context& cx, py::Value self, const py::Args& args) {
     return py::none;
 }
 
-template <New<> (*call)(Context&, py::Value, const py::Args&)>
-void define_callable(py::TypeBuilder& type) {
-    type.slots.call = call;
-    for (const char* name : {"__name__", "__qualname__"})
-        type.property(name, [](Context&, HostFunction& self) { return std::string_view(self.function->name); });
-    type.slots.repr = [](Context& cx, py::Value self) {
-        return py::format_str(cx, "<host function {}>", std::string_view(self.as<HostFunction>().function->name));
-    };
-    if (call == call_host<0>) return;
-    type.flags(py::Type::binds_as_method);
-    type.slots.descriptor_get = [](Context& cx, py::Value self, py::Value instance, py::Value) {
-        return instance.empty() ? New<>(self) : New<>(py::make_bound_method(cx, self, instance));
-    };
+std::string_view name_of_function(Context& /*cx*/, HostFunction& self) { return self.function->name; }
+
+New<py::Str> represent_function(Context& cx, py::Value self) {
+    return py::format_str(cx, "<host function {}>", name_of_function(cx, self.as<HostFunction>()));
 }
 
-const py::BuiltinType<HostFunction> function_type{"host_function", define_callable<call_host<0>>};
-const py::BuiltinType<HostMethod, HostFunction> method_type{"host_method", define_callable<call_host<1>>};
-const py::BuiltinType<HostInitializer, HostFunction> initializer_type{"host_initializer", define_callable<initialize>};
-const py::BuiltinType<HostObject> object_type{
-    "host_object", [](py::TypeBuilder& type) {
-        type.flags(py::Type::subclassable | py::Type::weakly_referenceable);
-        type.blank_constructor<HostObject>();
-        type.method("__init__(*args, **kwargs)", [](Context& cx, py::Value self, const py::Args&) {
-            return py::raise<py::TypeError>(cx, "only the host can create '{}' instances", py::type_name(self));
-        });
-    }};
+New<> bind_to_instance(Context& cx, py::Value self, py::Value instance, py::Value /*owner*/) {
+    if (instance.empty()) return self;
+    return py::make_bound_method(cx, self, instance);
+}
+
+py::Raised refuse_creation(Context& cx, py::Value self, const py::Args& /*args*/) {
+    return py::raise<py::TypeError>(cx, "only the host can create '{}' instances", py::type_name(self));
+}
+
+using CallSlot = New<> (*)(Context&, py::Value, const py::Args&);
+
+template <CallSlot call>
+void define_function(py::TypeBuilder& type) {
+    type.slots.call = call;
+    type.property("__name__", name_of_function);
+    type.property("__qualname__", name_of_function);
+    type.slots.repr = represent_function;
+}
+
+template <CallSlot call>
+void define_method(py::TypeBuilder& type) {
+    define_function<call>(type);
+    type.flags(py::Type::binds_as_method);
+    type.slots.descriptor_get = bind_to_instance;
+}
+
+void define_object(py::TypeBuilder& type) {
+    type.flags(py::Type::subclassable | py::Type::weakly_referenceable);
+    type.blank_constructor<HostObject>();
+    type.method("__init__(*args, **kwargs)", refuse_creation);
+}
+
+const py::BuiltinType<HostFunction> function_type{"host_function", define_function<call_host<0>>};
+const py::BuiltinType<HostMethod, HostFunction> method_type{"host_method", define_method<call_host<1>>};
+const py::BuiltinType<HostInitializer, HostFunction> initializer_type{"host_initializer", define_method<initialize>};
+const py::BuiltinType<HostObject> object_type{"host_object", define_object};
 
 template <class Kind>
 New<> wrap_as(Context& cx, SharedFunction function) {
@@ -210,25 +229,58 @@ New<> wrap_as(Context& cx, SharedFunction function) {
     return made;
 }
 
-New<py::Type> class_for(Context& cx, const Module& module, const Class& described) {
-    if (const Ref<py::Type>& known = cx.interpreter.state<OwnState>().classes[*described.type]; !known.empty())
-        return known;
-    const Ref<py::Dict> contents = TRY(py::make<py::Dict>(cx));
-    const auto add = [&](std::string_view name, New<> value) -> Status {
-        return contents->set(cx, TRY(py::intern(cx, name)), TRY(value));
-    };
+// Passes on a failure to make the value.
+Status add_entry(Context& cx, py::Dict& target, std::string_view name, New<> made) {
+    const Ref<> value = TRY(made);
+    const Ref<py::Str> key = TRY(py::intern(cx, name));
+    return target.set(cx, key, value);
+}
+
+New<> make_property(Context& cx, const SharedFunction& getter, const SharedFunction& setter) {
+    const Ref<> get = TRY(wrap_as<HostMethod>(cx, getter));
+    const Ref<> set = TRY(wrap_as<HostMethod>(cx, setter));
+    return py::call(cx, py::type_for<py::Property>, get, set);
+}
+
+New<py::Dict> namespace_of_class(Context& cx, const Module& module, const Class& described) {
+    Ref<py::Dict> contents = TRY(py::make<py::Dict>(cx));
+    const auto add = [&](std::string_view name, New<> made) { return add_entry(cx, *contents, name, std::move(made)); };
     TRY(add("__module__", py::make_str(cx, Access::name_of(module))));
     TRY(add("__slots__", py::empty_tuple()));
     if (described.constructor != nullptr) TRY(add("__init__", wrap_as<HostInitializer>(cx, described.constructor)));
     for (const SharedFunction& method : described.methods) TRY(add(method->name, wrap_as<HostMethod>(cx, method)));
-    for (const auto& [getter, setter] : described.fields)
-        TRY(add(getter->name, py::call(cx, py::type_for<py::Property>, TRY(wrap_as<HostMethod>(cx, getter)),
-                                       TRY(wrap_as<HostMethod>(cx, setter)))));
-    const Ref<> made = TRY(py::create_class(cx, py::type_for<py::Type>, *TRY(py::make_str(cx, described.name)),
-                                            *TRY(py::tuple_of(cx, py::type_for<HostObject>)), *contents));
+    for (const auto& [getter, setter] : described.fields) TRY(add(getter->name, make_property(cx, getter, setter)));
+    return contents;
+}
+
+// Each interpreter makes its own class on first use.
+New<py::Type> class_for(Context& cx, const Module& module, const Class& described) {
     Ref<py::Type>& kept = cx.interpreter.state<OwnState>().classes[*described.type];
+    if (!kept.empty()) return kept;
+    const Ref<py::Dict> contents = TRY(namespace_of_class(cx, module, described));
+    const Ref<py::Str> name = TRY(py::make_str(cx, described.name));
+    const Ref<py::Tuple> bases = TRY(py::tuple_of(cx, py::type_for<HostObject>));
+    const Ref<> made = TRY(py::create_class(cx, py::type_for<py::Type>, *name, *bases, *contents));
     kept = made.as<py::Type>();
     return kept;
+}
+
+New<> build_module(Context& cx, py::Str& name, const Module& described) {
+    Ref<py::Module> module = TRY(py::make_module(cx, name));
+    for (const auto& [key, value] : Access::members_of(described))
+        TRY(add_entry(cx, module->dict(), key, into_python(cx, value)));
+    for (const Class& each : Access::classes_of(described))
+        TRY(add_entry(cx, module->dict(), each.name, class_for(cx, described, each)));
+    return module;
+}
+
+// The module's latest binding of the type, or null.
+const Class* find_class(const Module& module, const std::type_info& type) {
+    const Class* found = nullptr;
+    for (const Class& candidate : Access::classes_of(module)) {
+        if (*candidate.type == type) found = &candidate;
+    }
+    return found;
 }
 
 }  // namespace
@@ -241,14 +293,8 @@ void ModuleShelf::add(const Module& module) {
 
 New<> HostImporter::find(Context& cx, py::Str& name) const {
     const std::string text = py::lossless_utf8(name);
-    if (const auto described = shelf->find([&](const Module& each) { return Access::name_of(each) == text; })) {
-        Ref<py::Module> module = TRY(py::make_module(cx, name));
-        for (const auto& [key, value] : Access::members_of(*described))
-            TRY(module->dict().set(cx, TRY(py::intern(cx, key)), TRY(into_python(cx, value))));
-        for (const Class& each : Access::classes_of(*described))
-            TRY(module->dict().set(cx, TRY(py::intern(cx, each.name)), TRY(class_for(cx, *described, each))));
-        return module;
-    }
+    const auto described = shelf->find([&](const Module& each) { return Access::name_of(each) == text; });
+    if (described != nullptr) return build_module(cx, name, *described);
     if (!loader_) return py::Value();
     TRY(require_host_stack(cx));
     std::optional<std::string> source;
@@ -260,25 +306,26 @@ New<> HostImporter::find(Context& cx, py::Str& name) const {
         failure = std::current_exception();
     }
     if (failure != nullptr) return raise_from_host(cx, failure);
-    return source ? New<>(py::make_bytes(cx, *source)) : New<>(py::Value());
+    if (!source) return py::Value();
+    return py::make_bytes(cx, *source);
 }
 
 New<> wrap_function(Context& cx, SharedFunction function) { return wrap_as<HostFunction>(cx, std::move(function)); }
 
 New<> wrap_instance(Context& cx, const Instance& instance) {
     if (instance.object == nullptr) return py::none;
+    const auto& importer = static_cast<const HostImporter&>(*py::configuration_of(cx).importer);
     const Class* described = nullptr;
-    const auto module =
-        static_cast<const HostImporter&>(*py::configuration_of(cx).importer).shelf->find([&](const Module& each) {
-            for (const Class& candidate : Access::classes_of(each)) {
-                if (*candidate.type == *instance.type) described = &candidate;
-            }
-            return described != nullptr;
-        });
-    if (module == nullptr)
+    const auto module = importer.shelf->find([&](const Module& each) {
+        described = find_class(each, *instance.type);
+        return described != nullptr;
+    });
+    if (module == nullptr) {
         return py::raise<py::TypeError>(cx, "no module binds the C++ type {}, and it has no skerry::Convert",
                                         std::string_view(name_of_type(*instance.type)));
-    Ref<HostObject> made = TRY(py::make_as<HostObject>(cx, *TRY(class_for(cx, *module, *described))));
+    }
+    const Ref<py::Type> type = TRY(class_for(cx, *module, *described));
+    Ref<HostObject> made = TRY(py::make_as<HostObject>(cx, *type));
     made->instance = instance;
     return made;
 }

@@ -5,7 +5,6 @@
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/dispatch/caches.hpp"
-#include "eval/vm/frames/evaluate.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/tasks/safe_points.hpp"
@@ -23,20 +22,35 @@ using py::Ref;
 using py::Status;
 using py::operator""_name;  // NOLINT(misc-unused-using-decls): it misses literals
 
-New<> run_in_main(Context& cx, New<py::Code> code) {
-    py::Dict& globals = py::main_module(cx).dict();
-    return py::evaluate(cx, *TRY(code), globals, globals);
-}
-
 New<> find_global(Context& cx, std::string_view path) {
     const std::string_view first = path.substr(0, path.find('.'));
     const Ref<py::Str> name = TRY(py::intern(cx, first));
     py::Value found = py::main_module(cx).dict().get_name(*name);
     if (found.empty()) found = cx.interpreter.builtins->get_name(*name);
     if (found.empty()) return py::raise_undefined(cx, *name);
-    return first.size() == path.size() ? New<>(found) : detail::follow(cx, found, path.substr(first.size() + 1));
+    if (first.size() == path.size()) return found;
+    return detail::follow(cx, found, path.substr(first.size() + 1));
 }
 
+// The function, then its arguments.
+New<py::List> prepare_call(Context& cx, std::string_view name, std::span<const Value> arguments) {
+    Ref<py::List> parts = TRY(py::make<py::List>(cx));
+    Ref<> function = TRY(find_global(cx, name));
+    TRY(parts->append(cx, std::move(function)));
+    for (const Value& argument : arguments) {
+        Ref<> converted = TRY(detail::into_python(cx, argument));
+        TRY(parts->append(cx, std::move(converted)));
+    }
+    return parts;
+}
+
+// Only the closing of its interpreter cancels a spawned call.
+std::exception_ptr capture_failure_of_task(Context& cx) {
+    if (py::catch_error<py::Cancelled>(cx)) return std::make_exception_ptr(Stopped("the interpreter was closed"));
+    return detail::capture_error(cx);
+}
+
+// The task behind Interpreter::spawn.
 class SpawnedCall final : public py::PythonTask {
 public:
     Ref<py::List> call;  // the function, then its arguments
@@ -47,26 +61,31 @@ public:
 private:
     Status produce(Context& cx, Value& result) {
         const Ref<py::List> parts = std::move(call);
-        return detail::from_python(
-            cx, TRY(py::call_with(cx, parts->items[0], {parts->items.data() + 1, parts->size() - 1})), levels, result);
+        const py::Args arguments{parts->items.data() + 1, parts->size() - 1};
+        const Ref<> returned = TRY(py::call_with(cx, parts->items[0], arguments));
+        return detail::from_python(cx, returned, levels, result);
     }
     void work(Context& cx) override {
         Value result;
         std::exception_ptr failure;
-        if (produce(cx, result).failed()) {
-            failure = py::catch_error<py::Cancelled>(cx)
-                          ? std::make_exception_ptr(Stopped("the interpreter was closed"))
-                          : detail::capture_error(cx);
-        }
+        if (produce(cx, result).failed()) failure = capture_failure_of_task(cx);
         end_call();
         if (alarm) cx.interpreter.core->machine.monitor.cancel_alarm(*alarm);
         const detail::InHostCode in_host(cx);
-        std::exchange(deliver, {})([&] {
+        // What it captures is the host's, and is destroyed here too.
+        const auto delivery = std::exchange(deliver, {});
+        delivery([&] {
             if (failure != nullptr) std::rethrow_exception(failure);
             return std::move(result);
         });
     }
 };
+
+void limit_time(interp::Monitor& monitor, const std::shared_ptr<SpawnedCall>& task, interp::Duration time_limit) {
+    task->alarm = monitor.set_alarm(interp::now() + time_limit, [weak = std::weak_ptr(task)] {
+        if (const auto alive = weak.lock()) alive->stop_call("the call passed its time limit");
+    });
+}
 
 }  // namespace
 
@@ -95,7 +114,9 @@ void Interpreter::interrupt() const { gate().interrupt(); }
 
 void Interpreter::exec(detail::Text code, detail::Text filename) const {
     gate().enter([&](Context& cx) -> Status {
-        TRY(run_in_main(cx, py::compile_source(cx, code, true, *TRY(py::decode_file_name(cx, filename)))));
+        const Ref<py::Str> name = TRY(py::decode_file_name(cx, filename));
+        const Ref<py::Code> compiled = TRY(py::compile_source(cx, code, true, *name));
+        TRY(detail::run_in_main(cx, *compiled));
         return py::ok;
     });
 }
@@ -106,19 +127,22 @@ void Interpreter::exec_file(const std::string& path) const {
         const Ref<py::Bytes> source = TRY(py::read_any_file(cx, path.c_str()));
         if (source.empty()) return py::raise_os_error(cx, errno, name);
         TRY(py::main_module(cx).dict().set(cx, "__file__"_name, name));
-        TRY(run_in_main(cx, py::compile_file(cx, source->view(), *name)));
+        const Ref<py::Code> compiled = TRY(py::compile_file(cx, source->view(), *name));
+        TRY(detail::run_in_main(cx, *compiled));
         return py::ok;
     });
 }
 
 Value Interpreter::evaluate(std::string_view expression, int levels) const {
     Value result;
-    expression.remove_prefix(std::min(expression.find_first_not_of(" \t"), expression.size()));
+    // As for `eval`, an indent is no error.
+    const std::size_t indent = std::min(expression.find_first_not_of(" \t"), expression.size());
+    expression.remove_prefix(indent);
     gate().enter([&](Context& cx) -> Status {
-        return detail::from_python(
-            cx,
-            TRY(run_in_main(cx, py::compile_source(cx, expression, true, "<string>"_name, {syntax::Mode::Expression}))),
-            levels, result);
+        const Ref<py::Code> compiled =
+            TRY(py::compile_source(cx, expression, true, "<string>"_name, {syntax::Mode::Expression}));
+        const Ref<> value = TRY(detail::run_in_main(cx, *compiled));
+        return detail::from_python(cx, value, levels, result);
     });
     return result;
 }
@@ -126,15 +150,18 @@ Value Interpreter::evaluate(std::string_view expression, int levels) const {
 Value Interpreter::invoke(std::string_view name, std::span<const Value> arguments, int levels) const {
     Value result;
     gate().enter([&](Context& cx) -> Status {
-        return detail::call_python(cx, TRY(find_global(cx, name)), arguments, levels, result);
+        const Ref<> function = TRY(find_global(cx, name));
+        return detail::call_python(cx, function, arguments, levels, result);
     });
     return result;
 }
 
 Value Interpreter::fetch(std::string_view name, int levels) const {
     Value result;
-    gate().enter(
-        [&](Context& cx) -> Status { return detail::from_python(cx, TRY(find_global(cx, name)), levels, result); });
+    gate().enter([&](Context& cx) -> Status {
+        const Ref<> found = TRY(find_global(cx, name));
+        return detail::from_python(cx, found, levels, result);
+    });
     return result;
 }
 
@@ -142,10 +169,9 @@ void Interpreter::set(detail::Text path, const Value& value) const {
     const std::string_view name = path;
     gate().enter([&](Context& cx) -> Status {
         const std::size_t dot = name.rfind('.');
-        const Ref<> owner =
-            dot == std::string_view::npos ? Ref<>(py::main_module(cx)) : TRY(find_global(cx, name.substr(0, dot)));
-        return py::set_attribute(cx, owner, *TRY(py::intern(cx, name.substr(dot + 1))),
-                                 TRY(detail::into_python(cx, value)));
+        if (dot == std::string_view::npos) return detail::assign(cx, Ref<>(py::main_module(cx)), name, value);
+        const Ref<> owner = TRY(find_global(cx, name.substr(0, dot)));
+        return detail::assign(cx, owner, name.substr(dot + 1), value);
     });
 }
 
@@ -155,17 +181,11 @@ void Interpreter::start(std::string_view name, std::span<const Value> arguments,
         const auto task = std::make_shared<SpawnedCall>();
         task->name = name;
         task->levels = levels;
-        task->call = TRY(py::make<py::List>(cx));
-        TRY(task->call->append(cx, TRY(find_global(cx, name))));
-        for (const Value& argument : arguments) TRY(task->call->append(cx, TRY(detail::into_python(cx, argument))));
+        task->call = TRY(prepare_call(cx, name, arguments));
         task->deliver = std::move(deliver);
         task->begin_call();
         TRY(py::start_task(cx, task));
-        if (time_limit == 0) return py::ok;
-        task->alarm =
-            cx.interpreter.core->machine.monitor.set_alarm(interp::now() + time_limit, [weak = std::weak_ptr(task)] {
-                if (const auto alive = weak.lock()) alive->stop_call("the call passed its time limit");
-            });
+        if (time_limit != 0) limit_time(cx.interpreter.core->machine.monitor, task, time_limit);
         return py::ok;
     });
 }

@@ -10,19 +10,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_shared_library(const fs::path& file) { return file.filename().string().starts_with("libskerry"); }
+
 // The file that holds this code: the shared library, or else the program.
 fs::path own_file() {
     std::error_code ignored;
     Dl_info found{};
-    const bool is_library = dladdr(reinterpret_cast<void*>(own_file), &found) != 0 &&
-                            fs::path(found.dli_fname).filename().string().starts_with("libskerry");
+    const bool is_known = dladdr(reinterpret_cast<void*>(own_file), &found) != 0;
+    const bool is_library = is_known && is_shared_library(found.dli_fname);
     return fs::canonical(is_library ? found.dli_fname : "/proc/self/exe", ignored);
 }
 
 // An installed tree is found from where this code lies, so it can be moved. Empty in a build tree.
 fs::path installed_prefix(fs::path place) {
     std::error_code ignored;
-    for (int level = 0; level < 3; ++level) {
+    constexpr int most_levels = 3;  // as for lib/ARCHITECTURE/libskerry.so
+    for (int level = 0; level < most_levels; ++level) {
         place = place.parent_path();
         if (level > 0 && fs::is_directory(place / "share/skerry/own", ignored)) return place;
     }
@@ -39,8 +42,7 @@ std::string variable(const char* name) {
 std::string find_executable(const fs::path& file, const fs::path& prefix) {
     std::string wrapper = variable("PYTHONEXECUTABLE");
     if (!wrapper.empty()) return wrapper;
-    const bool is_program = !file.filename().string().starts_with("libskerry");
-    if (is_program) return file;
+    if (!is_shared_library(file)) return file;
     const fs::path folder = prefix.empty() ? file.parent_path() : prefix / "bin";
     return folder / "skerry";
 }

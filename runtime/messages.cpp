@@ -1,4 +1,5 @@
 // The host's side of the encoding in modules/csp/wire.hpp: plain data only, with no interpreter at hand.
+#include <bit>
 #include <cmath>
 
 #include "eval/syntax/unicode.hpp"
@@ -27,8 +28,9 @@ py::Value as_immediate(const Value& value) {
 Value from_immediate(py::Value value) {
     if (value.is_small()) return value.as_small();
     if (value.is_real()) return value.as_real();
-    if (!value.is_bool() && !value.is_none()) refuse("what is not plain data");
-    return value.is_bool() ? Value(value == py::true_value) : Value();
+    if (value.is_bool()) return value == py::true_value;
+    if (value.is_none()) return {};
+    refuse("what is not plain data");
 }
 
 class Writer {
@@ -36,8 +38,12 @@ public:
     explicit Writer(channels::Parcel& parcel) : parcel_(parcel) {}
 
     void write(const Value& value) {
-        if (const py::Value plain = as_immediate(value); !plain.empty()) return start(wire::immediate, plain.bits());
-        if (++depth_ > deepest_value) throw Error("RecursionError", "the message is nested too deeply");
+        if (const py::Value plain = as_immediate(value); !plain.empty()) {
+            start(wire::immediate, plain.bits());
+            return;
+        }
+        ++depth_;
+        if (depth_ > deepest_value) throw Error("RecursionError", "the message is nested too deeply");
         std::visit([&](const auto& held) { put(held); }, value.data);
         --depth_;
     }
@@ -47,15 +53,21 @@ private:
         parcel_.bytes += static_cast<char>(tag);
         parcel_.bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
     }
-    void put(double number) { start(wire::nan, __builtin_bit_cast(std::uint64_t, number)); }
+    // The only numbers that get this far are a NaN, and an int that is too large to be immediate.
+    void put(double number) { start(wire::nan, std::bit_cast<std::uint64_t>(number)); }
     void put(std::int64_t number) {
-        put(BigInt{number < 0, {number < 0 ? -static_cast<std::uint64_t>(number) : number}});
+        const bool is_negative = number < 0;
+        const auto bits = static_cast<std::uint64_t>(number);
+        put(BigInt{is_negative, {is_negative ? -bits : bits}});
     }
     void put(const BigInt& number) {
         // The wire has no zeros in front, and no int without words.
         std::size_t size = number.magnitude.size();
         while (size > 0 && number.magnitude[size - 1] == 0) --size;
-        if (size == 0) return start(wire::immediate, py::Value::small(0).bits());
+        if (size == 0) {
+            start(wire::immediate, py::Value::small(0).bits());
+            return;
+        }
         start(wire::big_int, number.negative ? -size : size);
         parcel_.bytes.append(reinterpret_cast<const char*>(number.magnitude.data()), size * sizeof(std::uint64_t));
     }
@@ -91,61 +103,72 @@ private:
     int depth_ = 0;
 };
 
+// A Value is a tree, so a part that is referred to again is read again, from the place where it first stood. A cycle
+// therefore runs into the limit on depth, and a part that is shared many times over into the limit on size.
 class Reader {
 public:
     explicit Reader(const channels::Parcel& parcel) : parcel_(parcel), next_(parcel.bytes.data()) {}
 
-    // A part that is referred to again is read again.
+    // `again` is true inside a part that is being read again, whose own parts have their numbers already.
     Value read(int depth, bool again = false) {
         if (depth > deepest_value) refuse("data that is nested so deeply, or holds a cycle");
         spent_ += sizeof(Value);
         if (spent_ > largest_value) refuse("so much data in one message");
         if ((*next_ & wire::remembered) != 0 && !again) places_.push_back(next_);
-        const auto tag = static_cast<wire::Tag>(*next_++ & ~wire::remembered & 0xff);
-        if (tag == wire::short_name) return take(*next_++ & 0xff);
+        const auto tag = static_cast<wire::Tag>(byte() & ~wire::remembered);
+        if (tag == wire::short_name) return take(byte());
         const std::uint64_t first = number();
         switch (tag) {
             case wire::immediate: return from_immediate(py::Value::from_bits(first));
-            case wire::nan: return __builtin_bit_cast(double, first);
+            case wire::nan: return std::bit_cast<double>(first);
             case wire::big_int: return big_int(static_cast<std::int64_t>(first));
             case wire::utf8: return take(first);
-            case wire::str: return text(first, take((first >> 8) * (first >> 1 & 7)).data());
-            case wire::shared_str: return text(number(), buffer(first));
+            case wire::str: return own_text(wire::TextForm::unpack(first));
+            case wire::shared_str: return text(wire::TextForm::unpack(number()), buffer(first));
             case wire::bytes:
             case wire::byte_array: return {std::in_place, Bytes{std::string(take(first))}};
             case wire::shared_bytes: return {std::in_place, Bytes{std::string(buffer(first), number())}};
             case wire::channel: return Access::make_channel(parcel_.attachments[first]);
-            case wire::repeat: {
-                const char* const after = std::exchange(next_, places_[first]);
-                Value value = read(depth + 1, true);
-                next_ = after;
-                return value;
-            }
-            case wire::dict: {
-                Value::Dict entries(first);
-                for (auto& [key, item] : entries) {
-                    key = read(depth + 1, again);
-                    item = read(depth + 1, again);
-                }
-                return {std::in_place, std::move(entries)};
-            }
-            case wire::tuple:
+            case wire::repeat: return read_again(places_[first], depth + 1);
+            case wire::dict: return {std::in_place, entries(first, depth + 1, again)};
+            case wire::tuple: return {std::in_place, Value::Tuple{items(first, depth + 1, again)}};
             case wire::list:
             case wire::set:
-            case wire::frozen_set: {
-                Value::List items(first);
-                for (Value& item : items) item = read(depth + 1, again);
-                return tag == wire::tuple ? Value(std::in_place, Value::Tuple{std::move(items)})
-                                          : Value(std::in_place, std::move(items));
-            }
+            case wire::frozen_set: return {std::in_place, items(first, depth + 1, again)};
             default: refuse("what is not plain data");
         }
     }
 
 private:
+    Value read_again(const char* place, int depth) {
+        const char* const after = std::exchange(next_, place);
+        Value value = read(depth, true);
+        next_ = after;
+        return value;
+    }
+    Value::List items(std::size_t count, int depth, bool again) {
+        Value::List all(count);
+        for (Value& item : all) item = read(depth, again);
+        return all;
+    }
+    Value::Dict entries(std::size_t count, int depth, bool again) {
+        Value::Dict all(count);
+        for (auto& [key, item] : all) {
+            key = read(depth, again);
+            item = read(depth, again);
+        }
+        return all;
+    }
+    std::uint8_t byte() {
+        const auto result = static_cast<std::uint8_t>(*next_);
+        ++next_;
+        return result;
+    }
     std::string_view take(std::size_t size) {
+        const std::string_view taken(next_, size);
+        next_ += size;
         spent_ += size;
-        return {std::exchange(next_, next_ + size), size};
+        return taken;
     }
     std::uint64_t number() {
         std::uint64_t result = 0;
@@ -160,17 +183,20 @@ private:
     Value big_int(std::int64_t signed_size) {
         BigInt big{signed_size < 0, std::vector<std::uint64_t>(std::abs(signed_size))};
         for (std::uint64_t& word : big.magnitude) word = number();
-        if (big.magnitude.size() > 1 || big.magnitude[0] - (big.negative ? 1 : 0) > INT64_MAX) return big;
-        return static_cast<std::int64_t>(big.negative ? -big.magnitude[0] : big.magnitude[0]);
+        const std::uint64_t lowest = big.magnitude[0];
+        const std::uint64_t largest_that_fits = std::uint64_t{INT64_MAX} + (big.negative ? 1 : 0);
+        if (big.magnitude.size() > 1 || lowest > largest_that_fits) return big;
+        return static_cast<std::int64_t>(big.negative ? -lowest : lowest);
     }
-    static Value text(std::uint64_t form, const char* characters) {
-        const std::size_t length = form >> 8, width = form >> 1 & 7;
-        if ((form & 1) != 0) return std::string_view(characters, length);
+    Value own_text(const wire::TextForm& form) { return text(form, take(form.byte_count()).data()); }
+    static Value text(const wire::TextForm& form, const char* characters) {
+        if (form.is_ascii) return std::string_view(characters, form.length);
+        constexpr std::size_t longest_sequence = 4;
         std::string utf8;
-        for (std::size_t index = 0; index < length; ++index) {
+        for (py::Size index = 0; index < form.length; ++index) {
             char32_t character = 0;
-            std::memcpy(&character, characters + index * width, width);
-            char room[4];
+            std::memcpy(&character, characters + index * form.width, form.width);
+            char room[longest_sequence];
             utf8.append(room, unicode::encode_utf8(character, room));
         }
         return {std::in_place, std::move(utf8)};
@@ -178,7 +204,7 @@ private:
 
     const channels::Parcel& parcel_;
     const char* next_;
-    std::vector<const char*> places_;
+    std::vector<const char*> places_;  // of the remembered parts, by number
     std::size_t spent_ = 0;
 };
 
@@ -192,8 +218,8 @@ channels::Message to_message(const Value& value) {
 }
 
 Value from_message(const channels::Message& message) {
-    return message.parcel == nullptr ? from_immediate(py::Value::from_bits(message.scalar))
-                                     : Reader(*message.parcel).read(0);
+    if (message.parcel == nullptr) return from_immediate(py::Value::from_bits(message.scalar));
+    return Reader(*message.parcel).read(0);
 }
 
 }  // namespace skerry::detail

@@ -41,7 +41,8 @@ void destroy_machine(interp::Machine* machine) {
 void report_deadlock(interp::Machine& machine) {
     if (py::has_signal_handlers() || !py::any_task_waits_in_csp(machine)) return;
     machine.for_each_task([](interp::Task& task) {
-        if (static_cast<py::PythonTask&>(task).call_in_progress() != 0) task.interrupt(interp::interrupt::deadlock);
+        const bool is_awaited = static_cast<py::PythonTask&>(task).call_in_progress() != 0;
+        if (is_awaited) task.interrupt(interp::interrupt::deadlock);
     });
 }
 
@@ -62,18 +63,24 @@ Buffering buffering_for(const RuntimeOptions& options) {
     return isatty(STDOUT_FILENO) != 0 ? Buffering::lines : Buffering::full;
 }
 
-py::Flags flags_for(const Options& options) {
-    const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
+// What -X int_max_str_digits says, or -1.
+int digit_limit_in(const Options& options) {
+    constexpr std::string_view prefix = "int_max_str_digits=";
     int digits = -1;
     for (const std::string_view option : options.x_options) {
-        constexpr std::string_view prefix = "int_max_str_digits=";
         if (!option.starts_with(prefix)) continue;
         const auto [end, error] = std::from_chars(option.begin() + prefix.size(), option.end(), digits);
-        if (error != std::errc() || end != option.end() || (digits != 0 && digits < py::IntDigitLimit::lowest))
-            throw Error("ValueError", "-X int_max_str_digits must be 0 or at least 640");
+        const bool is_number = error == std::errc() && end == option.end();
+        const bool is_allowed = digits == 0 || digits >= py::IntDigitLimit::lowest;
+        if (!is_number || !is_allowed) throw Error("ValueError", "-X int_max_str_digits must be 0 or at least 640");
     }
+    return digits;
+}
+
+py::Flags flags_for(const Options& options) {
+    const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
     return {.optimize = options.optimize,
-            .max_str_digits = digits,
+            .max_str_digits = digit_limit_in(options),
             .dev_mode = std::ranges::count(options.x_options, "dev") > 0,
             .inspect = has('i'),
             .quiet = has('q'),
@@ -82,6 +89,60 @@ py::Flags flags_for(const Options& options) {
             .no_site = has('S'),
             .no_user_site = has('s'),
             .safe_path = has('P')};
+}
+
+void check_limits(const Options& options) {
+    const bool has_no_memory = options.memory_limit == std::size_t{0};
+    const bool has_no_time = options.time_limit && options.time_limit->count() <= 0;
+    if (has_no_memory || has_no_time || options.switch_interval.count() <= 0)
+        throw Error("ValueError", "memory_limit, time_limit and switch_interval must be positive");
+}
+
+// Short enough to be added to the present time.
+interp::Duration bounded(std::chrono::nanoseconds duration) { return std::min(duration.count(), interp::never / 2); }
+
+std::shared_ptr<py::Configuration> configure(const detail::RuntimeState& runtime, const Options& options) {
+    auto configuration = std::make_shared<py::Configuration>(runtime.common);
+    configuration->argv = options.argv;
+    configuration->original_argv = options.original_argv;
+    configuration->path.insert(configuration->path.begin(), options.search_path.begin(), options.search_path.end());
+    configuration->warn_options = options.warning_filters;
+    configuration->x_options = options.x_options;
+    configuration->set_io_encoding(options.io_encoding);
+    configuration->flags = flags_for(options);
+    if (configuration->flags.dev_mode)
+        configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
+    configuration->switch_interval = bounded(options.switch_interval);
+    configuration->importer = std::make_shared<detail::HostImporter>(runtime.modules, options.module_loader);
+    return configuration;
+}
+
+std::shared_ptr<py::PythonInterpreter> make_interpreter(const detail::RuntimeState& runtime, const Options& options) {
+    using Policy = interp::Gil::Policy;
+    const std::shared_ptr<py::Configuration> configuration = configure(runtime, options);
+    auto made = std::make_shared<py::PythonInterpreter>(*runtime.machine, configuration);
+    if (options.on_stdout) configuration->standard_output = make_sink(*made, options.on_stdout);
+    if (options.on_stderr) configuration->standard_error = make_sink(*made, options.on_stderr);
+    made->name = "main";
+    made->gil.policy = options.gil == GilPolicy::classic ? Policy::classic : Policy::responsive;
+    made->gil.set_interval(configuration->switch_interval);
+    made->heap.set_limit(std::min(options.memory_limit.value_or(SIZE_MAX), interp::Heap::no_limit));
+    made->python.sandboxed = options.sandbox;
+    runtime.machine->register_interpreter(*made);
+    return made;
+}
+
+Statistics statistics_from(const interp::Usage& usage) {
+    return {.interpreter = usage.interpreter,
+            .name = usage.name,
+            .cpu_time = Timeout(usage.gil.cpu_time),
+            .gil_wait = Timeout(usage.gil.waited),
+            .switches = usage.gil.switch_number,
+            .forced_switches = usage.gil.forced_switches,
+            .tasks = usage.tasks,
+            .messages_sent = usage.messages_sent,
+            .messages_received = usage.messages_received,
+            .peak_memory = usage.peak_memory};
 }
 
 }  // namespace
@@ -110,37 +171,14 @@ detail::RuntimeState& Runtime::state() const {
 void Runtime::add(const Module& module) const { state().modules->add(module); }
 
 Interpreter Runtime::create(const Options& options) const {
-    if (options.memory_limit == std::size_t{0} || options.time_limit.value_or(options.switch_interval).count() <= 0 ||
-        options.switch_interval.count() <= 0)
-        throw Error("ValueError", "memory_limit, time_limit and switch_interval must be positive");
-    const auto configuration = std::make_shared<py::Configuration>(state().common);
-    configuration->argv = options.argv;
-    configuration->original_argv = options.original_argv;
-    configuration->path.insert(configuration->path.begin(), options.search_path.begin(), options.search_path.end());
-    configuration->warn_options = options.warning_filters;
-    configuration->x_options = options.x_options;
-    configuration->set_io_encoding(options.io_encoding);
-    configuration->flags = flags_for(options);
-    if (configuration->flags.dev_mode)
-        configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
-    configuration->switch_interval = std::min(options.switch_interval.count(), interp::never / 2);
-    configuration->importer = std::make_shared<detail::HostImporter>(state_->modules, options.module_loader);
-
-    const auto isolate = std::make_shared<py::PythonInterpreter>(*state_->machine, configuration);
-    if (options.on_stdout) configuration->standard_output = make_sink(*isolate, options.on_stdout);
-    if (options.on_stderr) configuration->standard_error = make_sink(*isolate, options.on_stderr);
-    isolate->name = "main";
-    isolate->gil.policy =
-        options.gil == GilPolicy::classic ? interp::Gil::Policy::classic : interp::Gil::Policy::responsive;
-    isolate->gil.set_interval(configuration->switch_interval);
-    isolate->heap.set_limit(std::min(options.memory_limit.value_or(SIZE_MAX), interp::Heap::no_limit));
-    isolate->python.sandboxed = options.sandbox;
-    state_->machine->register_interpreter(*isolate);
-    const auto gate = std::make_shared<detail::Gate>(
-        state_->machine, isolate, std::min(options.time_limit.value_or(Timeout()).count(), interp::never / 2));
+    check_limits(options);
+    const std::shared_ptr<py::PythonInterpreter> python = make_interpreter(state(), options);
+    const interp::Duration time_limit = bounded(options.time_limit.value_or(Timeout::zero()));
+    const auto gate = std::make_shared<detail::Gate>(state_->machine, python, time_limit);
     gate->open();
+    // From here on, a failure closes it.
     Interpreter interpreter(gate);
-    if (!configuration->io_encoding.empty()) gate->enter(py::check_io_encoding);
+    if (!python->configuration->io_encoding.empty()) gate->enter(py::check_io_encoding);
     return interpreter;
 }
 
@@ -160,11 +198,8 @@ std::vector<Statistics> Runtime::statistics() const {
         throw Error("ValueError", "the Runtime was made without RuntimeOptions::statistics");
     std::vector<Statistics> all;
     const auto gather = [&] {
-        for (const interp::Usage& usage : state_->machine->ledger->read(*state_->machine)) {
-            all.push_back({usage.interpreter, usage.name, Timeout(usage.gil.cpu_time), Timeout(usage.gil.waited),
-                           usage.gil.switch_number, usage.gil.forced_switches, usage.tasks, usage.messages_sent,
-                           usage.messages_received, usage.peak_memory});
-        }
+        interp::Machine& machine = *state_->machine;
+        for (const interp::Usage& usage : machine.ledger->read(machine)) all.push_back(statistics_from(usage));
     };
     if (py::Context* const caller = detail::InHostCode::caller) {
         py::run_aside(*caller, gather);

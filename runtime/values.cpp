@@ -1,9 +1,5 @@
 #include "runtime/values.hpp"
 
-#include <cxxabi.h>
-
-#include <cmath>
-
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
@@ -13,8 +9,7 @@
 #include "runtime/gate.hpp"
 #include "runtime/host_modules.hpp"
 
-namespace skerry {
-namespace detail {
+namespace skerry::detail {
 namespace {
 
 using py::Context;
@@ -22,7 +17,7 @@ using py::New;
 using py::Ref;
 using py::Status;
 
-// The VM may be its caller, so it raises and never throws.
+// Makes the Python form of each of Value's alternatives. The VM may be its caller, so it raises and never throws.
 struct Builder {
     New<> operator()(Value::None /*none*/) const { return py::none; }
     New<> operator()(bool truth) const { return py::Value::boolean(truth); }
@@ -36,7 +31,10 @@ struct Builder {
     }
     New<> operator()(const Instance& instance) const { return wrap_instance(cx, instance); }
     New<> operator()(const SharedFunction& function) const { return wrap_function(cx, function); }
-    New<> operator()(const Value::Tuple& tuple) const { return py::to_tuple(cx, TRY((*this)(tuple.items))); }
+    New<> operator()(const Value::Tuple& tuple) const {
+        const Ref<> items = TRY((*this)(tuple.items));
+        return py::to_tuple(cx, items);
+    }
     New<> operator()(const BigInt& number) const {
         const auto size = static_cast<py::Size>(number.magnitude.size());
         Ref<py::BoxedInt> made = TRY(py::allocate_int(cx, size));
@@ -45,19 +43,26 @@ struct Builder {
     }
     New<> operator()(const Value::List& items) const {
         Ref<py::List> list = TRY(py::make<py::List>(cx));
-        for (const Value& item : items) TRY(list->append(cx, TRY(into_python(cx, item))));
+        for (const Value& item : items) {
+            Ref<> converted = TRY(into_python(cx, item));
+            TRY(list->append(cx, std::move(converted)));
+        }
         return list;
     }
     New<> operator()(const Value::Dict& entries) const {
         Ref<py::Dict> dict = TRY(py::make<py::Dict>(cx));
-        for (const auto& [key, item] : entries)
-            TRY(dict->set(cx, TRY(into_python(cx, key)), TRY(into_python(cx, item))));
+        for (const auto& [key, item] : entries) {
+            const Ref<> converted_key = TRY(into_python(cx, key));
+            const Ref<> converted_item = TRY(into_python(cx, item));
+            TRY(dict->set(cx, converted_key, converted_item));
+        }
         return dict;
     }
     New<> operator()(const Object& object) const {
         if (Access::is_empty(object)) return py::raise<py::ValueError>(cx, "{}", empty_object);
         const ObjectState& state = Access::state_of(object);
-        if (state.gate.lock().get() == &Gate::of(cx)) return Gate::of(cx).kept(state.slot);
+        Gate& gate = Gate::of(cx);
+        if (state.gate.lock().get() == &gate) return gate.kept(state.slot);
         return py::raise<py::TypeError>(cx, "this {} belongs to another interpreter",
                                         std::string_view(state.type_name));
     }
@@ -65,15 +70,17 @@ struct Builder {
     Context& cx;
 };
 
-// Runs no Python code, so no container changes under it.
+// Makes the host's copy of Python data. It runs no Python code, so no container changes under it.
 class Copier {
 public:
     explicit Copier(Context& cx) : cx_(cx) {}
 
+    // `levels` counts down to the point at which parts are kept as Objects, and `depth` counts up from the root.
     Status copy(py::Value source, int levels, Value& target, int depth) {
-        if (depth > deepest_value || cx_.stack_is_low())
+        if (depth > deepest_value || cx_.stack_is_low()) {
             return py::raise<py::RecursionError>(cx_, "data for the host may be nested {} deep, and hold no cycle",
                                                  deepest_value);
+        }
         TRY(spend(sizeof(Value)));
         Value::Data& data = target.data;
         if (levels == 0) return keep(source, data);
@@ -138,10 +145,10 @@ private:
     }
     // A limited interpreter cannot make the host pay for more than a few times its limit.
     Status spend(std::size_t size) {
+        constexpr std::size_t most_times_the_limit = 8;
         spent_ += size;
-        return spent_ <= largest_value && spent_ / 8 <= cx_.heap.limit()
-                   ? py::ok
-                   : py::raise<py::MemoryError>(cx_, "the data is too large to copy for the host");
+        if (spent_ <= largest_value && spent_ / most_times_the_limit <= cx_.heap.limit()) return py::ok;
+        return py::raise<py::MemoryError>(cx_, "the data is too large to copy for the host");
     }
     Status copy_int(py::Value source, Value::Data& data) {
         if (std::int64_t number = 0; py::int_fits(source, number)) {
@@ -155,9 +162,11 @@ private:
     Status keep(py::Value source, Value::Data& data) {
         Gate& gate = Gate::of(cx_);
         const bool is_callable = py::type_of(source).slots.call != nullptr;
-        data =
-            Access::make_object(std::make_shared<ObjectState>(gate.weak_from_this(), gate.keep(source), source.bits(),
-                                                              py::lossless_utf8(py::type_name(source)), is_callable));
+        std::string type_name = py::lossless_utf8(py::type_name(source));
+        const std::size_t slot = gate.keep(source);
+        auto state = std::make_shared<ObjectState>(gate.weak_from_this(), slot, source.bits(), std::move(type_name),
+                                                   is_callable);
+        data = Access::make_object(std::move(state));
         return py::ok;
     }
 
@@ -165,33 +174,7 @@ private:
     std::size_t spent_ = 0;
 };
 
-std::string describe(const Value& value) {
-    constexpr const char* names[] = {"None", "bool",  "int",  "float",   "str", "bytes", "int",
-                                     "list", "tuple", "dict", "Channel", "",    "",      "function"};
-    static_assert(std::size(names) == std::variant_size_v<Value::Data>);
-    if (const auto* instance = value.find<Instance>()) return name_of_type(*instance->type);
-    return value.find<Object>() != nullptr ? value.find<Object>()->type_name() : names[value.data.index()];
-}
-
-// Runs `Status action(Context&, py::Value object)` in the object's interpreter.
-template <class Action>
-void reach(const Object& object, Action action) {
-    const ObjectState& state = Access::state_of(object);
-    const std::shared_ptr<Gate> gate = state.gate.lock();
-    if (gate == nullptr) throw Stopped("the interpreter is closed");
-    gate->enter([&](Context& cx) { return action(cx, Ref<>(gate->kept(state.slot))); });
-}
-
 }  // namespace
-
-ObjectState::~ObjectState() {
-    if (const std::shared_ptr<Gate> alive = gate.lock()) alive->forget(slot);
-}
-
-const ObjectState& Access::state_of(const Object& object) {
-    if (is_empty(object)) throw Error("ValueError", empty_object);
-    return *object.state_;
-}
 
 New<> into_python(Context& cx, const Value& value) {
     if (const auto* number = value.find<std::int64_t>()) return py::make_int(cx, *number);
@@ -208,113 +191,38 @@ Status from_python(Context& cx, py::Value source, int levels, Value& target) {
         target.data.emplace<double>(source.as_real());
         return py::ok;
     }
+    // A conversion that makes Objects frees the old ones, or a long call that made many would keep them all.
     if (levels < all_levels) Gate::of(cx).release_forgotten();
-    return levels == no_result ? py::ok : Copier(cx).copy(source, levels, target, 0);
+    if (levels == no_result) return py::ok;
+    return Copier(cx).copy(source, levels, target, 0);
 }
 
 Status call_python(Context& cx, py::Value callable, std::span<const Value> arguments, int levels, Value& result) {
-    Ref<> few[4];
+    constexpr std::size_t most_on_stack = 4;
+    Ref<> few[most_on_stack];
     py::Vector<Ref<>> many;
     const auto count = static_cast<py::Size>(arguments.size());
     if (arguments.size() > std::size(few)) TRY(many.resize(cx, count));
     Ref<>* const converted = many.empty() ? few : many.data();
     for (py::Size index = 0; index < count; ++index) converted[index] = TRY(into_python(cx, arguments[index]));
-    return from_python(cx, TRY(py::call_with(cx, callable, {converted, count})), levels, result);
+    const Ref<> returned = TRY(py::call_with(cx, callable, {converted, count}));
+    return from_python(cx, returned, levels, result);
 }
 
 New<> follow(Context& cx, Ref<> start, std::string_view path) {
     while (!path.empty()) {
         const std::string_view name = path.substr(0, path.find('.'));
-        start = TRY(py::get_attribute(cx, start, *TRY(py::intern(cx, name))));
+        const Ref<py::Str> attribute = TRY(py::intern(cx, name));
+        start = TRY(py::get_attribute(cx, start, *attribute));
         path.remove_prefix(std::min(name.size() + 1, path.size()));
     }
     return start;
 }
 
-std::string name_of_type(const std::type_info& type) {
-    const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
-                                                      std::free);
-    return name != nullptr ? name.get() : type.name();
+Status assign(Context& cx, py::Value owner, std::string_view attribute, const Value& value) {
+    const Ref<py::Str> name = TRY(py::intern(cx, attribute));
+    const Ref<> converted = TRY(into_python(cx, value));
+    return py::set_attribute(cx, owner, *name, converted);
 }
 
-void mismatch(std::string_view what, const Value& value) {
-    throw Error("TypeError", std::string("expected ").append(what).append(", not ").append(describe(value)));
-}
-
-std::uint64_t to_unusual_integer(const Value& value, int bits, bool is_signed) {
-    if (const bool* truth = value.find<bool>()) return *truth ? 1 : 0;
-    const auto* number = value.find<std::int64_t>();
-    const BigInt* big = number != nullptr ? nullptr : &expect<BigInt>(value, "an int");
-    if (big != nullptr && bits == 64 && !is_signed && !big->negative && big->magnitude.size() == 1)
-        return big->magnitude[0];
-    throw Error("OverflowError", (number != nullptr ? std::to_string(*number) : "the int")
-                                     .append(" does not fit ")
-                                     .append(is_signed ? "a signed" : "an unsigned")
-                                     .append(" integer of ")
-                                     .append(std::to_string(bits))
-                                     .append(" bits"));
-}
-
-double to_unusual_real(const Value& value) {
-    if (value.find<std::int64_t>() != nullptr || value.find<bool>() != nullptr)
-        return static_cast<double>(value.as<std::int64_t>());
-    const auto& big = expect<BigInt>(value, "a float");
-    long double sum = 0;
-    for (auto word = big.magnitude.rbegin(); word != big.magnitude.rend(); ++word) sum = std::ldexp(sum, 64) + *word;
-    if (std::isinf(static_cast<double>(sum))) throw Error("OverflowError", "int too large to convert to float");
-    return static_cast<double>(big.negative ? -sum : sum);
-}
-
-const std::shared_ptr<void>& instance_of(const Value& value, const std::type_info& type) {
-    const auto* instance = value.find<Instance>();
-    if (instance == nullptr || *instance->type != type) mismatch(name_of_type(type), value);
-    if (instance->object == nullptr) throw Error("ValueError", "the skerry::Value has been moved from");
-    return instance->object;
-}
-
-const Object& callable_in(const Value& value) {
-    const auto* object = value.find<Object>();
-    if (object == nullptr || !Access::state_of(*object).is_callable) mismatch("a callable", value);
-    return *object;
-}
-
-}  // namespace detail
-
-const Value& Value::operator[](detail::Text wanted) const {
-    const std::string_view key = wanted;
-    for (const auto& [name, item] : detail::expect<Dict>(*this, "a dict")) {
-        if (name.find<std::string>() != nullptr && *name.find<std::string>() == key) return item;
-    }
-    throw Error("KeyError", std::string(key));
-}
-
-const std::string& Object::type_name() const { return detail::Access::state_of(*this).type_name; }
-
-bool Object::operator==(const Object& other) const {
-    return state_ == other.state_ ||
-           (state_ != nullptr && other.state_ != nullptr && state_->identity == other.state_->identity);
-}
-
-Value Object::invoke(std::string_view name, std::span<const Value> arguments, int levels) const {
-    Value result;
-    detail::reach(*this, [&](py::Context& cx, py::Value self) -> py::Status {
-        return detail::call_python(cx, TRY(detail::follow(cx, self, name)), arguments, levels, result);
-    });
-    return result;
-}
-
-Value Object::fetch(std::string_view attribute, int levels) const {
-    Value result;
-    detail::reach(*this, [&](py::Context& cx, py::Value self) -> py::Status {
-        return detail::from_python(cx, TRY(detail::follow(cx, self, attribute)), levels, result);
-    });
-    return result;
-}
-
-void Object::set(detail::Text attribute, const Value& value) const {
-    detail::reach(*this, [&](py::Context& cx, py::Value self) -> py::Status {
-        return py::set_attribute(cx, self, *TRY(py::intern(cx, attribute)), TRY(detail::into_python(cx, value)));
-    });
-}
-
-}  // namespace skerry
+}  // namespace skerry::detail

@@ -64,6 +64,9 @@ py::Status call_python(py::Context& cx, py::Value callable, std::span<const Valu
 // Follows "a.b.c" through attributes. An empty path gives the start.
 py::New<> follow(py::Context& cx, py::Ref<> start, std::string_view path);
 
+// Converts the value, and sets it as an attribute of the owner.
+py::Status assign(py::Context& cx, py::Value owner, std::string_view attribute, const Value& value);
+
 // These need no interpreter, and throw Error.
 channels::Message to_message(const Value& value);
 Value from_message(const channels::Message& message);

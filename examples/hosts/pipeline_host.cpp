@@ -14,6 +14,11 @@ def parse(lines, results):
         results.send((found[1], int(found[2])))
 )";
 
+std::string log_line(const std::string& page, int number) {
+    const std::size_t milliseconds = number % 10 * page.size();
+    return std::string("GET /").append(page).append(" took ").append(std::to_string(milliseconds)).append(" ms");
+}
+
 }  // namespace
 
 int main() {
@@ -34,12 +39,7 @@ int main() {
         std::vector<std::jthread> feeders;
         for (const std::string& page : pages) {
             feeders.emplace_back([&] {
-                for (int number = 0; number < lines_for_each_page; ++number)
-                    lines.send(std::string("GET /")
-                                   .append(page)
-                                   .append(" took ")
-                                   .append(std::to_string(number % 10 * page.size()))
-                                   .append(" ms"));
+                for (int number = 0; number < lines_for_each_page; ++number) lines.send(log_line(page, number));
             });
         }
         feeders.clear();  // waits for them

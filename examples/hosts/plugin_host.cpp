@@ -6,6 +6,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
+constexpr std::size_t mebibyte = std::size_t{1024} * 1024;
+
 const std::map<std::string, std::string> sources = {
     {"greeter", "import app\ndef on_event(text): return f'{app.name()} saw {text.upper()}'"},
     {"hoarder", "def on_event(text):\n    kept = []\n    while True: kept.append(bytes(1 << 20))"},
@@ -22,11 +24,14 @@ int main() {
 
     skerry::Options limits;
     limits.sandbox = true;
-    limits.memory_limit = 16 << 20;
+    limits.memory_limit = 16 * mebibyte;
     limits.time_limit = 500ms;
     std::map<std::string, skerry::Interpreter> plugins;
-    for (const auto& [name, source] : sources)
-        plugins.emplace(name, runtime.create(limits)).first->second.exec(source, name);
+    for (const auto& [name, source] : sources) {
+        skerry::Interpreter plugin = runtime.create(limits);
+        plugin.exec(source, name);
+        plugins.emplace(name, std::move(plugin));
+    }
 
     for (const char* event : {"start", "stop"}) {
         for (const auto& [name, plugin] : plugins) {

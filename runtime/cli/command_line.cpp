@@ -36,24 +36,46 @@ constexpr const char* help = R"(
   --stats                    print a table of what each interpreter did, at exit
 )";
 
+// These lie beyond the letters.
 enum LongOption : int { trace = 256, stats, gil, switch_interval, memory_limit, time_limit };
 
-// A positive number, times what its suffix stands for, if `sized`.
-std::optional<double> read_amount(std::string_view text, bool sized) {
+constexpr const char* short_options = "+c:m:hViuOW:X:EPIBSsq";  // the "+" stops at the script's name
+constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
+                                   {"version", no_argument, nullptr, 'V'},
+                                   {"trace", required_argument, nullptr, trace},
+                                   {"stats", no_argument, nullptr, stats},
+                                   {"gil", required_argument, nullptr, gil},
+                                   {"switch-interval", required_argument, nullptr, switch_interval},
+                                   {"memory-limit", required_argument, nullptr, memory_limit},
+                                   {"time-limit", required_argument, nullptr, time_limit},
+                                   {}};
+
+// Set if the command line ends here, with nothing to run.
+using ExitStatus = std::optional<int>;
+
+// Empty unless the whole text is a positive number, no greater than `most`.
+std::optional<double> read_amount(std::string_view text, double most) {
     double amount = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), amount);
-    const std::size_t power =
-        sized && end + 1 == text.end() ? std::string_view("kmg").find(static_cast<char>(*end | 0x20)) + 1 : 0;
-    amount *= static_cast<double>(std::size_t{1} << 10 * power);
-    if (error != std::errc() || (end != text.end() && power == 0) || !(amount > 0) || amount > (sized ? 1e18 : 1e9))
-        return std::nullopt;
-    return amount;
+    const bool is_number = error == std::errc() && end == text.end();
+    if (is_number && amount > 0 && amount <= most) return amount;
+    return std::nullopt;
 }
 
-void split_into(std::vector<std::string>& parts, const char* text, char separator) {
-    for (std::string_view rest = text != nullptr ? text : ""; !rest.empty();) {
-        parts.emplace_back(rest.substr(0, rest.find(separator)));
-        rest.remove_prefix(std::min(parts.back().size() + 1, rest.size()));
+// The bytes that a size's last letter stands for, or 1 if that is no unit.
+double unit_of(std::string_view size) {
+    constexpr double kibibyte = 1024;
+    if (size.ends_with('k') || size.ends_with('K')) return kibibyte;
+    if (size.ends_with('m') || size.ends_with('M')) return kibibyte * kibibyte;
+    if (size.ends_with('g') || size.ends_with('G')) return kibibyte * kibibyte * kibibyte;
+    return 1;
+}
+
+void split_into(std::vector<std::string>& parts, std::string_view text, char separator) {
+    while (!text.empty()) {
+        const std::string_view part = text.substr(0, text.find(separator));
+        parts.emplace_back(part);
+        text.remove_prefix(std::min(part.size() + 1, text.size()));
     }
 }
 
@@ -62,16 +84,42 @@ int complain(const std::string& mistake) {
     return 2;
 }
 
-// An exit status, if this is the end.
-std::optional<int> apply_option(Invocation& invocation, int letter, const std::string& argument) {
+ExitStatus set_size(std::optional<std::size_t>& target, const std::string& argument) {
+    constexpr double most_bytes = 1e18;
+    const double unit = unit_of(argument);
+    std::string_view number = argument;
+    if (unit > 1) number.remove_suffix(1);
+    const std::optional<double> units = read_amount(number, most_bytes / unit);
+    if (!units) return complain("skerry: '" + argument + "' is not a size, such as 64M\n");
+    target = static_cast<std::size_t>(*units * unit);
+    return std::nullopt;
+}
+
+ExitStatus set_duration(std::chrono::nanoseconds& target, const std::string& argument) {
+    constexpr double most_seconds = 1e9;
+    const std::optional<double> seconds = read_amount(argument, most_seconds);
+    if (!seconds) return complain("skerry: '" + argument + "' is not a positive number of seconds\n");
+    target = std::chrono::ceil<std::chrono::nanoseconds>(std::chrono::duration<double>(*seconds));
+    return std::nullopt;
+}
+
+ExitStatus set_trace(Invocation& invocation, const std::string& file) {
+    if (!file.ends_with(".json") && !file.ends_with(".html"))
+        return complain("skerry: --trace takes a file that ends in .json or .html, not '" + file + "'\n");
+    invocation.runtime.trace = true;
+    invocation.trace_file = file;
+    return std::nullopt;
+}
+
+ExitStatus set_policy(GilPolicy& target, const std::string& name) {
+    if (name != "classic" && name != "responsive")
+        return complain("skerry: --gil takes classic or responsive, not '" + name + "'\n");
+    target = name == "classic" ? GilPolicy::classic : GilPolicy::responsive;
+    return std::nullopt;
+}
+
+ExitStatus apply_option(Invocation& invocation, int letter, const std::string& argument) {
     Options& options = invocation.options;
-    const std::optional<double> amount = read_amount(argument, letter == memory_limit);
-    if (letter > gil && !amount)
-        return complain(
-            "skerry: '" + argument +
-            (letter == memory_limit ? "' is not a size, such as 64M\n" : "' is not a positive number of seconds\n"));
-    const auto duration = std::chrono::ceil<std::chrono::nanoseconds>(
-        std::chrono::duration<double>(letter == memory_limit ? 0 : amount.value_or(0)));
     switch (letter) {
         case 'c':
         case 'm':
@@ -92,74 +140,34 @@ std::optional<int> apply_option(Invocation& invocation, int letter, const std::s
         case 'S':
         case 's':
         case 'q': options.letters += static_cast<char>(letter); break;
-        case trace:
-            if (!argument.ends_with(".json") && !argument.ends_with(".html"))
-                return complain("skerry: --trace takes a file that ends in .json or .html, not '" + argument + "'\n");
-            invocation.runtime.trace = true;
-            invocation.trace_file = argument;
-            break;
         case stats: invocation.runtime.statistics = true; break;
-        case gil:
-            if (argument != "classic" && argument != "responsive")
-                return complain("skerry: --gil takes classic or responsive, not '" + argument + "'\n");
-            options.gil = argument == "classic" ? GilPolicy::classic : GilPolicy::responsive;
-            break;
-        case switch_interval: options.switch_interval = duration; break;
-        case memory_limit: options.memory_limit = static_cast<std::size_t>(amount.value_or(0)); break;
-        case time_limit: options.time_limit = duration; break;
+        case trace: return set_trace(invocation, argument);
+        case gil: return set_policy(options.gil, argument);
+        case switch_interval: return set_duration(options.switch_interval, argument);
+        case memory_limit: return set_size(options.memory_limit, argument);
+        case time_limit: return set_duration(options.time_limit.emplace(), argument);
         default: return complain("");  // getopt has said what is wrong
     }
     return std::nullopt;
 }
 
-std::string first_search_folder(const Program& program) {
-    namespace fs = std::filesystem;
-    std::error_code ignored;
-    if (program.source == Source::module) return fs::current_path(ignored);
-    if (program.source != Source::script) return "";
-    return fs::is_directory(program.subject, ignored)
-               ? program.subject
-               : fs::weakly_canonical(fs::absolute(program.subject, ignored), ignored).parent_path().string();
-}
-
-void complete(Invocation& invocation) {
-    Options& options = invocation.options;
-    const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
-    const auto variable = [&](const char* name) { return has('E') ? nullptr : std::getenv(name); };
-    const auto is_set = [&](const char* name) { return variable(name) != nullptr && *variable(name) != '\0'; };
-    if (!has('P') && !is_set("PYTHONSAFEPATH")) options.search_path.push_back(first_search_folder(invocation.program));
-    split_into(options.search_path, variable("PYTHONPATH"), ':');
-    const std::vector<std::string> given = std::exchange(options.warning_filters, {});
-    split_into(options.warning_filters, variable("PYTHONWARNINGS"), ',');
-    options.warning_filters.insert(options.warning_filters.end(), given.begin(), given.end());
-    if (is_set("PYTHONIOENCODING")) options.io_encoding = variable("PYTHONIOENCODING");
-    invocation.runtime.buffer_output = !has('u') && !is_set("PYTHONUNBUFFERED");
-    invocation.runtime.detect_deadlocks = invocation.program.handle_signals = true;
-    invocation.program.prompt_afterwards = has('i');
-}
-
-}  // namespace
-
-Invocation parse_command_line(std::span<char*> arguments) {
-    constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
-                                       {"version", no_argument, nullptr, 'V'},
-                                       {"trace", required_argument, nullptr, trace},
-                                       {"stats", no_argument, nullptr, stats},
-                                       {"gil", required_argument, nullptr, gil},
-                                       {"switch-interval", required_argument, nullptr, switch_interval},
-                                       {"memory-limit", required_argument, nullptr, memory_limit},
-                                       {"time-limit", required_argument, nullptr, time_limit},
-                                       {}};
-    Invocation invocation;
-    Program& program = invocation.program;
-    for (int letter = 0; program.source == Source::standard_input &&
-                         (letter = getopt_long(static_cast<int>(arguments.size()), arguments.data(),
-                                               "+c:m:hViuOW:X:EPIBSsq", long_options, nullptr)) != -1;) {
-        invocation.exit_status = apply_option(invocation, letter, optarg != nullptr ? optarg : "");
-        if (invocation.exit_status) return invocation;
+// What follows -c or -m belongs to the program.
+ExitStatus read_options(Invocation& invocation, std::span<char*> arguments) {
+    const auto count = static_cast<int>(arguments.size());
+    while (invocation.program.source == Source::standard_input) {
+        const int letter = getopt_long(count, arguments.data(), short_options, long_options, nullptr);
+        if (letter == -1) break;
+        const ExitStatus status = apply_option(invocation, letter, optarg != nullptr ? optarg : "");
+        if (status) return status;
     }
+    return std::nullopt;
+}
+
+// `rest` is what follows the options. It makes `sys.argv`, and starts with the script if no option named a program.
+void read_program_arguments(Invocation& invocation, std::span<char*> rest) {
+    Program& program = invocation.program;
     std::vector<std::string>& argv = invocation.options.argv;
-    argv.assign(arguments.begin() + optind, arguments.end());
+    argv.assign(rest.begin(), rest.end());
     if (program.source != Source::standard_input) {
         argv.emplace(argv.begin(), program.source == Source::command ? "-c" : "-m");
     } else if (argv.empty()) {
@@ -168,8 +176,56 @@ Invocation parse_command_line(std::span<char*> arguments) {
         program.source = Source::script;
         program.subject = argv[0];
     }
+}
+
+std::string first_search_folder(const Program& program) {
+    namespace fs = std::filesystem;
+    std::error_code ignored;
+    if (program.source == Source::module) return fs::current_path(ignored);
+    if (program.source != Source::script) return "";
+    if (fs::is_directory(program.subject, ignored)) return program.subject;
+    const fs::path script = fs::weakly_canonical(fs::absolute(program.subject, ignored), ignored);
+    return script.parent_path();
+}
+
+bool has_letter(const Options& options, char letter) { return options.letters.find(letter) != std::string::npos; }
+
+// Empty if it is not set, or -E hides it.
+std::string_view python_variable(const Options& options, const char* name) {
+    if (has_letter(options, 'E')) return {};
+    const char* const value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+void read_environment(Invocation& invocation) {
+    Options& options = invocation.options;
+    const auto variable = [&](const char* name) { return python_variable(options, name); };
+    const bool has_safe_path = has_letter(options, 'P') || !variable("PYTHONSAFEPATH").empty();
+    if (!has_safe_path) options.search_path.push_back(first_search_folder(invocation.program));
+    split_into(options.search_path, variable("PYTHONPATH"), ':');
+
+    // Those of -W come last, and so prevail.
+    const std::vector<std::string> given = std::exchange(options.warning_filters, {});
+    split_into(options.warning_filters, variable("PYTHONWARNINGS"), ',');
+    options.warning_filters.insert(options.warning_filters.end(), given.begin(), given.end());
+
+    options.io_encoding = variable("PYTHONIOENCODING");
+    invocation.runtime.buffer_output = !has_letter(options, 'u') && variable("PYTHONUNBUFFERED").empty();
+}
+
+}  // namespace
+
+Invocation parse_command_line(std::span<char*> arguments) {
+    Invocation invocation;
+    invocation.exit_status = read_options(invocation, arguments);
+    if (invocation.exit_status) return invocation;
+    read_program_arguments(invocation, arguments.subspan(optind));
+    read_environment(invocation);
     invocation.options.original_argv.assign(arguments.begin(), arguments.end());
-    complete(invocation);
+    invocation.program.prompt_afterwards = has_letter(invocation.options, 'i');
+    // The program has the process to itself.
+    invocation.program.handle_signals = true;
+    invocation.runtime.detect_deadlocks = true;
     return invocation;
 }
 

@@ -17,6 +17,8 @@ namespace skerry {
 namespace {
 
 constexpr int out_of_time = 124;  // as timeout(1) gives
+constexpr int signal_base = 128;  // a shell adds the number of the signal to this
+constexpr double mebibyte = 1024.0 * 1024.0;
 
 void print_statistics(const Runtime& runtime) {
     std::fputs(
@@ -28,7 +30,7 @@ void print_statistics(const Runtime& runtime) {
         std::fprintf(stderr, "%5lu %-18.18s %9.3f %11.3f %9lu %9lu %9lu %10lu %10lu %10.2f\n", row.interpreter,
                      row.name.c_str(), Seconds(row.cpu_time).count(), Seconds(row.gil_wait).count(), row.switches,
                      row.forced_switches, row.tasks, row.messages_sent, row.messages_received,
-                     static_cast<double>(row.peak_memory) / (1 << 20));
+                     static_cast<double>(row.peak_memory) / mebibyte);
     }
 }
 
@@ -37,29 +39,44 @@ int cannot_write(const std::string& path) {
     return 2;
 }
 
+// Acts on the two outcomes of a program that are no exit status, and gives one.
+int exit_status_for(int status) {
+    if (status == Program::stopped) {
+        std::fputs("skerry: the program passed its time limit\n", stderr);
+        return out_of_time;
+    }
+    if (status == Program::interrupted) {
+        // A shell stops its own script only if the child dies of the signal.
+        std::signal(SIGINT, SIG_DFL);
+        kill(getpid(), SIGINT);
+        return signal_base + SIGINT;
+    }
+    return status;
+}
+
 // Ends the process from within, so that it does not wait for a thread that is stuck in a native call.
 int run(const Invocation& invocation) {
+    // It is opened first, so that a wrong path does not waste the run.
     std::ofstream trace;
-    if (invocation.runtime.trace && (trace.open(invocation.trace_file), !trace))
-        return cannot_write(invocation.trace_file);
+    if (invocation.runtime.trace) {
+        trace.open(invocation.trace_file);
+        if (!trace) return cannot_write(invocation.trace_file);
+    }
     const Runtime runtime(invocation.runtime);
     const Interpreter python = runtime.create(invocation.options);
     int status = python.run(invocation.program);
     if (invocation.runtime.statistics) print_statistics(runtime);
     if (invocation.runtime.trace) {
-        runtime.write_trace(trace, invocation.trace_file.ends_with(".json") ? TraceFormat::json : TraceFormat::html);
-        if (!trace.flush()) status = cannot_write(invocation.trace_file);
+        const TraceFormat format = invocation.trace_file.ends_with(".json") ? TraceFormat::json : TraceFormat::html;
+        runtime.write_trace(trace, format);
+        trace.flush();
+        if (!trace) status = cannot_write(invocation.trace_file);
     }
-    if (status == Program::stopped) std::fputs("skerry: the program passed its time limit\n", stderr);
-    if (status == Program::interrupted) {
-        // A shell stops its own script only if the child dies of the signal.
-        std::signal(SIGINT, SIG_DFL);
-        kill(getpid(), SIGINT);
-    }
+    const int exit_status = exit_status_for(status);
 #if SKERRY_SANITIZED && !SKERRY_THREAD_SANITIZER
     __lsan_do_leak_check();
 #endif
-    _exit(status == Program::stopped ? out_of_time : status == Program::interrupted ? 128 + SIGINT : status);
+    _exit(exit_status);
 }
 
 }  // namespace
@@ -67,8 +84,9 @@ int run(const Invocation& invocation) {
 
 int main(int count, char** arguments) {
     const skerry::Invocation invocation = skerry::parse_command_line({arguments, static_cast<std::size_t>(count)});
+    if (invocation.exit_status) return *invocation.exit_status;
     try {
-        return invocation.exit_status ? *invocation.exit_status : skerry::run(invocation);
+        return skerry::run(invocation);
     } catch (const std::exception& error) {
         std::fprintf(stderr, "skerry: %s\n", error.what());
         return 1;

@@ -10,7 +10,8 @@ namespace {
 using interp::Event;
 using interp::Instant;
 
-// Follows one thread through its events.
+// Follows one thread through its events. Up to three spans are open at a time, one inside the other: what the thread
+// does about the GIL, the run of a task, and a collection. An event ends some of those and begins others.
 class Follower {
 public:
     explicit Follower(Track& track) : track_(track) {}
@@ -19,20 +20,15 @@ public:
         time_ = event.time;
         const auto label = static_cast<interp::Label>(event.subject);
         switch (event.kind) {
-            case Event::Kind::wait_for_gil: return begin(outer_, Activity::waits);
-            case Event::Kind::request_drop: return track_.drop_requests.push_back(time_);
-            case Event::Kind::take_gil:
-                begin(outer_, Activity::holds);
-                if (pause_.reason == 0 && pause_.task != 0) begin(run_, Activity::runs);
-                return;
-            case Event::Kind::drop_gil: return drop_gil(event.subject != 0);
-            case Event::Kind::run:
-                pause_ = {.start = 0, .end = 0, .activity = Activity::runs, .task = label};
-                return label != 0 ? begin(run_, Activity::runs) : finish(run_);
-            case Event::Kind::pause: return pause(label, event.place);
-            case Event::Kind::collect: return begin(collection_, Activity::collects);
-            case Event::Kind::collected: return finish(collection_);
-            default: return;
+            case Event::Kind::wait_for_gil: begin(outer_, Activity::waits); break;
+            case Event::Kind::request_drop: track_.drop_requests.push_back(time_); break;
+            case Event::Kind::take_gil: take_gil(); break;
+            case Event::Kind::drop_gil: drop_gil(event.subject != 0); break;
+            case Event::Kind::run: switch_to(label); break;
+            case Event::Kind::pause: pause(label, event.place); break;
+            case Event::Kind::collect: begin(collection_, Activity::collects); break;
+            case Event::Kind::collected: finish(collection_); break;
+            default: break;
         }
     }
     void end(Instant time) {
@@ -42,6 +38,20 @@ public:
     }
 
 private:
+    void take_gil() {
+        begin(outer_, Activity::holds);
+        const bool task_goes_on = pause_.task != 0 && pause_.reason == 0;
+        if (task_goes_on) begin(run_, Activity::runs);
+    }
+    // Zero stands for no task.
+    void switch_to(interp::Label task) {
+        pause_ = {.start = 0, .end = 0, .activity = Activity::runs, .task = task};
+        if (task != 0) {
+            begin(run_, Activity::runs);
+        } else {
+            finish(run_);
+        }
+    }
     void drop_gil(bool is_forced) {
         finish(run_);
         if (outer_) {
@@ -72,22 +82,28 @@ private:
         if (&open == &run_) finish(collection_);  // a finalizer may block in the middle of one
         if (!open) return;
         open->end = time_;
-        track_.spans.push_back(*std::exchange(open, std::nullopt));
+        track_.spans.push_back(*open);
+        open.reset();
     }
 
     Track& track_;
     Instant time_ = 0;
-    std::optional<Span> outer_, run_, collection_;
+    std::optional<Span> outer_;
+    std::optional<Span> run_;
+    std::optional<Span> collection_;
     Span pause_{};  // the current task, and where and why it last stopped
 };
 
-std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
-    // A message's number is its lane's in the upper half, and in the lower it counts that lane's sends from 1.
-    constexpr int lane_shift = 32;
-    struct Sender {
-        std::size_t track;
-        std::vector<Instant> times;
-    };
+// A message's number is its lane's in the upper half, and in the lower it counts that lane's sends from 1.
+constexpr int lane_shift = 32;
+
+struct Sender {
+    std::size_t track;
+    std::vector<Instant> times;
+};
+
+// By the number of their lane.
+std::unordered_map<std::uint64_t, Sender> find_senders(const std::vector<Track>& tracks) {
     std::unordered_map<std::uint64_t, Sender> senders;
     for (std::size_t index = 0; index < tracks.size(); ++index) {
         Sender sender{index, {}};
@@ -99,36 +115,47 @@ std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
         }
         if (!sender.times.empty()) senders.emplace(lane, std::move(sender));
     }
+    return senders;
+}
+
+// A message whose sending was not recorded gets no arrow.
+std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
+    const std::unordered_map<std::uint64_t, Sender> senders = find_senders(tracks);
     std::vector<Arrow> arrows;
     for (std::size_t index = 0; index < tracks.size(); ++index) {
         for (const Event& event : tracks[index].source.events) {
             if (event.kind != Event::Kind::receive) continue;
-            const auto sender = senders.find(event.subject >> lane_shift);
+            const auto found = senders.find(event.subject >> lane_shift);
+            if (found == senders.end()) continue;
+            const Sender& sender = found->second;
             const std::uint32_t place = static_cast<std::uint32_t>(event.subject) - 1;
-            if (sender != senders.end() && place < sender->second.times.size())
-                arrows.push_back({sender->second.track, index, sender->second.times[place], event.time});
+            if (place < sender.times.size()) arrows.push_back({sender.track, index, sender.times[place], event.time});
         }
     }
     std::ranges::stable_sort(arrows, {}, &Arrow::sent);
     return arrows;
 }
 
+Track build_track(interp::Lane& lane, Instant start) {
+    Track track{lane.copy(), {}, {}};
+    track.spans.reserve(track.source.events.size() / 2);
+    Follower follower(track);
+    for (Event& event : track.source.events) {
+        event.time -= start;
+        follower.step(event);
+    }
+    // Nothing is known of a full lane after its last event.
+    const Instant last_event = track.source.events.empty() ? 0 : track.source.events.back().time;
+    follower.end(lane.is_full() ? last_event : interp::now() - start);
+    return track;
+}
+
 }  // namespace
 
 Timeline build_timeline(interp::Recorder& recorder) {
     Timeline timeline;
-    std::vector<interp::Lane*> lanes = recorder.lanes();
-    for (interp::Lane* lane : lanes) {
-        Track& track = timeline.tracks.emplace_back(Track{lane->copy(), {}, {}});
-        track.spans.reserve(track.source.events.size() / 2);
-        Follower follower(track);
-        for (Event& event : track.source.events) {
-            event.time -= recorder.start;
-            follower.step(event);
-        }
-        // Nothing is known of a full lane after its last event.
-        const Instant last_event = track.source.events.empty() ? 0 : track.source.events.back().time;
-        follower.end(lane->is_full() ? last_event : interp::now() - recorder.start);
+    for (interp::Lane* lane : recorder.lanes()) {
+        timeline.tracks.push_back(build_track(*lane, recorder.start));
         timeline.lost_events += lane->lost();
     }
     timeline.lost_threads = recorder.lost_lanes;

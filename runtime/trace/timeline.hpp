@@ -25,8 +25,10 @@ struct Track {
 };
 
 struct Arrow {
-    std::size_t from_track, to_track;
-    interp::Instant sent, received;
+    std::size_t from_track;
+    std::size_t to_track;
+    interp::Instant sent;
+    interp::Instant received;
 };
 
 struct Timeline {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <map>
 #include <optional>
 #include <tuple>
@@ -57,13 +58,18 @@ struct ConvertTuple {
             whole);
     }
     static Whole from(const Value& value) {
-        if (items_of(value).size() != sizeof...(Parts))
-            throw Error("TypeError", "expected " + std::to_string(sizeof...(Parts)) + " items, not " +
-                                         std::to_string(items_of(value).size()));
-        return [&]<std::size_t... indices>(std::index_sequence<indices...>) {
-            return Whole{items_of(value)[indices].template as<Parts>()...};
+        const Value::List& items = items_of(value);
+        if (items.size() != sizeof...(Parts)) {
+            throw Error("TypeError",
+                        "expected " + std::to_string(sizeof...(Parts)) + " items, not " + std::to_string(items.size()));
         }
-        (std::index_sequence_for<Parts...>());
+        return from_items(items, std::index_sequence_for<Parts...>());
+    }
+
+private:
+    template <std::size_t... indices>
+    static Whole from_items([[maybe_unused]] const Value::List& items, std::index_sequence<indices...> /*all*/) {
+        return Whole{items[indices].template as<Parts>()...};
     }
 };
 
@@ -126,7 +132,8 @@ struct Convert<Integer> {
         const auto* number = value.find<std::int64_t>();
         if (number != nullptr && std::cmp_equal(Wide{static_cast<Integer>(*number)}, *number))
             return static_cast<Integer>(*number);
-        return static_cast<Integer>(detail::to_unusual_integer(value, 8 * sizeof(Integer), std::is_signed_v<Integer>));
+        constexpr int bits = CHAR_BIT * sizeof(Integer);
+        return static_cast<Integer>(detail::to_unusual_integer(value, bits, std::is_signed_v<Integer>));
     }
 };
 
@@ -135,8 +142,8 @@ requires std::is_floating_point_v<Real>
 struct Convert<Real> {
     static Value to(Real number) { return {std::in_place, static_cast<double>(number)}; }
     static Real from(const Value& value) {
-        return static_cast<Real>(value.find<double>() != nullptr ? *value.find<double>()
-                                                                 : detail::to_unusual_real(value));
+        if (const auto* number = value.find<double>()) return static_cast<Real>(*number);
+        return static_cast<Real>(detail::to_unusual_real(value));
     }
 };
 
@@ -183,9 +190,10 @@ struct Convert<std::vector<T>> {
     static constexpr int levels = 1 + detail::levels_of<T>;
     static Value to(const std::vector<T>& items) { return {std::in_place, Value::List(items.begin(), items.end())}; }
     static std::vector<T> from(const Value& value) {
+        const Value::List& given = detail::items_of(value);
         std::vector<T> items;
-        items.reserve(detail::items_of(value).size());
-        for (const Value& item : detail::items_of(value)) items.push_back(item.as<T>());
+        items.reserve(given.size());
+        for (const Value& item : given) items.push_back(item.as<T>());
         return items;
     }
 };
@@ -220,12 +228,13 @@ struct Convert<std::variant<Choices...>> {
         if constexpr (index == sizeof...(Choices)) {
             detail::mismatch("one of the variant's types", value);
         } else {
+            using Choice = std::tuple_element_t<index, std::tuple<Choices...>>;
             try {
-                return std::variant<Choices...>(std::in_place_index<index>,
-                                                value.as<std::tuple_element_t<index, std::tuple<Choices...>>>());
+                return std::variant<Choices...>(std::in_place_index<index>, value.as<Choice>());
             } catch (const Stopped&) {
                 throw;
             } catch (const Error&) {
+                // The next may accept it.
             }
             return from<index + 1>(value);
         }

@@ -51,7 +51,8 @@ using Held = std::conditional_t<std::is_same_v<Bare, std::string_view>, std::str
 
 template <class Parameter, class Bare = std::remove_cvref_t<Parameter>>
 Held<Parameter> next_argument(Function::Call& call) {
-    const Value& value = call.arguments[call.converting++];
+    const Value& value = call.arguments[call.converting];
+    ++call.converting;
     if constexpr (BoundClass<Bare>) {
         return *static_cast<Bare*>(instance_of(value, typeid(Bare)).get());
     } else {
@@ -63,6 +64,7 @@ template <class Result, class... Parameters, class Target>
 void bind(Function& function, Target target) {
     function.levels = {levels_of<std::remove_cvref_t<Parameters>>...};
     function.run = [target = std::move(target)](Function::Call& call) mutable -> Value {
+        // The braces make the conversions run from left to right.
         std::tuple<Held<Parameters>...> held{next_argument<Parameters>(call)...};
         call.converting = 0;
         const auto run = [&](auto&... parts) -> Result {
@@ -81,20 +83,20 @@ void bind(Function& function, Target target) {
 
 template <class Target, class Result, class... Parameters>
 void bind_as(Function& function, Target target, std::function<Result(Parameters...)>* /*signature*/) {
-    bind<Result, Parameters...>(function,
-                                [target = std::move(target)](Function::Call&, auto&&... arguments) mutable -> Result {
-                                    return std::invoke(target, std::forward<decltype(arguments)>(arguments)...);
-                                });
+    auto invoke = [target = std::move(target)](Function::Call&, auto&&... arguments) mutable -> Result {
+        return std::invoke(target, std::forward<decltype(arguments)>(arguments)...);
+    };
+    bind<Result, Parameters...>(function, std::move(invoke));
 }
 
 template <class Target, class Result, class T, class... Parameters>
 void bind_as(Function& function, Target target, std::function<Result(Local<T>, Parameters...)>* /*signature*/) {
     function.local_type = &typeid(T);
     function.make_local = []() -> std::shared_ptr<void> { return make_owned<T>(); };
-    bind<Result, Parameters...>(
-        function, [target = std::move(target)](Function::Call& call, auto&&... arguments) mutable -> Result {
-            return target(Local<T>{static_cast<T*>(call.local)}, std::forward<decltype(arguments)>(arguments)...);
-        });
+    auto invoke = [target = std::move(target)](Function::Call& call, auto&&... arguments) mutable -> Result {
+        return target(Local<T>{static_cast<T*>(call.local)}, std::forward<decltype(arguments)>(arguments)...);
+    };
+    bind<Result, Parameters...>(function, std::move(invoke));
 }
 
 // The signature of a member function, with an instance of Self first.
@@ -124,7 +126,8 @@ SharedFunction make_function(std::string name, Target target, bool releases_gil 
     function->name = std::move(name);
     function->releases_gil = releases_gil;
     const bool is_missing = is_null(target);
-    bind_as(*function, std::move(target), static_cast<decltype(signature_of<Self>(target))*>(nullptr));
+    using Signature = decltype(signature_of<Self>(target));
+    bind_as(*function, std::move(target), static_cast<Signature*>(nullptr));
     if (is_missing) {
         function->run = [own_name = function->name](Function::Call& /*call*/) -> Value {
             throw Error("RuntimeError", "the host gave an empty function for " + own_name + "()");
@@ -169,7 +172,8 @@ public:
 
     template <class Target>
     Module& def(std::string name, Target target, std::optional<ReleaseGil> slow = {}) {
-        return constant(name, {std::in_place, detail::make_function(name, std::move(target), slow.has_value())});
+        detail::SharedFunction function = detail::make_function(name, std::move(target), slow.has_value());
+        return constant(std::move(name), {std::in_place, std::move(function)});
     }
     Module& constant(std::string name, Value value) {
         members_.emplace_back(std::move(name), std::move(value));

@@ -46,8 +46,8 @@ struct Options {
     std::vector<std::string> x_options;        // -X
     std::string letters;                       // which of i, q, I, E, S, s and P sys.flags reports
     std::vector<std::string> original_argv;
-    std::string
-        io_encoding;  // of the standard streams, as in PYTHONIOENCODING: "encoding", "encoding:errors" or ":errors"
+    // Of the standard streams, as in PYTHONIOENCODING: "encoding", "encoding:errors" or ":errors".
+    std::string io_encoding;
 };
 
 // A whole program, for Interpreter::run.

@@ -10,6 +10,22 @@ namespace skerry {
 namespace detail {
 class Gate;
 struct RuntimeState;
+
+// `result` gives the value of a call that has ended, or throws its failure.
+template <class T>
+void fulfil(std::promise<T>& promise, const std::function<Value()>& result) {
+    try {
+        if constexpr (std::is_void_v<T>) {
+            result();
+            promise.set_value();
+        } else {
+            promise.set_value(result().template as<T>());
+        }
+    } catch (...) {
+        promise.set_exception(std::current_exception());
+    }
+}
+
 }  // namespace detail
 
 // A name is a global of `__main__` or a built-in, perhaps followed by attributes: "json.dumps". Failures throw Error.
@@ -40,19 +56,8 @@ public:
     std::future<T> spawn(detail::Text name, const Arguments&... arguments) const {
         const auto promise = std::make_shared<std::promise<T>>();
         std::future<T> future = promise->get_future();
-        start(name, detail::to_values(arguments...), detail::levels_of<T>,
-              [promise](const std::function<Value()>& result) {
-                  try {
-                      if constexpr (std::is_void_v<T>) {
-                          result();
-                          promise->set_value();
-                      } else {
-                          promise->set_value(result().template as<T>());
-                      }
-                  } catch (...) {
-                      promise->set_exception(std::current_exception());
-                  }
-              });
+        const auto deliver = [promise](const std::function<Value()>& result) { detail::fulfil(*promise, result); };
+        start(name, detail::to_values(arguments...), detail::levels_of<T>, deliver);
         return future;
     }
 

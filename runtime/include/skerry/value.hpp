@@ -173,8 +173,11 @@ public:
     template <class T>
     T as() const {
         if constexpr (!std::is_void_v<T>) {
-            const Object* live = detail::levels_of<T> != 0 && !std::is_same_v<T, Value> ? find<Object>() : nullptr;
-            return live != nullptr ? Convert<T>::from(live->fetch({}, detail::levels_of<T>)) : Convert<T>::from(*this);
+            // A live object is copied out of its interpreter first, unless T takes it as it is.
+            constexpr bool needs_copy = detail::levels_of<T> != 0 && !std::is_same_v<T, Value>;
+            const Object* live = needs_copy ? find<Object>() : nullptr;
+            if (live == nullptr) return Convert<T>::from(*this);
+            return Convert<T>::from(live->fetch({}, detail::levels_of<T>));
         }
     }
     // Null unless it holds exactly this one of Data's alternatives.
@@ -183,7 +186,8 @@ public:
         return std::get_if<Alternative>(&data);
     }
     [[nodiscard]] bool is_none() const {
-        return data.index() == 0 || (find<Object>() != nullptr && find<Object>()->type_name() == "NoneType");
+        if (const auto* live = find<Object>()) return live->type_name() == "NoneType";
+        return find<None>() != nullptr;
     }
     // An entry of a dict. Throws a KeyError.
     SKERRY_API const Value& operator[](detail::Text key) const;
