@@ -15,6 +15,8 @@ inline constexpr Duration second = 1000 * millisecond;
 // As deadlines.
 inline constexpr Instant at_once = 0;
 inline constexpr Instant never = INT64_MAX;
+// Never comes either, but is a deadline, so a wait until then is not taken for part of a deadlock.
+inline constexpr Instant distant_future = never - 1;
 
 inline Duration read_clock(clockid_t clock) {
     timespec time{};

@@ -2,11 +2,13 @@
 
 namespace skerry::interp {
 
+// Dead entries are swept out whenever the table has doubled, which costs a constant time for each entry added.
 void Directory::add(const std::string& name, const std::shared_ptr<void>& subject) {
+    constexpr std::size_t least_between_sweeps = 16;
     const std::lock_guard lock(mutex_);
     if (entries_.size() >= sweep_at_) {
         std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
-        sweep_at_ = 2 * entries_.size() + 16;
+        sweep_at_ = 2 * entries_.size() + least_between_sweeps;
     }
     entries_[name] = subject;
 }

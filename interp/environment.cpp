@@ -27,6 +27,7 @@ Storage& storage() {
     return *kept;
 }
 
+// A reader that follows the pointer must find all that it leads to already written.
 template <class Pointer>
 void publish(Pointer& place, Pointer value) {
     std::atomic_ref(place).store(value, std::memory_order_release);
@@ -88,13 +89,18 @@ void add_entry(std::span<char*> entries, char* entry) {
 void set_variable(std::string_view name, std::string_view value) {
     std::string text = std::string(name).append("=").append(value);
     const std::lock_guard lock(storage().mutex);
-    char* const entry = const_cast<char*>(storage().entries.insert(std::move(text)).first->c_str());
+    const std::string& kept = *storage().entries.insert(std::move(text)).first;
+    char* const entry = const_cast<char*>(kept.c_str());
     const std::span<char*> entries = own_entries();
-    if (char** const place = find_entry(entries, name)) return publish(*place, entry);
-    add_entry(entries, entry);
+    if (char** const place = find_entry(entries, name)) {
+        publish(*place, entry);
+    } else {
+        add_entry(entries, entry);
+    }
 }
 
-// A process may be started with a name more than once.
+// The entries before the unwanted one each move a place towards the end, and then `environ` steps over the first.
+// A process may be started with a name more than once, so this repeats.
 void unset_variable(std::string_view name) {
     const std::lock_guard lock(storage().mutex);
     std::span<char*> entries = own_entries();

@@ -24,7 +24,8 @@ Machine::~Machine() {
 void Machine::add_worker() {
     idle_.reserve(most_idle_threads);
     threadless_.reserve(std::bit_ceil(workers_.size() + 1));
-    threadless_.push_back(workers_.emplace_back(std::make_unique<Worker>(*this)).get());
+    workers_.push_back(std::make_unique<Worker>(*this));
+    threadless_.push_back(workers_.back().get());
 }
 
 bool Machine::start_thread(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task) {
@@ -49,7 +50,7 @@ void Machine::lend_worker(GilDomain& interpreter, Task& task) {
     Worker& worker = *threadless_.back();
     threadless_.pop_back();
     lock.unlock();
-    if (std::exchange(worker.joinable_, false)) pthread_join(worker.thread_, nullptr);
+    worker.join_thread();
     worker.interpreter_ = &interpreter;
     worker.running_ = &task;
     worker.begin_lane("host");
@@ -68,8 +69,10 @@ void Machine::take_back(Task& task) {
 bool Machine::finish_job(Worker& worker, bool is_reusable) {
     const std::lock_guard lock(mutex_);
     worker.has_thread_ = is_reusable && idle_.size() < most_idle_threads;
-    (worker.has_thread_ ? idle_ : threadless_).push_back(&worker);
-    if (--employed_ == 0) job_finished_.notify_all();
+    std::vector<Worker*>& reserve = worker.has_thread_ ? idle_ : threadless_;
+    reserve.push_back(&worker);
+    const bool was_last = employed_.fetch_sub(1) == 1;
+    if (was_last) job_finished_.notify_all();
     announce_stall();
     return worker.has_thread_;
 }
@@ -77,7 +80,9 @@ bool Machine::finish_job(Worker& worker, bool is_reusable) {
 bool Machine::retire(Worker& worker) {
     const std::lock_guard lock(mutex_);
     // The destructor calls every idle thread, and after that the lists may be gone.
-    if (worker.assigned_.load() != 0 || std::erase(idle_, &worker) == 0) return false;
+    if (worker.assigned_.load() != 0) return false;
+    const bool was_idle = std::erase(idle_, &worker) != 0;
+    if (!was_idle) return false;
     worker.has_thread_ = false;
     threadless_.push_back(&worker);
     return true;
@@ -97,8 +102,12 @@ void Machine::note_waking(bool stalled) {
     --stalled_;
 }
 
+// A worker changes a count and then reads `stall_wanted_`; the monitor sets that and then reads the counts. All are
+// sequentially consistent, so one of the two sees the stall. The exchange lets only one worker nudge.
 void Machine::announce_stall() {
-    if (is_stalled() && stall_wanted_.load() && stall_wanted_.exchange(false)) monitor.nudge();
+    if (!is_stalled() || !stall_wanted_.load()) return;
+    const bool is_first = stall_wanted_.exchange(false);
+    if (is_first) monitor.nudge();
 }
 
 bool Machine::watch_for_stall() {

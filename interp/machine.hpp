@@ -35,8 +35,9 @@ public:
     template <class Action>
     void for_each_task(Action action) {
         const std::lock_guard lock(mutex_);
-        for (GilDomain* each = interpreters_.first(); each != nullptr; each = interpreters_.after(*each))
+        for (GilDomain* each = interpreters_.first(); each != nullptr; each = interpreters_.after(*each)) {
             each->for_each_task(action);
+        }
     }
 
     [[nodiscard]] int cores() const { return cores_.count(); }
@@ -58,6 +59,7 @@ private:
     // A thread asks this on its way to its first job, which must not wait for files to be read.
     [[nodiscard]] bool has_spare_core() const { return awake() < cores_.estimate(); }
     // For a worker that is itself awake: whether another might soon wake its task, and none needs its core.
+    // `uncounted` is one for a host's thread, which is not among the employed while it is awake.
     [[nodiscard]] bool may_spin(int uncounted) const {
         const bool is_alone = employed_.load(std::memory_order_relaxed) + uncounted <= 1;
         if (is_alone) return false;
@@ -80,16 +82,16 @@ private:
 
     Cores cores_;
     std::atomic<std::uint64_t> next_id_ = 0;
-    alignas(64) std::atomic<int> employed_ = 0;  // workers with a job
+    alignas(cache_line) std::atomic<int> employed_ = 0;  // workers with a job
     std::atomic<int> asleep_ = 0;
-    std::atomic<int> stalled_ = 0;  // asleep until another thread acts
-    std::atomic<std::uint64_t> wakings_ = 0;
+    std::atomic<int> stalled_ = 0;            // asleep until another thread acts
+    std::atomic<std::uint64_t> wakings_ = 0;  // from such a sleep
     std::atomic<bool> stall_wanted_ = true;
-    alignas(64) std::mutex mutex_;  // guards the rest
+    alignas(cache_line) std::mutex mutex_;  // guards the rest
     std::condition_variable job_finished_;
     LinkedList<GilDomain> interpreters_;
     std::vector<std::unique_ptr<Worker>> workers_;
-    std::vector<Worker*> idle_;
+    std::vector<Worker*> idle_;  // their threads wait for a job
     std::vector<Worker*> threadless_;
 
 public:

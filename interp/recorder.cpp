@@ -4,26 +4,40 @@
 
 namespace skerry::interp {
 
+// Only the lane's own thread writes `lost_`, so a load and a store will do for an increment.
 void Lane::record(Event::Kind kind, std::uint64_t subject, Label place) {
     if (!is_full()) {
         const std::lock_guard lock(lock_);
-        std::vector<Event>& events = contents_.events;
-        const std::size_t more = std::max<std::size_t>(events.size(), 32);
-        try {
-            if (events.size() == events.capacity() && events.size() < most_events && recorder_.grant(more))
-                events.reserve(events.size() + more);
-        } catch (const std::bad_alloc&) {
-            // It is full, then.
+        if (make_room()) {
+            contents_.events.push_back({now(), subject, place, kind});
+            return;
         }
-        if (events.size() < events.capacity()) return events.push_back({now(), subject, place, kind});
     }
     lost_.store(lost() + 1, std::memory_order_relaxed);
+}
+
+// For one more event. The lane doubles, as far as its own limit and the recorder's allow.
+bool Lane::make_room() {
+    constexpr std::size_t least_growth = 32;
+    std::vector<Event>& events = contents_.events;
+    if (events.size() < events.capacity()) return true;
+    const std::size_t more = std::max(events.size(), least_growth);
+    if (events.size() >= most_events || !recorder_.grant(more)) return false;
+    try {
+        events.reserve(events.size() + more);
+    } catch (const std::bad_alloc&) {
+        return false;
+    }
+    return true;
 }
 
 Label Lane::label(const std::string& text) {
     if (text.empty() || is_full()) return 0;
     const auto [entry, is_new] = labels_.try_emplace(text, labels_.size() + 1);
-    if (is_new) std::lock_guard{lock_}, contents_.texts.push_back(text);
+    if (is_new) {
+        const std::lock_guard lock(lock_);
+        contents_.texts.push_back(text);
+    }
     return entry->second;
 }
 

@@ -48,7 +48,7 @@ public:
     };
 
     Lane(Recorder& recorder, std::uint64_t number, Contents contents)
-        : recorder_(recorder), last_message_(number << 32), contents_(std::move(contents)) {}
+        : recorder_(recorder), last_message_(number << message_bits), contents_(std::move(contents)) {}
 
     // These are for its own thread. Once it is full, they only count what is lost.
     void record(Event::Kind kind, std::uint64_t subject = 0, Label place = 0);
@@ -61,6 +61,11 @@ public:
     [[nodiscard]] std::uint64_t lost() const { return lost_.load(std::memory_order_relaxed); }
 
 private:
+    // A message's number has its lane's above these bits, so lanes number their messages without meeting.
+    static constexpr int message_bits = 32;
+
+    bool make_room();
+
     Recorder& recorder_;
     std::uint64_t last_message_;
     std::unordered_map<std::string, Label> labels_;
@@ -77,7 +82,11 @@ public:
     // Null past the limit.
     Lane* add_lane(Lane::Contents description);
     std::vector<Lane*> lanes();
-    [[nodiscard]] bool grant(std::size_t events) { return granted_.fetch_add(events) + events <= most_events; }
+    // Whether a lane may have room for so many more.
+    [[nodiscard]] bool grant(std::size_t events) {
+        const std::size_t before = granted_.fetch_add(events);
+        return before + events <= most_events;
+    }
 
     const Instant start = now();
     std::atomic<std::uint64_t> lost_lanes = 0;

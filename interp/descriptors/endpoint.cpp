@@ -52,6 +52,17 @@ int fail_with(int error) {
     return -1;
 }
 
+// The last resort, since another process that shares the listener may see the mode.
+int accept_in_borrowed_mode(int listener, sockaddr* peer, socklen_t* peer_size) {
+    const std::lock_guard lock(borrowed_mode);
+    const int flags = fcntl(listener, F_GETFL);
+    fcntl(listener, F_SETFL, flags | O_NONBLOCK);
+    const int accepted = accept4(listener, peer, peer_size, SOCK_CLOEXEC);
+    const int error = errno;
+    fcntl(listener, F_SETFL, flags);
+    return accepted < 0 ? fail_with(error) : accepted;
+}
+
 // Whether a call with RWF_NOWAIT was turned down for the flag, which named pipes and terminals do not take.
 bool lacks_flag(ssize_t result) { return result < 0 && (errno == EOPNOTSUPP || errno == ENOSYS); }
 
@@ -64,7 +75,7 @@ Duration terminal_timeout(int descriptor) {
     if ((settings.c_lflag & ICANON) != 0 || settings.c_cc[VMIN] != 0) return never;
     unsigned number = 0;
     const bool is_master = ioctl(descriptor, TIOCGPTN, &number) == 0;
-    return is_master ? never : settings.c_cc[VTIME] * unit + 1;
+    return is_master ? never : settings.c_cc[VTIME] * unit + 1;  // zero would mean a non-blocking descriptor
 }
 
 }  // namespace
@@ -87,20 +98,15 @@ int accept_without_waiting(int listener, sockaddr* peer, socklen_t* peer_size) {
         const int accepted = accept4(listener, peer, peer_size, SOCK_CLOEXEC);
         return accepted < 0 && errno == EINTR ? fail_with(EAGAIN) : accepted;
     }
-    const std::lock_guard lock(borrowed_mode);
-    const int flags = fcntl(listener, F_GETFL);
-    fcntl(listener, F_SETFL, flags | O_NONBLOCK);
-    const int accepted = accept4(listener, peer, peer_size, SOCK_CLOEXEC);
-    const int error = errno;
-    fcntl(listener, F_SETFL, flags);
-    return accepted < 0 ? fail_with(error) : accepted;
+    return accept_in_borrowed_mode(listener, peer, peer_size);
 }
 
 Duration socket_timeout(int descriptor, short events) {
     constexpr time_t as_good_as_never = never / second / 2;
     timeval timeout{};
     socklen_t size = sizeof timeout;
-    getsockopt(descriptor, SOL_SOCKET, events == POLLOUT ? SO_SNDTIMEO : SO_RCVTIMEO, &timeout, &size);
+    const int option = events == POLLOUT ? SO_SNDTIMEO : SO_RCVTIMEO;
+    getsockopt(descriptor, SOL_SOCKET, option, &timeout, &size);
     if (timeout.tv_sec >= as_good_as_never) return never;
     const Duration length = timeout.tv_sec * second + timeout.tv_usec * microsecond;
     return length == 0 ? never : length;

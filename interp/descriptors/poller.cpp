@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <utility>
+#include <climits>
 
 #include "interp/descriptors/nudge.hpp"
 #include "interp/scheduling/worker.hpp"
@@ -17,10 +17,16 @@ namespace {
 
 constexpr std::size_t most_without_epoll = 8;
 constexpr std::size_t events_at_a_time = 64;
+constexpr int without_timeout = -1;
 constexpr Duration longest_sleep_without_nudges = 20 * millisecond;
-constexpr std::size_t kernel_mask_size = _NSIG / 8;
+constexpr std::size_t kernel_mask_size = _NSIG / CHAR_BIT;
 
 timespec time_until(Instant deadline) { return to_timespec(std::max<Duration>(deadline - now(), 0)); }
+
+void close_if_open(int& descriptor) {
+    if (descriptor >= 0) ::close(descriptor);
+    descriptor = -1;
+}
 
 }  // namespace
 
@@ -85,8 +91,11 @@ int Poller::wait(const Wait& wait, std::span<const pollfd> wanted) {
 }
 
 void Poller::poll(Instant deadline) {
-    if (epoll_ >= 0) return poll_epoll(deadline);
-    poll_each(deadline);
+    if (epoll_ >= 0) {
+        poll_epoll(deadline);
+    } else {
+        poll_each(deadline);
+    }
 }
 
 void Poller::ring() {
@@ -105,9 +114,8 @@ void Poller::close() {
     knows_mask_ = false;
     entries_ = std::vector<pollfd>();
     const std::lock_guard lock(bell_mutex_);
-    for (int* descriptor : {&epoll_, &bell_}) {
-        if (*descriptor >= 0) ::close(std::exchange(*descriptor, -1));
-    }
+    close_if_open(epoll_);
+    close_if_open(bell_);
 }
 
 void Poller::poll_each(Instant deadline) {
@@ -139,7 +147,8 @@ int Poller::sleep_in_ppoll(Instant deadline) {
     if (!takes_nudges_) deadline = std::min(deadline, now() + longest_sleep_without_nudges);
     const sigset_t* const mask = takes_nudges_ ? &sleeping_mask_ : nullptr;
     std::unique_lock lock(bell_mutex_);
-    timeout_ = std::exchange(is_rung_, false) ? timespec{} : time_until(deadline);
+    timeout_ = is_rung_ ? timespec{} : time_until(deadline);
+    is_rung_ = false;
     sleeper_ = pthread_self();
     is_in_ppoll_ = true;
     lock.unlock();
@@ -149,7 +158,8 @@ int Poller::sleep_in_ppoll(Instant deadline) {
 
     lock.lock();
     is_in_ppoll_ = false;
-    const bool was_nudged = std::exchange(is_rung_, false) && takes_nudges_;
+    const bool was_nudged = is_rung_ && takes_nudges_;
+    is_rung_ = false;
     lock.unlock();
     if (was_nudged && error != EINTR) {
         // Take the nudge now, or it might interrupt a later call, even one of the host's.
@@ -172,6 +182,7 @@ void Poller::change_to_epoll() {
     }
     epoll_ = epoll;
     for (auto& [descriptor, watches] : watches_) {
+        // A watched number that the system has just given out again must have been closed.
         const bool was_closed = descriptor == epoll || descriptor == bell;
         if (was_closed || arm(descriptor, watches) != 0) report(watches, POLLERR);
     }
@@ -196,7 +207,8 @@ void Poller::poll_epoll(Instant deadline) {
         if (ppoll(&self, 1, &timeout, nullptr) <= 0) return;
     }
     epoll_event events[events_at_a_time];
-    const int count = epoll_wait(epoll_, events, std::size(events), deadline == never ? -1 : 0);
+    const int milliseconds = deadline == never ? without_timeout : 0;
+    const int count = epoll_wait(epoll_, events, std::size(events), milliseconds);
     for (int index = 0; index < count; ++index) {
         const auto found = watches_.find(events[index].data.fd);
         if (found == watches_.end()) continue;

@@ -1,3 +1,5 @@
+// The counts of bytes publish no other data, so they are relaxed. The count of references orders every use of an
+// account before its deletion: each holder releases as it lets go, and the last one acquires.
 #include "interp/memory/account.hpp"
 
 #include <algorithm>
@@ -7,7 +9,9 @@ namespace skerry::interp {
 
 void Account::release() {
     Account* level = this;
-    while (level != nullptr && level->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    while (level != nullptr) {
+        const std::size_t holders = level->references_.fetch_sub(1, std::memory_order_acq_rel);
+        if (holders != 1) return;
         Account* const parent = level->parent_;
         delete level;
         level = parent;
@@ -37,30 +41,36 @@ bool Account::take_here(std::size_t size, std::size_t ceiling) {
     return true;
 }
 
+// Takes from each level on the way up, and undoes that if one refuses.
 bool Account::take(std::size_t size, std::size_t ceiling) {
-    Account* refuser = this;
-    while (refuser != nullptr && refuser->take_here(size, ceiling_of(*refuser, ceiling))) refuser = refuser->parent_;
-    if (refuser == nullptr) return true;
-    for (Account* level = this; level != refuser; level = level->parent_)
-        level->used_.fetch_sub(size, std::memory_order_relaxed);
-    return false;
+    for (Account* level = this; level != nullptr; level = level->parent_) {
+        if (level->take_here(size, ceiling_of(*level, ceiling))) continue;
+        give_back_below(level, size);
+        return false;
+    }
+    return true;
 }
 
 void Account::overdraw(std::size_t size) {
-    for (Account* level = this; level != nullptr; level = level->parent_)
+    for (Account* level = this; level != nullptr; level = level->parent_) {
         level->used_.fetch_add(size, std::memory_order_relaxed);
+    }
 }
 
-void Account::give_back(std::size_t size) {
-    for (Account* level = this; level != nullptr; level = level->parent_)
+void Account::give_back(std::size_t size) { give_back_below(nullptr, size); }
+
+void Account::give_back_below(const Account* ancestor, std::size_t size) {
+    for (Account* level = this; level != ancestor; level = level->parent_) {
         level->used_.fetch_sub(size, std::memory_order_relaxed);
+    }
 }
 
 std::size_t Account::room(std::size_t ceiling) const {
     std::size_t least = SIZE_MAX;
     for (const Account* level = this; level != nullptr; level = level->parent_) {
         const std::size_t most = ceiling_of(*level, ceiling);
-        least = std::min(least, most - std::min(most, level->used()));
+        const std::size_t left = most - std::min(most, level->used());
+        least = std::min(least, left);
     }
     return least;
 }

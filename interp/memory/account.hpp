@@ -37,6 +37,7 @@ private:
 
     [[nodiscard]] std::size_t ceiling_of(const Account& level, std::size_t own_ceiling) const;
     bool take_here(std::size_t size, std::size_t ceiling);
+    void give_back_below(const Account* ancestor, std::size_t size);
 
     const std::size_t limit_;
     Account* parent_ = nullptr;  // counted

@@ -23,11 +23,12 @@ PagePool::~PagePool() {
 void* PagePool::take(std::size_t heap_size) {
     std::unique_lock lock(mutex_);
     if (warm_.empty() && cold_.empty() && !add_slab()) return nullptr;
-    std::vector<void*>& source = warm_.empty() ? cold_ : warm_;
+    const bool is_cold = warm_.empty();
+    std::vector<void*>& source = is_cold ? cold_ : warm_;
     void* chunk = source.back();
     source.pop_back();
     lock.unlock();
-    if (&source == &cold_ && heap_size >= large_heap_) madvise(chunk, chunk_size, MADV_POPULATE_WRITE);
+    if (is_cold && heap_size >= large_heap_) madvise(chunk, chunk_size, MADV_POPULATE_WRITE);
     return chunk;
 }
 
@@ -37,6 +38,11 @@ void PagePool::give_back(void* chunk) {
         warm_.push_back(chunk);
         return;
     }
+    make_cold(chunk, lock);
+}
+
+// The lock is let go for the system call. The chunk is in neither list meanwhile, so nobody can take it.
+void PagePool::make_cold(void* chunk, std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     madvise(chunk, chunk_size, MADV_DONTNEED);
     lock.lock();
@@ -48,10 +54,7 @@ void PagePool::cool() {
     while (warm_.size() > always_warm_chunks) {
         void* chunk = warm_.back();
         warm_.pop_back();
-        lock.unlock();
-        madvise(chunk, chunk_size, MADV_DONTNEED);
-        lock.lock();
-        cold_.push_back(chunk);
+        make_cold(chunk, lock);
     }
 }
 
@@ -68,7 +71,8 @@ bool PagePool::add_slab() {
     auto* slab = static_cast<char*>(system_allocate_aligned(chunks_in_slab * chunk_size, chunk_size));
     if (slab == nullptr) return false;
     slabs_.push_back(slab);
-    for (std::size_t index = chunks_in_slab; index-- > 0;) cold_.push_back(slab + index * chunk_size);
+    // From the back, so that they are taken in the order of their addresses.
+    for (std::size_t left = chunks_in_slab; left > 0; --left) cold_.push_back(slab + (left - 1) * chunk_size);
     return true;
 }
 

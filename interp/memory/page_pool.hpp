@@ -30,6 +30,7 @@ public:
 
 private:
     bool add_slab();
+    void make_cold(void* chunk, std::unique_lock<std::mutex>& lock);
 
     const std::size_t large_heap_;
 

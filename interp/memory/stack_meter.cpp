@@ -10,9 +10,9 @@
 namespace skerry::interp {
 namespace {
 
-constexpr std::size_t prepaid_depth = std::size_t{8} << 10;
+constexpr std::size_t prepaid_depth = 8 * kibibyte;
 // So much below the parked frame is left alone: the switch needs some, and ordinary calls come and go in the rest.
-constexpr std::size_t slack = std::size_t{16} << 10;
+constexpr std::size_t slack = 16 * kibibyte;
 // No frame leaves so much untouched.
 constexpr std::size_t probed_size = 4096;
 

@@ -16,23 +16,27 @@ StackPool::~StackPool() {
     for (char* slab : slabs_) munmap(slab, slab_size);
 }
 
+bool StackPool::add_slab() {
+    // Make room in the lists now, so that give_back cannot fail.
+    try {
+        slabs_.reserve(std::bit_ceil(slabs_.size() + 1));
+        free_.reserve(slabs_.capacity() * stacks_in_slab);
+    } catch (const std::bad_alloc&) {
+        return false;
+    }
+    constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
+    void* mapping = mmap(nullptr, slab_size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (mapping == MAP_FAILED) return false;
+    madvise(mapping, slab_size, MADV_NOHUGEPAGE);  // or the first touch of a stack would cost two megabytes
+    auto* slab = static_cast<char*>(mapping);
+    slabs_.push_back(slab);
+    for (std::size_t index = 0; index < stacks_in_slab; ++index) free_.push_back(slab + index * stack_size);
+    return true;
+}
+
 char* StackPool::take() {
     const std::lock_guard lock(mutex_);
-    if (free_.empty()) {
-        try {
-            slabs_.reserve(std::bit_ceil(slabs_.size() + 1));
-            free_.reserve(slabs_.capacity() * stacks_in_slab);
-        } catch (const std::bad_alloc&) {
-            return nullptr;
-        }
-        void* slab = mmap(nullptr, slab_size, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-        if (slab == MAP_FAILED) return nullptr;
-        madvise(slab, slab_size, MADV_NOHUGEPAGE);  // or the first touch of a stack would cost two megabytes
-        slabs_.push_back(static_cast<char*>(slab));
-        for (std::size_t index = 0; index < stacks_in_slab; ++index)
-            free_.push_back(slabs_.back() + index * stack_size);
-    }
+    if (free_.empty() && !add_slab()) return nullptr;
     char* stack = free_.back();
     free_.pop_back();
     return stack;

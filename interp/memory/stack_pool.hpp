@@ -6,11 +6,13 @@
 #include <mutex>
 #include <vector>
 
+#include "interp/memory/system_memory.hpp"
+
 namespace skerry::interp {
 
 class StackPool {
 public:
-    static constexpr std::size_t stack_size = std::size_t{512} << 10;
+    static constexpr std::size_t stack_size = 512 * kibibyte;
 
     StackPool() = default;
     StackPool(const StackPool&) = delete;
@@ -22,6 +24,8 @@ public:
     void give_back(char* stack);
 
 private:
+    bool add_slab();
+
     std::mutex mutex_;  // guards the rest
     std::vector<char*> slabs_;
     std::vector<char*> free_;

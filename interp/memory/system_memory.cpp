@@ -20,9 +20,11 @@ void return_free_memory() {}
 #else
 // mimalloc maps without reserving, so the kernel would grant any size, and then kill the process as it is filled.
 static bool could_fit(std::size_t size) {
+    constexpr std::size_t surely_fits = 256 * mebibyte;
+    if (size < surely_fits) return true;
     struct sysinfo machine {};
-    return size < std::size_t{256} << 20 || sysinfo(&machine) != 0 ||
-           size / machine.mem_unit < machine.totalram + machine.totalswap;
+    if (sysinfo(&machine) != 0) return true;
+    return size / machine.mem_unit < machine.totalram + machine.totalswap;
 }
 
 void* system_allocate(std::size_t size) { return could_fit(size) ? mi_malloc(size) : nullptr; }

@@ -131,8 +131,11 @@ int cores_of(std::string_view quota_text, std::string_view period_text) {
 }
 
 int quota_in(const std::string& folder, Version version) {
-    if (version == Version::one)
-        return cores_of(read_file(folder + "/cpu.cfs_quota_us"), read_file(folder + "/cpu.cfs_period_us"));
+    if (version == Version::one) {
+        const std::string quota = read_file(folder + "/cpu.cfs_quota_us");
+        const std::string period = read_file(folder + "/cpu.cfs_period_us");
+        return cores_of(quota, period);
+    }
     const std::string text = read_file(folder + "/cpu.max");
     std::string_view fields = text;
     const std::string_view quota = take_field(fields, ' ');

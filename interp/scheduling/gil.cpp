@@ -20,7 +20,6 @@
 #include "interp/scheduling/gil.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "interp/recorder.hpp"
 #include "interp/scheduling/futex.hpp"
@@ -30,29 +29,40 @@ namespace {
 
 const GilClock real_clock{};
 constexpr Duration longest_spin = 100 * microsecond;
+constexpr int tries_before_sleeping = 200;
+// Passing time pays a debt off this many times more slowly than holding the GIL runs it up.
+constexpr Duration slowness_of_repayment = 3;
+constexpr Duration most_intervals_owed = 2;
 
+// `called` only ends a spin, after which the waiter takes the mutex. That does the ordering, so the flag is relaxed.
 void call(ThreadState& thread) {
     thread.called.store(true, std::memory_order_relaxed);
     thread.turn.notify_one();
 }
 
 void lock_without_sleeping(std::unique_lock<std::mutex>& lock) {
-    for (int tries = 0; tries < 200; ++tries, relax()) {
+    for (int tries = 0; tries < tries_before_sleeping; ++tries) {
         if (lock.try_lock()) return;
+        relax();
     }
     lock.lock();
 }
 
 void trace(ThreadState& thread, Event::Kind kind, bool forced = false) {
-    if (thread.lane != nullptr) [[unlikely]]
+    if (thread.lane != nullptr) [[unlikely]] {
         thread.lane->record(kind, forced ? 1 : 0);
+    }
 }
 
 }  // namespace
 
 void GilClock::sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, Instant deadline) const {
-    if (deadline == never) return thread.turn.wait(lock);
-    thread.turn.wait_until(lock, std::chrono::steady_clock::time_point(std::chrono::nanoseconds(deadline)));
+    if (deadline == never) {
+        thread.turn.wait(lock);
+        return;
+    }
+    const std::chrono::steady_clock::time_point until{std::chrono::nanoseconds(deadline)};
+    thread.turn.wait_until(lock, until);
 }
 
 bool GilClock::spin(ThreadState& thread, std::unique_lock<std::mutex>& lock) const {
@@ -68,7 +78,11 @@ Gil::Gil(const GilClock* clock) : clock_(clock != nullptr ? *clock : real_clock)
 
 std::unique_lock<std::mutex> Gil::enter() {
     std::unique_lock lock(mutex_, std::defer_lock);
-    policy == Policy::responsive ? lock_without_sleeping(lock) : lock.lock();
+    if (policy == Policy::responsive) {
+        lock_without_sleeping(lock);
+    } else {
+        lock.lock();
+    }
     return lock;
 }
 
@@ -108,11 +122,9 @@ void Gil::take_locked(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
     call(*waiters_.first());
 }
 
-void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
-    trace(thread, Event::Kind::wait_for_gil);
-    thread.waiting_since = clock_.read();
-    if (policy == Policy::responsive) settle_debt(thread, false);
-    thread.urgent = policy == Policy::responsive && !thread.was_forced && thread.debt < interval();
+// An urgent thread goes behind the heir and the others that are urgent, and before the rest. If the first of those has
+// been passed over for an interval, it becomes urgent instead, and keeps its place.
+void Gil::join_queue(ThreadState& thread) {
     ThreadState* place = thread.urgent ? waiters_.first() : nullptr;
     while (place != nullptr && (place->urgent || place == heir_)) place = waiters_.after(*place);
     thread.passed_since = never;
@@ -123,25 +135,37 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
     }
     waiters_.insert(thread, place);
     has_waiters_.store(true, std::memory_order_relaxed);
-    for (bool may_spin = policy == Policy::responsive; locked_ || waiters_.first() != &thread;) {
-        Instant deadline = never;
-        if (locked_ && waiters_.first() == &thread) {
-            const Instant due = thread.urgent && !last_holder_->urgent
-                                    ? at_once
-                                    : std::max(thread.waiting_since, switched_at_) + interval();
-            if (clock_.read() >= due) {
-                if (!last_holder_->breaker.has(Request::drop_gil)) trace(thread, Event::Kind::request_drop);
-                last_holder_->breaker.set(Request::drop_gil);
-            } else {
-                deadline = due;
-            }
-        }
+}
+
+// For the first waiter, while the GIL is held. Gives the time at which it must look again, if it is not called before.
+Instant Gil::request_drop_if_due(ThreadState& thread) {
+    const bool goes_first = thread.urgent && !last_holder_->urgent;
+    const Instant due = goes_first ? at_once : std::max(thread.waiting_since, switched_at_) + interval();
+    if (clock_.read() < due) return due;
+    if (!last_holder_->breaker.has(Request::drop_gil)) trace(thread, Event::Kind::request_drop);
+    last_holder_->breaker.set(Request::drop_gil);
+    return never;
+}
+
+void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock) {
+    trace(thread, Event::Kind::wait_for_gil);
+    thread.waiting_since = clock_.read();
+    const bool is_responsive = policy == Policy::responsive;
+    if (is_responsive) settle_debt(thread, false);
+    thread.urgent = is_responsive && !thread.was_forced && thread.debt < interval();
+    join_queue(thread);
+
+    bool may_spin = is_responsive;
+    while (locked_ || waiters_.first() != &thread) {
+        const bool is_next = waiters_.first() == &thread;
+        const Instant deadline = is_next ? request_drop_if_due(thread) : never;
         if (may_spin && expects_turn_soon(thread)) {
             may_spin = clock_.spin(thread, lock);
         } else {
             clock_.sleep(thread, lock, deadline);
         }
     }
+
     heir_ = nullptr;
     waiters_.remove(thread);
     has_waiters_.store(!waiters_.empty(), std::memory_order_relaxed);
@@ -152,14 +176,15 @@ void Gil::drop_locked(ThreadState& thread) {
     locked_ = false;
     thread.was_forced = thread.breaker.take(Request::drop_gil);
     trace(thread, Event::Kind::drop_gil, thread.was_forced);
-    if (thread.cpu_mark >= 0) [[unlikely]] {
+    if (thread.cpu_mark != ThreadState::not_counted) [[unlikely]] {
         const Duration used = thread_cpu_time();
-        counters_.cpu_time += used - std::exchange(thread.cpu_mark, used);
+        counters_.cpu_time += used - thread.cpu_mark;
+        thread.cpu_mark = used;
     }
     if (policy == Policy::responsive) settle_debt(thread, true);
     ThreadState* next = waiters_.first();
     if (next == nullptr) return;
-    counters_.forced_switches += thread.was_forced ? 1 : 0;
+    if (thread.was_forced) ++counters_.forced_switches;
     // Threads that pass the GIL among themselves keep restarting the interval, so a long wait also makes an heir.
     if (thread.was_forced || clock_.read() - next->waiting_since >= interval()) heir_ = next;
     call(*next);
@@ -168,9 +193,11 @@ void Gil::drop_locked(ThreadState& thread) {
 void Gil::settle_debt(ThreadState& thread, bool was_holding) {
     thread.core = sched_getcpu();
     const Instant time = clock_.read();
-    const Duration passed = time - std::exchange(thread.debt_time, time);
-    thread.debt = std::max<Duration>(thread.debt + (was_holding ? passed : -passed / 3), 0);
-    thread.debt = std::min(thread.debt, 2 * interval());
+    const Duration passed = time - thread.debt_time;
+    thread.debt_time = time;
+    const Duration change = was_holding ? passed : -passed / slowness_of_repayment;
+    const Duration owed = std::max<Duration>(thread.debt + change, 0);
+    thread.debt = std::min(owed, most_intervals_owed * interval());
 }
 
 void Gil::set_interval(Duration interval) {

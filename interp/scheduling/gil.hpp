@@ -15,9 +15,11 @@ class Lane;
 
 // What the GIL knows of a thread.
 struct ThreadState {
+    static constexpr Duration not_counted = -1;
+
     EvalBreaker breaker;
-    Lane* lane = nullptr;    // null unless it is traced
-    Duration cpu_mark = -1;  // its CPU time when that was last added to a GIL's counters; negative if it is not counted
+    Lane* lane = nullptr;             // null unless it is traced
+    Duration cpu_mark = not_counted;  // its CPU time when that was last added to a GIL's counters
 
     // Guarded by the GIL's mutex.
     Links<ThreadState> links;
@@ -79,10 +81,13 @@ private:
     [[nodiscard]] bool expects_turn_soon(const ThreadState& thread) const;
     void take_locked(ThreadState& thread, std::unique_lock<std::mutex>& lock);
     void drop_locked(ThreadState& thread);
+    void join_queue(ThreadState& thread);
+    Instant request_drop_if_due(ThreadState& thread);
     void wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock);
     void settle_debt(ThreadState& thread, bool was_holding);
 
     const GilClock& clock_;
+    // Written under the mutex. Without it they are read only as hints, so they are relaxed.
     std::atomic<Duration> interval_ = 5 * millisecond;
     std::atomic<bool> has_waiters_ = false;
     std::mutex mutex_;  // guards the rest

@@ -10,10 +10,12 @@ namespace {
 
 constexpr Duration stall_patience = 150 * millisecond;
 
-void run_unlocked(std::unique_lock<std::mutex>& lock,
-                  Monitor::Action action) {  // NOLINT(performance-unnecessary-value-param): must outlive the lock
+// Takes a copy, since the original may be replaced while the lock is free. The copy is destroyed without the lock too:
+// what it holds may come back to the monitor as it goes.
+void run_unlocked(std::unique_lock<std::mutex>& lock, Monitor::Action action) {
     lock.unlock();
-    if (action) std::exchange(action, {})();
+    if (action) action();
+    action = nullptr;
     lock.lock();
 }
 
@@ -45,7 +47,8 @@ void Monitor::nudge() {
 
 Monitor::Alarm Monitor::set_alarm(Instant time, Action action) {
     const std::lock_guard lock(mutex_);
-    const Alarm alarm{time, ++alarms_set_};
+    ++alarms_set_;
+    const Alarm alarm{time, alarms_set_};
     alarms_.emplace(alarm, std::move(action));
     if (alarms_.begin()->first == alarm) nudge();
     return alarm;
@@ -53,7 +56,8 @@ Monitor::Alarm Monitor::set_alarm(Instant time, Action action) {
 
 void Monitor::cancel_alarm(const Alarm& alarm) {
     const std::lock_guard lock(mutex_);
-    if (alarms_.erase(alarm) > 0 && alarms_.empty()) nudge();
+    const bool was_set = alarms_.erase(alarm) > 0;
+    if (was_set && alarms_.empty()) nudge();  // no stall is reported while there is an alarm, so look again
 }
 
 void Monitor::on_stall(Action action) {
@@ -88,35 +92,54 @@ bool Monitor::tick_workers() {
     bool any_awake = false;
     for (Worker* worker = ticked_.first(); worker != nullptr; worker = ticked_.after(*worker)) {
         if (worker->sleep_.load() != Worker::awake) continue;
-        if (!std::exchange(any_awake, true)) ticking_.store(true);
+        if (!any_awake) ticking_.store(true);
+        any_awake = true;
         worker->breaker.set(Request::tick);
     }
     return any_awake;
 }
 
+// One look proves nothing, since a wake-up may be on its way to a worker that still counts as stalled. So a stall is
+// reported only if a second look finds it too, and no worker has woken in between. Gives the time of the next look.
 Instant Monitor::look_for_stall(std::unique_lock<std::mutex>& lock) {
-    if (stall_check_ != never && now() < stall_check_) return stall_check_;
-    const bool stalled = on_stall_ && alarms_.empty() && machine_.watch_for_stall();
-    const bool unchanged =
-        std::exchange(wakings_seen_, machine_.wakings()) == machine_.wakings() && stall_check_ != never;
-    stall_check_ = stalled && !unchanged ? now() + stall_patience : never;
-    if (stalled && unchanged) {
+    const bool is_second_look = stall_check_ != never;
+    if (is_second_look && now() < stall_check_) return stall_check_;
+    const bool is_stalled = on_stall_ && alarms_.empty() && machine_.watch_for_stall();
+    const std::uint64_t wakings = machine_.wakings();
+    const bool is_confirmed = is_stalled && is_second_look && wakings == wakings_seen_;
+    wakings_seen_ = wakings;
+    stall_check_ = is_stalled && !is_confirmed ? now() + stall_patience : never;
+    if (is_confirmed) {
         machine_.report_next_stall();
         run_unlocked(lock, on_stall_);
     }
     return stall_check_;
 }
 
+Instant Monitor::next_alarm() const {
+    if (alarms_.empty()) return never;
+    const Alarm& earliest = alarms_.begin()->first;
+    return earliest.first;
+}
+
+void Monitor::run_due_alarms(std::unique_lock<std::mutex>& lock) {
+    while (!alarms_.empty() && next_alarm() <= now()) {
+        auto due = alarms_.extract(alarms_.begin());
+        run_unlocked(lock, std::move(due.mapped()));
+    }
+}
+
+// The count of nudges is read before anything that a nudge announces, so one that comes later prevents the sleep.
 void Monitor::run() {
     std::unique_lock lock(mutex_);
     while (!stopping_) {
         const std::uint32_t seen = nudges_.load();
-        if (signalled_.exchange(false)) run_unlocked(lock, on_signal_);
-        while (!alarms_.empty() && alarms_.begin()->first.first <= now())
-            run_unlocked(lock, std::move(alarms_.extract(alarms_.begin()).mapped()));
+        const bool was_signalled = signalled_.exchange(false);
+        if (was_signalled) run_unlocked(lock, on_signal_);
+        run_due_alarms(lock);
         Instant next = look_for_stall(lock);
         if (tick_workers()) next = std::min(next, now() + tick);
-        if (!alarms_.empty()) next = std::min(next, alarms_.begin()->first.first);
+        next = std::min(next, next_alarm());
         if (stopping_) return;
         lock.unlock();
         futex_wait(nudges_, seen, next);

@@ -14,7 +14,7 @@ class Monitor {
 public:
     static constexpr Duration tick = millisecond;
     using Action = std::function<void()>;
-    using Alarm = std::pair<Instant, std::uint64_t>;
+    using Alarm = std::pair<Instant, std::uint64_t>;  // its time, and a number that tells it from others at that time
 
     explicit Monitor(Machine& machine) : machine_(machine) {}
     ~Monitor();
@@ -42,6 +42,9 @@ public:
 
 private:
     void run();
+    [[nodiscard]] Instant next_alarm() const;
+    void run_due_alarms(std::unique_lock<std::mutex>& lock);
+    // False if they are all asleep.
     bool tick_workers();
     Instant look_for_stall(std::unique_lock<std::mutex>& lock);
 

@@ -71,7 +71,9 @@ UNCHECKED void enter(transfer_t transfer) { running->entry(arrive(transfer)); }
 UNCHECKED transfer_t enter_on_top(transfer_t transfer) {
     transfer = arrive(transfer);
     // Only the call that frees a finished fiber passes Boost's record; the others pass a local variable.
-    if (auto* from = static_cast<Stack*>(transfer.fctx); from != &own_stack && transfer.data > from) {
+    auto* from = static_cast<Stack*>(transfer.fctx);
+    const bool has_finished = from != &own_stack && transfer.data > from;
+    if (has_finished) {
 #if SKERRY_THREAD_SANITIZER
         __tsan_destroy_fiber(from->sanitizer_state);
 #else
@@ -86,8 +88,9 @@ UNCHECKED transfer_t enter_on_top(transfer_t transfer) {
 extern "C" {
 
 UNCHECKED fcontext_t __wrap_make_fcontext(void* top, std::size_t size, void (*entry)(transfer_t)) {
-    auto* stack =
-        new (static_cast<Stack*>(top) - 1) Stack{nullptr, static_cast<char*>(top) - size, size, nullptr, entry};
+    Stack* const place = static_cast<Stack*>(top) - 1;
+    const char* const bottom = static_cast<char*>(top) - size;
+    auto* stack = new (place) Stack{nullptr, bottom, size, nullptr, entry};
     stack->context = __real_make_fcontext(stack, size - sizeof(Stack), enter);
 #if SKERRY_THREAD_SANITIZER
     stack->sanitizer_state = __tsan_create_fiber(0);

@@ -25,15 +25,11 @@ public:
             return;
         }
         if (done()) return;  // which says nothing of whether spinning pays
-        Instant give_up = misses_ > 0 ? now() + longest_spin : never;
-        while (!spin_briefly(done)) {
-            const Instant time = now();
-            give_up = std::min(give_up, time + longest_spin);
-            if (time >= give_up) return note_miss();
+        if (spin_hits(done)) {
+            misses_ = 0;
+        } else {
+            note_miss();
         }
-        // An answer that came while this thread had lost its core is no hit.
-        if (misses_ > 0 && now() >= give_up) return note_miss();
-        misses_ = 0;
     }
 
     [[nodiscard]] bool pays() const { return misses_ <= misses_forgiven; }
@@ -42,6 +38,20 @@ private:
     static constexpr int looks_between_clocks = 64;
     static constexpr int misses_forgiven = 3;
     static constexpr int most_doublings = 8;
+
+    // While spins have been hitting, a quick answer costs no reading of the clock.
+    template <class Done>
+    bool spin_hits(Done& done) const {
+        const bool is_in_doubt = misses_ > 0;
+        Instant give_up = is_in_doubt ? now() + longest_spin : never;
+        while (!spin_briefly(done)) {
+            const Instant time = now();
+            give_up = std::min(give_up, time + longest_spin);
+            if (time >= give_up) return false;
+        }
+        // An answer that came while this thread had lost its core is no hit.
+        return !is_in_doubt || now() < give_up;
+    }
 
     template <class Done>
     static bool spin_briefly(Done& done) {

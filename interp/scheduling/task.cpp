@@ -7,6 +7,11 @@
 #include "interp/stress.hpp"
 
 namespace skerry::interp {
+namespace {
+
+constexpr int looks_before_sleeping = 500;
+
+}  // namespace
 
 // An interrupt sets its bit and then looks at the state; this opens the state and then looks at the bits. All four are
 // sequentially consistent, so at least one of the two sees the other.
@@ -29,12 +34,16 @@ void Task::announce(std::uint32_t kind) {
     if (Worker* own = worker_.load()) own->breaker.set(Request::interrupt);
     int state = state_.load();
     stress::maybe_delay();
-    if (state >= open && (state & kind) != 0 && state_.compare_exchange_strong(state, interrupted)) wake();
+    const bool is_accepted = state >= open && (state & kind) != 0;
+    if (!is_accepted) return;
+    const bool has_claimed = state_.compare_exchange_strong(state, interrupted);
+    if (has_claimed) wake();
 }
 
 std::uint64_t Task::request_cancel() {
     std::unique_lock lock(cancel_lock_);
-    const std::uint64_t request = ++last_cancel_;
+    ++last_cancel_;
+    const std::uint64_t request = last_cancel_;
     ++unanswered_cancels_;
     pending_.fetch_or(interrupt::cancel);
     lock.unlock();
@@ -75,13 +84,16 @@ void Task::renew_cancels(const CancelMark& mark) {
     announce(interrupt::cancel);
 }
 
+// The first load is only a guess. The exchange picks the one winner, and acquires what the task wrote before
+// begin_wait.
 bool Task::claim(int outcome) {
     int state = state_.load(std::memory_order_relaxed);
     stress::maybe_delay();
     return state >= open && state_.compare_exchange_strong(state, outcome, std::memory_order_acq_rel);
 }
 
-// A task that has not yet suspended sees the exchange and goes on, and may be gone before this returns.
+// The exchange releases the outcome and whatever was handed over. A task that has not yet suspended sees it and goes
+// on, and may be gone before this returns.
 void Task::wake() {
     stress::maybe_delay();
     const std::uint32_t before = wakeup_.exchange(Wakeup::delivered, std::memory_order_acq_rel);
@@ -90,13 +102,16 @@ void Task::wake() {
 }
 
 void Task::sleep_alone(Instant deadline) {
-    for (int round = 0; round < 500 && wakeup_.load(std::memory_order_relaxed) == Wakeup::awaited; ++round) relax();
+    for (int look = 0; look < looks_before_sleeping; ++look) {
+        if (wakeup_.load(std::memory_order_relaxed) != Wakeup::awaited) break;
+        relax();
+    }
     std::uint32_t expected = Wakeup::awaited;
     wakeup_.compare_exchange_strong(expected, Wakeup::asleep);
     while (wakeup_.load() != Wakeup::delivered) {
         if (deadline != never && now() >= deadline) {
             if (claim(timed_out)) return;
-            deadline = never;
+            deadline = never;  // somebody else has won, and is about to wake it
         }
         futex_wait(wakeup_, Wakeup::asleep, deadline);
     }
@@ -107,8 +122,12 @@ void Task::linger() const {
 }
 
 int Task::park(Instant deadline, const void* mailbox) {
-    worker_.load(std::memory_order_relaxed) != nullptr ? worker().park(*this, deadline, mailbox)
-                                                       : sleep_alone(deadline);
+    if (Worker* own = worker_.load(std::memory_order_relaxed)) {
+        own->park(*this, deadline, mailbox);
+    } else {
+        sleep_alone(deadline);
+    }
+    // The wake-up came after the claim, and has been acquired.
     return state_.load(std::memory_order_relaxed);
 }
 

@@ -19,12 +19,13 @@ class StackMeter;
 class Worker;
 
 namespace interrupt {
+inline constexpr std::uint32_t none = 0;
 inline constexpr std::uint32_t signal = 1;
 inline constexpr std::uint32_t cancel = 2;
 inline constexpr std::uint32_t kill = 4;
 inline constexpr std::uint32_t deadlock = 8;
 inline constexpr std::uint32_t stop = 16;  // a kill, unless the host's call that it was meant for has ended
-inline constexpr std::uint32_t any = 31;
+inline constexpr std::uint32_t any = signal | cancel | kill | deadlock | stop;
 }  // namespace interrupt
 
 // The outcomes of a wait that nobody ended. Others are the claimant's own, from zero up to 2^29.
@@ -37,7 +38,7 @@ struct CancelMark {
     std::uint64_t answered = 0;  // how many of those have not been withdrawn
 };
 
-class alignas(64) Task {
+class alignas(cache_line) Task {
 public:
     Task() = default;
     Task(const Task&) = delete;
@@ -62,7 +63,8 @@ public:
     bool take_interrupt(std::uint32_t kind) {
         if ((pending() & kind) == 0) return false;
         if (kind == interrupt::cancel) return take_cancel();
-        return (pending_.fetch_and(~kind) & kind) != 0;
+        const std::uint32_t before = pending_.fetch_and(~kind);
+        return (before & kind) != 0;
     }
     // Requests to cancel that are pending together are taken as one. They are counted all the same, so that whoever
     // takes back its own leaves the others'.
@@ -87,7 +89,12 @@ private:
     friend class Worker;
     friend class Machine;
     static constexpr int open = 1 << 30;  // with the accepted interrupts
-    enum Wakeup : std::uint32_t { awaited, suspended, asleep, delivered };
+    enum Wakeup : std::uint32_t {
+        awaited,    // the task is still running, and will see the wake-up for itself
+        suspended,  // its worker must be told to run it
+        asleep,     // it has no worker, and its thread sleeps on this word
+        delivered,
+    };
 
     void sleep_alone(Instant deadline);
     void announce(std::uint32_t kind);

@@ -37,14 +37,15 @@ public:
 
     // For a lent worker, around each call, with the GIL.
     void begin_visit() {
-        if (cpu_mark >= 0) cpu_mark = thread_cpu_time();
+        if (cpu_mark != not_counted) cpu_mark = thread_cpu_time();
         trace_run(running_);
     }
     void end_visit() { trace_run(nullptr); }
     // Notes in the trace where the running task is, as it stops.
     void trace_pause(bool waits) {
-        if (lane != nullptr) [[unlikely]]
+        if (lane != nullptr) [[unlikely]] {
             record_pause(waits);
+        }
     }
 
     Poller poller;
@@ -64,18 +65,27 @@ private:
     // For the machine: gives an idle worker its next job, or ends its thread if there is no task.
     bool assign(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
     bool create_thread();
+    void join_thread();
+    // For the thread itself, as it begins and ends.
+    void adopt_thread();
+    void disown_thread();
     void call_thread();
     bool wait_for_job();
     void serve();
     void begin_lane(const std::string& name);
     void trace_run(const Task* task) {
-        if (lane != nullptr) [[unlikely]]
-            lane->record(Event::Kind::run, task != nullptr ? lane->label(task->name) : 0);
+        if (lane != nullptr) [[unlikely]] {
+            const Label name = task != nullptr ? lane->label(task->name) : 0;
+            lane->record(Event::Kind::run, name);
+        }
     }
     void record_pause(bool waits);
     void run_job(const void* stack_limit);
     void run_task(Task& task, const void* stack_limit);
 
+    [[nodiscard]] bool is_lent() const { return held_interpreter_ == nullptr; }
+    char* take_stack();
+    static bool mark_suspended(Task& task);
     void park(Task& task, Instant deadline, const void* mailbox);
     void spin(const Task& task, Instant deadline, const void* mailbox);
     void linger() const;
@@ -84,6 +94,7 @@ private:
     Task& take_ready();
     void make_ready(Task& task);
     void collect_wakeups();
+    [[nodiscard]] Instant next_timer() const;
     void fire_timers();
     void idle_until_ready();
     void sleep_until_ready(Instant latest);
@@ -92,16 +103,16 @@ private:
 
     Machine& machine_;
     std::unique_ptr<Inbox> inbox_;
-    alignas(64) std::atomic<std::uint32_t> inbox_count_ = 0;
+    alignas(cache_line) std::atomic<std::uint32_t> inbox_count_ = 0;
     Futex sleep_ = awake;
     Futex assigned_ = 0;
 
     // Only its own thread touches the rest while it has a job.
-    alignas(64) GilDomain* interpreter_ = nullptr;
+    alignas(cache_line) GilDomain* interpreter_ = nullptr;
     std::shared_ptr<GilDomain> held_interpreter_;  // null while it is lent to a host's thread
     std::shared_ptr<Task> first_task_;
     Task* running_ = nullptr;
-    Task* starting_ = nullptr;
+    Task* starting_ = nullptr;  // whose fiber is being made
     LinkedList<Task, &Task::in_ready_queue_> ready_;
     std::unique_ptr<Timers> timers_;
     std::size_t task_count_ = 0;
