@@ -25,9 +25,12 @@ namespace {
 using Queue = interp::LinkedList<Case>;
 
 // A wait's outcome is a case's index, times `verdicts`, plus one of these.
-constexpr int completed = 0, found_closed = 1, has_place = 2;
+constexpr int completed = 0;
+constexpr int found_closed = 1;
+constexpr int has_place = 2;  // in a pool, which the sender must fill itself
 constexpr int verdicts = 4;
 
+// Drops the entries whose waits have been decided elsewhere, and claims the first of the rest. Null if there is none.
 Case* claim_first(Queue& waiting, int verdict, Queue& woken) {
     while (Case* entry = waiting.take_first()) {
         if (!entry->task->claim(entry->index * verdicts + verdict)) continue;
@@ -52,8 +55,41 @@ void wake_all(Queue& woken) {
     while (const Case* entry = woken.take_first()) entry->task->wake();
 }
 
+// Steps a linear congruential generator, with Knuth's constants, and gives a number below `bound`. Its high half is the
+// more random, and scaling that needs no division.
+std::size_t draw_below(std::size_t bound, std::uint64_t& state) {
+    constexpr std::uint64_t multiplier = 6364136223846793005U;
+    constexpr std::uint64_t increment = 1442695040888963407U;
+    constexpr int half_bits = 32;
+    state = state * multiplier + increment;
+    const std::uint64_t fraction = state >> half_bits;
+    return (fraction * bound) >> half_bits;
+}
+
+// Fisher and Yates's shuffle. Every order is as likely, so each case that is ready is as likely to be tried first.
+void shuffle(std::span<int> order, std::uint64_t& state) {
+    for (std::size_t left = order.size(); left > 1; --left) {
+        const std::size_t chosen = draw_below(left, state);
+        std::swap(order[left - 1], order[chosen]);
+    }
+}
+
+// The distinct channels of the cases, by address. All selects lock in that order, so no two can wait for each other.
+std::span<Channel* const> locking_order(std::span<const Case> cases, Channel** room) {
+    Channel** end = room;
+    for (const Case& entry : cases) {
+        if (entry.channel == nullptr) continue;
+        *end = entry.channel;
+        ++end;
+    }
+    std::sort(room, end);
+    return {room, std::unique(room, end)};
+}
+
 }  // namespace
 
+// The slow way of every operation: a send or receive is a select of one case. With all its channels locked it tries
+// each case, and if none is ready it joins every queue before it unlocks any, so it can miss nothing in between.
 class Selection {
 public:
     // Any case that is ready may be chosen, so the first in order needs no look at the others.
@@ -61,8 +97,7 @@ public:
         return first.channel != nullptr && first.channel->pass_by_ring(first.sends, first.message, nullptr);
     }
 
-    // `order` says which case to try first. `channels` are the distinct ones, by address, which is the order of
-    // locking.
+    // `order` says which case to try first. `channels` are in locking order.
     static Selected run(std::span<Case> cases, std::span<const int> order, std::span<Channel* const> channels,
                         const interp::Wait& wait) {
         Queue woken;
@@ -71,7 +106,9 @@ public:
         for (Channel* channel : channels) channel->lock();
         for (const int index : order) {
             Case& entry = cases[index];
-            if (entry.channel != nullptr) selected = {entry.channel->attempt(entry.sends, entry.message, woken), index};
+            if (entry.channel == nullptr) continue;
+            selected.outcome = entry.channel->attempt(entry.sends, entry.message, woken);
+            selected.index = index;
             if (selected.outcome != Outcome::timed_out) break;
         }
         const bool waits = selected.outcome == Outcome::timed_out && !expired;
@@ -80,7 +117,8 @@ public:
         for (Channel* channel : channels) channel->unlock();
         wake_all(woken);
         if (!waits) return selected;
-        return conclude(cases, wait.task.park(wait.deadline, cases.data()));
+        const int outcome = wait.task.park(wait.deadline, cases.data());
+        return conclude(cases, outcome);
     }
 
 private:
@@ -105,7 +143,7 @@ private:
 
     // After the wait. The case that was claimed has already left its queue.
     static Selected conclude(std::span<Case> cases, int outcome) {
-        const Case* const claimed = outcome >= 0 ? &cases[outcome / verdicts] : nullptr;
+        Case* const claimed = outcome >= 0 ? &cases[outcome / verdicts] : nullptr;
         for (Case& entry : cases) {
             if (entry.channel == nullptr || &entry == claimed) continue;
             const std::lock_guard lock(*entry.channel);
@@ -114,12 +152,13 @@ private:
         if (outcome < 0) return {outcome == interp::timed_out ? Outcome::timed_out : Outcome::interrupted};
         const int index = outcome / verdicts;
         const int verdict = outcome % verdicts;
-        if (verdict == has_place) return {cases[index].channel->fill_reserved_place(cases[index].message), index};
+        if (verdict == has_place) return {claimed->channel->fill_reserved_place(claimed->message), index};
         return {verdict == completed ? Outcome::done : Outcome::closed, index};
     }
 };
 
 Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* random) {
+    // A select of the usual size allocates nothing.
     constexpr std::size_t few = 16;
     int few_indices[few];
     Channel* few_channels[few];
@@ -129,17 +168,9 @@ Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* 
     Channel** const channels = more_channels.empty() ? few_channels : more_channels.data();
 
     std::iota(order.begin(), order.end(), 0);
-    for (std::size_t left = order.size(); random != nullptr && left > 1; --left) {
-        *random = *random * 6364136223846793005U + 1442695040888963407U;
-        std::swap(order[left - 1], order[(*random >> 32) * left >> 32]);
-    }
+    if (random != nullptr) shuffle(order, *random);
     if (!cases.empty() && Selection::passes_by_ring(cases[order[0]])) return {Outcome::done, order[0]};
-    Channel** end = channels;
-    for (const Case& entry : cases) {
-        if (entry.channel != nullptr) *end++ = entry.channel;
-    }
-    std::sort(channels, end);
-    return Selection::run(cases, order, {channels, std::unique(channels, end)}, wait);
+    return Selection::run(cases, order, locking_order(cases, channels), wait);
 }
 
 Channel::Channel(std::size_t capacity, bool ordered)
@@ -157,8 +188,9 @@ void Channel::lock() {
 }
 
 void Channel::unlock() {
-    if (bell_ >= 0) [[unlikely]]
+    if (bell_ >= 0) [[unlikely]] {
         set_bell();
+    }
     if (ring_ != nullptr) ring_->unlock(!senders_.empty(), !receivers_.empty(), closed_, bell_ >= 0);
     lock_.unlock();
 }
@@ -174,11 +206,13 @@ int Channel::descriptor() {
     return bell_;
 }
 
+// The eventfd's count is one while a receive would not wait, and otherwise zero. Only a change takes a system call.
 void Channel::set_bell() {
     if (pool_ != nullptr) pool_->watched.store(true);  // so that every operation comes by here
     const bool has_no_message_but_is_ready = pool_ != nullptr ? pool_->is_drained() : !senders_.empty() || closed_;
     const bool ready = count() > 0 || has_no_message_but_is_ready;
-    if (std::exchange(rings_, ready) == ready) return;
+    if (rings_ == ready) return;
+    rings_ = ready;
     if (ready) {
         eventfd_write(bell_, 1);
     } else {
@@ -191,13 +225,16 @@ Outcome Channel::send(Message& message, const interp::Wait& wait) { return perfo
 Outcome Channel::receive(Message& message, const interp::Wait& wait) { return perform(false, message, wait); }
 
 bool Channel::pass_by_ring(bool sends, Message& message, interp::Task* task) {
-    return ring_ != nullptr && ring_->pass(sends, message, [&] {
+    if (ring_ == nullptr) return false;
+    const auto linger = [&] {
         if (task != nullptr) task->linger();
-    });
+    };
+    return ring_->pass(sends, message, linger);
 }
 
 Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait) {
-    if (pass_by_ring(sends, message, wait.deadline == interp::at_once ? nullptr : &wait.task)) return Outcome::done;
+    interp::Task* const lingerer = wait.deadline == interp::at_once ? nullptr : &wait.task;
+    if (pass_by_ring(sends, message, lingerer)) return Outcome::done;
     if (pool_ != nullptr) {
         const Outcome outcome = pass_by_pool(sends, message);
         if (outcome != Outcome::timed_out) return outcome;
@@ -235,7 +272,8 @@ Outcome Channel::attempt_send(Message& message, Queue& woken) {
         receiver->message = std::move(message);
         return Outcome::done;
     }
-    return count() == capacity_ ? Outcome::timed_out : ring_->push(message) ? Outcome::done : Outcome::no_memory;
+    if (count() == capacity_) return Outcome::timed_out;
+    return ring_->push(message) ? Outcome::done : Outcome::no_memory;
 }
 
 Outcome Channel::attempt_receive(Message& message, Queue& woken) {
@@ -287,7 +325,8 @@ void Channel::serve_pool_if_watched() {
 }
 
 Outcome Channel::attempt_in_pool(bool sends, Message& message, Queue& woken) {
-    if (sends ? closed_ : pool_->is_drained()) return Outcome::closed;
+    const bool is_over = sends ? closed_ : pool_->is_drained();
+    if (is_over) return Outcome::closed;
     const Outcome outcome = use_pool(sends, message);
     if (outcome != Outcome::timed_out) serve_pool(woken);
     return outcome;
@@ -303,7 +342,8 @@ void Channel::serve_pool(Queue& woken) {
         }
     }
     while (!senders_.empty() && pool_->reserve()) {
-        if (claim_first(senders_, has_place, woken) == nullptr) pool_->unreserve();
+        const Case* const sender = claim_first(senders_, has_place, woken);
+        if (sender == nullptr) pool_->unreserve();
     }
     if (pool_->is_drained()) release_as_closed(receivers_, woken);
     if (senders_.empty() && receivers_.empty() && bell_ < 0) pool_->watched.store(false);

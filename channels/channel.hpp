@@ -17,7 +17,7 @@ class Ring;
 enum class Outcome : std::uint8_t { done, closed, timed_out, interrupted, no_memory };
 
 // One operation of a select. While that waits, it is also the entry in the channel's queue.
-struct alignas(64) Case {
+struct alignas(interp::cache_line) Case {
     Channel* channel = nullptr;  // null for one that is never ready
     bool sends = false;
     int index = 0;
@@ -70,7 +70,7 @@ private:
 
     Outcome try_once(bool sends, Message& message);
     Outcome perform(bool sends, Message& message, const interp::Wait& wait);
-    // True if it was done without the channel's lock.
+    // True if it was done without the channel's lock. A task, if one is given, may linger for the other end.
     bool pass_by_ring(bool sends, Message& message, interp::Task* task);
     // Gives timed_out if it must be tried under the channel's lock.
     Outcome pass_by_pool(bool sends, Message& message);
@@ -91,10 +91,10 @@ private:
     const std::unique_ptr<Ring> ring_;
     const std::unique_ptr<Pool> pool_;
     // Guards the rest, which share its cache line. No task is woken, and no message destroyed, under it.
-    alignas(64) interp::SpinLock lock_;
+    alignas(interp::cache_line) interp::SpinLock lock_;
     bool closed_ = false;
-    bool rings_ = false;
-    int bell_ = -1;
+    bool rings_ = false;                          // the bell is readable
+    int bell_ = -1;                               // see `descriptor`
     const interp::Task* last_to_wait_ = nullptr;  // only to be prefetched: it may be gone
     Queue senders_;
     Queue receivers_;

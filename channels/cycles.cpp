@@ -14,10 +14,10 @@ constexpr std::size_t shard_count = 16;
 constexpr std::size_t few_carriers = 64;
 
 // The carriers are spread by their holders, so that traffic on one channel seldom meets another's lock.
-struct alignas(64) Shard {
+struct alignas(interp::cache_line) Shard {
     std::mutex mutex;  // guards the rest. Nothing is destroyed under it.
     interp::LinkedList<Parcel> carriers;
-    std::atomic<std::size_t> count = 0;  // may be read without the lock
+    std::atomic<std::size_t> count = 0;  // read without the lock only to decide when to search
     std::size_t most_before_search = few_carriers;
 };
 
@@ -49,29 +49,36 @@ class Search {
 public:
     // Takes from the carriers in unused channels all the channels that they hold.
     void run(std::vector<std::shared_ptr<void>>& doomed) {
-        for (Shard& shard : shards) {
-            for (Parcel* parcel = shard.carriers.first(); parcel != nullptr; parcel = shard.carriers.after(*parcel))
-                add(*parcel);
-        }
+        for (Shard& shard : shards) add_all(shard.carriers);
         for (auto& [channel, node] : nodes_) {
-            if (node.inside_references == 0 || node.references > node.inside_references) reach_from(node);
+            if (node.is_held_from_outside()) reach_from(node);
         }
         for (auto& [channel, node] : nodes_) {
             if (node.is_in_use) continue;
-            for (Parcel* parcel : node.carriers) {
-                for (const std::size_t place : parcel->channel_places)
-                    doomed.push_back(std::move(parcel->attachments[place]));
-            }
+            for (Parcel* parcel : node.carriers) take_channels(*parcel, doomed);
         }
     }
 
 private:
     struct Node {
+        // A channel that no carrier holds has not had its references read, but must have some.
+        [[nodiscard]] bool is_held_from_outside() const {
+            return inside_references == 0 || references > inside_references;
+        }
+
         std::vector<Parcel*> carriers;  // that it holds
         long references = 0;
         long inside_references = 0;
         bool is_in_use = false;
     };
+
+    static void take_channels(Parcel& parcel, std::vector<std::shared_ptr<void>>& doomed) {
+        for (const std::size_t place : parcel.channel_places) doomed.push_back(std::move(parcel.attachments[place]));
+    }
+
+    void add_all(const interp::LinkedList<Parcel>& carriers) {
+        for (Parcel* parcel = carriers.first(); parcel != nullptr; parcel = carriers.after(*parcel)) add(*parcel);
+    }
 
     void add(Parcel& parcel) {
         nodes_[parcel.holder].carriers.push_back(&parcel);
@@ -89,13 +96,17 @@ private:
         while (!work_.empty()) {
             Node& node = *work_.back();
             work_.pop_back();
-            if (std::exchange(node.is_in_use, true)) continue;
-            for (const Parcel* parcel : node.carriers) {
-                for (const std::size_t place : parcel->channel_places) {
-                    const auto found = nodes_.find(static_cast<const Channel*>(parcel->attachments[place].get()));
-                    if (found != nodes_.end()) work_.push_back(&found->second);
-                }
-            }
+            if (node.is_in_use) continue;
+            node.is_in_use = true;
+            for (const Parcel* parcel : node.carriers) follow_channels(*parcel);
+        }
+    }
+
+    void follow_channels(const Parcel& parcel) {
+        for (const std::size_t place : parcel.channel_places) {
+            const auto* held = static_cast<const Channel*>(parcel.attachments[place].get());
+            const auto found = nodes_.find(held);
+            if (found != nodes_.end()) work_.push_back(&found->second);
         }
     }
 
@@ -134,7 +145,8 @@ void forget_carrier(Parcel& parcel) {
     Shard& shard = shard_of(parcel.holder);
     const std::lock_guard lock(shard.mutex);
     shard.carriers.remove(parcel);
-    shard.count.store(shard.count.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
+    const std::size_t count = shard.count.load(std::memory_order_relaxed) - 1;
+    shard.count.store(count, std::memory_order_relaxed);
 }
 
 void free_cycles() {

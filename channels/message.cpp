@@ -16,13 +16,22 @@ void Parcel::attach_channel(std::shared_ptr<Channel> channel) {
     channel_places.push_back(attachments.size() - 1);
 }
 
+// The outermost disposal on a thread works through a list, and those that it sets off only add to that list.
 void ParcelDisposal::operator()(Parcel* parcel) const {
-    if (parcel->attachments.empty()) return delete parcel;
+    if (parcel->attachments.empty()) {
+        delete parcel;
+        return;
+    }
     constinit thread_local Parcel* doomed = nullptr;
     constinit thread_local bool is_disposing = false;
-    parcel->next_doomed = std::exchange(doomed, parcel);
-    if (std::exchange(is_disposing, true)) return;
-    while (doomed != nullptr) delete std::exchange(doomed, doomed->next_doomed);
+    parcel->next_doomed = doomed;
+    doomed = parcel;
+    if (is_disposing) return;
+    is_disposing = true;
+    while (Parcel* const first = doomed) {
+        doomed = first->next_doomed;
+        delete first;
+    }
     is_disposing = false;
 }
 

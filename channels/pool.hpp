@@ -18,7 +18,7 @@ class Pool {
 public:
     explicit Pool(std::size_t capacity) : capacity_(capacity) {}
 
-    // False if it is full or closed.
+    // False if it is full or closed: the closed bit puts the count above any capacity.
     bool reserve() {
         std::size_t state = reserved_.load();
         do {
@@ -65,16 +65,16 @@ private:
 
     const std::size_t capacity_;
     moodycamel::ConcurrentQueue<Message> messages_{0};
-    alignas(64) std::atomic<std::size_t> reserved_ = 0;
+    alignas(interp::cache_line) std::atomic<std::size_t> reserved_ = 0;
     std::atomic<std::size_t> published_ = 0;
     // Goes round the sending threads. Without it the queue prefers those with most messages, and may never serve one.
-    alignas(64) moodycamel::ConsumerToken rota_{messages_};
+    alignas(interp::cache_line) moodycamel::ConsumerToken rota_{messages_};
     interp::SpinLock rota_lock_;
 
 public:
     // Whether operations must go by the channel's lock. Whoever sets it looks at the counts afterwards, and whoever
     // changes a count without that lock looks at this afterwards, so one of the two sees the other.
-    alignas(64) std::atomic<bool> watched = false;
+    alignas(interp::cache_line) std::atomic<bool> watched = false;
 };
 
 }  // namespace skerry::channels

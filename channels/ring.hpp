@@ -23,16 +23,16 @@ public:
         std::unique_lock lock(own.lock);
         if (own.has_waiters && capacity_ >= good_batch) {
             // Joining them would have the other end wake a thread for each message. Let it serve them first.
-            lock.unlock();
-            linger();
-            lock.lock();
+            linger_unlocked(lock, linger);
         }
         if (!own.is_open) return false;
         if (own.position == own.limit && !look_ahead(sends, lock, linger)) return false;
-        Message& slot = slots_[own.position & (size_ - 1)];
-        (sends ? slot : message) = std::move(sends ? message : slot);
+        Message& slot = slot_at(own.position);
+        Message& source = sends ? message : slot;
+        Message& target = sends ? slot : message;
+        target = std::move(source);
         interp::stress::maybe_delay();
-        (sends ? written_ : read_).store(++own.position, std::memory_order_release);
+        advance(own, sends ? written_ : read_);
         if (own.position % least_shrunk_size == 0 && !sends && capacity_ > most_kept_size) [[unlikely]] {
             lock.unlock();
             const std::lock_guard in_lock(in_.lock);
@@ -62,7 +62,7 @@ public:
     Message pop();
 
 private:
-    struct alignas(64) End {
+    struct alignas(interp::cache_line) End {
         interp::SpinLock lock;
         bool is_open = false;
         bool has_waiters = false;
@@ -79,22 +79,44 @@ private:
     bool move_to_slots(std::size_t size);
     void shrink_if_sparse();
 
+    Message& slot_at(std::size_t position) { return slots_[position & (size_ - 1)]; }
+    static void advance(End& end, std::atomic<std::size_t>& shown_position) {
+        ++end.position;
+        shown_position.store(end.position, std::memory_order_release);
+    }
+
     template <class Linger>
-    bool look_ahead(bool sends, std::unique_lock<interp::SpinLock>& lock, Linger linger) {
-        End& own = sends ? in_ : out_;
-        const auto look = [&] {
-            own.limit = sends ? read_.load(std::memory_order_acquire) + std::min(size_, capacity_)
-                              : written_.load(std::memory_order_acquire);
-            own.batch = own.limit - own.position;
-            return own.batch > 0;
-        };
-        const std::size_t last_batch = own.batch;
-        if (last_batch < 2 || capacity_ < good_batch || (sends && size_ < capacity_)) return look();
-        if (last_batch >= good_batch && look()) return true;
+    static void linger_unlocked(std::unique_lock<interp::SpinLock>& lock, Linger linger) {
         lock.unlock();
         linger();
         lock.lock();
-        return own.is_open && look();
+    }
+
+    // Reads how far the other end has got. False if that leaves this one nothing to do.
+    bool renew_limit(bool sends) {
+        End& own = sends ? in_ : out_;
+        if (sends) {
+            own.limit = read_.load(std::memory_order_acquire) + std::min(size_, capacity_);
+        } else {
+            own.limit = written_.load(std::memory_order_acquire);
+        }
+        own.batch = own.limit - own.position;
+        return own.batch > 0;
+    }
+
+    // Each look takes the other end's cache line from it, so an end that follows on its heels slows both. One whose
+    // last batch was small therefore lingers before it looks, and the batches grow. That is for streams only: a batch
+    // of one is a request or an answer, which must not be held up, and a ring that can still grow is not really full.
+    template <class Linger>
+    bool look_ahead(bool sends, std::unique_lock<interp::SpinLock>& lock, Linger linger) {
+        const End& own = sends ? in_ : out_;
+        const std::size_t last_batch = own.batch;
+        const bool is_streaming = last_batch > 1 && capacity_ >= good_batch;
+        const bool can_grow = sends && size_ < capacity_;
+        if (!is_streaming || can_grow) return renew_limit(sends);
+        if (last_batch >= good_batch && renew_limit(sends)) return true;
+        linger_unlocked(lock, linger);
+        return own.is_open && renew_limit(sends);
     }
 
     // Changed only under both locks.
@@ -104,9 +126,10 @@ private:
     interp::Charge charge_;  // for the slots, to the sender that last made them grow
     End in_;
     End out_;
-    // The positions, for the other end to see. A slot changes hands with the store that passes it.
-    alignas(64) std::atomic<std::size_t> written_ = 0;
-    alignas(64) std::atomic<std::size_t> read_ = 0;
+    // The positions, for the other end to see. A slot changes hands with the store that passes it: that store releases
+    // what was done to the slot, and the other end acquires it before its limit lets it touch the slot.
+    alignas(interp::cache_line) std::atomic<std::size_t> written_ = 0;
+    alignas(interp::cache_line) std::atomic<std::size_t> read_ = 0;
 };
 
 }  // namespace skerry::channels
