@@ -15,6 +15,8 @@ struct Getter {
 };
 
 // Getters wait only while it is empty, and are handed their items, so that a newcomer cannot overtake them.
+//
+// The items lie on two stacks. When `outgoing` is empty, `incoming` is turned over onto it, so each item moves once.
 struct SimpleQueue : Object {
     void visit(Visitor& visit) {
         incoming.visit(visit);
@@ -52,7 +54,8 @@ New<> wait_for_item(Context& cx, SimpleQueue& self, interp::Instant deadline) {
 }
 
 New<> get(Context& cx, SimpleQueue& self, bool blocks, Value timeout) {
-    const interp::Instant deadline = blocks ? TRY(deadline_after(cx, timeout)) : interp::at_once;
+    interp::Instant deadline = interp::at_once;
+    if (blocks) deadline = TRY(deadline_after(cx, timeout));
     if (self.size() == 0) {
         Ref<> item = TRY(wait_for_item(cx, self, deadline));
         if (!item.empty()) return item;

@@ -37,7 +37,8 @@ public:
             // As many must be added before the next sweep as have survived this one, so the work is linear.
             TRY(references_.reserve(cx, 2 * references_.size()));
         }
-        return references_.push(cx, TRY(make_weak_reference(cx, local)));
+        Ref<WeakReference> reference = TRY(make_weak_reference(cx, local));
+        return references_.push(cx, std::move(reference));
     }
 
     // A finalizer that runs meanwhile may use further locals.
@@ -69,6 +70,8 @@ Status initialize(Context& cx, Local& self) {
     return ok;
 }
 
+// Makes the running task's dict the instance's. At a task's first access that dict is new, and `__init__` runs again.
+// It is listed before then, so that `__init__` finds it and does not recurse.
 Status switch_dict(Context& cx, Local& self, bool initializes) {
     const Value key = key_of_task(cx);
     const Ref<> known = TRY(self.dicts->get(cx, key));
@@ -90,8 +93,9 @@ Status switch_dict(Context& cx, Local& self, bool initializes) {
 
 New<> create(Context& cx, Type& kind, Values arguments, Keywords keywords) {
     const bool has_arguments = !arguments.empty() || keywords.dict != nullptr;
-    if (has_arguments && !has_initializer(kind))
+    if (has_arguments && !has_initializer(kind)) {
         return raise<TypeError>(cx, "Initialization arguments are not supported");
+    }
     Ref<Local> made = TRY(make_as<Local>(cx, kind));
     made->dicts = TRY(make<Dict>(cx));
     made->arguments = TRY(tuple_from(cx, arguments));
@@ -100,18 +104,22 @@ New<> create(Context& cx, Type& kind, Values arguments, Keywords keywords) {
     return made;
 }
 
+New<> get_local_attribute(Context& cx, Value self, Str& name) {
+    TRY(switch_dict(cx, self.as<Local>(), true));
+    return generic_get_attribute(cx, self, name);
+}
+
+Status set_local_attribute(Context& cx, Value self, Str& name, Value value) {
+    TRY(switch_dict(cx, self.as<Local>(), true));
+    return generic_set_attribute(cx, self, name, value);
+}
+
 void define_local(TypeBuilder& type) {
     type.flags(Type::weakly_referenceable | Type::subclassable | Type::has_dict);
     type.property("__dict__", get_instance_dict);
     type.constructor("(*args, **kwargs)", create);
-    type.slots.get_attribute = [](Context& cx, Value self, Str& name) -> New<> {
-        TRY(switch_dict(cx, self.as<Local>(), true));
-        return generic_get_attribute(cx, self, name);
-    };
-    type.slots.set_attribute = [](Context& cx, Value self, Str& name, Value value) -> Status {
-        TRY(switch_dict(cx, self.as<Local>(), true));
-        return generic_set_attribute(cx, self, name, value);
-    };
+    type.slots.get_attribute = get_local_attribute;
+    type.slots.set_attribute = set_local_attribute;
 }
 
 const BuiltinType<Local> local_type{"_thread._local", define_local};

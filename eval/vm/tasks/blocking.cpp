@@ -1,26 +1,36 @@
 #include "eval/vm/tasks/blocking.hpp"
 
 #include <cerrno>
+#include <cmath>
 #include <exception>
 #include <thread>
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
+#include "interp/descriptors/endpoint.hpp"
 #include "interp/scheduling/worker.hpp"
 
 namespace skerry::py {
+namespace {
+
+// Over a century. Much more could overflow an Instant.
+constexpr double most_seconds = 4e9;
+
+}  // namespace
 
 Result<interp::Instant> deadline_after(Context& cx, Value seconds) {
     if (seconds.empty() || seconds.is_none()) return interp::never;
     const double time = TRY(to_double(cx, seconds));
     if (!(time >= 0)) return raise<ValueError>(cx, "timeout must be a non-negative number");
-    return time == 0    ? interp::at_once
-           : time > 4e9 ? interp::never - 1
-                        : interp::now() + static_cast<interp::Duration>(__builtin_ceil(time * interp::second));
+    if (time == 0) return interp::at_once;
+    if (time > most_seconds) return interp::distant_future;
+    const auto length = static_cast<interp::Duration>(std::ceil(time * interp::second));
+    return interp::now() + length;
 }
 
 std::uint32_t accepted_interrupts(Context& cx) {
-    return interp::interrupt::any & ~(cancel_may_land(cx, true) ? 0 : interp::interrupt::cancel);
+    if (cancel_may_land(cx, true)) return interp::interrupt::any;
+    return interp::interrupt::any & ~interp::interrupt::cancel;
 }
 
 Status sleep_until(Context& cx, interp::Instant deadline) {
@@ -31,22 +41,27 @@ Status sleep_until(Context& cx, interp::Instant deadline) {
 Result<bool> wait_in(Context& cx, interp::WaitQueue& queue, interp::Instant deadline) {
     bool has_waited = false;
     const auto attempt = [&](const interp::Wait& wait) {
-        return std::exchange(has_waited, true) ? 0 : queue.wait(wait);
+        if (has_waited) return 0;
+        has_waited = true;
+        return queue.wait(wait);
     };
-    return TRY(block(cx, deadline, interp::interrupted, attempt)) == 0;
+    const int outcome = TRY(block(cx, deadline, interp::interrupted, attempt));
+    return outcome == 0;
 }
 
 Result<bool> wait_for_descriptors(Context& cx, const pollfd* wanted, Size count, interp::Instant deadline) {
-    const int outcome = TRY(block(cx, deadline, interp::interrupted, [&](const interp::Wait& wait) {
-        return cx.task->worker().poller.wait(wait, {wanted, static_cast<std::size_t>(count)});
-    }));
+    const std::span<const pollfd> entries(wanted, static_cast<std::size_t>(count));
+    const auto attempt = [&](const interp::Wait& wait) { return cx.task->worker().poller.wait(wait, entries); };
+    const int outcome = TRY(block(cx, deadline, interp::interrupted, attempt));
     if (outcome > 0) return raise_os_error(cx, outcome);
     return outcome == 0;
 }
 
 Result<bool> wait_for_descriptor(Context& cx, int descriptor, short events, interp::Instant deadline) {
-    for (pollfd wanted{descriptor, events, 0}; poll(&wanted, 1, 0) <= 0;) {
-        if (!TRY(wait_for_descriptors(cx, &wanted, 1, deadline))) return false;
+    const pollfd wanted{descriptor, events, 0};
+    while (!interp::is_ready(descriptor, events)) {
+        const bool is_in_time = TRY(wait_for_descriptors(cx, &wanted, 1, deadline));
+        if (!is_in_time) return false;
     }
     return true;
 }
@@ -66,13 +81,14 @@ void run_aside(Context& cx, void (*work)(void*), void* argument) {
     interp::Task& task = *cx.task;
     if (task.worker().runs_one_task()) {
         const WithoutGil released(cx);
-        return work(argument);
+        work(argument);
+        return;
     }
     const auto work_and_wake = [&] {
         work(argument);
         task.end_wait(0);
     };
-    task.begin_wait(0);
+    task.begin_wait(interp::interrupt::none);  // the work uses this task's stack, so nothing may cut the wait short
     std::thread helper;
     try {
         helper = std::thread(work_and_wake);
@@ -80,17 +96,24 @@ void run_aside(Context& cx, void (*work)(void*), void* argument) {
         work_and_wake();
     }
     const SwitchScope switching(cx);
-    task.park(interp::never - 1);  // a deadline, so that this does not look like a deadlock
+    task.park(interp::distant_future);
     if (helper.joinable()) helper.join();
 }
 
 Result<bool> TaskLock::contend(Context& cx, interp::Instant deadline) {
-    for (int lost = 0;; lost = 1) {
-        passed_over_ += lost;
-        Result<bool> woken = wait_in(cx, waiters_, deadline);
-        passed_over_ -= lost;
-        if (!TRY(woken)) return false;
-        if (std::exchange(handed_on_, false) || !std::exchange(held_, true)) return true;
+    bool has_lost = false;
+    while (true) {
+        if (has_lost) ++passed_over_;
+        Result<bool> waited = wait_in(cx, waiters_, deadline);
+        if (has_lost) --passed_over_;
+        const bool was_woken = TRY(waited);
+        if (!was_woken) return false;
+        if (handed_on_) {
+            handed_on_ = false;
+            return true;
+        }
+        if (try_take()) return true;
+        has_lost = true;
     }
 }
 

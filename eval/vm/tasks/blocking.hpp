@@ -58,8 +58,8 @@ private:
 void run_aside(Context& cx, void (*work)(void*), void* argument);
 template <class Work>
 void run_aside(Context& cx, Work work) {
-    run_aside(
-        cx, [](void* erased) { (*static_cast<Work*>(erased))(); }, &work);
+    const auto call_erased = [](void* erased) { (*static_cast<Work*>(erased))(); };
+    run_aside(cx, call_erased, &work);
 }
 
 // A lock for tasks, which the GIL guards. Whoever is running may take it before a waiter that has been woken, or two
@@ -67,12 +67,18 @@ void run_aside(Context& cx, Work work) {
 class TaskLock {
 public:
     Result<bool> acquire(Context& cx, interp::Instant deadline = interp::never) {
-        return !std::exchange(held_, true) ? Result<bool>(true) : contend(cx, deadline);
+        if (try_take()) return true;
+        return contend(cx, deadline);
     }
-    void release() { held_ = handed_on_ = waiters_.wake_one() && passed_over_ > 0; }
+    void release() {
+        const bool has_woken = waiters_.wake_one();
+        handed_on_ = has_woken && passed_over_ > 0;
+        held_ = handed_on_;
+    }
     [[nodiscard]] bool held() const { return held_; }
 
 private:
+    bool try_take() { return !std::exchange(held_, true); }
     Result<bool> contend(Context& cx, interp::Instant deadline);
 
     bool held_ = false;

@@ -30,40 +30,35 @@ Status copy_strings(Context& cx, Str& name, std::vector<std::string>& target) {
     });
 }
 
-bool flush_stream(Context& cx, Str& name, OutputSink& sink) {
-    Ref<> stream;
-    const auto flush = [&]() -> Status {
-        if (has_sys_module(cx)) stream = TRY(find_sys_attribute(cx, name));
-        if (stream.or_none().is_none()) return sink.flush(cx);
-        const Ref<> closed = TRY(find_attribute(cx, stream, "closed"_name));
-        if (closed.empty() || !TRY(is_true(cx, closed))) TRY(call_method(cx, stream, "flush"_name));
-        return ok;
-    };
-    if (!flush().failed()) return true;
-    &name == &"stdout"_name ? report_unraisable(cx, stream) : void(discard_error(cx));
-    return false;
+Status make_first_modules(Context& cx) {
+    ObjectSpace& interpreter = cx.interpreter;
+    const Ref<Module> builtins = TRY(instantiate_builtin_module(cx, "builtins"_name));
+    interpreter.builtins = builtins->dict();
+    interpreter.modules = TRY(make<Dict>(cx));
+
+    const Ref<Module> main = TRY(make_module(cx, "__main__"_name));
+    interpreter.state<OwnModules>().main = main;
+    const Ref<Dict> annotations = TRY(make<Dict>(cx));
+    TRY(main->dict().set(cx, "__annotations__"_name, annotations));
+    TRY(main->dict().set(cx, "__builtins__"_name, builtins));
+
+    TRY(interpreter.modules->set(cx, "builtins"_name, builtins));
+    return interpreter.modules->set(cx, "__main__"_name, main);
 }
 
 }  // namespace
 
 Status set_up_interpreter(Context& cx) {
-    ObjectSpace& interpreter = cx.interpreter;
     // The limit applies once these few objects stand: without them, not even its breach could be reported.
     const std::size_t limit = cx.heap.limit();
     cx.heap.set_limit(interp::Heap::no_limit);
-    interpreter.spare_error = TRY(allocate_exception(cx, type_for<MemoryError>, empty_tuple()));
-    const Ref<Module> builtins = TRY(instantiate_builtin_module(cx, "builtins"_name));
-    interpreter.builtins = builtins->dict();
-    interpreter.modules = TRY(make<Dict>(cx));
-    const Ref<Module> main = interpreter.state<OwnModules>().main = TRY(make_module(cx, "__main__"_name));
-    TRY(main->dict().set(cx, "__annotations__"_name, TRY(make<Dict>(cx))));
-    TRY(main->dict().set(cx, "__builtins__"_name, builtins));
-    TRY(interpreter.modules->set(cx, "builtins"_name, builtins));
-    TRY(interpreter.modules->set(cx, "__main__"_name, main));
-    if (const int digits = configuration_of(cx).flags.max_str_digits; digits >= 0)
-        interpreter.state<IntDigitLimit>().digits = digits;
-    // Until there is a `sys`, output goes to the sinks as plain UTF-8.
+    cx.interpreter.spare_error = TRY(allocate_exception(cx, type_for<MemoryError>, empty_tuple()));
+    TRY(make_first_modules(cx));
+
     const Configuration& configuration = configuration_of(cx);
+    const int digits = configuration.flags.max_str_digits;
+    if (digits >= 0) cx.interpreter.state<IntDigitLimit>().digits = digits;
+    // Until there is a `sys`, output goes to the sinks as plain UTF-8.
     if (!configuration.io_encoding.empty() || !configuration.io_errors.empty()) TRY(sys_module(cx));
     cx.heap.set_limit(limit);
     return ok;
@@ -86,7 +81,8 @@ const Configuration& configuration_of(Context& cx) { return *PythonInterpreter::
 Result<std::shared_ptr<const Configuration>> inherit_configuration(Context& cx) {
     const std::shared_ptr<const Configuration>& own = PythonInterpreter::of(cx).configuration;
     if (!has_sys_module(cx)) return own;
-    std::vector<std::string> path = own->path, argv = own->argv;
+    std::vector<std::string> path = own->path;
+    std::vector<std::string> argv = own->argv;
     TRY(copy_strings(cx, "path"_name, path));
     TRY(copy_strings(cx, "argv"_name, argv));
     if (path == own->path && argv == own->argv) return own;
@@ -109,47 +105,8 @@ Result<Module*> sys_module(Context& cx) {
 }
 
 New<> VirtualMachine::find_sys_attribute(Context& cx, Str& name) const {
-    return TRY(sys_module(cx))->dict().get_name(name);
-}
-
-void wait_for_threads(Context& cx) {
-    const Ref<> threading = loaded_module(cx, "threading"_name);
-    if (!threading.empty() && call_method(cx, threading, "_shutdown"_name).failed()) report_unraisable(cx, threading);
-}
-
-void run_exit_functions(Context& cx) {
-    auto* functions = cx.interpreter.attachments.find<ExitFunctions>();
-    while (functions != nullptr && !functions->entries.empty() && !cx.killed) {
-        const Ref<Tuple> entry = functions->entries.pop();
-        if (call_unpacked(cx, (*entry)[0], (*entry)[1].as<Tuple>().values(), cast<Dict>((*entry)[2])).failed()) {
-            report_unraisable(cx, (*entry)[0], "Exception ignored in atexit callback");
-        }
-    }
-}
-
-bool flush_standard_streams(Context& cx) {
-    const bool flushed = flush_stream(cx, "stdout"_name, *configuration_of(cx).standard_output);
-    flush_stream(cx, "stderr"_name, *configuration_of(cx).standard_error);
-    return flushed;
-}
-
-// Nothing is taken apart first, so every finalizer finds its globals whole.
-void finalize_modules(Context& cx) {
-    cx.interpreter.state<ExitFunctions>().finalizing = true;
-    unfreeze_objects(cx);
-    Vector<Ref<Object>> pending;
-    for (int generation = Collector::generation_count; generation-- > 0;) {
-        CollectorLink& objects = cx.interpreter.collector.generations[generation].objects;
-        for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
-            if (link->object().type->slots.finalize != nullptr && pending.push(cx, link->object()).failed())
-                cx.raised.reset();
-        }
-    }
-    // Files close last, since other finalizers may write to them, and newest first, so a text file before its buffer.
-    for (const Ref<Object>& object : pending) {
-        if (!object->type->native->has(Type::finalized_last)) finalize_once(cx, *object);
-    }
-    while (!pending.empty()) finalize_once(cx, *pending.pop());
+    Module* const sys = TRY(sys_module(cx));
+    return sys->dict().get_name(name);
 }
 
 }  // namespace skerry::py

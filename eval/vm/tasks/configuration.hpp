@@ -1,5 +1,5 @@
 // What an interpreter is started with, what it shares with the others of its Runtime, and the steps of its life that
-// belong to Python: set-up, `atexit` and the last flush.
+// belong to Python: set-up, which is in configuration.cpp, and `atexit` and the last flush, which are in shutdown.cpp.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,7 @@
 
 #include "eval/object/classes/module.hpp"
 #include "eval/vm/reports/output_sink.hpp"
+#include "interp/clock.hpp"
 
 namespace skerry::py {
 
@@ -54,7 +55,7 @@ struct Configuration {
     std::string io_errors;         // of stdin and stdout; empty for "strict"
 
     Flags flags;
-    std::int64_t switch_interval = 5'000'000;  // in nanoseconds
+    interp::Duration switch_interval = 5 * interp::millisecond;
 
     // Make each once for a Runtime. None may be null.
     std::shared_ptr<CodeCache> code_cache;

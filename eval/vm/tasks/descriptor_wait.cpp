@@ -48,7 +48,8 @@ int watch(const interp::Wait& wait, int descriptor, short events) {
 }
 
 int wait_in_line(Line& line, const interp::Wait& wait, const int& descriptor, short events) {
-    const bool follows = std::exchange(line.has_first, true);
+    const bool follows = line.has_first;
+    line.has_first = true;
     if (follows) {
         const int outcome = line.behind.wait(wait);
         if (outcome != 0) return outcome;
@@ -72,7 +73,8 @@ int join_line(Lines& lines, const interp::Wait& wait, const int& descriptor, sho
     Line& line = place->second;
     ++line.members;
     const int outcome = wait_in_line(line, wait, descriptor, events);
-    if (--line.members == 0) lines.by_key.erase(place);
+    --line.members;
+    if (line.members == 0) lines.by_key.erase(place);
     return outcome;
 }
 
@@ -85,7 +87,9 @@ int wait_for_turn(Lines& lines, const interp::Wait& wait, const int& descriptor,
     } catch (const std::bad_alloc&) {
         return ENOMEM;
     }
-    const bool is_alone = ++lines.waiters_for(number, events) == 1;
+    // The count is looked up afresh after the wait, during which the vector may move.
+    const bool is_alone = lines.waiters_for(number, events) == 0;
+    ++lines.waiters_for(number, events);
     const int outcome = is_alone ? watch(wait, number, events) : join_line(lines, wait, descriptor, events);
     --lines.waiters_for(number, events);
     return outcome;
@@ -103,8 +107,10 @@ int DescriptorWait::park(Context& cx, const interp::Wait& terms) {
     DescriptorWaiters::Waiter waiter{terms.task, {}};
     if (waiters_ != nullptr) waiters_->parked_.insert(waiter);
     int outcome = interp::timed_out;
-    if (waits_ > most_vain_waits)
-        outcome = interp::sleep({terms.task, interp::now() + rest_after_vain_wait, terms.accepted});
+    if (waits_ > most_vain_waits) {
+        const interp::Instant end_of_rest = interp::now() + rest_after_vain_wait;
+        outcome = interp::sleep({terms.task, end_of_rest, terms.accepted});
+    }
     if (outcome == interp::timed_out) outcome = wait_for_turn(lines, terms, descriptor_, events_);
     if (waiters_ != nullptr) waiters_->parked_.remove(waiter);
     return outcome;

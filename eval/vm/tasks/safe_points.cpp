@@ -70,16 +70,24 @@ enum class Place : std::uint8_t {
 
 bool has_cancel(const Context& cx) { return (cx.task->pending() & interrupt::cancel) != 0; }
 
+// In order of urgency. One that raises leaves the rest pending.
 Status answer_first_interrupt(Context& cx, Place place) {
     interp::Task& task = *cx.task;
-    if (task.take_interrupt(interrupt::stop) && PythonTask::of(cx).is_call_stopped()) task.interrupt(interrupt::kill);
+    const bool is_asked_to_stop = task.take_interrupt(interrupt::stop);
+    if (is_asked_to_stop && PythonTask::of(cx).is_call_stopped()) task.interrupt(interrupt::kill);
     if ((task.pending() & interrupt::kill) != 0) return raise_killed(cx);
     if (task.take_interrupt(interrupt::signal)) {
         if (const auto run_handlers = cx.interpreter.state<SignalHook>().run_handlers) TRY(run_handlers(cx));
     }
-    if (task.take_interrupt(interrupt::deadlock) && place == Place::wait)
-        return raise_with(cx, type_for<Deadlock>, TRY(describe_tasks(cx, "everything is waiting")));
-    if (place == Place::amid_step || !has_cancel(cx) || !cancel_may_land(cx, place != Place::safe_point)) return ok;
+    // A task that is not at a wait was not stuck after all.
+    const bool seemed_stuck = task.take_interrupt(interrupt::deadlock);
+    if (seemed_stuck && place == Place::wait) {
+        const Ref<Str> report = TRY(describe_tasks(cx, "everything is waiting"));
+        return raise_with(cx, type_for<Deadlock>, report);
+    }
+    if (place == Place::amid_step || !has_cancel(cx)) return ok;
+    const bool is_like_wait = place != Place::safe_point;
+    if (!cancel_may_land(cx, is_like_wait)) return ok;
     task.take_interrupt(interrupt::cancel);
     if (PassedChances* passed = cx.attachments.find<PassedChances>()) passed->count = 0;
     return raise_with(cx, type_for<Cancelled>);
@@ -123,7 +131,9 @@ Status give_way(Context& cx, NativePlace place, const Stretch stretch) {
 
 bool has_passed_too_many_chances(Context& cx) {
     if (!has_cancel(cx) || !cancel_may_land(cx, false)) return false;
-    return ++cx.state<PassedChances>().count >= PassedChances::most;
+    PassedChances& passed = cx.state<PassedChances>();
+    ++passed.count;
+    return passed.count >= PassedChances::most;
 }
 
 const BuiltinError<Cancelled> cancelled_type{"csp.Cancelled", type_for<BaseException>};
@@ -156,8 +166,9 @@ Status VirtualMachine::answer_in_native_code(Context& cx, NativePlace place) con
 }
 
 void VirtualMachine::trace_collection(Context& cx, bool starts) const {
-    if (interp::Lane* lane = cx.task->worker().lane)
-        lane->record(starts ? interp::Event::Kind::collect : interp::Event::Kind::collected);
+    interp::Lane* const lane = cx.task->worker().lane;
+    if (lane == nullptr) return;
+    lane->record(starts ? interp::Event::Kind::collect : interp::Event::Kind::collected);
 }
 
 Status handle_interrupts(Context& cx) {

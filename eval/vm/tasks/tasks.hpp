@@ -55,16 +55,18 @@ public:
     // Kills its interpreter, if that is still there.
     void kill_interpreter() const;
     void cancel() { request_cancel(); }
-    [[nodiscard]] std::uint64_t identity_of_interpreter() const { return (identity >> 32) - 1; }
+    [[nodiscard]] std::uint64_t identity_of_interpreter() const { return (identity >> task_bits) - 1; }
+    [[nodiscard]] std::uint64_t identity_of_main_task() const { return identity >> task_bits << task_bits; }
 
     // A task may serve one call from the host after another, so a request to stop names the call that it is meant for.
-    void begin_call() { calls_.store(calls_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
-    void end_call() { begin_call(); }
+    void begin_call() { step_calls(); }
+    void end_call() { step_calls(); }
     // For any thread. Zero between calls.
     [[nodiscard]] std::uint64_t call_in_progress() const {
         const std::uint64_t calls = calls_.load();
         return calls % 2 == 1 ? calls : 0;
     }
+    // For any thread. Zero stands for the call that is in progress.
     void stop_call(const char* reason, std::uint64_t call = 0);
     // For the task itself.
     [[nodiscard]] bool is_call_stopped() const {
@@ -105,15 +107,26 @@ protected:
     virtual void starved(interp::Machine& /*machine*/) {}
     // Runs after all Python code, and for the last task after its interpreter's objects are gone.
     virtual void finished() {}
-    static std::uint64_t first_identity(const PythonInterpreter& home) { return (home.id + 1) << 32; }
+    static std::uint64_t first_identity(const PythonInterpreter& home) { return (home.id + 1) << task_bits; }
     void note_end(PythonInterpreter& home) {
-        context = home.python.current = nullptr;
+        context = nullptr;
+        home.python.current = nullptr;
         ended = true;
         ++home.ended_tasks;
         home.task_ended.wake_all();
     }
 
 private:
+    // An identity has its interpreter's number, plus one, above these bits, and the task's own number in them.
+    static constexpr int task_bits = 32;
+
+    // Only the task itself writes the count, so a load and a store will do, and a call takes no locked instruction.
+    void step_calls() {
+        const std::uint64_t calls = calls_.load(std::memory_order_relaxed);
+        calls_.store(calls + 1, std::memory_order_release);
+    }
+    bool try_work(Context& cx);
+
     PythonInterpreter* home_ = nullptr;
     std::atomic<std::uint64_t> calls_ = 0;  // odd during a call
     std::atomic<std::uint64_t> stopped_call_ = 0;
@@ -125,10 +138,13 @@ private:
 // Starts a task or a thread of this interpreter, as its `kind` says.
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task);
 // On a thread of its own. `live_tasks` already counts it. False if the system has no more threads.
-bool start_main_task(const std::shared_ptr<PythonInterpreter>& isolate, const std::shared_ptr<PythonTask>& main);
+bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& main);
 // Starts a new interpreter, which this one will stop when it ends itself.
-Status start_child(Context& cx, const std::shared_ptr<PythonInterpreter>& isolate,
+Status start_child(Context& cx, const std::shared_ptr<PythonInterpreter>& child,
                    const std::shared_ptr<PythonTask>& main);
+
+// Makes a call that was kept for later, as a tuple of a function, its arguments, and its keywords or None.
+New<> call_stored(Context& cx, Tuple& call);
 
 // What a main task does after its own code: waits for threads, stops tasks and children, runs `atexit`, and finalizes.
 // False if standard output could not be written.
