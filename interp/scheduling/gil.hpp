@@ -65,7 +65,12 @@ public:
     void inspect(Action action) {
         ThreadState visitor;
         take(visitor);
-        action();
+        try {
+            action();
+        } catch (...) {
+            drop(visitor);
+            throw;
+        }
         drop(visitor);
     }
 

@@ -218,5 +218,13 @@ TEST_CASE("under the responsive policy a thread that computes between its sleeps
     stage.hand_over(busy, greedy);
 }
 
+TEST_CASE("an inspection that runs out of memory lets go of the GIL") {
+    Stage stage;
+    CHECK_THROWS_AS(stage.gil.inspect([] { throw std::bad_alloc(); }), std::bad_alloc);
+    Contender next;
+    stage.take(next);
+    CHECK(next.holds);
+}
+
 }  // namespace
 }  // namespace skerry::interp
