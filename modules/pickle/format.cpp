@@ -10,62 +10,86 @@ Result<Value> view_of(Context& cx, PickleBuffer& self) {
     return Value(self.view);
 }
 
+New<> new_buffer(Context& cx, Type& kind, Value source) {
+    Ref<PickleBuffer> made = TRY(make_as<PickleBuffer>(cx, kind));
+    made->view = TRY(call(cx, type_for<MemoryView>, source));
+    return made;
+}
+
+New<> raw_view(Context& cx, PickleBuffer& self) {
+    const Value view = TRY(view_of(cx, self));
+    TRY(Buffer::of(cx, view));  // refuses one that is not contiguous
+    return call_method(cx, self.view, "cast"_name, "B"_name);
+}
+
+void release(Context& /*cx*/, PickleBuffer& self) {
+    if (self.exports == 0) self.view.reset();
+    self.released = true;
+}
+
+Status begin_export(Context& cx, Value value, BufferInfo& info) {
+    auto& self = value.as<PickleBuffer>();
+    const Value view = TRY(view_of(cx, self));
+    TRY(type_for<MemoryView>.slots.get_buffer(cx, view, info));
+    ++self.exports;
+    return ok;
+}
+
+void end_export(Value value) {
+    auto& self = value.as<PickleBuffer>();
+    if (!self.view.empty()) type_for<MemoryView>.slots.release_buffer(self.view);
+    --self.exports;
+    if (self.exports == 0 && self.released) self.view.reset();
+}
+
 void define_buffer(TypeBuilder& type) {
     type.flags(Type::weakly_referenceable);
-    type.constructor("(buffer, /)", [](Context& cx, Type& kind, Value source) -> New<> {
-        Ref<PickleBuffer> made = TRY(make_as<PickleBuffer>(cx, kind));
-        made->view = TRY(call(cx, type_for<MemoryView>, source));
-        return made;
-    });
-    type.method("raw()", [](Context& cx, PickleBuffer& self) -> New<> {
-        TRY(Buffer::of(cx, TRY(view_of(cx, self))));
-        return call_method(cx, self.view, "cast"_name, "B"_name);
-    });
-    type.method("release()", [](Context&, PickleBuffer& self) {
-        if (self.exports == 0) self.view.reset();
-        self.released = true;
-    });
-    type.slots.get_buffer = [](Context& cx, Value value, BufferInfo& info) -> Status {
-        auto& self = value.as<PickleBuffer>();
-        TRY(type_for<MemoryView>.slots.get_buffer(cx, TRY(view_of(cx, self)), info));
-        return ++self.exports, ok;
-    };
-    type.slots.release_buffer = [](Value value) {
-        auto& self = value.as<PickleBuffer>();
-        if (!self.view.empty()) type_for<MemoryView>.slots.release_buffer(self.view);
-        if (--self.exports == 0 && self.released) self.view.reset();
-    };
+    type.constructor("(buffer, /)", new_buffer);
+    type.method("raw()", raw_view);
+    type.method("release()", release);
+    type.slots.get_buffer = begin_export;
+    type.slots.release_buffer = end_export;
+}
+
+void define_module(ModuleBuilder& module) {
+    module.add_types<PickleError, PicklingError, UnpicklingError, PickleBuffer>();
 }
 
 const BuiltinError<PickleError> error_type{"_pickle.PickleError"};
 const BuiltinError<PicklingError> pickling_type{"_pickle.PicklingError", type_for<PickleError>};
 const BuiltinError<UnpicklingError> unpickling_type{"_pickle.UnpicklingError", type_for<PickleError>};
 const BuiltinType<PickleBuffer> buffer_type{"pickle.PickleBuffer", define_buffer};
-const BuiltinModule pickle_module{"_pickle", [](ModuleBuilder& module) {
-                                      module.add_types<PickleError, PicklingError, UnpicklingError, PickleBuffer>();
-                                  }};
+const BuiltinModule pickle_module{"_pickle", define_module};
 
 }  // namespace
 
+New<> look_up_in(Context& cx, std::string_view module, std::string_view table, Value key) {
+    const Ref<> mapping = TRY(import_attribute(cx, module, table));
+    return call_method(cx, mapping, "get"_name, key);
+}
+
 Status translate_name(Context& cx, std::string_view names_table, std::string_view modules_table, Ref<>& module,
                       Ref<>& name) {
-    const auto look_up = [&](std::string_view table, Value key) -> New<> {
-        return call_method(cx, TRY(import_attribute(cx, "_compat_pickle", table)), "get"_name, key);
-    };
-    if (const Ref<> pair = TRY(look_up(names_table, TRY(tuple_of(cx, module, name)))); !pair.is_none()) {
+    const Ref<> key = TRY(tuple_of(cx, module, name));
+    const Ref<> pair = TRY(look_up_in(cx, "_compat_pickle", names_table, key));
+    if (!pair.is_none()) {
         module = TRY(get_item(cx, pair, Value::small(0)));
         name = TRY(get_item(cx, pair, Value::small(1)));
-    } else if (const Ref<> renamed = TRY(look_up(modules_table, module)); !renamed.is_none()) {
-        module = renamed;
+    } else {
+        const Ref<> renamed = TRY(look_up_in(cx, "_compat_pickle", modules_table, module));
+        if (!renamed.is_none()) module = renamed;
     }
-    return is<Str>(module) && is<Str>(name) ? ok : raise<RuntimeError>(cx, "_compat_pickle must map to strings");
+    if (!is<Str>(module) || !is<Str>(name)) return raise<RuntimeError>(cx, "_compat_pickle must map to strings");
+    return ok;
 }
 
 New<> find_dotted(Context& cx, Value start, Str& name, Ref<>* parent) {
     Ref<> found = start;
-    for (Size begin = 0, end = 0; end <= name.length; ++end) {
+    Size begin = 0;
+    for (Size end = 0; end <= name.length; ++end) {
         if (end < name.length && name[end] != '.') continue;
-        const Ref<Str> part = TRY(substring(cx, name, std::exchange(begin, end + 1), end));
+        const Ref<Str> part = TRY(substring(cx, name, begin, end));
+        begin = end + 1;
         if (part->equals("<locals>"))
             return raise<AttributeError>(cx, "Can't get local attribute {} on {}", Repr{name}, Repr{start});
         if (parent != nullptr) *parent = found;

@@ -12,6 +12,7 @@ struct UnpicklingError;
 inline constexpr int highest_protocol = 5;
 inline constexpr int default_protocol = 4;
 
+// The numbers in a pickle are little-endian and are copied as they lie in memory. Only a float is big-endian.
 // clang-format off
 enum Opcode : std::uint8_t {
     mark = '(', stop = '.', pop = '0', pop_mark = '1', dup = '2', text_float = 'F', text_int = 'I', int4 = 'J',
@@ -35,6 +36,8 @@ struct PickleBuffer : Object {
     bool released = false;
 };
 
+// What `table.get(key)` gives, for a table that a module of the library keeps.
+New<> look_up_in(Context& cx, std::string_view module, std::string_view table, Value key);
 // Changes a module and a name by two tables of `_compat_pickle`.
 Status translate_name(Context& cx, std::string_view names_table, std::string_view modules_table, Ref<>& module,
                       Ref<>& name);

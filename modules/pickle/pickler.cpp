@@ -1,4 +1,7 @@
-// `_pickle`: writing.
+// `_pickle`: writing. Each object becomes the opcodes that rebuild it on the reader's stack. The memo numbers what has
+// been written, so that an object met again, through sharing or a cycle, is only referred to.
+#include <optional>
+
 #include "eval/object/classes/closure.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/float_text.hpp"
@@ -9,7 +12,48 @@
 namespace skerry::py::pickle {
 namespace {
 
-constexpr Size frame_target = Size{64} * 1024, frame_header = 9, batch_size = 1000;
+constexpr Size frame_target = Size{64} * 1024;
+constexpr Size frame_header = 1 + sizeof(Size);  // the opcode and the length
+constexpr Size smallest_frame = 4;
+constexpr Size batch_size = 1000;
+constexpr char32_t dos_end_of_file = 0x1a;
+
+// The opcodes for contents whose length takes one, four and eight bytes.
+struct SizedOpcodes {
+    std::optional<Opcode> one;
+    std::optional<Opcode> four;
+    Opcode eight;
+};
+
+// The places in the tuple that `__reduce__` gives.
+enum ReductionPart : std::uint8_t { callable_part, arguments_part, state_part, list_part, dict_part, setter_part };
+
+// Empty if it is left out or None.
+Value optional_part(const Tuple& parts, ReductionPart index) {
+    return index < parts.size ? parts[index].unless_none() : Value();
+}
+
+Raised refuse_part(Context& cx, std::string_view ordinal, std::string_view wanted, Value part) {
+    return raise<PicklingError>(cx, "{} element of the tuple returned by __reduce__ must be {}, not {}", ordinal,
+                                wanted, type_name(part));
+}
+
+Status check_reduction(Context& cx, const Tuple& parts) {
+    if (parts.size < 2 || parts.size > 6)
+        return raise<PicklingError>(cx, "tuple returned by __reduce__ must contain 2 through 6 elements");
+    if (!is_callable(parts[callable_part]))
+        return raise<PicklingError>(cx, "first item of the tuple returned by __reduce__ must be callable");
+    if (!is<Tuple>(parts[arguments_part]))
+        return raise<PicklingError>(cx, "second item of the tuple returned by __reduce__ must be a tuple");
+    for (const ReductionPart index : {list_part, dict_part}) {
+        const Value items = optional_part(parts, index);
+        if (items.empty() || type_of(items).slots.next != nullptr) continue;
+        return refuse_part(cx, index == list_part ? "fourth" : "fifth", "an iterator", items);
+    }
+    const Value setter = optional_part(parts, setter_part);
+    if (!setter.empty() && !is_callable(setter)) return refuse_part(cx, "sixth", "a function", setter);
+    return ok;
+}
 
 struct Pickler : Object {
     void visit(Visitor& visit) { visit(write, memo, buffer_callback, dispatch_table); }
@@ -45,6 +89,8 @@ public:
     }
 
 private:
+    // From protocol 4 on the output is cut into frames, so that a reader can fetch much at once. The first byte put
+    // opens a frame, with room for a header that `end_frame` fills in. Frames end only between opcodes.
     Status put(std::string_view bytes) {
         if (frames_ && frame_start_ < 0) {
             frame_start_ = output_.size();
@@ -54,7 +100,7 @@ private:
     }
     // The opcode, then `width` bytes of the number.
     Status put(Opcode opcode, Size number = 0, int width = 0) {
-        char bytes[9] = {static_cast<char>(opcode)};
+        char bytes[1 + sizeof number] = {static_cast<char>(opcode)};
         std::memcpy(bytes + 1, &number, sizeof number);
         return put({bytes, static_cast<std::size_t>(1 + width)});
     }
@@ -65,9 +111,10 @@ private:
     }
     void end_frame() {
         if (frame_start_ < 0) return;
-        char* header = output_.data() + std::exchange(frame_start_, -1);
+        char* header = output_.data() + frame_start_;
+        frame_start_ = -1;
         const Size size = output_.end() - header - frame_header;
-        if (size >= 4) {
+        if (size >= smallest_frame) {
             *header = static_cast<char>(frame);
             std::memcpy(header + 1, &size, sizeof size);
         } else {
@@ -76,22 +123,41 @@ private:
         }
     }
     Status flush() {
-        return pickler_.write.empty() ? ok : (TRY(call(cx_, Ref<>(pickler_.write), TRY(take_output()))), ok);
+        if (pickler_.write.empty()) return ok;
+        const Ref<Bytes> bytes = TRY(take_output());
+        return write(bytes);
+    }
+    Status write(Value bytes) {
+        const Ref<> method = pickler_.write;  // the call may run `__init__` again
+        TRY(call(cx_, method, bytes));
+        return ok;
     }
 
-    // With the shortest of three opcodes that the protocol has. Large contents go outside any frame.
-    Status put_sized(std::string_view contents, const Opcode (&opcodes)[3], bool has_short) {
-        const auto size = static_cast<Size>(contents.size());
-        const int kind = size < 256 && has_short ? 0 : size <= UINT32_MAX && opcodes[1] != opcodes[2] ? 1 : 2;
-        if (kind == 2 && protocol_ < 4)
+    // With the shortest opcode that can hold it.
+    Status put_length(Size size, SizedOpcodes opcodes) {
+        if (size <= UINT8_MAX && opcodes.one) return put(*opcodes.one, size, 1);
+        if (size <= UINT32_MAX && opcodes.four) return put(*opcodes.four, size, 4);
+        if (protocol_ < 4)
             return raise<OverflowError>(cx_, "serializing more than 4 GiB requires pickle protocol 4 or higher");
-        const bool had_frames = frames_;
-        if (size >= frame_target) end_frame(), frames_ = false;
-        TRY(put(opcodes[kind], size, kind == 0 ? 1 : kind * 4));
-        const bool goes_alone = size >= frame_target && !pickler_.write.empty();
-        const Ref<Bytes> alone = goes_alone ? TRY(make_bytes(cx_, contents)) : Ref<Bytes>();
-        TRY(goes_alone ? flush() : put(contents));
-        if (goes_alone) TRY(call(cx_, Ref<>(pickler_.write), alone));
+        return put(opcodes.eight, size, 8);
+    }
+    // Large contents go outside any frame, and to a file in a call of their own.
+    Status put_sized(std::string_view contents, SizedOpcodes opcodes) {
+        const auto size = static_cast<Size>(contents.size());
+        if (size < frame_target) {
+            TRY(put_length(size, opcodes));
+            return put(contents);
+        }
+        end_frame();
+        const bool had_frames = std::exchange(frames_, false);
+        TRY(put_length(size, opcodes));
+        if (pickler_.write.empty()) {
+            TRY(put(contents));
+        } else {
+            const Ref<Bytes> copy = TRY(make_bytes(cx_, contents));  // before Python code can change them
+            TRY(flush());
+            TRY(write(copy));
+        }
         frames_ = had_frames;
         return ok;
     }
@@ -104,19 +170,22 @@ private:
     Status remember(Value value) {
         if (pickler_.fast) return ok;
         const Size index = pickler_.memo->size;
-        TRY(pickler_.memo->set(cx_, key_of(value), TRY(tuple_of(cx_, Value::small(index), value))));
+        const Ref<> entry = TRY(tuple_of(cx_, Value::small(index), value));
+        TRY(pickler_.memo->set(cx_, key_of(value), entry));
         return protocol_ >= 4 ? put(memoize) : put_index(index, text_put, put1, put4);
     }
     // -1 if it has not been written.
     Result<Size> index_in_memo(Value value) {
         const Ref<> entry = TRY(pickler_.memo->get(cx_, key_of(value)));
-        return entry.empty() ? Result<Size>(-1) : to_int64(cx_, TRY(get_item(cx_, entry, Value::small(0))));
+        if (entry.empty()) return Size{-1};
+        const Ref<> index = TRY(get_item(cx_, entry, Value::small(0)));
+        return to_int64(cx_, index);
     }
     // For what turned out to contain itself: drops what was pushed, and refers to the first copy.
     Result<bool> refer_if_written(Value value, Opcode drop, Size drops) {
         const Size index = TRY(index_in_memo(value));
         if (index < 0) return false;
-        while (drops-- > 0) TRY(put(drop));
+        for (Size dropped = 0; dropped < drops; ++dropped) TRY(put(drop));
         TRY(put_index(index, text_get, get1, get4));
         return true;
     }
@@ -127,11 +196,11 @@ private:
             TRY(flush());
         }
         if (may_be_persistent && !persistent_id_.empty()) {
-            if (const Ref<> id = TRY(call(cx_, persistent_id_, value)); !id.is_none()) return save_persistent(id);
+            const Ref<> id = TRY(call(cx_, persistent_id_, value));
+            if (!id.is_none()) return save_persistent(id);
         }
         if (value.is_none()) return put(none_value);
-        if (value.is_bool() && protocol_ >= 2) return put(value == true_value ? new_true : new_false);
-        if (value.is_bool()) return put_line(text_int, value == true_value ? "01" : "00");
+        if (value.is_bool()) return save_bool(value == true_value);
         if (is_exact_int(value)) return save_int(value);
         if (is_exact_float(value)) return save_float(float_value(value));
         if (TRY(refer_if_written(value, pop, 0))) return ok;
@@ -139,7 +208,8 @@ private:
         const RecursionGuard guard(cx_);
         TRY(guard.check(" while pickling an object"));
         if (is_exactly<Bytes>(value)) return save_bytes(value, value.as<Bytes>().view());
-        if (is_exactly<Dict>(value) || is_exactly<List>(value)) return save_container(value);
+        if (is_exactly<Dict>(value)) return save_dict(value.as<Dict>());
+        if (is_exactly<List>(value)) return save_list(value);
         if (is_exactly<Tuple>(value)) return save_tuple(value.as<Tuple>());
         if (is_exactly<Set>(value) || is_exactly<FrozenSet>(value)) return save_set(value);
         if (is_exactly<ByteArray>(value)) return save_byte_array(value, TRY(Buffer::of(cx_, value)).view());
@@ -148,78 +218,122 @@ private:
     }
 
     Status save_persistent(Value id) {
-        if (protocol_ > 0) return TRY(save(id, false)), put(persistent);
+        if (protocol_ > 0) {
+            TRY(save(id, false));
+            return put(persistent);
+        }
         const Ref<Str> text = TRY(to_str(cx_, id));
         if (!text->ascii) return raise<PicklingError>(cx_, "persistent IDs in protocol 0 must be ASCII strings");
         return put_line(text_persistent, text->latin1());
     }
 
+    Status save_bool(bool truth) {
+        if (protocol_ >= 2) return put(truth ? new_true : new_false);
+        return put_line(text_int, truth ? "01" : "00");
+    }
+
     Status save_int(Value value) {
-        if (const Size number = value.as_small(); value.is_small() && std::in_range<std::int32_t>(number)) {
-            if (protocol_ == 0) return put_line(text_int, std::to_string(number));
-            return number < 0 || number > 0xffff ? put(int4, number, 4)
-                   : number > 0xff               ? put(int2, number, 2)
-                                                 : put(int1, number, 1);
+        if (!value.is_small() || !std::in_range<std::int32_t>(value.as_small())) return save_long(value);
+        const Size number = value.as_small();
+        if (protocol_ == 0) return put_line(text_int, std::to_string(number));
+        if (number < 0 || number > UINT16_MAX) return put(int4, number, 4);
+        if (number > UINT8_MAX) return put(int2, number, 2);
+        return put(int1, number, 1);
+    }
+
+    Status save_long(Value value) {
+        if (protocol_ < 2) {
+            const Ref<Str> digits = TRY(format_str(cx_, "{}L", Repr{value}));
+            return put_line(text_long, digits->latin1());
         }
-        if (protocol_ < 2) return put_line(text_long, TRY(format_str(cx_, "{}L", Repr{value}))->latin1());
+        // In two's complement a negative number takes as many bits as its inverse, and one for the sign.
         const Ref<> magnitude = int_sign(value) < 0 ? TRY(unary_op(cx_, UnaryOp::invert, value)) : Ref<>(value);
         const Ref<Bytes> bytes = TRY(allocate_bytes(cx_, int_bit_length(magnitude) / 8 + 1));
         TRY(int_to_bytes(cx_, value, bytes->data, bytes->size, true, true));
-        TRY(bytes->size < 256 ? put(long1, bytes->size, 1) : put(long4, bytes->size, 4));
+        const bool is_short = bytes->size <= UINT8_MAX;
+        TRY(put(is_short ? long1 : long4, bytes->size, is_short ? 1 : 4));
         return put(bytes->view());
     }
 
     Status save_float(double number) {
-        if (protocol_ == 0) return put_line(text_float, TRY(float_repr(cx_, number))->latin1());
-        return put(float8, static_cast<Size>(__builtin_bswap64(__builtin_bit_cast(std::uint64_t, number))), 8);
+        if (protocol_ == 0) {
+            const Ref<Str> text = TRY(float_repr(cx_, number));
+            return put_line(text_float, text->latin1());
+        }
+        const std::uint64_t big_endian = __builtin_bswap64(__builtin_bit_cast(std::uint64_t, number));
+        return put(float8, static_cast<Size>(big_endian), 8);
     }
 
     Status save_str(Str& text) {
-        if (protocol_ > 0) {
-            TRY(put_sized(TRY(Utf8::with_surrogates(cx_, text)).view(), {unicode1, unicode4, unicode8},
-                          protocol_ >= 4));
-            return remember(text);
-        }
+        if (protocol_ == 0) return save_escaped_str(text);
+        const Utf8 encoded = TRY(Utf8::with_surrogates(cx_, text));
+        SizedOpcodes opcodes{unicode1, unicode4, unicode8};
+        if (protocol_ < 4) opcodes.one.reset();
+        TRY(put_sized(encoded.view(), opcodes));
+        return remember(text);
+    }
+
+    // As raw-unicode-escape, and with escapes too for whatever could end a line or a text file.
+    Status save_escaped_str(Str& text) {
         StrBuilder escaped(cx_);
         for (Size index = 0; index < text.length; ++index) {
             const char32_t c = text[index];
-            if (c == '\\' || c == 0 || c == '\n' || c == '\r' || c == 0x1a) {
-                TRY(escaped.append(*TRY(format_str(cx_, c < 16 ? "\\u000{:x}" : "\\u00{:x}", static_cast<Size>(c)))));
+            if (c == '\\' || c == 0 || c == '\n' || c == '\r' || c == dos_end_of_file) {
+                const Ref<Str> escape = TRY(format_str(cx_, c < 16 ? "\\u000{:x}" : "\\u00{:x}", static_cast<Size>(c)));
+                TRY(escaped.append(*escape));
+            } else if (c <= UINT8_MAX) {
+                TRY(escaped.append(c));
             } else {
-                TRY(c < 256 ? escaped.append(c) : escaped.append_escape(c));
+                TRY(escaped.append_escape(c));
             }
         }
-        TRY(put_line(text_unicode, TRY(escaped.finish())->latin1()));
+        const Ref<Str> line = TRY(escaped.finish());
+        TRY(put_line(text_unicode, line->latin1()));
         return remember(text);
     }
 
     Status save_bytes(Value value, std::string_view contents) {
-        if (protocol_ >= 3) return TRY(put_sized(contents, {bytes1, bytes4, bytes8}, true)), remember(value);
+        if (protocol_ >= 3) {
+            TRY(put_sized(contents, {bytes1, bytes4, bytes8}));
+            return remember(value);
+        }
         if (contents.empty()) return save_call(type_for<Bytes>, empty_tuple(), value);
-        return save_call(TRY(import_attribute(cx_, "codecs", "encode")),
-                         TRY(pack(cx_, decode_latin1(cx_, contents), "latin1"_name)), value);
+        const Ref<> encode = TRY(import_attribute(cx_, "codecs", "encode"));
+        const Ref<> arguments = TRY(pack(cx_, decode_latin1(cx_, contents), "latin1"_name));
+        return save_call(encode, arguments, value);
     }
 
     Status save_byte_array(Value value, std::string_view contents) {
-        if (protocol_ >= 5)
-            return TRY(put_sized(contents, {byte_array8, byte_array8, byte_array8}, false)), remember(value);
+        if (protocol_ >= 5) {
+            TRY(put_sized(contents, {std::nullopt, std::nullopt, byte_array8}));
+            return remember(value);
+        }
         if (contents.empty()) return save_call(type_for<ByteArray>, empty_tuple(), value);
-        return save_call(type_for<ByteArray>, TRY(pack(cx_, make_bytes(cx_, contents))), value);
+        const Ref<> arguments = TRY(pack(cx_, make_bytes(cx_, contents)));
+        return save_call(type_for<ByteArray>, arguments, value);
+    }
+
+    Result<bool> goes_in_band(Value buffer) {
+        const Ref<> callback = pickler_.buffer_callback;
+        if (callback.empty()) return true;
+        const Ref<> answer = TRY(call(cx_, callback, buffer));
+        return is_true(cx_, answer);
     }
 
     Status save_buffer(Value value) {
         if (protocol_ < 5) return raise<PicklingError>(cx_, "PickleBuffer can only pickled with protocol >= 5");
         Result<Buffer> exported = Buffer::of(cx_, value);
-        if (exported.failed() && catch_error<BufferError>(cx_))
+        if (exported.failed() && catch_error<BufferError>(cx_)) {
             return raise<PicklingError>(cx_,
                                         "PickleBuffer can not be pickled when pointing to a non-contiguous buffer");
+        }
         const Buffer buffer = TRY(exported);
         const bool is_read_only = buffer.info().read_only;
-        if (pickler_.buffer_callback.empty() ||
-            TRY(is_true(cx_, TRY(call(cx_, Ref<>(pickler_.buffer_callback), value)))))
+        if (TRY(goes_in_band(value)))
             return is_read_only ? save_bytes(value, buffer.view()) : save_byte_array(value, buffer.view());
         TRY(put(next_buffer));
-        return is_read_only ? put(read_only_buffer) : ok;
+        if (is_read_only) TRY(put(read_only_buffer));
+        return ok;
     }
 
     Status save_tuple(Tuple& items) {
@@ -227,47 +341,73 @@ private:
         const bool is_short = items.size <= 3 && protocol_ >= 2;
         if (!is_short) TRY(put(mark));
         for (const Value item : items) TRY(save(item));
+        // A tuple that contains itself has been written by now, from within one of its items.
         const bool has_pop_mark = !is_short && protocol_ > 0;
-        if (TRY(refer_if_written(items, has_pop_mark ? pop_mark : pop,
-                                 has_pop_mark ? 1 : items.size + (is_short ? 0 : 1))))
-            return ok;
+        const Size pushed = is_short ? items.size : items.size + 1;
+        const Opcode drop = has_pop_mark ? pop_mark : pop;
+        const Size drops = has_pop_mark ? 1 : pushed;
+        if (TRY(refer_if_written(items, drop, drops))) return ok;
         TRY(put(is_short ? static_cast<Opcode>(tuple1 + items.size - 1) : tuple));
         return remember(items);
     }
 
-    Status save_container(Value value) {
-        const bool is_dict = is<Dict>(value);
-        TRY(protocol_ > 0 ? put(is_dict ? empty_dict : empty_list) : put(is_dict ? "(d" : "(l"));
-        TRY(remember(value));
-        const Ref<> iterator =
-            TRY(is_dict ? iterate_dict(cx_, value.as<Dict>(), DictPart::items) : iterate(cx_, value));
-        return is_dict ? save_batches(iterator, set_item, set_items) : save_batches(iterator, append, appends);
+    // Protocol 0 has no opcode for an empty container, and builds one from a mark.
+    Status put_empty(Opcode empty, Opcode from_mark) {
+        if (protocol_ > 0) return put(empty);
+        TRY(put(mark));
+        return put(from_mark);
     }
 
-    // `one` is for a batch of a single item, unless it is the same as `many`.
+    Status save_dict(Dict& table) {
+        TRY(put_empty(empty_dict, dict));
+        TRY(remember(table));
+        const Ref<> iterator = TRY(iterate_dict(cx_, table, DictPart::items));
+        return save_batches(iterator, set_item, set_items);
+    }
+
+    Status save_list(Value items) {
+        TRY(put_empty(empty_list, list));
+        TRY(remember(items));
+        const Ref<> iterator = TRY(iterate(cx_, items));
+        return save_batches(iterator, append, appends);
+    }
+
+    // Items go in batches, to bound the reader's stack. `one` is for a batch of a single item, which needs no mark,
+    // unless it is the same as `many`. The iterator is kept one item ahead, to tell such a batch.
     Status save_batches(Value iterator, Opcode one, Opcode many) {
         Ref<> next = TRY(next_item(cx_, iterator));
         while (!next.empty()) {
             bool is_single = false;
             for (Size count = 0; count < batch_size && !next.empty() && !is_single; ++count) {
-                const Ref<> item = std::exchange(next, TRY(next_item(cx_, iterator)));
+                const Ref<> item = std::move(next);
+                next = TRY(next_item(cx_, iterator));
                 is_single = count == 0 && one != many && (next.empty() || protocol_ == 0);
                 if (count == 0 && !is_single) TRY(put(mark));
-                if (one == set_item && (!is<Tuple>(item) || item.as<Tuple>().size != 2))
-                    return raise<TypeError>(cx_, "dict items iterator must return 2-tuples");
-                for (const Value part : one == set_item ? item.as<Tuple>().values() : Values(&item, 1)) TRY(save(part));
+                TRY(save_batch_item(item, one));
             }
             TRY(put(is_single ? one : many));
         }
         return ok;
     }
 
+    Status save_batch_item(Value item, Opcode opcode) {
+        if (opcode != set_item) return save(item);
+        if (!is<Tuple>(item) || item.as<Tuple>().size != 2)
+            return raise<TypeError>(cx_, "dict items iterator must return 2-tuples");
+        for (const Value part : item.as<Tuple>()) TRY(save(part));
+        return ok;
+    }
+
     Status save_set(Value value) {
-        if (protocol_ < 4) return save_call(type_of(value), TRY(pack(cx_, to_list(cx_, value))), value);
+        if (protocol_ < 4) {
+            const Ref<> arguments = TRY(pack(cx_, to_list(cx_, value)));
+            return save_call(type_of(value), arguments, value);
+        }
         if (is<Set>(value)) {
             TRY(put(empty_set));
             TRY(remember(value));
-            return save_batches(TRY(iterate(cx_, value)), add_items, add_items);
+            const Ref<> iterator = TRY(iterate(cx_, value));
+            return save_batches(iterator, add_items, add_items);
         }
         TRY(put(mark));
         TRY(for_each(cx_, value, [&](const Ref<>& item) { return save(item); }));
@@ -276,28 +416,33 @@ private:
         return remember(value);
     }
 
+    // What the dispatch table has for a type, or empty.
+    New<> registered_reducer(Type& type) {
+        if (reducers_.empty()) reducers_ = pickler_.dispatch_table;
+        if (reducers_.empty()) reducers_ = TRY(import_attribute(cx_, "copyreg", "dispatch_table"));
+        New<> reducer =
+            is_exactly<Dict>(reducers_) ? reducers_.as<Dict>().get(cx_, type) : get_item(cx_, reducers_, type);
+        if (reducer.failed() && catch_error<KeyError>(cx_)) return Value();
+        return reducer;
+    }
+
     // Empty for a class or function that goes by name.
     New<> reduction_of(Value value) {
         if (!override_.empty()) {
-            if (Ref<> reduced = TRY(call(cx_, override_, value)); reduced != not_implemented) return reduced;
+            Ref<> reduced = TRY(call(cx_, override_, value));
+            if (reduced != not_implemented) return reduced;
         }
         for (const Value singleton : {none, ellipsis, not_implemented}) {
             if (value == type_of(singleton)) return pack(cx_, type_for<Type>, pack(cx_, singleton));
         }
         if (is_exactly<Type>(value) || is_exactly<Function>(value)) return Value();
-        if (reducers_.empty())
-            reducers_ = pickler_.dispatch_table.empty() ? TRY(import_attribute(cx_, "copyreg", "dispatch_table"))
-                                                        : pickler_.dispatch_table;
-        New<> reducer = is_exactly<Dict>(reducers_) ? reducers_.as<Dict>().get(cx_, type_of(value))
-                                                    : get_item(cx_, reducers_, type_of(value));
-        if (!reducer.failed() || !catch_error<KeyError>(cx_)) {
-            if (const Ref<> found = TRY(reducer); !found.empty()) return call(cx_, found, value);
-        }
+        const Ref<> reducer = TRY(registered_reducer(type_of(value)));
+        if (!reducer.empty()) return call(cx_, reducer, value);
         if (is<Type>(value)) return Value();
-        if (const Ref<> method = TRY(find_attribute(cx_, value, "__reduce_ex__"_name)); !method.empty())
-            return call(cx_, method, Value::small(protocol_));
-        if (const Ref<> method = TRY(find_attribute(cx_, value, "__reduce__"_name)); !method.empty())
-            return call(cx_, method);
+        const Ref<> extended = TRY(find_attribute(cx_, value, "__reduce_ex__"_name));
+        if (!extended.empty()) return call(cx_, extended, Value::small(protocol_));
+        const Ref<> plain = TRY(find_attribute(cx_, value, "__reduce__"_name));
+        if (!plain.empty()) return call(cx_, plain);
         return raise<PicklingError>(cx_, "can't pickle '{}' object: {}", type_name(value), Repr{value});
     }
 
@@ -306,29 +451,26 @@ private:
         if (reduced.empty() || is<Str>(reduced)) return save_global(value, reduced);
         if (!is<Tuple>(reduced)) return raise<PicklingError>(cx_, "__reduce__ must return a string or tuple");
         const Tuple& parts = reduced.as<Tuple>();
-        if (parts.size < 2 || parts.size > 6)
-            return raise<PicklingError>(cx_, "tuple returned by __reduce__ must contain 2 through 6 elements");
-        const auto part = [&](Size index) { return index < parts.size ? parts[index].unless_none() : Value(); };
-        if (!is_callable(parts[0]))
-            return raise<PicklingError>(cx_, "first item of the tuple returned by __reduce__ must be callable");
-        if (!is<Tuple>(parts[1]))
-            return raise<PicklingError>(cx_, "second item of the tuple returned by __reduce__ must be a tuple");
-        for (const Size index : {3, 4, 5}) {
-            if (part(index).empty() || (index == 5 ? is_callable(part(5)) : type_of(part(index)).slots.next != nullptr))
-                continue;
-            return raise<PicklingError>(cx_, "{} element of the tuple returned by __reduce__ must be {}, not {}",
-                                        index == 3   ? "fourth"
-                                        : index == 4 ? "fifth"
-                                                     : "sixth",
-                                        index == 5 ? "a function" : "an iterator", type_name(part(index)));
+        TRY(check_reduction(cx_, parts));
+        TRY(save_call(parts[callable_part], parts[arguments_part], value));
+        const Value list_items = optional_part(parts, list_part);
+        if (!list_items.empty()) TRY(save_batches(list_items, append, appends));
+        const Value dict_items = optional_part(parts, dict_part);
+        if (!dict_items.empty()) TRY(save_batches(dict_items, set_item, set_items));
+        const Value state = optional_part(parts, state_part);
+        if (state.empty()) return ok;
+        return save_state(value, state, optional_part(parts, setter_part));
+    }
+
+    Status save_state(Value value, Value state, Value setter) {
+        if (setter.empty()) {
+            TRY(save(state));
+            return put(build);
         }
-        TRY(save_call(parts[0], parts[1], value));
-        if (!part(3).empty()) TRY(save_batches(part(3), append, appends));
-        if (!part(4).empty()) TRY(save_batches(part(4), set_item, set_items));
-        if (part(2).empty()) return ok;
-        if (part(5).empty()) return TRY(save(part(2))), put(build);
-        for (const Value item : {part(5), value, part(2)}) TRY(save(item));
-        return put("\x86R0");  // calls the setter with the pair, and drops its result
+        // Calls the setter with the object and its state, and drops the result.
+        for (const Value item : {setter, value, state}) TRY(save(item));
+        for (const Opcode opcode : {tuple2, reduce, pop}) TRY(put(opcode));
+        return ok;
     }
 
     // `value` is what the call will stand for, or empty.
@@ -343,16 +485,22 @@ private:
             TRY(save(arguments));
             TRY(put(reduce));
         }
-        return value.empty() || TRY(refer_if_written(value, pop, 1)) ? ok : remember(value);
+        if (value.empty()) return ok;
+        if (TRY(refer_if_written(value, pop, 1))) return ok;
+        return remember(value);
     }
 
     Status save_new(Tuple& arguments, Value value) {
         if (arguments.size == 0) return raise<PicklingError>(cx_, "__newobj__ arglist is empty");
         if (!is<Type>(arguments[0])) return raise<PicklingError>(cx_, "args[0] from __newobj__ args is not a type");
-        if (!value.empty() && TRY(get_attribute(cx_, value, "__class__"_name)) != arguments[0])
-            return raise<PicklingError>(cx_, "args[0] from __newobj__ args has the wrong class");
+        if (!value.empty()) {
+            const Ref<> kind = TRY(get_attribute(cx_, value, "__class__"_name));
+            if (kind != arguments[0])
+                return raise<PicklingError>(cx_, "args[0] from __newobj__ args has the wrong class");
+        }
         TRY(save(arguments[0]));
-        TRY(save(TRY(tuple_from(cx_, arguments.values().after(1)))));
+        const Ref<> rest = TRY(tuple_from(cx_, arguments.values().after(1)));
+        TRY(save(rest));
         return put(new_object);
     }
 
@@ -363,23 +511,52 @@ private:
             for (const Value part : parts) TRY(save(part));
             return put(new_object_ex);
         }
+        // Older protocols cannot pass keywords, so they are bound in `partial(cls.__new__, cls, *args, **keywords)`.
         const Ref<> start = TRY(pack(cx_, get_attribute(cx_, parts[0], "__new__"_name), parts[0]));
         const Ref<> arguments = TRY(binary_op(cx_, BinaryOp::add, start, parts[1]));
         const Ref<> partial = TRY(import_attribute(cx_, "functools", "partial"));
-        return save_call(
-            TRY(call_unpacked(cx_, partial, TRY(to_tuple(cx_, arguments))->values(), &parts[2].as<Dict>())),
-            empty_tuple(), {});
+        const Ref<Tuple> positional = TRY(to_tuple(cx_, arguments));
+        const Ref<> bound = TRY(call_unpacked(cx_, partial, positional->values(), &parts[2].as<Dict>()));
+        return save_call(bound, empty_tuple(), {});
     }
 
+    // For what does not name its module, all modules are searched.
     New<> module_name_for(Value value, Str& name) {
-        if (Ref<> own = TRY(find_attribute(cx_, value, "__module__"_name)); !own.unless_none().empty()) return own;
+        Ref<> own = TRY(find_attribute(cx_, value, "__module__"_name));
+        if (!own.unless_none().empty()) return own;
         const Ref<Dict> modules = TRY(copy_dict(cx_, *cx_.interpreter.modules));
         for (Size position = 0; const Dict::Entry* entry = modules->next(position);) {
             if (entry->value.is_none() || !is<Str>(entry->key) || entry->key.as<Str>().equals("__main__")) continue;
             New<> found = find_dotted(cx_, entry->value, name);
-            if (!(found.failed() && catch_error<AttributeError>(cx_)) && TRY(found) == value) return entry->key;
+            if (found.failed() && catch_error<AttributeError>(cx_)) continue;
+            if (TRY(found) == value) return entry->key;
         }
         return "__main__"_name;
+    }
+
+    New<> import_home(Value value, Value module_name) {
+        New<> imported = is<Str>(module_name) ? import_module(cx_, lossless_utf8(module_name.as<Str>()))
+                                              : raise_with(cx_, type_for<ImportError>);
+        if (imported.failed() && catch_error<Exception>(cx_)) {
+            return raise<PicklingError>(cx_, "Can't pickle {}: import of module {} failed", Repr{value},
+                                        Repr{module_name});
+        }
+        return imported;
+    }
+
+    // Checks that a reader would find this very object by the name, and gives what holds it.
+    New<> find_holder(Value value, Value module, Value module_name, Str& dotted) {
+        Ref<> holder;
+        New<> found = find_dotted(cx_, module, dotted, &holder);
+        if (found.failed() && catch_error<AttributeError>(cx_)) {
+            return raise<PicklingError>(cx_, "Can't pickle {}: attribute lookup {} on {} failed", Repr{value}, dotted,
+                                        StrOf{module_name});
+        }
+        if (TRY(found) != value) {
+            return raise<PicklingError>(cx_, "Can't pickle {}: it's not the same object as {}.{}", Repr{value},
+                                        StrOf{module_name}, dotted);
+        }
+        return holder;
     }
 
     Status save_global(Value value, Ref<> name) {
@@ -388,59 +565,68 @@ private:
         Str& dotted = *TRY(attribute_name(cx_, name));
         if (TRY(contains(cx_, name, "<locals>"_name)))
             return raise<AttributeError>(cx_, "Can't pickle local object {}", Repr{name});
-        Ref<> module_name = TRY(module_name_for(value, dotted)), parent;
-        New<> imported = is<Str>(module_name) ? import_module(cx_, lossless_utf8(module_name.as<Str>()))
-                                              : raise_with(cx_, type_for<ImportError>);
-        if (imported.failed() && catch_error<Exception>(cx_))
-            return raise<PicklingError>(cx_, "Can't pickle {}: import of module {} failed", Repr{value},
-                                        Repr{module_name});
-        const Ref<> module = TRY(imported);
-        New<> found = find_dotted(cx_, module, dotted, &parent);
-        if (found.failed() && catch_error<AttributeError>(cx_))
-            return raise<PicklingError>(cx_, "Can't pickle {}: attribute lookup {} on {} failed", Repr{value}, dotted,
-                                        StrOf{module_name});
-        if (TRY(found) != value)
-            return raise<PicklingError>(cx_, "Can't pickle {}: it's not the same object as {}.{}", Repr{value},
-                                        StrOf{module_name}, dotted);
+        const Ref<> module_name = TRY(module_name_for(value, dotted));
+        const Ref<> module = TRY(import_home(value, module_name));
+        const Ref<> holder = TRY(find_holder(value, module, module_name, dotted));
         if (protocol_ >= 2 && TRY(save_extension(module_name, name))) return ok;
         if (protocol_ >= 4) {
             TRY(save(module_name));
             TRY(save(name));
             TRY(put(stack_global));
-        } else if (parent != module) {
-            const Ref<> last =
-                TRY(get_item(cx_, TRY(call_method(cx_, name, "rpartition"_name, "."_name)), Value::small(2)));
-            TRY(save_call(TRY(find_builtin(cx_, "getattr"_name)), TRY(tuple_of(cx_, parent, last)), {}));
+        } else if (holder != module) {
+            TRY(save_nested_global(holder, name));
         } else {
-            if (pickler_.fixes_imports && protocol_ < 3)
-                TRY(translate_name(cx_, "REVERSE_NAME_MAPPING", "REVERSE_IMPORT_MAPPING", module_name, name));
-            const Ref<Str> lines = TRY(format_str(cx_, "{}\n{}", StrOf{module_name}, StrOf{name}));
-            if (protocol_ < 3 && !lines->ascii)
-                return raise<PicklingError>(cx_, "can't pickle global identifier '{}' using pickle protocol {}",
-                                            StrOf{name}, protocol_);
-            TRY(put_line(global, TRY(Utf8::of(cx_, *lines)).view()));
+            TRY(save_text_global(module_name, name));
         }
         return remember(value);
     }
 
+    // Before protocol 4 a name has no dots, so this is written as a call of `getattr`.
+    Status save_nested_global(Value holder, Value name) {
+        const Ref<> pieces = TRY(call_method(cx_, name, "rpartition"_name, "."_name));
+        const Ref<> last = TRY(get_item(cx_, pieces, Value::small(2)));
+        const Ref<> getter = TRY(find_builtin(cx_, "getattr"_name));
+        const Ref<> arguments = TRY(tuple_of(cx_, holder, last));
+        return save_call(getter, arguments, {});
+    }
+
+    Status save_text_global(Ref<> module_name, Ref<> name) {
+        if (pickler_.fixes_imports && protocol_ < 3)
+            TRY(translate_name(cx_, "REVERSE_NAME_MAPPING", "REVERSE_IMPORT_MAPPING", module_name, name));
+        const Ref<Str> lines = TRY(format_str(cx_, "{}\n{}", StrOf{module_name}, StrOf{name}));
+        if (protocol_ < 3 && !lines->ascii) {
+            return raise<PicklingError>(cx_, "can't pickle global identifier '{}' using pickle protocol {}",
+                                        StrOf{name}, protocol_);
+        }
+        const Utf8 encoded = TRY(Utf8::of(cx_, *lines));
+        return put_line(global, encoded.view());
+    }
+
+    // Whether `copyreg` has a code for the name, which is then written in its place.
     Result<bool> save_extension(Value module_name, Value name) {
-        const Ref<> registry = TRY(import_attribute(cx_, "copyreg", "_extension_registry"));
-        const Ref<> found = TRY(call_method(cx_, registry, "get"_name, TRY(tuple_of(cx_, module_name, name))));
+        const Ref<> key = TRY(tuple_of(cx_, module_name, name));
+        const Ref<> found = TRY(look_up_in(cx_, "copyreg", "_extension_registry", key));
         if (found.is_none()) return false;
         const Size code = TRY(to_int64(cx_, found));
         if (code <= 0 || code > INT32_MAX) return raise<PicklingError>(cx_, "extension code {} is out of range", code);
-        TRY(code < 0x100     ? put(extension1, code, 1)
-            : code < 0x10000 ? put(extension2, code, 2)
-                             : put(extension4, code, 4));
+        if (code <= UINT8_MAX) {
+            TRY(put(extension1, code, 1));
+        } else if (code <= UINT16_MAX) {
+            TRY(put(extension2, code, 2));
+        } else {
+            TRY(put(extension4, code, 4));
+        }
         return true;
     }
 
     Context& cx_;
     Pickler& pickler_;
     const int protocol_;
-    Ref<> persistent_id_, override_, reducers_;
+    Ref<> persistent_id_;
+    Ref<> override_;
+    Ref<> reducers_;  // the dispatch table, found when first needed
     Vector<char> output_;
-    Size frame_start_ = -1;
+    Size frame_start_ = -1;  // negative while no frame is open
     bool frames_ = false;
 };
 
@@ -475,7 +661,27 @@ New<> dump_once(Context& cx, Value value, Value file, Optional<int> version, boo
     TRY(initialize(cx, *pickler, file, version, fixes_imports, buffer_callback));
     Writer writer(cx, *pickler);
     TRY(writer.dump(value));
-    return file.empty() ? New<>(writer.take_output()) : New<>(none);
+    if (file.empty()) return writer.take_output();
+    return none;
+}
+
+New<> dump_to_bytes(Context& cx, Value value, Optional<int> version, bool fixes_imports, Value buffer_callback) {
+    return dump_once(cx, value, {}, version, fixes_imports, buffer_callback);
+}
+
+void clear_memo(Context& /*cx*/, Pickler& self) {
+    if (!self.memo.empty()) self.memo->clear();
+}
+
+Status set_memo(Context& cx, Pickler& self, Value memo) {
+    if (!is<Dict>(memo)) return raise<TypeError>(cx, "'memo' attribute must be a dict");
+    self.memo = TRY(copy_dict(cx, memo.as<Dict>()));
+    return ok;
+}
+
+Status set_fast(Context& cx, Pickler& self, Value on) {
+    self.fast = TRY(is_true(cx, on.or_none()));
+    return ok;
 }
 
 // `persistent_id` and `dispatch_table` are ordinary attributes, of the instance or of a subclass.
@@ -484,29 +690,18 @@ void define_pickler(TypeBuilder& type) {
     type.blank_constructor<Pickler>();
     type.method("__init__(file, protocol=None, fix_imports=True, buffer_callback=None)", initialize);
     type.method("dump(obj, /)", dump);
-    type.method("clear_memo()", [](Context&, Pickler& self) {
-        if (!self.memo.empty()) self.memo->clear();
-    });
+    type.method("clear_memo()", clear_memo);
     type.property(
-        "memo", [](Context&, Pickler& self) { return self.memo; },
-        +[](Context& cx, Pickler& self, Value memo) -> Status {
-            if (!is<Dict>(memo)) return raise<TypeError>(cx, "'memo' attribute must be a dict");
-            self.memo = TRY(copy_dict(cx, memo.as<Dict>()));
-            return ok;
-        });
+        "memo", [](Context&, Pickler& self) { return self.memo; }, set_memo);
     type.property(
-        "fast", [](Context&, Pickler& self) { return self.fast; },
-        +[](Context& cx, Pickler& self, Value on) -> Status { return self.fast = TRY(is_true(cx, on.or_none())), ok; });
+        "fast", [](Context&, Pickler& self) { return self.fast; }, set_fast);
     type.property("bin", [](Context&, Pickler& self) { return self.protocol > 0; });
 }
 
 void define_module(ModuleBuilder& module) {
     module.add_type<Pickler>();
     module.function("dump(obj, file, protocol=None, *, fix_imports=True, buffer_callback=None)", dump_once);
-    module.function("dumps(obj, protocol=None, *, fix_imports=True, buffer_callback=None)",
-                    [](Context& cx, Value value, Optional<int> version, bool fixes_imports, Value buffer_callback) {
-                        return dump_once(cx, value, {}, version, fixes_imports, buffer_callback);
-                    });
+    module.function("dumps(obj, protocol=None, *, fix_imports=True, buffer_callback=None)", dump_to_bytes);
 }
 
 const BuiltinType<Pickler> pickler_type{"_pickle.Pickler", define_pickler};

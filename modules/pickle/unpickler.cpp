@@ -1,9 +1,9 @@
-// `_pickle`: reading. A file is never read past the end of its pickle: one that can peek is looked ahead in.
+// `_pickle`: reading. A pickle is a program for a stack machine, and `Reader` is that machine.
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/float_text.hpp"
 #include "eval/object/tables/set.hpp"
-#include "modules/pickle/format.hpp"
+#include "modules/pickle/input.hpp"
 
 namespace skerry::py::pickle {
 namespace {
@@ -14,73 +14,14 @@ struct Unpickler : Object {
     Ref<> file;
     Ref<Dict> memo;  // empty until `__init__`
     Ref<> buffers;   // an iterator, or empty
-    Ref<Str> encoding, errors;
+    Ref<Str> encoding;
+    Ref<Str> errors;
     int protocol = 0;
     bool fixes_imports = true;
 };
 
-// The bytes of a pickle. What it gives is valid until the next call.
-class Input {
-public:
-    Input(Context& cx, Value file, std::string_view contents) : cx_(cx), file_(file), rest_(contents) {}
-
-    Result<std::string_view> take(Size size) {
-        if (size > static_cast<Size>(rest_.size())) TRY(fetch(size));
-        const std::string_view taken = rest_.substr(0, size);
-        rest_.remove_prefix(size);
-        return taken;
-    }
-    Result<Size> take_number(int width) {
-        Size number = 0;
-        std::memcpy(&number, TRY(take(width)).data(), width);
-        return number;
-    }
-    // Without its newline.
-    Result<std::string_view> take_line() {
-        if (rest_.find('\n') == std::string_view::npos && !file_.empty()) {
-            TRY(settle());
-            TRY(hold(TRY(call_method(cx_, file_, "readline"_name))));
-        }
-        if (rest_.find('\n') == std::string_view::npos) return truncated();
-        const std::string_view line = TRY(take(static_cast<Size>(rest_.find('\n')) + 1));
-        return line.substr(0, line.size() - 1);
-    }
-    Status fetch(Size size) {
-        if (size <= static_cast<Size>(rest_.size())) return ok;
-        if (file_.empty()) return truncated();
-        TRY(settle());
-        if (const Ref<> peek = size < 1024 ? TRY(find_attribute(cx_, file_, "peek"_name)) : Ref<>(); !peek.empty()) {
-            New<> ahead = call(cx_, peek, Value::small(8192));
-            if (!ahead.failed() || !catch_error<NotImplementedError>(cx_)) TRY(hold(TRY(ahead)));
-            peeked_ = static_cast<Size>(rest_.size());
-            if (peeked_ >= size) return ok;
-            peeked_ = 0;
-        }
-        TRY(hold(TRY(call_method(cx_, file_, "read"_name, TRY(make_int(cx_, size))))));
-        return size <= static_cast<Size>(rest_.size()) ? ok : truncated();
-    }
-    // Really reads what was peeked at and used.
-    Status settle() {
-        const Size used = std::exchange(peeked_, 0) - static_cast<Size>(std::exchange(rest_, {}).size());
-        return used > 0 ? (TRY(call_method(cx_, file_, "read"_name, Value::small(used))), ok) : ok;
-    }
-
-private:
-    Raised truncated() { return raise<UnpicklingError>(cx_, "pickle data was truncated"); }
-    Status hold(Value bytes) {
-        held_ = TRY(Buffer::of(cx_, bytes));
-        rest_ = held_.view();
-        return ok;
-    }
-
-    Context& cx_;
-    Ref<> file_;
-    Buffer held_;
-    std::string_view rest_;
-    Size peeked_ = 0;
-};
-
-// One call of `load`.
+// One call of `load`. A mark is a height of the stack. Nothing may be taken from below the last mark, the fence,
+// until an opcode takes all that lies above it, and the mark with that.
 class Reader {
 public:
     Reader(Context& cx, Unpickler& unpickler, std::string_view contents)
@@ -92,10 +33,13 @@ public:
             Result<Size> opcode = input_.take_number(1);
             if (opcode.failed() && catch_error<UnpicklingError>(cx_)) return raise<EOFError>(cx_, "Ran out of input");
             const auto code = static_cast<Opcode>(TRY(opcode));
-            if (code == stop) return TRY(input_.settle()), take();
-            if (Ref<> made = TRY(step(code)); !made.empty()) TRY(stack_.push(cx_, std::move(made)));
+            if (code == stop) break;
+            Ref<> made = TRY(step(code));
+            if (!made.empty()) TRY(stack_.push(cx_, std::move(made)));
             TRY(check_interrupts(cx_));
         }
+        TRY(input_.settle());
+        return take();
     }
 
 private:
@@ -103,8 +47,14 @@ private:
     Raised underflow() {
         return raise<UnpicklingError>(cx_, marks_.empty() ? "unpickling stack underflow" : "unexpected MARK found");
     }
-    Result<Value> top() { return stack_.size() > fence() ? Result<Value>(stack_.back()) : underflow(); }
-    New<> take() { return TRY(top()), stack_.pop(); }
+    Result<Value> top() {
+        if (stack_.size() <= fence()) return underflow();
+        return Value(stack_.back());
+    }
+    New<> take() {
+        TRY(top());
+        return stack_.pop();
+    }
     New<Tuple> take_last(Size count) {
         if (stack_.size() - count < fence()) return underflow();
         Ref<Tuple> items = TRY(tuple_from(cx_, stack_.values().after(stack_.size() - count)));
@@ -122,29 +72,51 @@ private:
         if (size < 0) return raise<OverflowError>(cx_, "pickle exceeds system's maximum size of {} bytes", INT64_MAX);
         return input_.take(size);
     }
-    New<> take_decimal(int base) { return int_from_text(cx_, TRY(make_bytes(cx_, TRY(input_.take_line()))), base); }
+    New<Bytes> take_line_as_bytes() {
+        const std::string_view line = TRY(input_.take_line());
+        return make_bytes(cx_, line);
+    }
+    New<> take_decimal() {
+        const Ref<Bytes> digits = TRY(take_line_as_bytes());
+        return int_from_text(cx_, digits, 10);
+    }
+    // A number of at most four bytes.
+    Result<Value> take_unsigned(int width) {
+        const Size number = TRY(input_.take_number(width));
+        return Value::small(number);
+    }
+    Result<Size> take_int32() {
+        const Size bits = TRY(input_.take_number(4));
+        return Size{static_cast<std::int32_t>(bits)};
+    }
     New<> take_name() {
         const std::string_view line = TRY(input_.take_line());
-        return line.empty() ? raise<UnpicklingError>(cx_, "pickle data was truncated") : New<>(decode_utf8(cx_, line));
+        if (line.empty()) return raise<UnpicklingError>(cx_, "pickle data was truncated");
+        return decode_utf8(cx_, line);
     }
-    static New<> nothing(Status status) { return TRY(status), Value(); }
+    // For an opcode that pushes nothing.
+    template <class T>
+    static New<> nothing(Result<T> outcome) {
+        TRY(outcome);
+        return Value();
+    }
 
     // Gives what to push, or an empty value.
+    // NOLINTNEXTLINE(readability-function-size): a table, with one line for each opcode
     New<> step(Opcode code) {
         switch (code) {
             case none_value: return none;
             case new_true: return true_value;
             case new_false: return false_value;
-            case int1: return Value::small(TRY(input_.take_number(1)));
-            case int2: return Value::small(TRY(input_.take_number(2)));
-            case int4: return Value::small(static_cast<std::int32_t>(TRY(input_.take_number(4))));
+            case int1: return TRY(take_unsigned(1));
+            case int2: return TRY(take_unsigned(2));
+            case int4: return Value::small(TRY(take_int32()));
             case text_int:
             case text_long: return read_text_int(code);
             case long1: return int_from_bytes(cx_, TRY(take_sized(1)), true, true);
             case long4: return int_from_bytes(cx_, TRY(take_sized(4, true)), true, true);
-            case text_float: return float_from_text(cx_, TRY(make_bytes(cx_, TRY(input_.take_line()))));
-            case float8:
-                return make_float(cx_, __builtin_bit_cast(double, __builtin_bswap64(TRY(input_.take_number(8)))));
+            case text_float: return float_from_text(cx_, TRY(take_line_as_bytes()));
+            case float8: return read_float();
             case bytes1: return make_bytes(cx_, TRY(take_sized(1)));
             case bytes4: return make_bytes(cx_, TRY(take_sized(4)));
             case bytes8: return make_bytes(cx_, TRY(take_sized(8)));
@@ -157,11 +129,7 @@ private:
             case string4: return old_string(TRY(take_sized(4, true)));
             case text_string: return read_quoted();
             case next_buffer: return read_buffer();
-            case read_only_buffer: {
-                Ref<> source = TRY(take());
-                if (TRY(Buffer::of(cx_, source)).info().read_only) return source;
-                return call_method(cx_, TRY(call(cx_, type_for<MemoryView>, source)), "toreadonly"_name);
-            }
+            case read_only_buffer: return make_read_only();
             case tuple0: return empty_tuple();
             case tuple1:
             case tuple2:
@@ -170,81 +138,74 @@ private:
             case empty_list: return make<List>(cx_);
             case list: return list_from(cx_, TRY(take_marked())->values());
             case empty_dict: return make<Dict>(cx_);
-            case dict: {
-                Ref<> made = TRY(make<Dict>(cx_));
-                TRY(store_pairs(made, *TRY(take_marked())));
-                return made;
-            }
+            case dict: return build_dict();
             case empty_set: return make<Set>(cx_);
             case frozen_set: return to_frozen_set(cx_, TRY(take_marked()));
-            case append: return nothing(add_all(*TRY(take_last(1)), code));
-            case set_item: return nothing(add_all(*TRY(take_last(2)), set_items));
-            case appends:
-            case set_items:
-            case add_items: return nothing(add_all(*TRY(take_marked()), code));
+            case append: return nothing(append_all(*TRY(take_last(1))));
+            case appends: return nothing(append_all(*TRY(take_marked())));
+            case set_item: return nothing(set_all(*TRY(take_last(2))));
+            case set_items: return nothing(set_all(*TRY(take_marked())));
+            case add_items: return nothing(add_all(*TRY(take_marked())));
             case mark: return nothing(marks_.push(cx_, stack_.size()));
-            case pop:
-                if (!marks_.empty() && fence() == stack_.size()) return marks_.pop(), Value();
-                return TRY(take()), Value();
-            case pop_mark: return TRY(take_marked()), Value();
+            case pop: return nothing(drop_top());
+            case pop_mark: return nothing(take_marked());
             case dup: return TRY(top());
-            case text_get: return recall(TRY(take_decimal(10)));
-            case get1: return recall(Value::small(TRY(input_.take_number(1))));
-            case get4: return recall(Value::small(TRY(input_.take_number(4))));
-            case text_put: return remember(TRY(take_decimal(10)));
-            case put1: return remember(Value::small(TRY(input_.take_number(1))));
-            case put4: return remember(Value::small(TRY(input_.take_number(4))));
+            case text_get: return recall(TRY(take_decimal()));
+            case get1: return recall(TRY(take_unsigned(1)));
+            case get4: return recall(TRY(take_unsigned(4)));
+            case text_put: return remember(TRY(take_decimal()));
+            case put1: return remember(TRY(take_unsigned(1)));
+            case put4: return remember(TRY(take_unsigned(4)));
             case memoize: return remember(Value::small(unpickler_.memo->size));
             case global: return read_global();
-            case stack_global: {
-                const Ref<Tuple> names = TRY(take_last(2));
-                if (!is_exactly<Str>((*names)[0]) || !is_exactly<Str>((*names)[1]))
-                    return raise<UnpicklingError>(cx_, "STACK_GLOBAL requires str");
-                return call_method(cx_, unpickler_, "find_class"_name, (*names)[0], (*names)[1]);
-            }
-            case extension1:
-            case extension2: return read_extension(TRY(input_.take_number(code - extension1 + 1)));
-            case extension4: return read_extension(static_cast<std::int32_t>(TRY(input_.take_number(4))));
-            case instance: {
-                const Ref<Tuple> arguments = TRY(take_marked());
-                return instantiate(TRY(read_global()), arguments->values());
-            }
-            case object: {
-                const Ref<Tuple> parts = TRY(take_marked());
-                return parts->size == 0 ? underflow() : instantiate((*parts)[0], parts->values().after(1));
-            }
+            case stack_global: return find_stacked_global();
+            case extension1: return read_extension(TRY(input_.take_number(1)));
+            case extension2: return read_extension(TRY(input_.take_number(2)));
+            case extension4: return read_extension(TRY(take_int32()));
+            case instance: return read_instance();
+            case object: return build_object();
             case new_object: return call_new(*TRY(take_last(2)));
             case new_object_ex: return call_new(*TRY(take_last(3)));
-            case reduce: {
-                const Ref<Tuple> parts = TRY(take_last(2));
-                if (!is<Tuple>((*parts)[1])) return raise<TypeError>(cx_, "argument list must be a tuple");
-                return call_unpacked(cx_, (*parts)[0], (*parts)[1].as<Tuple>().values(), nullptr);
-            }
-            case build: {
-                const Ref<> state = TRY(take());
-                return nothing(set_state(TRY(top()), state));
-            }
+            case reduce: return call_reduction();
+            case build: return nothing(build_state());
             case persistent: return load_persistent(TRY(take()));
-            case text_persistent: {
-                const Ref<Str> id = TRY(decode_latin1(cx_, TRY(input_.take_line())));
-                if (!id->ascii)
-                    return raise<UnpicklingError>(cx_, "persistent IDs in protocol 0 must be ASCII strings");
-                return load_persistent(id);
-            }
-            case protocol:
-                unpickler_.protocol = static_cast<int>(TRY(input_.take_number(1)));
-                if (unpickler_.protocol <= highest_protocol) return Value();
-                return raise<ValueError>(cx_, "unsupported pickle protocol: {}", unpickler_.protocol);
-            case frame: {
-                const Size size = TRY(input_.take_number(8));
-                if (size < 0)
-                    return raise<OverflowError>(cx_, "FRAME length exceeds system's maximum of {} bytes", INT64_MAX);
-                return nothing(input_.fetch(size));
-            }
-            default:
-                return raise<UnpicklingError>(cx_, "invalid load key, {}.",
-                                              *TRY(to_ascii(cx_, latin1_character(code))));
+            case text_persistent: return read_text_persistent();
+            case protocol: return nothing(read_protocol());
+            case frame: return nothing(read_frame());
+            default: return refuse_opcode(code);
         }
+    }
+
+    New<> refuse_opcode(Opcode code) {
+        const Ref<Str> shown = TRY(to_ascii(cx_, latin1_character(code)));
+        return raise<UnpicklingError>(cx_, "invalid load key, {}.", *shown);
+    }
+
+    Status read_protocol() {
+        unpickler_.protocol = static_cast<int>(TRY(input_.take_number(1)));
+        if (unpickler_.protocol <= highest_protocol) return ok;
+        return raise<ValueError>(cx_, "unsupported pickle protocol: {}", unpickler_.protocol);
+    }
+
+    Status read_frame() {
+        const Size size = TRY(input_.take_number(8));
+        if (size < 0) return raise<OverflowError>(cx_, "FRAME length exceeds system's maximum of {} bytes", INT64_MAX);
+        return input_.fetch(size);
+    }
+
+    // A mark counts as an item here.
+    Status drop_top() {
+        if (!marks_.empty() && fence() == stack_.size()) {
+            marks_.pop();
+        } else {
+            TRY(take());
+        }
+        return ok;
+    }
+
+    New<> read_float() {
+        const Size big_endian = TRY(input_.take_number(8));
+        return make_float(cx_, __builtin_bit_cast(double, __builtin_bswap64(big_endian)));
     }
 
     New<> read_text_int(Opcode code) {
@@ -252,7 +213,8 @@ private:
         if (line.empty()) return raise<UnpicklingError>(cx_, "pickle data was truncated");
         if (code == text_int && (line == "00" || line == "01")) return Value::boolean(line == "01");
         if (code == text_long && line.ends_with('L')) line.remove_suffix(1);
-        return int_from_text(cx_, TRY(make_bytes(cx_, line)), 0);
+        const Ref<Bytes> digits = TRY(make_bytes(cx_, line));
+        return int_from_text(cx_, digits, 0);
     }
 
     // A `str` of Python 2.
@@ -265,17 +227,36 @@ private:
         if (line.size() < 2 || line.front() != line.back() || (line[0] != '\'' && line[0] != '"'))
             return raise<UnpicklingError>(cx_, "the STRING opcode argument must be quoted");
         const Ref<> escaped = TRY(make_bytes(cx_, line.substr(1, line.size() - 2)));
-        const Ref<> pair = TRY(call(cx_, TRY(import_attribute(cx_, "_codecs", "escape_decode")), escaped));
-        return old_string(TRY(Buffer::of(cx_, TRY(get_item(cx_, pair, Value::small(0))))).view());
+        const Ref<> decoder = TRY(import_attribute(cx_, "_codecs", "escape_decode"));
+        const Ref<> pair = TRY(call(cx_, decoder, escaped));
+        const Ref<> decoded = TRY(get_item(cx_, pair, Value::small(0)));
+        const Buffer contents = TRY(Buffer::of(cx_, decoded));
+        return old_string(contents.view());
     }
 
     New<> read_buffer() {
-        if (unpickler_.buffers.empty())
+        if (unpickler_.buffers.empty()) {
             return raise<UnpicklingError>(
                 cx_, "pickle stream refers to out-of-band data but no *buffers* argument was given");
+        }
         Ref<> buffer = TRY(next_item(cx_, Ref<>(unpickler_.buffers)));
-        return buffer.empty() ? raise<UnpicklingError>(cx_, "not enough out-of-band buffers")
-                              : New<>(std::move(buffer));
+        if (buffer.empty()) return raise<UnpicklingError>(cx_, "not enough out-of-band buffers");
+        return buffer;
+    }
+
+    New<> make_read_only() {
+        Ref<> source = TRY(take());
+        const bool is_read_only = TRY(Buffer::of(cx_, source)).info().read_only;
+        if (is_read_only) return source;
+        const Ref<> view = TRY(call(cx_, type_for<MemoryView>, source));
+        return call_method(cx_, view, "toreadonly"_name);
+    }
+
+    New<> build_dict() {
+        Ref<> made = TRY(make<Dict>(cx_));
+        const Ref<Tuple> items = TRY(take_marked());
+        TRY(store_pairs(made, *items));
+        return made;
     }
 
     Status store_pairs(Value target, const Tuple& items) {
@@ -284,24 +265,36 @@ private:
             TRY(py::set_item(cx_, target, items[index], items[index + 1]));
         return ok;
     }
-    Status add_all(Tuple& items, Opcode code) {
+
+    // These three fill the container on top of the stack.
+    Status set_all(const Tuple& items) {
         const Value target = TRY(top());
-        if (code == set_items) return store_pairs(target, items);
-        if (code == add_items && is<Set>(target)) return target.as<Set>().update(cx_, items);
-        if (code != add_items && is_exactly<List>(target)) return target.as<List>().extend(cx_, items);
+        return store_pairs(target, items);
+    }
+    Status add_all(Tuple& items) {
+        const Value target = TRY(top());
+        if (is<Set>(target)) return target.as<Set>().update(cx_, items);
+        for (const Value item : items) TRY(call_method(cx_, target, "add"_name, item));
+        return ok;
+    }
+    Status append_all(Tuple& items) {
+        const Value target = TRY(top());
+        if (is_exactly<List>(target)) return target.as<List>().extend(cx_, items);
         if (items.size == 0) return ok;
-        if (const Ref<> extend = code == add_items ? Ref<>() : TRY(find_attribute(cx_, target, "extend"_name));
-            !extend.empty())
-            return TRY(call(cx_, extend, TRY(list_from(cx_, items.values())))), ok;
-        for (const Value item : items)
-            TRY(call_method(cx_, target, code == add_items ? "add"_name : "append"_name, item));
+        const Ref<> extend = TRY(find_attribute(cx_, target, "extend"_name));
+        if (extend.empty()) {
+            for (const Value item : items) TRY(call_method(cx_, target, "append"_name, item));
+            return ok;
+        }
+        const Ref<> batch = TRY(list_from(cx_, items.values()));
+        TRY(call(cx_, extend, batch));
         return ok;
     }
 
     New<> recall(Value index) {
         Ref<> found = TRY(unpickler_.memo->get(cx_, index));
-        return found.empty() ? raise<UnpicklingError>(cx_, "Memo value not found at index {}", Repr{index})
-                             : New<>(std::move(found));
+        if (found.empty()) return raise<UnpicklingError>(cx_, "Memo value not found at index {}", Repr{index});
+        return found;
     }
     New<> remember(Value index) {
         const Value value = TRY(top());
@@ -309,27 +302,59 @@ private:
         return nothing(unpickler_.memo->set(cx_, index, value));
     }
 
+    // By the method, which a subclass may override.
+    New<> find_global(Value module, Value name) {
+        return call_method(cx_, unpickler_, "find_class"_name, module, name);
+    }
     New<> read_global() {
         const Ref<> module = TRY(take_name());
-        return call_method(cx_, unpickler_, "find_class"_name, module, TRY(take_name()));
+        const Ref<> name = TRY(take_name());
+        return find_global(module, name);
+    }
+    New<> find_stacked_global() {
+        const Ref<Tuple> names = TRY(take_last(2));
+        const Value module = (*names)[0];
+        const Value name = (*names)[1];
+        if (!is_exactly<Str>(module) || !is_exactly<Str>(name))
+            return raise<UnpicklingError>(cx_, "STACK_GLOBAL requires str");
+        return find_global(module, name);
     }
     New<> read_extension(Size number) {
         if (number <= 0) return raise<UnpicklingError>(cx_, "EXT specifies code <= 0");
         const Value code = Value::small(number);
         const Ref<> cache = TRY(import_attribute(cx_, "copyreg", "_extension_cache"));
         if (TRY(contains(cx_, cache, code))) return get_item(cx_, cache, code);
-        const Ref<> pair =
-            TRY(call_method(cx_, TRY(import_attribute(cx_, "copyreg", "_inverted_registry")), "get"_name, code));
+        const Ref<> pair = TRY(look_up_in(cx_, "copyreg", "_inverted_registry", code));
         if (!is<Tuple>(pair) || pair.as<Tuple>().size != 2)
             return raise<ValueError>(cx_, "unregistered extension code {}", number);
-        Ref<> found = TRY(call_method(cx_, unpickler_, "find_class"_name, pair.as<Tuple>()[0], pair.as<Tuple>()[1]));
+        Ref<> found = TRY(find_global(pair.as<Tuple>()[0], pair.as<Tuple>()[1]));
         TRY(py::set_item(cx_, cache, code, found));
         return found;
     }
 
+    New<> read_instance() {
+        const Ref<Tuple> arguments = TRY(take_marked());
+        const Ref<> kind = TRY(read_global());
+        return instantiate(kind, arguments->values());
+    }
+    New<> build_object() {
+        const Ref<Tuple> parts = TRY(take_marked());
+        if (parts->size == 0) return underflow();
+        return instantiate((*parts)[0], parts->values().after(1));
+    }
+    New<> call_reduction() {
+        const Ref<Tuple> parts = TRY(take_last(2));
+        const Value function = (*parts)[0];
+        const Value arguments = (*parts)[1];
+        if (!is<Tuple>(arguments)) return raise<TypeError>(cx_, "argument list must be a tuple");
+        return call_unpacked(cx_, function, arguments.as<Tuple>().values(), nullptr);
+    }
+    // As Python 2 did for its old classes: `__init__` runs only if it has arguments, or the class asks for that.
     New<> instantiate(Value kind, Values arguments) {
-        if (arguments.empty() && is<Type>(kind) && TRY(find_attribute(cx_, kind, "__getinitargs__"_name)).empty())
-            return call_method(cx_, kind, "__new__"_name, kind);
+        if (arguments.empty() && is<Type>(kind)) {
+            const bool wants_init = !TRY(find_attribute(cx_, kind, "__getinitargs__"_name)).empty();
+            if (!wants_init) return call_method(cx_, kind, "__new__"_name, kind);
+        }
         return call_unpacked(cx_, kind, arguments, nullptr);
     }
     New<> call_new(const Tuple& parts) {
@@ -337,28 +362,56 @@ private:
             return raise<UnpicklingError>(cx_, "NEWOBJ needs a class, a tuple and perhaps a dict");
         SpreadArguments spread;
         TRY(spread.fill(cx_, parts[1].as<Tuple>().values(), parts.size == 3 ? &parts[2].as<Dict>() : nullptr));
-        return call_with_first(cx_, TRY(get_attribute(cx_, parts[0], "__new__"_name)), parts[0], spread.args);
+        const Ref<> constructor = TRY(get_attribute(cx_, parts[0], "__new__"_name));
+        return call_with_first(cx_, constructor, parts[0], spread.args);
     }
 
-    Status set_state(Value target, Value state) {
-        if (const Ref<> method = TRY(find_attribute(cx_, target, "__setstate__"_name)); !method.empty())
-            return TRY(call(cx_, method, state)), ok;
+    // Without `__setstate__`, the state is a dict of attributes, or a pair of that and a dict of slots.
+    Status build_state() {
+        const Ref<> state = TRY(take());
+        const Value target = TRY(top());
+        const Ref<> method = TRY(find_attribute(cx_, target, "__setstate__"_name));
+        if (!method.empty()) {
+            TRY(call(cx_, method, state));
+            return ok;
+        }
         const bool is_pair = is<Tuple>(state) && state.as<Tuple>().size == 2;
-        for (const bool in_slots : {false, true}) {
-            const Value given = is_pair ? Value(state.as<Tuple>()[in_slots ? 1 : 0]) : in_slots ? none : state;
-            if (given.is_none()) continue;
-            if (!is<Dict>(given))
-                return raise<UnpicklingError>(cx_, "{}state is not a dictionary", in_slots ? "slot " : "");
-            const Ref<> own = in_slots ? Ref<>() : TRY(get_attribute(cx_, target, "__dict__"_name));
-            for (Size position = 0; const Dict::Entry* entry = given.as<Dict>().next(position);) {
-                const Ref<> value = entry->value;
-                const Ref<> key =
-                    is_exactly<Str>(entry->key) ? Ref<>(TRY(intern(cx_, entry->key.as<Str>()))) : Ref<>(entry->key);
-                TRY(in_slots ? set_attribute(cx_, target, *TRY(attribute_name(cx_, key)), value)
-                             : py::set_item(cx_, own, key, value));
-            }
+        if (!is_pair) return fill_dict(target, state);
+        TRY(fill_dict(target, state.as<Tuple>()[0]));
+        return fill_slots(target, state.as<Tuple>()[1]);
+    }
+    Status fill_dict(Value target, Value state) {
+        if (state.is_none()) return ok;
+        if (!is<Dict>(state)) return raise<UnpicklingError>(cx_, "state is not a dictionary");
+        const Ref<> own = TRY(get_attribute(cx_, target, "__dict__"_name));
+        for (Size position = 0; const Dict::Entry* entry = state.as<Dict>().next(position);) {
+            const Ref<> value = entry->value;
+            const Ref<> key = TRY(interned_key(entry->key));
+            TRY(py::set_item(cx_, own, key, value));
         }
         return ok;
+    }
+    Status fill_slots(Value target, Value state) {
+        if (state.is_none()) return ok;
+        if (!is<Dict>(state)) return raise<UnpicklingError>(cx_, "slot state is not a dictionary");
+        for (Size position = 0; const Dict::Entry* entry = state.as<Dict>().next(position);) {
+            const Ref<> value = entry->value;
+            const Ref<> key = TRY(interned_key(entry->key));
+            const auto name = TRY(attribute_name(cx_, key));
+            TRY(set_attribute(cx_, target, *name, value));
+        }
+        return ok;
+    }
+    New<> interned_key(Value key) {
+        if (!is_exactly<Str>(key)) return key;
+        return Ref<>(TRY(intern(cx_, key.as<Str>())));
+    }
+
+    New<> read_text_persistent() {
+        const std::string_view line = TRY(input_.take_line());
+        const Ref<Str> id = TRY(decode_latin1(cx_, line));
+        if (!id->ascii) return raise<UnpicklingError>(cx_, "persistent IDs in protocol 0 must be ASCII strings");
+        return load_persistent(id);
     }
 
     New<> load_persistent(Value id) {
@@ -376,22 +429,29 @@ private:
 };
 
 New<> find_class(Context& cx, Unpickler& self, Str& module_name, Str& global_name) {
-    Ref<> module = module_name, name = global_name;
+    Ref<> module = module_name;
+    Ref<> name = global_name;
     if (self.protocol < 3 && self.fixes_imports)
         TRY(translate_name(cx, "NAME_MAPPING", "IMPORT_MAPPING", module, name));
     module = TRY(import_module(cx, lossless_utf8(module.as<Str>())));
     if (self.protocol >= 4) return find_dotted(cx, module, name.as<Str>());
     Ref<> found = TRY(find_attribute(cx, module, name.as<Str>()));
-    return found.empty() ? raise<AttributeError>(cx, "Can't get attribute {} on {}", Repr{name}, Repr{module})
-                         : New<>(std::move(found));
+    if (found.empty()) return raise<AttributeError>(cx, "Can't get attribute {} on {}", Repr{name}, Repr{module});
+    return found;
+}
+
+Status check_readable(Context& cx, Value file) {
+    for (Str* name : {&"read"_name, &"readline"_name}) {
+        const Ref<> method = TRY(find_attribute(cx, file, *name));
+        if (method.empty()) return raise<TypeError>(cx, "file must have 'read' and 'readline' attributes");
+    }
+    return ok;
 }
 
 // An empty file is for `loads`.
 Status initialize(Context& cx, Unpickler& self, Value file, bool fixes_imports, Str& encoding, Str& errors,
                   Value buffers) {
-    if (!file.empty() &&
-        (TRY(find_attribute(cx, file, "read"_name)).empty() || TRY(find_attribute(cx, file, "readline"_name)).empty()))
-        return raise<TypeError>(cx, "file must have 'read' and 'readline' attributes");
+    if (!file.empty()) TRY(check_readable(cx, file));
     self.file = file;
     self.fixes_imports = fixes_imports;
     self.encoding = encoding;
@@ -419,16 +479,18 @@ Status set_memo(Context& cx, Unpickler& self, Value memo) {
     return ok;
 }
 
+New<> load(Context& cx, Unpickler& self) {
+    if (self.memo.empty())
+        return raise<UnpicklingError>(cx, "Unpickler.__init__() was not called by {}.__init__()", *self.type);
+    return Reader(cx, self, {}).load();
+}
+
 void define_unpickler(TypeBuilder& type) {
     type.flags(Type::subclassable | Type::has_dict);
     type.blank_constructor<Unpickler>();
     type.method("__init__(file, *, fix_imports=True, encoding='ASCII', errors='strict', buffers=None)", initialize);
     type.method("find_class(module_name, global_name, /)", find_class);
-    type.method("load()", [](Context& cx, Unpickler& self) -> New<> {
-        if (self.memo.empty())
-            return raise<UnpicklingError>(cx, "Unpickler.__init__() was not called by {}.__init__()", *self.type);
-        return Reader(cx, self, {}).load();
-    });
+    type.method("load()", load);
     type.property(
         "memo", [](Context&, Unpickler& self) { return self.memo; }, set_memo);
 }
