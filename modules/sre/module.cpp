@@ -11,21 +11,34 @@ namespace {
 
 using re::Anchor;
 
+// The bits of `Pattern::flags`, from the lowest.
+constexpr std::string_view flag_names[] = {"TEMPLATE", "IGNORECASE", "LOCALE", "MULTILINE", "DOTALL",
+                                           "UNICODE",  "VERBOSE",    "DEBUG",  "ASCII"};
+constexpr int unicode_flag = 32;
+
+// How many characters a `repr` shows.
+constexpr Size longest_shown_pattern = 200;
+constexpr Size longest_shown_match = 50;
+
 struct Pattern : Object {
     void visit(Visitor& visit) { visit(source, group_numbers, group_names); }
+
+    // Tables take as long to make as a few thousand characters take to search, so they wait for that many.
+    Result<const Vector<re::Word>*> program_for(Context& cx, Size length) {
+        constexpr Size cost_of_starting = 8;
+        constexpr Size cost_of_tables = 4096;
+        if (!tabled.empty()) return &tabled;
+        searched += length + cost_of_starting;
+        if (searched < cost_of_tables) return &program;
+        Vector<re::Word> made;
+        TRY(re::add_tables(cx, program, groups, made));
+        tabled = std::move(made);
+        return &tabled;
+    }
 
     Ref<> source;
     Ref<Dict> group_numbers;
     Ref<Tuple> group_names;
-    // Tables take as long to make as a few thousand characters take to search, so they wait for that many.
-    Result<const Vector<re::Word>*> program_for(Context& cx, Size length) {
-        if (!tabled.empty()) return &tabled;
-        if ((searched += length + 8) < 4096) return &program;
-        Vector<re::Word> made;
-        TRY(re::add_tables(cx, program, groups, made));
-        return &(tabled = std::move(made));
-    }
-
     Vector<re::Word> program;
     Vector<re::Word> tabled;
     Size searched = 0;
@@ -38,7 +51,8 @@ struct Match : Object {
 
     Ref<Pattern> pattern;
     Ref<> text;
-    Size start = 0, end = 0;
+    Size start = 0;
+    Size end = 0;
     Vector<Size> marks;
 };
 
@@ -53,18 +67,29 @@ struct Search {
         }
         pattern = own_pattern;
         text = own_text;
-        if (!is<Str>(text)) pinned = TRY(Buffer::of(cx, text));
-        const Size length = is<Str>(text) ? text.as<Str>().length : pinned.size();
+        Size length = 0;
+        if (const Str* characters = cast<Str>(text)) {
+            subject.data = characters->data;
+            subject.width = characters->width;
+            length = characters->length;
+        } else {
+            pinned = TRY(Buffer::of(cx, text));
+            subject.data = pinned.data();
+            subject.width = 1;
+            length = pinned.size();
+        }
         first = smaller(larger(from, 0), length);
-        subject = {is<Str>(text) ? text.as<Str>().data : pinned.data(), is<Str>(text) ? text.as<Str>().width : 1, first,
-                   smaller(larger(to, 0), length)};
+        subject.start = first;
+        subject.end = smaller(larger(to, 0), length);
         return ok;
     }
     Result<bool> next(Context& cx, Anchor anchor = Anchor::none) {
         Vector<Size> found = std::move(marks);  // a signal handler might use this search meanwhile
-        const Vector<re::Word>& program =
-            *TRY(pattern->program_for(cx, subject.end - smaller(subject.start, subject.end)));
-        ended = ended || !TRY(re::search(cx, program, pattern->groups, subject, anchor, was_empty, found));
+        const Size remaining = larger(subject.end - subject.start, 0);
+        const Vector<re::Word>* program = TRY(pattern->program_for(cx, remaining));
+        if (ended) return false;
+        const bool matches = TRY(re::search(cx, *program, pattern->groups, subject, anchor, was_empty, found));
+        ended = !matches;
         if (ended) return false;
         marks = std::move(found);
         was_empty = marks[0] == marks[1];
@@ -80,6 +105,10 @@ struct Search {
         made->marks = std::move(marks);
         return made;
     }
+    New<> next_match(Context& cx, Anchor anchor) {
+        if (!TRY(next(cx, anchor))) return none;
+        return match(cx);
+    }
 
     Ref<Pattern> pattern;
     Ref<> text;
@@ -87,7 +116,8 @@ struct Search {
     re::Subject subject{};
     Size first = 0;
     Vector<Size> marks;
-    bool was_empty = false, ended = false;
+    bool was_empty = false;  // if so, the next match must not be empty at the same place
+    bool ended = false;
 };
 
 struct Scanner : Object {
@@ -107,7 +137,8 @@ bool took_part(const Vector<Size>& marks, Size group) {
 }
 
 New<> group_text(Context& cx, Value text, const Vector<Size>& marks, Size group, Value fallback) {
-    return took_part(marks, group) ? part_of(cx, text, marks[2 * group], marks[2 * group + 1]) : New<>(fallback);
+    if (!took_part(marks, group)) return fallback;
+    return part_of(cx, text, marks[2 * group], marks[2 * group + 1]);
 }
 
 New<Tuple> all_groups(Context& cx, Value text, const Vector<Size>& marks, Size count, Value fallback) {
@@ -121,16 +152,19 @@ template <Anchor anchor>
 New<> find(Context& cx, Pattern& self, Value text, Size from, Size to) {
     Search search;
     TRY(search.begin(cx, self, text, from, to));
-    return TRY(search.next(cx, anchor)) ? search.match(cx) : New<>(none);
+    return search.next_match(cx, anchor);
 }
 
 New<> find_all(Context& cx, Pattern& self, Value text, Size from, Size to) {
     Search search;
     TRY(search.begin(cx, self, text, from, to));
     Ref<List> found = TRY(make<List>(cx));
-    for (const Ref<> nothing = TRY(part_of(cx, text, 0, 0)); TRY(search.next(cx));) {
-        TRY(found->append(cx, TRY(self.groups > 1 ? New<>(all_groups(cx, text, search.marks, self.groups, nothing))
-                                                  : group_text(cx, text, search.marks, self.groups, nothing))));
+    const Ref<> nothing = TRY(part_of(cx, text, 0, 0));
+    while (TRY(search.next(cx))) {
+        // A pattern's only group is number 1, and without any the whole match is number 0.
+        Ref<> item = TRY(self.groups > 1 ? New<>(all_groups(cx, text, search.marks, self.groups, nothing))
+                                         : group_text(cx, text, search.marks, self.groups, nothing));
+        TRY(found->append(cx, std::move(item)));
     }
     return found;
 }
@@ -141,29 +175,58 @@ New<List> cut(Context& cx, Pattern& self, Value text, Size& most, Between betwee
     Search search;
     TRY(search.begin(cx, self, text, 0, INT64_MAX));
     Ref<List> pieces = TRY(make<List>(cx));
-    Size done = 0, count = 0;
-    for (; (most == 0 || count < most) && TRY(search.next(cx)); ++count) {
-        TRY(pieces->append(cx, TRY(part_of(cx, text, std::exchange(done, search.marks[1]), search.marks[0]))));
+    Size done = 0;
+    Size count = 0;
+    for (; most == 0 || count < most; ++count) {
+        if (!TRY(search.next(cx))) break;
+        Ref<> before = TRY(part_of(cx, text, done, search.marks[0]));
+        TRY(pieces->append(cx, std::move(before)));
+        done = search.marks[1];
         TRY(between(search, *pieces));
     }
-    TRY(pieces->append(cx, TRY(part_of(cx, text, done, search.subject.end))));
+    Ref<> rest = TRY(part_of(cx, text, done, search.subject.end));
+    TRY(pieces->append(cx, std::move(rest)));
     most = count;
     return pieces;
 }
 
+New<List> split(Context& cx, Pattern& self, Value text, Size most) {
+    return cut(cx, self, text, most, [&](Search& search, List& pieces) -> Status {
+        const Ref<Tuple> groups = TRY(all_groups(cx, text, search.marks, self.groups, none));
+        return pieces.extend(cx, groups);
+    });
+}
+
+// Plain text, or a function of the match. A template with a backslash is left to the library.
+New<> prepare_replacement(Context& cx, Pattern& self, Value given) {
+    if (is_callable(given)) return given;
+    Ref<> model = given;
+    if (has_buffer(given)) model = TRY(to_bytes(cx, given));
+    if (is<Str>(given) && !TRY(contains(cx, given, "\\"_name))) return model;
+    if (is<Bytes>(model) && model.as<Bytes>().view().find('\\') == std::string_view::npos) return model;
+    const Ref<> compile_template = TRY(import_attribute(cx, "re", "_subx"));
+    return call(cx, compile_template, self, model);
+}
+
+Status add_replacement(Context& cx, Value replacement, Search& search, List& pieces) {
+    Ref<> piece = replacement;
+    if (is_callable(replacement)) {
+        const Ref<> match = TRY(search.match(cx));
+        piece = TRY(call(cx, replacement, match));
+    }
+    if (piece.is_none()) return ok;
+    return pieces.append(cx, std::move(piece));
+}
+
 template <bool with_count>
 New<> substitute(Context& cx, Pattern& self, Value given, Value text, Size most) {
-    Ref<> replacement = !is_callable(given) && has_buffer(given) ? Ref<>(TRY(to_bytes(cx, given))) : Ref<>(given);
-    const bool is_plain =
-        is_callable(given) || (is<Str>(given) && !TRY(contains(cx, given, "\\"_name))) ||
-        (is<Bytes>(replacement) && replacement.as<Bytes>().view().find('\\') == std::string_view::npos);
-    if (!is_plain) replacement = TRY(call(cx, TRY(import_attribute(cx, "re", "_subx")), self, replacement));
-    const Ref<List> pieces = TRY(cut(cx, self, text, most, [&](Search& search, List& all) -> Status {
-        Ref<> piece = is_callable(replacement) ? TRY(call(cx, replacement, TRY(search.match(cx)))) : replacement;
-        return piece.is_none() ? ok : all.append(cx, piece);
-    }));
-    Ref<> joined = TRY(call_method(cx, TRY(part_of(cx, text, 0, 0)), "join"_name, pieces));
-    return with_count ? New<>(pack(cx, joined, most)) : New<>(joined);
+    const Ref<> replacement = TRY(prepare_replacement(cx, self, given));
+    const auto replace = [&](Search& search, List& all) { return add_replacement(cx, replacement, search, all); };
+    const Ref<List> pieces = TRY(cut(cx, self, text, most, replace));
+    const Ref<> nothing = TRY(part_of(cx, text, 0, 0));
+    Ref<> joined = TRY(call_method(cx, nothing, "join"_name, pieces));
+    if (with_count) return pack(cx, joined, most);
+    return joined;
 }
 
 New<> scanner(Context& cx, Pattern& self, Value text, Size from, Size to) {
@@ -172,27 +235,42 @@ New<> scanner(Context& cx, Pattern& self, Value text, Size from, Size to) {
     return made;
 }
 
+New<> find_each(Context& cx, Pattern& self, Value text, Size from, Size to) {
+    const Ref<> source = TRY(scanner(cx, self, text, from, to));
+    const Ref<> search = TRY(get_attribute(cx, source, "search"_name));
+    return make_callable_iterator(cx, search, none);
+}
+
+New<Str> shortened_repr(Context& cx, Value value, Size longest) {
+    const Ref<Str> whole = TRY(to_repr(cx, value));
+    return substring(cx, *whole, 0, smaller(whole->length, longest));
+}
+
 New<Str> represent_pattern(Context& cx, Pattern& self) {
-    int flags = is<Str>(self.source) ? self.flags & ~32 : self.flags;
+    int flags = self.flags;
+    if (is<Str>(self.source)) flags &= ~unicode_flag;  // it goes without saying
     std::string names;
-    for (const auto& [bit, name] : {std::pair(1, "TEMPLATE"),
-                                    {2, "IGNORECASE"},
-                                    {4, "LOCALE"},
-                                    {8, "MULTILINE"},
-                                    {16, "DOTALL"},
-                                    {32, "UNICODE"},
-                                    {64, "VERBOSE"},
-                                    {128, "DEBUG"},
-                                    {256, "ASCII"}}) {
-        if ((flags & bit) != 0) (names += names.empty() ? ", re." : "|re.") += name;
+    int bit = 1;
+    for (const std::string_view name : flag_names) {
+        if ((flags & bit) != 0) {
+            names += names.empty() ? ", re." : "|re.";
+            names += name;
+        }
         flags &= ~bit;
+        bit <<= 1;
     }
-    const Ref<Str> shown = TRY(to_repr(cx, self.source)),
-                   head = TRY(substring(cx, *shown, 0, smaller(shown->length, 200)));
-    return format_str(
-        cx, flags == 0 ? "re.compile({}{})" : "re.compile({}{}", *head,
-        *TRY(flags == 0 ? make_str(cx, names)
-                        : format_str(cx, "{}{}0x{:x})", std::string_view(names), names.empty() ? ", " : "|", flags)));
+    const Ref<Str> source = TRY(shortened_repr(cx, self.source, longest_shown_pattern));
+    if (flags == 0) return format_str(cx, "re.compile({}{})", *source, std::string_view(names));
+    names += names.empty() ? ", " : "|";
+    return format_str(cx, "re.compile({}{}0x{:x})", *source, std::string_view(names), flags);
+}
+
+New<> compare_patterns(Context& cx, Value self, Value other, CompareOp op) {
+    if (!is<Pattern>(other) || !is_equality(op)) return not_implemented;
+    const Pattern& left = self.as<Pattern>();
+    const Pattern& right = other.as<Pattern>();
+    const bool is_equal = left.flags == right.flags && TRY(same_or_equal(cx, left.source, right.source));
+    return Value::boolean(is_equal == (op == CompareOp::equal));
 }
 
 void define_immutable(TypeBuilder& type) {
@@ -201,50 +279,60 @@ void define_immutable(TypeBuilder& type) {
     type.method("__deepcopy__(memo, /)", [](Context&, Value self, Value) { return self; });
 }
 
-const BuiltinType<Pattern> pattern_type{
-    "re.Pattern", [](TypeBuilder& type) {
-        define_immutable(type);
-        type.flags(Type::weakly_referenceable);
-        type.method("match(string, pos=0, endpos=sys.maxsize)", find<Anchor::start>);
-        type.method("fullmatch(string, pos=0, endpos=sys.maxsize)", find<Anchor::both>);
-        type.method("search(string, pos=0, endpos=sys.maxsize)", find<Anchor::none>);
-        type.method("findall(string, pos=0, endpos=sys.maxsize)", find_all);
-        type.method("scanner(string, pos=0, endpos=sys.maxsize)", scanner);
-        type.method("finditer(string, pos=0, endpos=sys.maxsize)",
-                    [](Context& cx, Pattern& self, Value text, Size from, Size to) -> New<> {
-                        return make_callable_iterator(
-                            cx, TRY(get_attribute(cx, TRY(scanner(cx, self, text, from, to)), "search"_name)), none);
-                    });
-        type.method("sub(repl, string, count=0)", substitute<false>);
-        type.method("subn(repl, string, count=0)", substitute<true>);
-        type.method("split(string, maxsplit=0)", [](Context& cx, Pattern& self, Value text, Size most) {
-            return cut(cx, self, text, most, [&](Search& search, List& pieces) -> Status {
-                return pieces.extend(cx, TRY(all_groups(cx, text, search.marks, self.groups, none)));
-            });
-        });
-        type.field("pattern", &Pattern::source);
-        type.field("flags", &Pattern::flags);
-        type.field("groups", &Pattern::groups);
-        type.property("groupindex",
-                      [](Context& cx, Pattern& self) { return make_mapping_proxy(cx, self.group_numbers); });
-        type.slots.repr = slot<represent_pattern>;
-        type.slots.hash = [](Context& cx, Value self) { return hash_of(cx, self.as<Pattern>().source); };
-        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-            if (!is<Pattern>(other) || !is_equality(op)) return not_implemented;
-            return Value::boolean((self.as<Pattern>().flags == other.as<Pattern>().flags &&
-                                   TRY(same_or_equal(cx, self.as<Pattern>().source, other.as<Pattern>().source))) ==
-                                  (op == CompareOp::equal));
-        };
-    }};
+void define_pattern(TypeBuilder& type) {
+    define_immutable(type);
+    type.flags(Type::weakly_referenceable);
+    type.method("match(string, pos=0, endpos=sys.maxsize)", find<Anchor::start>);
+    type.method("fullmatch(string, pos=0, endpos=sys.maxsize)", find<Anchor::both>);
+    type.method("search(string, pos=0, endpos=sys.maxsize)", find<Anchor::none>);
+    type.method("findall(string, pos=0, endpos=sys.maxsize)", find_all);
+    type.method("scanner(string, pos=0, endpos=sys.maxsize)", scanner);
+    type.method("finditer(string, pos=0, endpos=sys.maxsize)", find_each);
+    type.method("sub(repl, string, count=0)", substitute<false>);
+    type.method("subn(repl, string, count=0)", substitute<true>);
+    type.method("split(string, maxsplit=0)", split);
+    type.field("pattern", &Pattern::source);
+    type.field("flags", &Pattern::flags);
+    type.field("groups", &Pattern::groups);
+    type.property("groupindex", [](Context& cx, Pattern& self) { return make_mapping_proxy(cx, self.group_numbers); });
+    type.slots.repr = slot<represent_pattern>;
+    type.slots.hash = [](Context& cx, Value self) { return hash_of(cx, self.as<Pattern>().source); };
+    type.slots.compare = compare_patterns;
+}
 
 Result<Size> group_number(Context& cx, const Match& self, Value key) {
     const Ref<> number = has_index(key) ? Ref<>(key) : TRY(self.pattern->group_numbers->get(cx, key));
     const Size group = number.empty() ? -1 : TRY(to_clamped_size(cx, number));
-    return group >= 0 && group <= self.pattern->groups ? Result<Size>(group) : raise<IndexError>(cx, "no such group");
+    if (group < 0 || group > self.pattern->groups) return raise<IndexError>(cx, "no such group");
+    return group;
 }
 
-New<> group(Context& cx, Match& self, Value key) {
-    return group_text(cx, self.text, self.marks, TRY(group_number(cx, self, key)), none);
+New<> group_or(Context& cx, Match& self, Value key, Value fallback) {
+    const Size number = TRY(group_number(cx, self, key));
+    return group_text(cx, self.text, self.marks, number, fallback);
+}
+
+New<> group(Context& cx, Match& self, Value key) { return group_or(cx, self, key, none); }
+
+New<> chosen_groups(Context& cx, Match& self, Values keys) {
+    if (keys.empty()) return group(cx, self, Value::small(0));
+    if (keys.size() == 1) return group(cx, self, keys[0]);
+    Ref<Tuple> texts = TRY(allocate_tuple(cx, keys.size()));
+    for (Size index = 0; index < keys.size(); ++index) (*texts)[index] = TRY(group(cx, self, keys[index]));
+    return texts;
+}
+
+New<Tuple> numbered_groups(Context& cx, Match& self, Value fallback) {
+    return all_groups(cx, self.text, self.marks, self.pattern->groups, fallback);
+}
+
+New<> named_groups(Context& cx, Match& self, Value fallback) {
+    Ref<Dict> texts = TRY(make<Dict>(cx));
+    TRY(for_each(cx, self.pattern->group_numbers, [&](const Ref<>& name) -> Status {
+        const Ref<> text = TRY(group_or(cx, self, name, fallback));
+        return texts->set(cx, name, text);
+    }));
+    return texts;
 }
 
 template <int side>
@@ -256,106 +344,104 @@ Result<Size> boundary(Context& cx, Match& self, Value key) {
 New<> span(Context& cx, Match& self, Value key) {
     return pack(cx, boundary<0>(cx, self, key), boundary<1>(cx, self, key));
 }
+
+New<> all_spans(Context& cx, Match& self) {
+    Ref<Tuple> spans = TRY(allocate_tuple(cx, self.pattern->groups + 1));
+    for (Size index = 0; index < spans->size; ++index) (*spans)[index] = TRY(span(cx, self, Value::small(index)));
+    return spans;
+}
+
 Size last_group(const Match& self) { return self.marks[2 * self.pattern->groups + 2]; }
 
-const BuiltinType<Match> match_type{
-    "re.Match", [](TypeBuilder& type) {
-        define_immutable(type);
-        type.flags(Type::keyed_only);
-        type.slots.get_item = slot<group>;
-        type.slots.repr = [](Context& cx, Value value) -> New<Str> {
-            const Ref<Str> shown = TRY(to_repr(cx, TRY(group(cx, value.as<Match>(), Value::small(0)))));
-            return format_str(cx, "<re.Match object; span=({}, {}), match={}>", value.as<Match>().marks[0],
-                              value.as<Match>().marks[1], *TRY(substring(cx, *shown, 0, smaller(shown->length, 50))));
-        };
-        type.method("group(*groups)", [](Context& cx, Match& self, Values keys) -> New<> {
-            if (keys.size() < 2) return group(cx, self, keys.empty() ? Value::small(0) : keys[0]);
-            Ref<Tuple> texts = TRY(allocate_tuple(cx, keys.size()));
-            for (Size index = 0; index < keys.size(); ++index) (*texts)[index] = TRY(group(cx, self, keys[index]));
-            return texts;
-        });
-        type.method("groups(default=None)", [](Context& cx, Match& self, Value fallback) {
-            return all_groups(cx, self.text, self.marks, self.pattern->groups, fallback);
-        });
-        type.method("groupdict(default=None)", [](Context& cx, Match& self, Value fallback) -> New<> {
-            Ref<Dict> texts = TRY(make<Dict>(cx));
-            TRY(for_each(cx, self.pattern->group_numbers, [&](const Ref<>& name) -> Status {
-                return texts->set(
-                    cx, name, TRY(group_text(cx, self.text, self.marks, TRY(group_number(cx, self, name)), fallback)));
-            }));
-            return texts;
-        });
-        type.method("start(group=0, /)", boundary<0>);
-        type.method("end(group=0, /)", boundary<1>);
-        type.method("span(group=0, /)", span);
-        type.method("expand(template)", [](Context& cx, Match& self, Value model) -> New<> {
-            return call(cx, TRY(import_attribute(cx, "re", "_expand")), self.pattern, self, model);
-        });
-        type.field("re", &Match::pattern);
-        type.field("string", &Match::text);
-        type.field("pos", &Match::start);
-        type.field("endpos", &Match::end);
-        type.property("lastindex", [](Context&, Match& self) {
-            return last_group(self) < 0 ? none : Value::small(last_group(self));
-        });
-        type.property("lastgroup", [](Context&, Match& self) {
-            return last_group(self) < 0 || last_group(self) >= self.pattern->group_names->size
-                       ? none
-                       : Value((*self.pattern->group_names)[last_group(self)]);
-        });
-        type.property("regs", [](Context& cx, Match& self) -> New<> {
-            Ref<Tuple> spans = TRY(allocate_tuple(cx, self.pattern->groups + 1));
-            for (Size index = 0; index < spans->size; ++index)
-                (*spans)[index] = TRY(span(cx, self, Value::small(index)));
-            return spans;
-        });
-    }};
+Value last_group_number(Context& /*cx*/, Match& self) {
+    const Size number = last_group(self);
+    return number < 0 ? none : Value::small(number);
+}
+
+Value last_group_name(Context& /*cx*/, Match& self) {
+    const Size number = last_group(self);
+    const Tuple& names = *self.pattern->group_names;
+    if (number < 0 || number >= names.size) return none;
+    return names[number];
+}
+
+New<> expand(Context& cx, Match& self, Value model) {
+    const Ref<> function = TRY(import_attribute(cx, "re", "_expand"));
+    return call(cx, function, self.pattern, self, model);
+}
+
+New<Str> represent_match(Context& cx, Match& self) {
+    const Ref<> text = TRY(group(cx, self, Value::small(0)));
+    const Ref<Str> shown = TRY(shortened_repr(cx, text, longest_shown_match));
+    return format_str(cx, "<re.Match object; span=({}, {}), match={}>", self.marks[0], self.marks[1], *shown);
+}
+
+void define_match(TypeBuilder& type) {
+    define_immutable(type);
+    type.flags(Type::keyed_only);
+    type.slots.get_item = slot<group>;
+    type.slots.repr = slot<represent_match>;
+    type.method("group(*groups)", chosen_groups);
+    type.method("groups(default=None)", numbered_groups);
+    type.method("groupdict(default=None)", named_groups);
+    type.method("start(group=0, /)", boundary<0>);
+    type.method("end(group=0, /)", boundary<1>);
+    type.method("span(group=0, /)", span);
+    type.method("expand(template)", expand);
+    type.field("re", &Match::pattern);
+    type.field("string", &Match::text);
+    type.field("pos", &Match::start);
+    type.field("endpos", &Match::end);
+    type.property("lastindex", last_group_number);
+    type.property("lastgroup", last_group_name);
+    type.property("regs", all_spans);
+}
 
 template <Anchor anchor>
 New<> scan(Context& cx, Scanner& self) {
-    return TRY(self.search.next(cx, anchor)) ? self.search.match(cx) : New<>(none);
+    return self.search.next_match(cx, anchor);
 }
 
-const BuiltinType<Scanner> scanner_type{
-    "_sre.SRE_Scanner", [](TypeBuilder& type) {
-        type.method("match()", scan<Anchor::start>);
-        type.method("search()", scan<Anchor::none>);
-        type.property("pattern", [](Context&, Scanner& self) { return Value(self.search.pattern); });
-    }};
+void define_scanner(TypeBuilder& type) {
+    type.method("match()", scan<Anchor::start>);
+    type.method("search()", scan<Anchor::none>);
+    type.property("pattern", [](Context&, Scanner& self) { return Value(self.search.pattern); });
+}
 
-const BuiltinModule sre_module{
-    "_sre", [](ModuleBuilder& module) {
-        module.constant("MAGIC", re::magic);
-        module.constant("CODESIZE", sizeof(re::Word));
-        module.constant("MAXREPEAT", re::unbounded);
-        module.constant("MAXGROUPS", INT32_MAX / 2);
-        module.function("ascii_iscased(character, /)",
-                        [](Context&, unsigned c) { return unicode::is_ascii_letter(c); });
-        module.function("unicode_iscased(character, /)",
-                        [](Context&, unsigned c) { return unicode::to_lower(c) != c || unicode::to_upper(c) != c; });
-        module.function("ascii_tolower(character, /)",
-                        [](Context&, unsigned c) { return unicode::to_ascii_lower(c) + 0; });
-        module.function("unicode_tolower(character, /)", [](Context&, unsigned c) { return unicode::to_lower(c) + 0; });
-        module.function("compile(pattern, flags, code, groups, groupindex, indexgroup)",
-                        [](Context& cx, Value source, int flags, List& code, unsigned groups, Dict& numbers,
-                           Tuple& names) -> New<> {
-                            Ref<Pattern> made = TRY(make<Pattern>(cx));
-                            TRY(for_each(cx, code, [&](const Ref<>& item) -> Status {
-                                const std::uint64_t word = TRY(to_uint64(cx, item));
-                                return word > re::unbounded
-                                           ? raise<OverflowError>(cx, "regular expression code size limit exceeded")
-                                           : made->program.push(cx, word);
-                            }));
-                            if (!TRY(re::prepare(cx, made->program, groups)))
-                                return raise<RuntimeError>(cx, "invalid SRE code");
-                            made->source = source;
-                            made->flags = flags;
-                            made->groups = groups;
-                            made->group_numbers = numbers;
-                            made->group_names = names;
-                            return made;
-                        });
-    }};
+New<> make_pattern(Context& cx, Value source, int flags, List& code, unsigned groups, Dict& numbers, Tuple& names) {
+    Ref<Pattern> made = TRY(make<Pattern>(cx));
+    TRY(for_each(cx, code, [&](const Ref<>& item) -> Status {
+        const std::uint64_t word = TRY(to_uint64(cx, item));
+        if (word > re::unbounded) return raise<OverflowError>(cx, "regular expression code size limit exceeded");
+        return made->program.push(cx, word);
+    }));
+    const bool is_valid = TRY(re::prepare(cx, made->program, groups));
+    if (!is_valid) return raise<RuntimeError>(cx, "invalid SRE code");
+    made->source = source;
+    made->flags = flags;
+    made->groups = groups;
+    made->group_numbers = numbers;
+    made->group_names = names;
+    return made;
+}
+
+void define_module(ModuleBuilder& module) {
+    module.constant("MAGIC", re::magic);
+    module.constant("CODESIZE", sizeof(re::Word));
+    module.constant("MAXREPEAT", re::unbounded);
+    module.constant("MAXGROUPS", INT32_MAX / 2);
+    module.function("ascii_iscased(character, /)", [](Context&, unsigned c) { return unicode::is_ascii_letter(c); });
+    module.function("unicode_iscased(character, /)",
+                    [](Context&, unsigned c) { return unicode::to_lower(c) != c || unicode::to_upper(c) != c; });
+    module.function("ascii_tolower(character, /)", [](Context&, unsigned c) { return unicode::to_ascii_lower(c) + 0; });
+    module.function("unicode_tolower(character, /)", [](Context&, unsigned c) { return unicode::to_lower(c) + 0; });
+    module.function("compile(pattern, flags, code, groups, groupindex, indexgroup)", make_pattern);
+}
+
+const BuiltinType<Pattern> pattern_type{"re.Pattern", define_pattern};
+const BuiltinType<Match> match_type{"re.Match", define_match};
+const BuiltinType<Scanner> scanner_type{"_sre.SRE_Scanner", define_scanner};
+const BuiltinModule sre_module{"_sre", define_module};
 
 }  // namespace
 }  // namespace skerry::py
