@@ -20,7 +20,8 @@ struct Parameter<Ascii> : Parameter<const Buffer&> {
     Status load(const Argument& argument) {
         str = cast<Str>(argument.value);
         if (str == nullptr) return Parameter<const Buffer&>::load(argument);
-        return str->ascii ? ok : raise<ValueError>(argument.cx, "string argument should contain only ASCII characters");
+        if (!str->ascii) return raise<ValueError>(argument.cx, "string argument should contain only ASCII characters");
+        return ok;
     }
     [[nodiscard]] Ascii get() const { return {str != nullptr ? str->latin1() : held.view()}; }
 
@@ -32,11 +33,23 @@ namespace {
 struct Error;
 struct Incomplete;
 
+// Base64 and uuencoding both write three bytes as four digits of six bits.
+constexpr unsigned digit_bits = 6;
+constexpr unsigned digit_mask = (1 << digit_bits) - 1;
+constexpr Size most_uu_bytes = 45;  // to a line
+constexpr std::size_t uu_line_room = 64;
+
 // Bytes whose greatest size is known beforehand.
 class Output {
 public:
-    Status open(Context& cx, std::size_t most) { return bytes_ = TRY(allocate_bytes(cx, static_cast<Size>(most))), ok; }
-    void put(unsigned byte) { bytes_->data[size_++] = static_cast<char>(byte); }
+    Status open(Context& cx, std::size_t most) {
+        bytes_ = TRY(allocate_bytes(cx, static_cast<Size>(most)));
+        return ok;
+    }
+    void put(unsigned byte) {
+        bytes_->data[size_] = static_cast<char>(byte);
+        ++size_;
+    }
     void put(std::string_view text) { size_ += static_cast<Size>(text.copy(bytes_->data + size_, text.size())); }
     New<> finish(Context& cx) { return truncate_bytes(cx, std::move(bytes_), size_); }
 
@@ -45,6 +58,7 @@ private:
     Size size_ = 0;
 };
 
+// Zero outside the bytes.
 unsigned byte_at(std::string_view bytes, std::size_t index) {
     return index < bytes.size() ? static_cast<std::uint8_t>(bytes[index]) : 0;
 }
@@ -53,8 +67,11 @@ unsigned triple_at(std::string_view bytes, std::size_t index) {
     return byte_at(bytes, index) << 16 | byte_at(bytes, index + 1) << 8 | byte_at(bytes, index + 2);
 }
 
+unsigned digit_of(unsigned triple, unsigned part) { return (triple >> (digit_bits * (3 - part))) & digit_mask; }
+
 New<> to_hex(Context& cx, const Buffer& bytes, Value separator, int group) {
-    return make_bytes(cx, TRY(bytes_to_hex(cx, bytes.view(), separator, group))->latin1());
+    const Ref<Str> digits = TRY(bytes_to_hex(cx, bytes.view(), separator, group));
+    return make_bytes(cx, digits->latin1());
 }
 
 New<> from_hex(Context& cx, Ascii digits) {
@@ -62,8 +79,8 @@ New<> from_hex(Context& cx, Ascii digits) {
     Output out;
     TRY(out.open(cx, digits.text.size() / 2));
     for (std::size_t index = 0; index < digits.text.size(); index += 2) {
-        const int high = unicode::hex_digit_value(digits.text[index]),
-                  low = unicode::hex_digit_value(digits.text[index + 1]);
+        const int high = unicode::hex_digit_value(digits.text[index]);
+        const int low = unicode::hex_digit_value(digits.text[index + 1]);
         if (high < 0 || low < 0) return raise<Error>(cx, "Non-hexadecimal digit found");
         out.put(high << 4 | low);
     }
@@ -78,70 +95,98 @@ New<> to_base64(Context& cx, const Buffer& data, bool newline) {
     for (std::size_t index = 0; index < bytes.size(); index += 3) {
         const unsigned bits = triple_at(bytes, index);
         for (unsigned part = 0; part < 4; ++part)
-            out.put(index + part > bytes.size() ? '=' : digits[bits >> (18 - 6 * part) & 63]);
+            out.put(index + part > bytes.size() ? '=' : digits[digit_of(bits, part)]);
     }
     if (newline) out.put('\n');
     return out.finish(cx);
 }
 
+// -1 for what is not a digit.
 int base64_value(char digit) {
-    if (unicode::is_ascii_letter(digit)) return digit >= 'a' ? digit - 'a' + 26 : digit - 'A';
-    return unicode::is_ascii_digit(digit) ? digit - '0' + 52 : digit == '+' ? 62 : digit == '/' ? 63 : -1;
+    constexpr int letters = 26;
+    constexpr int value_of_plus = 62;
+    if (unicode::is_ascii_letter(digit)) return digit >= 'a' ? digit - 'a' + letters : digit - 'A';
+    if (unicode::is_ascii_digit(digit)) return digit - '0' + 2 * letters;
+    if (digit == '+') return value_of_plus;
+    if (digit == '/') return value_of_plus + 1;
+    return -1;
 }
 
-New<> from_base64(Context& cx, Ascii data, bool strict) {
-    if (strict && data.text.starts_with('=')) return raise<Error>(cx, "Leading padding not allowed");
-    Output out;
-    TRY(out.open(cx, data.text.size() / 4 * 3 + 3));
-    Size digits = 0, pads = 0;
-    unsigned bits = 0;
-    bool padded = false;
-    for (const char& digit : data.text) {
-        if (digit == '=') {
-            padded = true;
-            if (digits % 4 < 2 || digits % 4 + ++pads < 4) continue;
-            if (strict && &digit != &data.text.back()) return raise<Error>(cx, "Excess data after padding");
-            return out.finish(cx);
-        }
-        const int value = base64_value(digit);
-        if (strict && (value < 0 || padded))
-            return raise<Error>(cx, value < 0 ? "Only base64 data is allowed" : "Discontinuous padding not allowed");
-        if (value < 0) continue;
-        pads = 0;
-        bits = bits << 6 | value;
-        if (digits % 4 != 0) out.put(bits >> (6 - digits % 4 * 2));
-        ++digits;
-    }
-    if (digits % 4 == 0) return out.finish(cx);
+Raised refuse_digit_count(Context& cx, Size digits) {
     if (digits % 4 > 1) return raise<Error>(cx, "Incorrect padding");
     return raise<Error>(
         cx, "Invalid base64-encoded string: number of data characters ({}) cannot be 1 more than a multiple of 4",
         digits);
 }
 
-New<> to_uu(Context& cx, const Buffer& data, bool backtick) {
-    if (data.size() > 45) return raise<Error>(cx, "At most 45 bytes at once");
+Raised refuse_base64_character(Context& cx, bool is_digit) {
+    return raise<Error>(cx, is_digit ? "Discontinuous padding not allowed" : "Only base64 data is allowed");
+}
+
+// The data ends at padding that completes a group of two or three digits. Unless `strict`, any other padding is
+// skipped, like all that is not a digit.
+New<> from_base64(Context& cx, Ascii data, bool strict) {
+    if (strict && data.text.starts_with('=')) return raise<Error>(cx, "Leading padding not allowed");
     Output out;
-    TRY(out.open(cx, 64));
+    TRY(out.open(cx, data.text.size() / 4 * 3 + 3));
+    Size digits = 0;
+    Size pads = 0;
+    unsigned bits = 0;
+    bool padded = false;
+    for (const char& digit : data.text) {
+        if (digit == '=') {
+            padded = true;
+            if (digits % 4 < 2) continue;
+            ++pads;
+            if (digits % 4 + pads < 4) continue;
+            if (strict && &digit != &data.text.back()) return raise<Error>(cx, "Excess data after padding");
+            return out.finish(cx);
+        }
+        const int value = base64_value(digit);
+        if (strict && (value < 0 || padded)) return refuse_base64_character(cx, value >= 0);
+        if (value < 0) continue;
+        pads = 0;
+        bits = bits << digit_bits | value;
+        // Each digit but the first of a group completes a byte, with four, two and no bits left over.
+        if (digits % 4 != 0) out.put(bits >> (6 - digits % 4 * 2));
+        ++digits;
+    }
+    if (digits % 4 == 0) return out.finish(cx);
+    return refuse_digit_count(cx, digits);
+}
+
+New<> to_uu(Context& cx, const Buffer& data, bool backtick) {
+    if (data.size() > most_uu_bytes) return raise<Error>(cx, "At most 45 bytes at once");
+    Output out;
+    TRY(out.open(cx, uu_line_room));
     const auto put = [&](unsigned value) { out.put(value == 0 && backtick ? '`' : ' ' + value); };
     put(data.size());
     for (Size index = 0; index < data.size(); index += 3) {
-        for (int shift = 18; shift >= 0; shift -= 6) put(triple_at(data.view(), index) >> shift & 63);
+        const unsigned bits = triple_at(data.view(), index);
+        for (unsigned part = 0; part < 4; ++part) put(digit_of(bits, part));
     }
     out.put('\n');
     return out.finish(cx);
 }
 
+// The first digit is the count of bytes. Digits missing at the end are spaces, which mail may have stripped.
 New<> from_uu(Context& cx, Ascii data) {
     Output out;
-    TRY(out.open(cx, 64));
+    TRY(out.open(cx, uu_line_room));
+    unsigned bytes_left = (byte_at(data.text, 0) - ' ') & digit_mask;
+    unsigned bits = 0;
+    unsigned bits_held = 0;
     std::size_t index = 1;
-    for (unsigned left = (byte_at(data.text, 0) - ' ') & 63, bits = 0, count = 0; left > 0; ++index) {
+    for (; bytes_left > 0; ++index) {
         unsigned digit = index < data.text.size() ? byte_at(data.text, index) : ' ';
         if (digit == '\n' || digit == '\r') digit = ' ';
         if (digit < ' ' || digit > '`') return raise<Error>(cx, "Illegal char");
-        bits = bits << 6 | ((digit - ' ') & 63);
-        if ((count += 6) >= 8) out.put(bits >> (count -= 8)), --left;
+        bits = bits << digit_bits | ((digit - ' ') & digit_mask);
+        bits_held += digit_bits;
+        if (bits_held < 8) continue;
+        bits_held -= 8;
+        out.put(bits >> bits_held);
+        --bytes_left;
     }
     if (data.text.find_first_not_of(" `\r\n", index) != std::string_view::npos)
         return raise<Error>(cx, "Trailing garbage");
@@ -153,13 +198,15 @@ New<> from_quoted_printable(Context& cx, Ascii data, bool header) {
     Output out;
     TRY(out.open(cx, text.size()));
     for (std::size_t index = 0; index < text.size();) {
-        const char first = text[index++];
+        const char first = text[index];
+        ++index;
         const unsigned second = byte_at(text, index);
-        const int high = unicode::hex_digit_value(second), low = unicode::hex_digit_value(byte_at(text, index + 1));
+        const int high = unicode::hex_digit_value(second);
+        const int low = unicode::hex_digit_value(byte_at(text, index + 1));
         if (first != '=') {
             out.put(header && first == '_' ? ' ' : first);
         } else if (index == text.size() || second == '\n' || second == '\r') {
-            index = std::min(text.find('\n', index), text.size()) + 1;
+            index = std::min(text.find('\n', index), text.size()) + 1;  // a soft line break
         } else if (high >= 0 && low >= 0) {
             out.put(high << 4 | low);
             index += 2;
@@ -171,55 +218,96 @@ New<> from_quoted_printable(Context& cx, Ascii data, bool header) {
     return out.finish(cx);
 }
 
+// Says which bytes quoted-printable text cannot hold as they are.
+struct QuotingRules {
+    [[nodiscard]] bool breaks_at(std::size_t index) const {
+        if (!is_text) return false;
+        const unsigned byte = byte_at(bytes, index);
+        return byte == '\n' || (byte == '\r' && byte_at(bytes, index + 1) == '\n');
+    }
+
+    [[nodiscard]] bool quotes(std::size_t index, std::size_t column) const {
+        const unsigned byte = byte_at(bytes, index);
+        // Mail may lose blanks at the end of a line, and takes a dot alone on a line for the end of the message.
+        if (byte == ' ' || byte == '\t') return quotes_tabs || index + 1 == bytes.size() || breaks_at(index + 1);
+        if (byte == '.') {
+            const unsigned next = byte_at(bytes, index + 1);
+            return column == 0 && (next == '\n' || next == '\r' || next == 0);
+        }
+        if (byte == '\r' || byte == '\n') return !is_text;
+        return byte < ' ' || byte > '~' || byte == '=' || (header && byte == '_');
+    }
+
+    // Whether the line must be broken before this byte, to leave room for the `=` that says so.
+    [[nodiscard]] bool overflows(std::size_t index, std::size_t column, bool quoted) const {
+        constexpr std::size_t longest_line = 76;
+        if (quoted) return column + 3 >= longest_line;
+        return column + 1 >= longest_line && index + 1 != bytes.size() && byte_at(bytes, index + 1) != '\n';
+    }
+
+    std::string_view bytes;
+    bool quotes_tabs;
+    bool is_text;
+    bool header;
+};
+
 New<> to_quoted_printable(Context& cx, const Buffer& data, bool quotes_tabs, bool is_text, bool header) {
-    constexpr std::size_t longest_line = 76;
+    constexpr char hex_digits[] = "0123456789ABCDEF";
     const std::string_view bytes = data.view();
+    const QuotingRules rules{bytes, quotes_tabs, is_text, header};
+    // All lines end as the first does.
     const std::size_t first_break = bytes.find('\n');
-    const std::string_view line_end =
-        first_break != std::string_view::npos && byte_at(bytes, first_break - 1) == '\r' ? "\r\n" : "\n";
-    const auto breaks_at = [&](std::size_t index) {
-        return is_text &&
-               (byte_at(bytes, index) == '\n' || (byte_at(bytes, index) == '\r' && byte_at(bytes, index + 1) == '\n'));
-    };
+    const bool has_returns = first_break != std::string_view::npos && byte_at(bytes, first_break - 1) == '\r';
+    const std::string_view line_end = has_returns ? "\r\n" : "\n";
     Output out;
     TRY(out.open(cx, bytes.size() * 4 + 4));
-    for (std::size_t index = 0, column = 0; index < bytes.size(); ++index) {
-        const unsigned byte = byte_at(bytes, index), next = byte_at(bytes, index + 1);
-        if (breaks_at(index)) {
+    std::size_t column = 0;
+    for (std::size_t index = 0; index < bytes.size(); ++index) {
+        const unsigned byte = byte_at(bytes, index);
+        if (rules.breaks_at(index)) {
             out.put(line_end);
-            index += byte == '\r' ? 1 : 0;
+            if (byte == '\r') ++index;
             column = 0;
             continue;
         }
-        const bool is_last = index + 1 == bytes.size();
-        const bool quoted = byte == ' ' || byte == '\t'    ? quotes_tabs || is_last || breaks_at(index + 1)
-                            : byte == '\r' || byte == '\n' ? !is_text
-                            : byte == '.'                  ? column == 0 && (next == '\n' || next == '\r' || next == 0)
-                                          : byte < ' ' || byte > '~' || byte == '=' || (header && byte == '_');
-        if (quoted ? column + 3 >= longest_line : column + 1 >= longest_line && !is_last && next != '\n') {
+        const bool quoted = rules.quotes(index, column);
+        if (rules.overflows(index, column, quoted)) {
             out.put('=');
             out.put(line_end);
             column = 0;
         }
-        out.put(quoted ? '=' : header && byte == ' ' ? '_' : byte);
-        for (int shift = 4; quoted && shift >= 0; shift -= 4) out.put("0123456789ABCDEF"[byte >> shift & 15]);
-        column += quoted ? 3 : 1;
+        if (quoted) {
+            out.put('=');
+            out.put(hex_digits[byte / 16]);
+            out.put(hex_digits[byte % 16]);
+            column += 3;
+        } else {
+            out.put(header && byte == ' ' ? '_' : byte);
+            ++column;
+        }
     }
     return out.finish(cx);
 }
 
+// CRC-CCITT, a bit at a time.
 Result<unsigned> crc_hqx(Context& cx, const Buffer& data, Value start) {
-    auto crc = static_cast<unsigned>(int_low_bits(TRY(to_index(cx, start))));
+    constexpr unsigned polynomial = 0x1021;
+    constexpr int top_bit = 15;
+    const Ref<> whole_start = TRY(to_index(cx, start));
+    auto crc = static_cast<unsigned>(int_low_bits(whole_start));
     for (const char byte : data.view()) {
         crc ^= static_cast<std::uint8_t>(byte) << 8;
-        for (int bit = 0; bit < 8; ++bit) crc = crc << 1 ^ (crc >> 15 & 1) * 0x1021;
+        for (int bit = 0; bit < 8; ++bit) {
+            const unsigned carry = (crc >> top_bit) & 1;
+            crc = (crc << 1) ^ (carry * polynomial);
+        }
     }
-    return crc & 0xffff;
+    return crc & UINT16_MAX;
 }
 
 Result<std::uint64_t> crc_32(Context& cx, const Buffer& data, Value start) {
-    return crc32_z(int_low_bits(TRY(to_index(cx, start))) & UINT32_MAX, reinterpret_cast<const Bytef*>(data.data()),
-                   data.size());
+    const Ref<> whole_start = TRY(to_index(cx, start));
+    return crc32_z(int_low_bits(whole_start) & UINT32_MAX, reinterpret_cast<const Bytef*>(data.data()), data.size());
 }
 
 void define_module(ModuleBuilder& module) {

@@ -1,4 +1,4 @@
-// `_csv`
+// `_csv`: dialects, and the reader and the writer of comma-separated values.
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
 
@@ -6,46 +6,86 @@ namespace skerry::py {
 namespace {
 
 struct CsvError;
-constexpr char32_t unset = unicode::no_character, end_of_line = unset - 1;
+// Neither is a character that a str can hold.
+constexpr char32_t unset = unicode::no_character;
+constexpr char32_t end_of_line = unset - 1;
 enum Quoting { QUOTE_MINIMAL, QUOTE_ALL, QUOTE_NONNUMERIC, QUOTE_NONE };
 
 struct Registry {
-    Result<Dict*> dialects(Context& cx) { return (by_name.empty() ? by_name = TRY(make<Dict>(cx)) : by_name).get(); }
-
     Ref<Dict> by_name;
     Size field_limit = Size{128} * 1024;
 };
 
 struct Dialect : Object {
     Ref<Str> terminator;
-    char32_t delimiter = ',', quote = '"', escape = unset;
+    char32_t delimiter = ',';
+    char32_t quote = '"';
+    char32_t escape = unset;
     int quoting = QUOTE_MINIMAL;
-    bool doubles_quotes = true, skips_spaces = false, strict = false;
+    bool doubles_quotes = true;
+    bool skips_spaces = false;
+    bool strict = false;
 };
 
+Result<Dict*> registered_dialects(Context& cx) {
+    Ref<Dict>& by_name = cx.interpreter.state<Registry>().by_name;
+    if (by_name.empty()) by_name = TRY(make<Dict>(cx));
+    return by_name.get();
+}
+
 New<> find_dialect(Context& cx, Value name) {
-    Ref<> found = TRY(TRY(cx.interpreter.state<Registry>().dialects(cx))->get(cx, name));
-    return found.empty() ? raise<CsvError>(cx, "unknown dialect") : New<>(std::move(found));
+    Dict* dialects = TRY(registered_dialects(cx));
+    Ref<> found = TRY(dialects->get(cx, name));
+    if (found.empty()) return raise<CsvError>(cx, "unknown dialect");
+    return found;
 }
 
 Status read_character(Context& cx, const char* name, Value given, bool may_be_none, char32_t& target) {
     if (given.empty()) return ok;
-    if (given.is_none() && may_be_none) return target = unset, ok;
-    if (!is<Str>(given))
+    if (given.is_none() && may_be_none) {
+        target = unset;
+        return ok;
+    }
+    if (!is<Str>(given)) {
         return raise<TypeError>(cx, "\"{}\" must be string{}, not {}", name, may_be_none ? " or None" : "",
                                 type_name(given));
+    }
     if (given.as<Str>().length != 1) return raise<TypeError>(cx, "\"{}\" must be a 1-character string", name);
-    return target = given.as<Str>()[0], ok;
+    target = given.as<Str>()[0];
+    return ok;
+}
+
+Status read_terminator(Context& cx, Value given, Dialect& dialect) {
+    if (given.is_none()) return raise<TypeError>(cx, "lineterminator must be set");
+    if (!given.empty() && !is<Str>(given)) return raise<TypeError>(cx, "\"lineterminator\" must be a string");
+    dialect.terminator = given.empty() ? "\r\n"_name : given.as<Str>();
+    return ok;
+}
+
+// After the quote character, on which the default depends.
+Status read_quoting(Context& cx, Value given, Dialect& dialect) {
+    Size quoting = dialect.quote == unset ? QUOTE_NONE : QUOTE_MINIMAL;
+    if (!given.empty()) {
+        if (!is_exact_int(given)) return raise<TypeError>(cx, "\"quoting\" must be an integer");
+        quoting = TRY(to_int64(cx, given));
+    }
+    if (quoting < QUOTE_MINIMAL || quoting > QUOTE_NONE) return raise<TypeError>(cx, "bad \"quoting\" value");
+    if (dialect.quote == unset && quoting != QUOTE_NONE)
+        return raise<TypeError>(cx, "quotechar must be set if quoting enabled");
+    dialect.quoting = static_cast<int>(quoting);
+    return ok;
 }
 
 New<> make_dialect(Context& cx, Type& type, Value given_base, Value delimiter, Value doubles, Value escape,
                    Value terminator, Value quote, Value quoting, Value skips, Value strict) {
     const Ref<> base = is<Str>(given_base) ? TRY(find_dialect(cx, given_base)) : Ref<>(given_base);
     const auto option = [&](Value given, Str& name) -> New<> {
-        return !given.empty() || base.empty() ? New<>(given) : find_attribute(cx, base, name);
+        if (!given.empty() || base.empty()) return given;
+        return find_attribute(cx, base, name);
     };
     const auto read_flag = [&](Value given, Str& name, bool& target) -> Status {
-        if (const Ref<> value = TRY(option(given, name)); !value.empty()) target = TRY(is_true(cx, value));
+        const Ref<> value = TRY(option(given, name));
+        if (!value.empty()) target = TRY(is_true(cx, value));
         return ok;
     };
     Ref<Dialect> made = TRY(make_as<Dialect>(cx, type));
@@ -56,27 +96,22 @@ New<> make_dialect(Context& cx, Type& type, Value given_base, Value delimiter, V
     TRY(read_flag(skips, "skipinitialspace"_name, made->skips_spaces));
     TRY(read_flag(strict, "strict"_name, made->strict));
     const Ref<> ending = TRY(option(terminator, "lineterminator"_name));
-    if (ending.is_none()) return raise<TypeError>(cx, "lineterminator must be set");
-    if (!ending.empty() && !is<Str>(ending)) return raise<TypeError>(cx, "\"lineterminator\" must be a string");
-    made->terminator = ending.empty() ? "\r\n"_name : ending.as<Str>();
+    TRY(read_terminator(cx, ending, *made));
     const Ref<> style = TRY(option(quoting, "quoting"_name));
-    if (!style.empty() && !is_exact_int(style)) return raise<TypeError>(cx, "\"quoting\" must be an integer");
-    const Size number =
-        !style.empty() ? TRY(to_int64(cx, style)) : Size{made->quote == unset ? QUOTE_NONE : QUOTE_MINIMAL};
-    if (number < QUOTE_MINIMAL || number > QUOTE_NONE) return raise<TypeError>(cx, "bad \"quoting\" value");
-    made->quoting = static_cast<int>(number);
-    if (made->quote == unset && number != QUOTE_NONE)
-        return raise<TypeError>(cx, "quotechar must be set if quoting enabled");
+    TRY(read_quoting(cx, style, *made));
     return made;
 }
 
 New<Dialect> dialect_from(Context& cx, Value base, Keywords options) {
-    return Ref<Dialect>::from(TRY(call_unpacked(cx, type_for<Dialect>, {&base, base.empty() ? 0 : 1}, options.dict)));
+    const Values arguments(&base, base.empty() ? 0 : 1);
+    Ref<> made = TRY(call_unpacked(cx, type_for<Dialect>, arguments, options.dict));
+    return Ref<Dialect>::from(std::move(made));
 }
 
 template <char32_t Dialect::*member>
 New<> get_character(Context& cx, Dialect& self) {
-    return self.*member == unset ? New<>(none) : New<>(make_character(cx, self.*member));
+    if (self.*member == unset) return none;
+    return make_character(cx, self.*member);
 }
 
 void define_dialect(TypeBuilder& type) {
@@ -124,50 +159,27 @@ public:
     [[nodiscard]] bool inside_field() const { return field_.length() > 0 || state_ == quoted; }
     Status end_field() {
         Ref<> field = TRY(field_.finish());
-        if (std::exchange(numeric_, false)) field = TRY(to_float(cx_, field));
+        if (numeric_) field = TRY(to_float(cx_, field));
+        numeric_ = false;
         return fields_.append(cx_, std::move(field));
     }
 
     Status take(char32_t c) {
-        const bool is_break = c == '\n' || c == '\r' || c == end_of_line;
-        const bool is_quote = c == dialect_.quote && dialect_.quoting != QUOTE_NONE;
         switch (state_) {
-            case record_start:
-                if (is_break) return enter(c == end_of_line ? record_start : after_break);
-                state_ = field_start;
-                [[fallthrough]];
-            case field_start:
-                if (is_break) break;
-                if (is_quote) return enter(quoted);
-                if (c == ' ' && dialect_.skips_spaces && c != dialect_.escape) return ok;
-                numeric_ = dialect_.quoting == QUOTE_NONNUMERIC && c != dialect_.delimiter && c != dialect_.escape;
-                break;
-            case escaped: return add(c == end_of_line ? '\n' : c, c == '\n' || c == '\r' ? escaped_break : plain);
-            case escaped_break:
-                if (c == end_of_line) return ok;
-                break;
-            case plain: break;
-            case quoted:
-                if (c == end_of_line) return ok;
-                if (c == dialect_.escape) return enter(escaped_in_quotes);
-                return is_quote ? enter(dialect_.doubles_quotes ? after_quote : plain) : add(c, quoted);
-            case escaped_in_quotes: return add(c == end_of_line ? '\n' : c, quoted);
-            case after_quote:
-                if (is_quote) return add(c, quoted);
-                if (is_break || c == dialect_.delimiter) break;
-                if (!dialect_.strict) return add(c, plain);
-                return raise<CsvError>(cx_, "'{}' expected after '{}'", *TRY(make_character(cx_, dialect_.delimiter)),
-                                       *TRY(make_character(cx_, dialect_.quote)));
-            case after_break:
-                if (is_break) return enter(c == end_of_line ? record_start : after_break);
-                return raise<CsvError>(cx_,
-                                       "new-line character seen in unquoted field - do you need to open the file "
-                                       "in universal-newline mode?");
+            case record_start: return is_break(c) ? enter(state_after_break(c)) : start_field(c);
+            case field_start: return start_field(c);
+            case plain: return take_unquoted(c, plain);
+            case escaped: return add(escaped_character(c), c == '\n' || c == '\r' ? escaped_break : plain);
+            case escaped_break: return c == end_of_line ? ok : take_unquoted(c, escaped_break);
+            case quoted: return take_quoted(c);
+            case escaped_in_quotes: return add(escaped_character(c), quoted);
+            case after_quote: return take_after_quote(c);
+            case after_break: break;
         }
-        if (!is_break && c == dialect_.escape) return enter(escaped);
-        if (!is_break && c != dialect_.delimiter) return add(c, state_ == escaped_break ? escaped_break : plain);
-        state_ = !is_break ? field_start : c == end_of_line ? record_start : after_break;
-        return end_field();
+        if (is_break(c)) return enter(state_after_break(c));
+        return raise<CsvError>(cx_,
+                               "new-line character seen in unquoted field - do you need to open the file "
+                               "in universal-newline mode?");
     }
 
 private:
@@ -175,15 +187,61 @@ private:
         record_start,
         field_start,
         plain,
-        escaped,
-        escaped_break,
+        escaped,        // just after the escape character
+        escaped_break,  // in a field that an escaped line break has carried on to the next line
         quoted,
         escaped_in_quotes,
-        after_quote,
-        after_break
+        after_quote,  // which either closed the field or is the first of a pair
+        after_break   // only more line breaks may follow on this line
     };
 
-    Status enter(State next) { return state_ = next, ok; }
+    static bool is_break(char32_t c) { return c == '\n' || c == '\r' || c == end_of_line; }
+    static State state_after_break(char32_t c) { return c == end_of_line ? record_start : after_break; }
+    static char32_t escaped_character(char32_t c) { return c == end_of_line ? '\n' : c; }
+    [[nodiscard]] bool is_quote(char32_t c) const { return c == dialect_.quote && dialect_.quoting != QUOTE_NONE; }
+
+    SKERRY_INLINE Status start_field(char32_t c) {
+        state_ = field_start;
+        if (!is_break(c)) {
+            if (is_quote(c)) return enter(quoted);
+            if (c == ' ' && dialect_.skips_spaces && c != dialect_.escape) return ok;
+            numeric_ = dialect_.quoting == QUOTE_NONNUMERIC && c != dialect_.delimiter && c != dialect_.escape;
+        }
+        return take_unquoted(c, plain);
+    }
+
+    // `next` is the state after an ordinary character.
+    SKERRY_INLINE Status take_unquoted(char32_t c, State next) {
+        if (is_break(c)) {
+            state_ = state_after_break(c);
+            return end_field();
+        }
+        if (c == dialect_.escape) return enter(escaped);
+        if (c != dialect_.delimiter) return add(c, next);
+        state_ = field_start;
+        return end_field();
+    }
+
+    SKERRY_INLINE Status take_quoted(char32_t c) {
+        if (c == end_of_line) return ok;
+        if (c == dialect_.escape) return enter(escaped_in_quotes);
+        if (is_quote(c)) return enter(dialect_.doubles_quotes ? after_quote : plain);
+        return add(c, quoted);
+    }
+
+    Status take_after_quote(char32_t c) {
+        if (is_quote(c)) return add(c, quoted);
+        if (is_break(c) || c == dialect_.delimiter) return take_unquoted(c, plain);
+        if (!dialect_.strict) return add(c, plain);
+        const Ref<Str> delimiter = TRY(make_character(cx_, dialect_.delimiter));
+        const Ref<Str> quote = TRY(make_character(cx_, dialect_.quote));
+        return raise<CsvError>(cx_, "'{}' expected after '{}'", *delimiter, *quote);
+    }
+
+    Status enter(State next) {
+        state_ = next;
+        return ok;
+    }
     Status add(char32_t c, State next) {
         if (field_.length() >= limit_) return raise<CsvError>(cx_, "field larger than field limit ({})", limit_);
         state_ = next;
@@ -206,7 +264,8 @@ New<> read_record(Context& cx, Stream& self) {
         const Ref<> line = TRY(next_item(cx, self.source));
         if (line.empty()) {
             if (!parser.inside_field()) return Value();
-            TRY(self.dialect->strict ? raise<CsvError>(cx, "unexpected end of data") : parser.end_field());
+            if (self.dialect->strict) return raise<CsvError>(cx, "unexpected end of data");
+            TRY(parser.end_field());
             break;
         }
         const Str* text = cast<Str>(line);
@@ -249,7 +308,21 @@ Status append_field(Context& cx, StrBuilder& record, const Dialect& dialect, con
         }
         TRY(record.append(c));
     }
-    return in_quotes ? record.append(dialect.quote) : ok;
+    if (in_quotes) TRY(record.append(dialect.quote));
+    return ok;
+}
+
+New<Str> text_of_field(Context& cx, Value field) {
+    if (field.is_none()) return ""_name;
+    if (is<Str>(field)) return field.as<Str>();
+    return to_str(cx, field);
+}
+
+bool always_quotes(const Dialect& dialect, Value field) {
+    if (dialect.quoting != QUOTE_NONNUMERIC) return dialect.quoting == QUOTE_ALL;
+    const Slots& slots = type_of(field).slots;
+    const bool is_number = slots.to_int != nullptr || slots.to_float != nullptr || slots.to_index != nullptr;
+    return !is_number;
 }
 
 New<> write_record(Context& cx, Stream& self, Value fields) {
@@ -258,21 +331,27 @@ New<> write_record(Context& cx, Stream& self, Value fields) {
     StrBuilder record(cx);
     Size count = 0;
     TRY(for_each(cx, fields, [&](const Ref<>& field) -> Status {
-        if (count++ > 0) TRY(record.append(dialect.delimiter));
-        const Slots& slots = type_of(field).slots;
-        const bool is_number = slots.to_int != nullptr || slots.to_float != nullptr || slots.to_index != nullptr;
-        const Ref<Str> text = field.is_none()  ? Ref<Str>(""_name)
-                              : is<Str>(field) ? Ref<Str>(field.as<Str>())
-                                               : TRY(to_str(cx, field));
-        return append_field(cx, record, dialect, *text,
-                            dialect.quoting == QUOTE_ALL || (dialect.quoting == QUOTE_NONNUMERIC && !is_number));
+        if (count > 0) TRY(record.append(dialect.delimiter));
+        ++count;
+        const bool in_quotes = always_quotes(dialect, field);
+        const Ref<Str> text = TRY(text_of_field(cx, field));
+        return append_field(cx, record, dialect, *text, in_quotes);
     }));
+    // A blank line would be read as a record of no fields.
     if (count > 0 && record.length() == 0) {
         if (dialect.quoting == QUOTE_NONE) return raise<CsvError>(cx, "single empty field record must be quoted");
         TRY(record.append_repeated(dialect.quote, 2));
     }
     TRY(record.append(*dialect.terminator));
-    return call(cx, self.source, TRY(record.finish()));
+    const Ref<Str> line = TRY(record.finish());
+    return call(cx, self.source, line);
+}
+
+Status write_records(Context& cx, Stream& self, Value rows) {
+    return for_each(cx, rows, [&](const Ref<>& row) -> Status {
+        TRY(write_record(cx, self, row));
+        return ok;
+    });
 }
 
 New<> make_stream(Context& cx, Type& type, Value source, Value base, Keywords options) {
@@ -280,6 +359,43 @@ New<> make_stream(Context& cx, Type& type, Value source, Value base, Keywords op
     made->source = source;
     made->dialect = TRY(dialect_from(cx, base, options));
     return made;
+}
+
+New<> make_reader(Context& cx, Value lines, Value base, Keywords options) {
+    const Ref<> iterator = TRY(iterate(cx, lines));
+    return make_stream(cx, type_for<Reader>, iterator, base, options);
+}
+
+New<> make_writer(Context& cx, Value file, Value base, Keywords options) {
+    const Ref<> write = TRY(find_attribute(cx, file, "write"_name));
+    if (write.empty() || !is_callable(write)) return raise<TypeError>(cx, "argument 1 must have a \"write\" method");
+    return make_stream(cx, type_for<Writer>, write, base, options);
+}
+
+Status register_dialect(Context& cx, Str& name, Value base, Keywords options) {
+    Dict* dialects = TRY(registered_dialects(cx));
+    const Ref<Dialect> dialect = TRY(dialect_from(cx, base, options));
+    return dialects->set(cx, name, dialect);
+}
+
+Status unregister_dialect(Context& cx, Value name) {
+    TRY(find_dialect(cx, name));
+    TRY(cx.interpreter.state<Registry>().by_name->remove(cx, name));
+    return ok;
+}
+
+New<> list_dialects(Context& cx) {
+    Dict* dialects = TRY(registered_dialects(cx));
+    return to_list(cx, dialects);
+}
+
+// Gives the limit as it was.
+Result<Size> change_field_limit(Context& cx, Value given) {
+    Size& limit = cx.interpreter.state<Registry>().field_limit;
+    if (given.empty()) return limit;
+    if (!is_exact_int(given)) return raise<TypeError>(cx, "limit must be an integer");
+    const Size wanted = TRY(to_int64(cx, given));
+    return std::exchange(limit, wanted);
 }
 
 void define_reader(TypeBuilder& type) {
@@ -291,9 +407,7 @@ void define_reader(TypeBuilder& type) {
 void define_writer(TypeBuilder& type) {
     type.field("dialect", &Stream::dialect);
     type.method("writerow(row, /)", write_record);
-    type.method("writerows(rows, /)", [](Context& cx, Stream& self, Value rows) {
-        return for_each(cx, rows, [&](const Ref<>& row) -> Status { return TRY(write_record(cx, self, row)), ok; });
-    });
+    type.method("writerows(rows, /)", write_records);
 }
 
 void define_module(ModuleBuilder& module) {
@@ -303,35 +417,13 @@ void define_module(ModuleBuilder& module) {
     module.constant("Reader", Value(type_for<Reader>));
     module.constant("Writer", Value(type_for<Writer>));
     SKERRY_CONSTANTS(module, QUOTE_MINIMAL, QUOTE_ALL, QUOTE_NONNUMERIC, QUOTE_NONE);
-    module.function("reader(iterable, dialect=<absent>, /, **fmtparams)",
-                    [](Context& cx, Value lines, Value base, Keywords options) -> New<> {
-                        return make_stream(cx, type_for<Reader>, TRY(iterate(cx, lines)), base, options);
-                    });
-    module.function("writer(fileobj, dialect=<absent>, /, **fmtparams)",
-                    [](Context& cx, Value file, Value base, Keywords options) -> New<> {
-                        const Ref<> write = TRY(find_attribute(cx, file, "write"_name));
-                        if (write.empty() || !is_callable(write))
-                            return raise<TypeError>(cx, "argument 1 must have a \"write\" method");
-                        return make_stream(cx, type_for<Writer>, write, base, options);
-                    });
-    module.function("register_dialect(name, dialect=<absent>, /, **fmtparams)",
-                    [](Context& cx, Str& name, Value base, Keywords options) -> Status {
-                        return TRY(cx.interpreter.state<Registry>().dialects(cx))
-                            ->set(cx, name, TRY(dialect_from(cx, base, options)));
-                    });
-    module.function("unregister_dialect(name)", [](Context& cx, Value name) -> Status {
-        TRY(find_dialect(cx, name));
-        return TRY(cx.interpreter.state<Registry>().by_name->remove(cx, name)), ok;
-    });
+    module.function("reader(iterable, dialect=<absent>, /, **fmtparams)", make_reader);
+    module.function("writer(fileobj, dialect=<absent>, /, **fmtparams)", make_writer);
+    module.function("register_dialect(name, dialect=<absent>, /, **fmtparams)", register_dialect);
+    module.function("unregister_dialect(name)", unregister_dialect);
     module.function("get_dialect(name)", find_dialect);
-    module.function("list_dialects()", [](Context& cx) -> New<> {
-        return to_list(cx, TRY(cx.interpreter.state<Registry>().dialects(cx)));
-    });
-    module.function("field_size_limit(new_limit=<absent>)", [](Context& cx, Value limit) -> Result<Size> {
-        Size& own = cx.interpreter.state<Registry>().field_limit;
-        if (!limit.empty() && !is_exact_int(limit)) return raise<TypeError>(cx, "limit must be an integer");
-        return std::exchange(own, limit.empty() ? own : TRY(to_int64(cx, limit)));
-    });
+    module.function("list_dialects()", list_dialects);
+    module.function("field_size_limit(new_limit=<absent>)", change_field_limit);
 }
 
 const BuiltinError<CsvError> error_type{"_csv.Error"};

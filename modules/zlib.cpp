@@ -10,12 +10,15 @@ namespace {
 struct ZlibError;
 constexpr Size largest_step = Size{1} << 20;          // a kill or Ctrl-C is noticed between steps
 constexpr Size largest_deflate_step = Size{1} << 18;  // at level 9, some input takes microseconds for each byte
-constexpr int DEFLATED = Z_DEFLATED, DEF_MEM_LEVEL = 8, DEF_BUF_SIZE = 16384;
+constexpr int DEFLATED = Z_DEFLATED;
+constexpr int DEF_MEM_LEVEL = 8;
+constexpr int DEF_BUF_SIZE = 16384;
 
 struct Stream : Object {
     ~Stream() { end(); }
     void end() {
-        if (!std::exchange(active, false)) return;
+        if (!active) return;
+        active = false;
         if (inflates) {
             inflateEnd(&state);
         } else {
@@ -30,11 +33,14 @@ struct Stream : Object {
     bool inflates = false;
     bool active = false;
     bool at_end = false;
-    Ref<Bytes> dictionary, unused, unconsumed;
+    Ref<Bytes> dictionary;
+    Ref<Bytes> unused;      // what followed the end of the stream
+    Ref<Bytes> unconsumed;  // what was left when the output reached its limit
 };
 struct Compressor;
 struct Decompressor;
 
+// Releases the lock of a stream, which the caller has acquired.
 class Exclusive {
 public:
     explicit Exclusive(Stream& stream) : stream_(stream) {}
@@ -44,20 +50,32 @@ private:
     Stream& stream_;
 };
 
+const char* reason_for(const Stream& self, int code) {
+    if (self.state.msg != nullptr) return self.state.msg;
+    switch (code) {
+        case Z_BUF_ERROR: return "incomplete or truncated stream";
+        case Z_STREAM_ERROR: return "inconsistent stream state";
+        case Z_DATA_ERROR: return "invalid input data";
+        default: return zError(code);
+    }
+}
+
 Raised fail(Context& cx, const Stream& self, int code, const char* doing) {
     if (code == Z_MEM_ERROR) return raise_no_memory(cx);
-    const char* reason = self.state.msg != nullptr ? self.state.msg
-                         : code == Z_BUF_ERROR     ? "incomplete or truncated stream"
-                         : code == Z_STREAM_ERROR  ? "inconsistent stream state"
-                         : code == Z_DATA_ERROR    ? "invalid input data"
-                                                   : zError(code);
-    return raise<ZlibError>(cx, "Error {} while {}: {}", code, doing, reason);
+    return raise<ZlibError>(cx, "Error {} while {}: {}", code, doing, reason_for(self, code));
+}
+
+int run_step(Context& cx, Stream& self, int flush) {
+    const WithoutGil released(cx);
+    return self.inflates ? inflate(&self.state, flush) : deflate(&self.state, flush);
 }
 
 Status set_dictionary(Context& cx, Stream& self) {
-    const int code = (self.inflates ? inflateSetDictionary : deflateSetDictionary)(
-        &self.state, reinterpret_cast<Bytef*>(self.dictionary->data), static_cast<uInt>(self.dictionary->size));
-    return code == Z_OK ? ok : fail(cx, self, code, "setting zdict");
+    const auto set = self.inflates ? inflateSetDictionary : deflateSetDictionary;
+    const int code =
+        set(&self.state, reinterpret_cast<Bytef*>(self.dictionary->data), static_cast<uInt>(self.dictionary->size));
+    if (code != Z_OK) return fail(cx, self, code, "setting zdict");
+    return ok;
 }
 
 // Feeds `input`, and leaves in it what was not taken. The output stops at `most` bytes.
@@ -75,7 +93,7 @@ New<Bytes> pump(Context& cx, Stream& self, std::string_view& input, int flush, S
         state.next_out = reinterpret_cast<Bytef*>(output.end());
         state.avail_out = room;
         const int mode = offered == static_cast<Size>(input.size()) ? flush : Z_NO_FLUSH;
-        const int code = (WithoutGil(cx), (self.inflates ? inflate : deflate)(&state, mode));
+        const int code = run_step(cx, self, mode);
         input.remove_prefix(offered - state.avail_in);
         output.set_size(output.size() + room - state.avail_out);
         self.at_end = code == Z_STREAM_END;
@@ -93,7 +111,8 @@ New<Stream> make_stream(Context& cx, bool inflates, Value dictionary) {
         return raise<TypeError>(cx, "zdict argument must support the buffer protocol");
     Ref<Stream> made = TRY(make_as<Stream>(cx, inflates ? type_for<Decompressor> : type_for<Compressor>));
     made->inflates = inflates;
-    made->unused = made->unconsumed = TRY(make_bytes(cx, {}));
+    made->unused = TRY(make_bytes(cx, {}));
+    made->unconsumed = made->unused;
     if (!dictionary.empty()) made->dictionary = TRY(to_bytes(cx, dictionary));
     return made;
 }
@@ -111,7 +130,8 @@ std::size_t size_of_deflation(int window, int memory) {
 Status check_started(Context& cx, Stream& self, int code) {
     self.active = code == Z_OK;
     if (code == Z_STREAM_ERROR) return raise<ValueError>(cx, "Invalid initialization option");
-    return self.active ? ok : fail(cx, self, code, "creating a stream");
+    if (!self.active) return fail(cx, self, code, "creating a stream");
+    return ok;
 }
 
 Status charge(Context& cx, Stream& self, std::size_t size) {
@@ -138,10 +158,11 @@ New<Stream> make_decompressor(Context& cx, int window, Value dictionary) {
 }
 
 New<> compress_whole(Context& cx, const Buffer& data, int level, int window) {
-    New<Stream> stream = make_compressor(cx, level, DEFLATED, window, DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY, {});
-    if (stream.failed() && catch_error<ValueError>(cx)) return raise<ZlibError>(cx, "Bad compression level");
+    New<Stream> made = make_compressor(cx, level, DEFLATED, window, DEF_MEM_LEVEL, Z_DEFAULT_STRATEGY, {});
+    if (made.failed() && catch_error<ValueError>(cx)) return raise<ZlibError>(cx, "Bad compression level");
+    const Ref<Stream> stream = TRY(made);
     std::string_view input = data.view();
-    return pump(cx, *TRY(stream), input, Z_FINISH);
+    return pump(cx, *stream, input, Z_FINISH);
 }
 
 New<> decompress_whole(Context& cx, const Buffer& data, int window, Size size_hint) {
@@ -149,7 +170,8 @@ New<> decompress_whole(Context& cx, const Buffer& data, int window, Size size_hi
     const Ref<Stream> stream = TRY(make_decompressor(cx, window, {}));
     std::string_view input = data.view();
     Ref<> output = TRY(pump(cx, *stream, input, Z_SYNC_FLUSH));
-    return stream->at_end ? New<>(std::move(output)) : fail(cx, *stream, Z_BUF_ERROR, "decompressing data");
+    if (!stream->at_end) return fail(cx, *stream, Z_BUF_ERROR, "decompressing data");
+    return output;
 }
 
 New<> compress_part(Context& cx, Stream& self, std::string_view input, int flush) {
@@ -164,11 +186,24 @@ New<> decompress_part(Context& cx, Stream& self, std::string_view input, Size mo
     if (most < 0) return raise<ValueError>(cx, "max_length must be non-negative");
     TRY(self.lock.acquire(cx));
     const Exclusive held(self);
-    Ref<> output =
-        TRY(self.at_end ? make_bytes(cx, {}) : pump(cx, self, input, Z_SYNC_FLUSH, most == 0 ? INT64_MAX : most));
+    const Size limit = most == 0 ? INT64_MAX : most;
+    Ref<> output = TRY(self.at_end ? make_bytes(cx, {}) : pump(cx, self, input, Z_SYNC_FLUSH, limit));
     const Ref<Bytes> rest = TRY(make_bytes(cx, input));
-    if (self.at_end) self.unused = Ref<Bytes>::from(TRY(binary_op(cx, BinaryOp::add, self.unused, rest)));
-    self.unconsumed = self.at_end ? TRY(make_bytes(cx, {})) : rest;
+    if (self.at_end) {
+        Ref<> unused = TRY(binary_op(cx, BinaryOp::add, self.unused, rest));
+        self.unused = Ref<Bytes>::from(std::move(unused));
+        self.unconsumed = TRY(make_bytes(cx, {}));
+    } else {
+        self.unconsumed = rest;
+    }
+    return output;
+}
+
+New<> finish_decompressing(Context& cx, Stream& self, Size size_hint) {
+    if (size_hint <= 0) return raise<ValueError>(cx, "length must be greater than zero");
+    const Ref<Bytes> input = self.unconsumed;
+    Ref<> output = TRY(decompress_part(cx, self, input->view(), 0));
+    if (self.at_end && !self.lock.held()) self.end();
     return output;
 }
 
@@ -177,7 +212,8 @@ New<> copy_stream(Context& cx, Stream& self) {
     const Exclusive held(self);
     if (!self.active) return raise<ValueError>(cx, "Inconsistent stream state");
     Ref<Stream> made = TRY(make_stream(cx, self.inflates, self.dictionary));
-    TRY(check_started(cx, *made, (self.inflates ? inflateCopy : deflateCopy)(&made->state, &self.state)));
+    const auto copy = self.inflates ? inflateCopy : deflateCopy;
+    TRY(check_started(cx, *made, copy(&made->state, &self.state)));
     TRY(charge(cx, *made, self.charged));
     made->at_end = self.at_end;
     made->unused = self.unused;
@@ -207,12 +243,7 @@ void define_decompressor(TypeBuilder& type) {
     type.method("decompress(data, /, max_length=0)", [](Context& cx, Stream& self, const Buffer& data, Size most) {
         return decompress_part(cx, self, data.view(), most);
     });
-    type.method("flush(length=16384, /)", [](Context& cx, Stream& self, Size size_hint) -> New<> {
-        if (size_hint <= 0) return raise<ValueError>(cx, "length must be greater than zero");
-        Ref<> output = TRY(decompress_part(cx, self, Ref<Bytes>(self.unconsumed)->view(), 0));
-        if (self.at_end && !self.lock.held()) self.end();
-        return output;
-    });
+    type.method("flush(length=16384, /)", finish_decompressing);
 }
 
 template <auto update>

@@ -18,35 +18,61 @@ constexpr std::uint64_t schedule[10] = {0x0123456789abcdef, 0xea489fd61c02b753, 
 template <class Word>
 struct Blake {
     static constexpr bool wide = sizeof(Word) == 8;
-    static constexpr Size block = 16 * sizeof(Word), longest = 8 * sizeof(Word), salt_size = 2 * sizeof(Word);
+    static constexpr Size block = 16 * sizeof(Word);
+    static constexpr Size longest = 8 * sizeof(Word);
+    static constexpr Size salt_size = 2 * sizeof(Word);
+    static constexpr int rounds = wide ? 12 : 10;
+    static constexpr int rotations[4] = {wide ? 32 : 16, wide ? 24 : 12, wide ? 16 : 8, wide ? 63 : 7};
+    // The working state is four rows of four words. The last row takes in the count of bytes, and the two flags.
+    static constexpr int last_row = 12;
 
     static constexpr Word initial_word(int index) { return initial[index] >> (wide ? 0 : 32); }
 
+    [[nodiscard]] SKERRY_INLINE Word message_word(int round, int place) const {
+        const std::uint64_t order = schedule[round % std::size(schedule)];
+        const int shift = 64 - 4 * (place + 1);
+        return pending[(order >> shift) % 16];
+    }
+
+    // The RFC's function G.
+    SKERRY_INLINE static void mix(Word& a, Word& b, Word& c, Word& d, Word first, Word second) {
+        a += b + first;
+        d = std::rotr<Word>(d ^ a, rotations[0]);
+        c += d;
+        b = std::rotr<Word>(b ^ c, rotations[1]);
+        a += b + second;
+        d = std::rotr<Word>(d ^ a, rotations[2]);
+        c += d;
+        b = std::rotr<Word>(b ^ c, rotations[3]);
+    }
+
+    // The loops are unrolled so that every index is a constant, and the state can stay in registers.
     void compress(bool is_last) {
-        Word v[16];
-        for (int index = 0; index < 8; ++index) v[index] = chain[index], v[index + 8] = initial_word(index);
-        v[12] ^= static_cast<Word>(total);
-        v[13] ^= wide ? 0 : total >> 32;
-        if (is_last) v[14] = ~v[14];
-        if (is_last && is_last_node) v[15] = ~v[15];
+        Word work[16];
+        for (int index = 0; index < 8; ++index) {
+            work[index] = chain[index];
+            work[index + 8] = initial_word(index);
+        }
+        work[last_row] ^= static_cast<Word>(total);
+        if (!wide) work[last_row + 1] ^= total >> 32;
+        if (is_last) work[last_row + 2] = ~work[last_row + 2];
+        if (is_last && is_last_node) work[last_row + 3] = ~work[last_row + 3];
 #pragma GCC unroll 12
-        for (int round = 0; round < (wide ? 12 : 10); ++round) {
+        for (int round = 0; round < rounds; ++round) {
 #pragma GCC unroll 8
             for (int step = 0; step < 8; ++step) {
                 const int slant = step / 4;  // the columns, then the diagonals
-                Word &a = v[step % 4], &b = v[4 + (step + slant) % 4], &c = v[8 + (step + 2 * slant) % 4],
-                     &d = v[12 + (step + 3 * slant) % 4];
-                a += b + pending[schedule[round % 10] >> (60 - 8 * step) & 15];
-                c += d = std::rotr<Word>(d ^ a, wide ? 32 : 16);
-                b = std::rotr<Word>(b ^ c, wide ? 24 : 12);
-                a += b + pending[schedule[round % 10] >> (56 - 8 * step) & 15];
-                c += d = std::rotr<Word>(d ^ a, wide ? 16 : 8);
-                b = std::rotr<Word>(b ^ c, wide ? 63 : 7);
+                Word& a = work[step % 4];
+                Word& b = work[4 + (step + slant) % 4];
+                Word& c = work[8 + (step + 2 * slant) % 4];
+                Word& d = work[last_row + (step + 3 * slant) % 4];
+                mix(a, b, c, d, message_word(round, 2 * step), message_word(round, 2 * step + 1));
             }
         }
-        for (int index = 0; index < 8; ++index) chain[index] ^= v[index] ^ v[index + 8];
+        for (int index = 0; index < 8; ++index) chain[index] ^= work[index] ^ work[index + 8];
         filled = 0;
     }
+    // A full block waits for more input, since the last one is compressed differently.
     bool absorb(std::string_view bytes) {
         while (!bytes.empty()) {
             if (filled == block) compress(false);
@@ -63,7 +89,10 @@ struct Blake {
         std::memcpy(target, chain, size);
         return true;
     }
-    bool copy_from(const Blake& other) { return *this = other, true; }
+    bool copy_from(const Blake& other) {
+        *this = other;
+        return true;
+    }
     [[nodiscard]] Size digest_size() const { return result_size; }
     [[nodiscard]] Size block_size() const { return block; }
     [[nodiscard]] const char* name() const { return wide ? "blake2b" : "blake2s"; }
@@ -81,7 +110,8 @@ Result<std::uint64_t> in_range(Context& cx, Value given, const char* name, Size 
     const std::uint64_t value = int_sign(number) < 0 ? 0 : TRY(to_uint64(cx, number));
     if (int_sign(number) >= least && value <= most) return value;
     if (int_sign(number) > 0 && most > 255) return raise<OverflowError>(cx, "{} is too large", name);
-    return raise<ValueError>(cx, "{} must be between {} and {}", name, least, Repr{TRY(make_int(cx, most))});
+    const Ref<> highest = TRY(make_int(cx, most));
+    return raise<ValueError>(cx, "{} must be between {} and {}", name, least, Repr{highest});
 }
 
 template <class Word>
@@ -94,9 +124,11 @@ New<> create(Context& cx, Type& type, Value data, Value size, const Buffer& key,
     if (key.size() > State::longest) return raise<ValueError>(cx, "maximum key length is {} bytes", State::longest);
     if (larger(salt.size(), person.size()) > State::salt_size)
         return raise<ValueError>(cx, "maximum salt and person length is {} bytes", State::salt_size);
+    // The chain starts as the block of parameters, combined with the initial words.
     auto* parameters = reinterpret_cast<char*>(state.chain);
     const auto put = [&](std::uint64_t value, int bytes) {
-        std::memcpy(std::exchange(parameters, parameters + bytes), &value, bytes);
+        std::memcpy(parameters, &value, bytes);
+        parameters += bytes;
     };
     state.result_size = static_cast<Size>(TRY(in_range(cx, size, "digest_size", 1, State::longest)));
     put(state.result_size, 1);

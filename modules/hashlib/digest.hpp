@@ -11,22 +11,30 @@ namespace skerry::py {
 template <class State>
 struct Digest : Object {
     static constexpr Size long_input = 2048;
+    static constexpr Size longest_digest = (Size{1} << 29) - 1;
+
+    bool absorb(Context& cx, std::string_view bytes) {
+        if (static_cast<Size>(bytes.size()) < long_input) return state.absorb(bytes);
+        const WithoutGil released(cx);
+        return state.absorb(bytes);
+    }
 
     static Status update(Context& cx, Digest& self, Value data) {
         if (is<Str>(data)) return raise<TypeError>(cx, "Strings must be encoded before hashing");
         if (!has_buffer(data)) return raise<TypeError>(cx, "object supporting the buffer API required");
         const Buffer bytes = TRY(Buffer::of(cx, data));
         TRY(self.lock.acquire(cx));
-        const bool done = bytes.size() < long_input ? self.state.absorb(bytes.view())
-                                                    : (WithoutGil(cx), self.state.absorb(bytes.view()));
+        const bool done = self.absorb(cx, bytes.view());
         self.lock.release();
-        return done ? ok : raise<ValueError>(cx, "the hash function refused its input");
+        if (!done) return raise<ValueError>(cx, "the hash function refused its input");
+        return ok;
     }
     Status copy_state(Context& cx, State& target) {
         TRY(lock.acquire(cx));
         const bool done = target.copy_from(state);
         lock.release();
-        return done ? ok : raise_no_memory(cx);
+        if (!done) return raise_no_memory(cx);
+        return ok;
     }
     static New<> copy(Context& cx, Digest& self) {
         Ref<Digest> made = TRY(make_as<Digest>(cx, *self.type->native));
@@ -34,7 +42,8 @@ struct Digest : Object {
         return made;
     }
     static New<Bytes> sized_digest(Context& cx, Digest& self, Size size) {
-        if (size < 0 || size >= Size{1} << 29) return raise<ValueError>(cx, "length is negative or too large");
+        if (size < 0 || size > longest_digest) return raise<ValueError>(cx, "length is negative or too large");
+        // Finishing spoils a state, and more input may follow.
         State last;
         TRY(self.copy_state(cx, last));
         Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
@@ -42,7 +51,8 @@ struct Digest : Object {
         return bytes;
     }
     static New<Str> sized_hex_digest(Context& cx, Digest& self, Size size) {
-        return bytes_to_hex(cx, TRY(sized_digest(cx, self, size))->view());
+        const Ref<Bytes> bytes = TRY(sized_digest(cx, self, size));
+        return bytes_to_hex(cx, bytes->view());
     }
 
     static void define(TypeBuilder& type) {

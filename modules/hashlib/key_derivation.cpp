@@ -28,6 +28,7 @@ Status run_in_slices(Context& cx, Size count, Size slice, Step step) {
 using Block = std::array<std::uint32_t, 16>;
 static_assert(std::endian::native == std::endian::little);
 
+// NOLINTBEGIN(readability-magic-numbers): the rotations and the order of the words, as RFC 7914 lists them
 SKERRY_INLINE void quarter_round(std::uint32_t& a, std::uint32_t& b, std::uint32_t& c, std::uint32_t& d) {
     b ^= std::rotl(a + d, 7);
     c ^= std::rotl(b + a, 9);
@@ -50,6 +51,8 @@ void salsa20_8(Block& block) {
     }
     for (std::size_t word = 0; word < block.size(); ++word) block[word] += x[word];
 }
+
+// NOLINTEND(readability-magic-numbers)
 
 void combine(Block& target, const Block& other) {
     for (std::size_t word = 0; word < target.size(); ++word) target[word] ^= other[word];
@@ -103,7 +106,8 @@ Status derive_by_pbkdf2(Context& cx, KeyedHash& hash, std::string_view salt, Siz
         const Size count = smaller(width, key_size - part * width);
         for (Size index = 0; index < count; ++index) target[index] = static_cast<char>(target[index] ^ link[index]);
     }));
-    return has_failed ? raise<ValueError>(cx, "the hash function failed") : ok;
+    if (has_failed) return raise<ValueError>(cx, "the hash function failed");
+    return ok;
 }
 
 Status derive_by_scrypt(Context& cx, KeyedHash& hash, std::string_view salt, ScryptCosts costs, std::span<char> key) {

@@ -76,16 +76,27 @@ Result<Method> fetch(Context& cx, std::size_t index, bool for_security) {
     return raise<UnsupportedDigest>(cx, "unsupported hash type {}", algorithms[index].python);
 }
 
-// By its name, or by one of this module's constructors.
+// A str, or one of this module's constructors. Empty for anything else.
+Result<std::string> algorithm_name(Context& cx, Value given) {
+    constexpr std::string_view prefix = "openssl_";
+    if (is<Str>(given)) {
+        const Utf8 encoded = TRY(Utf8::of(cx, given.as<Str>()));
+        return std::string(encoded.view());
+    }
+    const auto* function = cast<NativeFunction>(given);
+    if (function == nullptr) return std::string();
+    const std::string_view name = function->spec->name->latin1();
+    if (!name.starts_with(prefix)) return std::string();
+    return std::string(name.substr(prefix.size()));
+}
+
 Result<Method> find_method(Context& cx, Value given, bool for_security = true) {
-    std::string name;
-    if (is<Str>(given)) name = TRY(Utf8::of(cx, given.as<Str>())).view();
-    if (const auto* function = cast<NativeFunction>(given);
-        function != nullptr && function->spec->name->latin1().starts_with("openssl_"))
-        name = function->spec->name->latin1().substr(std::strlen("openssl_"));
-    for (std::size_t index = 0; index < algorithm_count && name.find('\0') == std::string::npos; ++index) {
-        if (strcasecmp(name.c_str(), algorithms[index].python) == 0 ||
-            strcasecmp(name.c_str(), algorithms[index].openssl) == 0)
+    const std::string name = TRY(algorithm_name(cx, given));
+    const auto is_named = [&](const char* known) {
+        return name.size() == std::strlen(known) && strcasecmp(name.c_str(), known) == 0;
+    };
+    for (std::size_t index = 0; index < algorithm_count; ++index) {
+        if (is_named(algorithms[index].python) || is_named(algorithms[index].openssl))
             return fetch(cx, index, for_security);
     }
     return raise<UnsupportedDigest>(cx, "unsupported hash type {}", StrOf{given});
@@ -99,8 +110,8 @@ struct HashState {
         return OPENSSL(EVP_DigestUpdate)(context.get(), bytes.data(), bytes.size()) == 1;
     }
     bool finish(char* target, Size size) {
-        return (is_extendable() ? OPENSSL(EVP_DigestFinalXOF)(context.get(), unsigned_bytes(target), size)
-                                : OPENSSL(EVP_DigestFinal_ex)(context.get(), unsigned_bytes(target), nullptr)) == 1;
+        if (is_extendable()) return OPENSSL(EVP_DigestFinalXOF)(context.get(), unsigned_bytes(target), size) == 1;
+        return OPENSSL(EVP_DigestFinal_ex)(context.get(), unsigned_bytes(target), nullptr) == 1;
     }
     bool copy_from(const HashState& other) {
         method = other.method;
@@ -155,6 +166,11 @@ New<> start_hash(Context& cx, Method method, Value data) {
         return raise_openssl_error(cx);
     if (!data.empty()) TRY(Hash::update(cx, *hash, data));
     return hash;
+}
+
+New<> start_named(Context& cx, Str& name, Value data, bool for_security) {
+    const Method method = TRY(find_method(cx, name, for_security));
+    return start_hash(cx, method, data);
 }
 
 // Only `_hashlib` follows the system's policy. In CPython, the modules for single algorithms do not use OpenSSL.
@@ -252,34 +268,43 @@ New<> derive_scrypt(Context& cx, const Buffer& password, const Buffer& salt, Siz
     return key;
 }
 
+// The time taken depends only on the size of `second`: where the sizes differ, that is compared with itself.
+bool same_in_constant_time(std::string_view first, std::string_view second) {
+    const bool same_size = first.size() == second.size();
+    const std::string_view compared = same_size ? first : second;
+    const bool same_bytes = OPENSSL(CRYPTO_memcmp)(compared.data(), second.data(), second.size()) == 0;
+    return same_bytes && same_size;
+}
+
 Result<bool> compare_digests(Context& cx, Value left, Value right) {
     TRY(libcrypto.open(cx));
-    const auto same = [](std::string_view first, std::string_view second) {
-        const bool same_size = first.size() == second.size();
-        return (OPENSSL(CRYPTO_memcmp)((same_size ? first : second).data(), second.data(), second.size()) == 0) &&
-               same_size;
-    };
     if (is<Str>(left) && is<Str>(right)) {
         if (!left.as<Str>().ascii || !right.as<Str>().ascii)
             return raise<TypeError>(cx, "comparing strings with non-ASCII characters is not supported");
-        return same(left.as<Str>().latin1(), right.as<Str>().latin1());
+        return same_in_constant_time(left.as<Str>().latin1(), right.as<Str>().latin1());
     }
-    return same(TRY(Buffer::of(cx, left)).view(), TRY(Buffer::of(cx, right)).view());
+    const Buffer first = TRY(Buffer::of(cx, left));
+    const Buffer second = TRY(Buffer::of(cx, right));
+    return same_in_constant_time(first.view(), second.view());
 }
 
 Status add_names(Context& cx, Module& module) {
     TRY(libcrypto.open(cx));
     const Ref<FrozenSet> names = TRY(make<FrozenSet>(cx));
-    for (const Algorithm& algorithm : algorithms) TRY(names->add(cx, TRY(make_str(cx, algorithm.python))));
+    for (const Algorithm& algorithm : algorithms) {
+        const Ref<Str> name = TRY(make_str(cx, algorithm.python));
+        TRY(names->add(cx, name));
+    }
     return module.dict().set(cx, "openssl_md_meth_names"_name, names);
+}
+
+New<Str> represent_hash(Context& cx, Value self) {
+    return format_str(cx, "<{} {} object @ 0x{:x}>", self.as<Hash>().state.name(), type_name(self), identity_of(self));
 }
 
 void define_hash(TypeBuilder& type) {
     Hash::define(type);
-    type.slots.repr = [](Context& cx, Value self) {
-        return format_str(cx, "<{} {} object @ 0x{:x}>", self.as<Hash>().state.name(), type_name(self),
-                          identity_of(self));
-    };
+    type.slots.repr = represent_hash;
 }
 
 void define_extendable(TypeBuilder& type) {
@@ -291,10 +316,7 @@ void define_module(ModuleBuilder& module) {
     module.add_types<Hash, ExtendableHash, Mac, UnsupportedDigest>();
     module.on_import(add_names);
     add_constructors<0, constructor_count, Policy::followed>(module, "openssl_");
-    module.function("new(name, string=<absent>, *, usedforsecurity=True)",
-                    [](Context& cx, Str& name, Value data, bool for_security) -> New<> {
-                        return start_hash(cx, TRY(find_method(cx, name, for_security)), data);
-                    });
+    module.function("new(name, string=<absent>, *, usedforsecurity=True)", start_named);
     module.function("hmac_new(key, msg=None, digestmod=None)", start_mac);
     module.function("hmac_digest(key, msg, digest)", mac_digest);
     module.function("pbkdf2_hmac(hash_name, password, salt, iterations, dklen=None)", derive_pbkdf2);

@@ -4,32 +4,46 @@
 #include "eval/object/binding/native.hpp"
 #include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {
 
+constexpr char32_t last_printable_ascii = '~';
+
+// One unit of UTF-16.
 Status append_unit(StrBuilder& output, char32_t unit) {
     char escape[] = "\\u0000";
-    for (int index = 5; index > 1; --index, unit >>= 4) escape[index] = "0123456789abcdef"[unit & 15];
+    for (int index = 5; index > 1; --index) {
+        escape[index] = "0123456789abcdef"[unit % 16];
+        unit /= 16;
+    }
     return output.append_latin1(escape);
+}
+
+Status append_escape(StrBuilder& output, char32_t c) {
+    constexpr std::u32string_view with_letters = U"\"\\\b\f\n\r\t";
+    constexpr std::string_view letters = "\"\\bfnrt";
+    const std::size_t found = with_letters.find(c);
+    if (found != std::string_view::npos) {
+        TRY(output.append('\\'));
+        return output.append(letters[found]);
+    }
+    if (c <= UINT16_MAX) return append_unit(output, c);
+    TRY(append_unit(output, unicode::high_surrogate_of(c)));
+    return append_unit(output, unicode::low_surrogate_of(c));
 }
 
 Status append_quoted(StrBuilder& output, const Str& text, bool ascii_only) {
     TRY(output.append('"'));
     TRY(text.with_characters([&](const auto* characters) -> Status {
-        Size plain = 0;
+        Size plain = 0;  // where the run of characters that need no escape began
         for (Size index = 0; index < text.length; ++index) {
             const char32_t c = characters[index];
-            if (c >= ' ' && c != '"' && c != '\\' && (c < 0x7f || !ascii_only)) continue;
-            TRY(output.append(text, std::exchange(plain, index + 1), index));
-            if (const std::size_t found = std::u32string_view(U"\"\\\b\f\n\r\t").find(c);
-                found != std::string_view::npos) {
-                TRY(output.append('\\'));
-                TRY(output.append("\"\\bfnrt"[found]));
-                continue;
-            }
-            if (c > 0xffff) TRY(append_unit(output, 0xd800 | (c - 0x10000) >> 10));
-            TRY(append_unit(output, c > 0xffff ? 0xdc00 | (c & 0x3ff) : c));
+            if (c >= ' ' && c != '"' && c != '\\' && (c <= last_printable_ascii || !ascii_only)) continue;
+            TRY(output.append(text, plain, index));
+            TRY(append_escape(output, c));
+            plain = index + 1;
         }
         return output.append(text, plain, text.length);
     }));
@@ -49,8 +63,11 @@ struct Encoder : Object {
     Ref<Dict> markers;  // empty if cycles are not looked for
     Ref<> fallback;
     Ref<> quote_function;
-    Ref<Str> key_separator, item_separator;
-    bool sorts_keys = false, skips_keys = false, allows_nan = false;
+    Ref<Str> key_separator;
+    Ref<Str> item_separator;
+    bool sorts_keys = false;
+    bool skips_keys = false;
+    bool allows_nan = false;
 };
 
 class Writer {
@@ -68,12 +85,11 @@ public:
         const Value identity = Value::small(static_cast<Size>(identity_of(value)));
         Dict* markers = options_.markers.get();
         if (markers != nullptr) {
-            if (!TRY(markers->get(cx_, identity)).empty()) return raise<ValueError>(cx_, "Circular reference detected");
+            const bool is_open = !TRY(markers->get(cx_, identity)).empty();
+            if (is_open) return raise<ValueError>(cx_, "Circular reference detected");
             TRY(markers->set(cx_, identity, value));
         }
-        TRY(is<List>(value) || is<Tuple>(value) ? write_array(value)
-            : is<Dict>(value)                   ? write_object(value.as<Dict>())
-                                                : write(TRY(call(cx_, options_.fallback, value))));
+        TRY(write_compound(value));
         if (markers != nullptr) TRY(markers->remove(cx_, identity));
         return ok;
     }
@@ -83,16 +99,40 @@ public:
 private:
     static bool is_scalar(Value value) { return value.is_none() || is_int(value) || is_float(value); }
 
+    SKERRY_INLINE Status write_compound(Value value) {
+        if (is<List>(value) || is<Tuple>(value)) return write_array(value);
+        if (is<Dict>(value)) return write_object(value.as<Dict>());
+        const Ref<> substitute = TRY(call(cx_, options_.fallback, value));
+        return write(substitute);
+    }
+
+    SKERRY_INLINE Status separate_item(bool& first) {
+        if (!first) return output.append(*options_.item_separator);
+        first = false;
+        return ok;
+    }
+
     Status write_scalar(StrBuilder& target, Value value) {
         if (value.is_none()) return target.append_latin1("null");
         if (value.is_bool()) return target.append_latin1(value == true_value ? "true" : "false");
-        if (char digits[24]; value.is_small())
-            return target.append_latin1({digits, std::to_chars(digits, digits + sizeof digits, value.as_small()).ptr});
-        if (is_int(value)) return target.append(*TRY(int_to_str(cx_, value)));
-        const double number = float_value(value);
-        if (__builtin_isfinite(number) != 0) return target.append(*TRY(float_repr(cx_, number)));
+        if (value.is_small()) {
+            char digits[sizeof "-9223372036854775808"];
+            const char* end = std::to_chars(digits, digits + sizeof digits, value.as_small()).ptr;
+            return target.append_latin1({digits, end});
+        }
+        if (!is_int(value)) return write_float(target, float_value(value));
+        const Ref<Str> digits = TRY(int_to_str(cx_, value));
+        return target.append(*digits);
+    }
+
+    Status write_float(StrBuilder& target, double number) {
+        if (__builtin_isfinite(number) != 0) {
+            const Ref<Str> digits = TRY(float_repr(cx_, number));
+            return target.append(*digits);
+        }
         if (!options_.allows_nan) return raise<ValueError>(cx_, "Out of range float values are not JSON compliant");
-        return target.append_latin1(number > 0 ? "Infinity" : number < 0 ? "-Infinity" : "NaN");
+        if (__builtin_isnan(number) != 0) return target.append_latin1("NaN");
+        return target.append_latin1(number > 0 ? "Infinity" : "-Infinity");
     }
 
     Status write_string(Str& text) {
@@ -107,7 +147,7 @@ private:
         TRY(output.append('['));
         bool first = true;
         TRY(for_each(cx_, items, [&](const Ref<>& item) -> Status {
-            if (!std::exchange(first, false)) TRY(output.append(*options_.item_separator));
+            TRY(separate_item(first));
             return write(item);
         }));
         return output.append(']');
@@ -118,13 +158,14 @@ private:
             if (options_.skips_keys) return ok;
             return raise<TypeError>(cx_, "keys must be str, int, float, bool or None, not {}", *type_of(key).name);
         }
-        if (!std::exchange(first, false)) TRY(output.append(*options_.item_separator));
+        TRY(separate_item(first));
         if (is<Str>(key)) {
             TRY(write_string(key.as<Str>()));
         } else {
             StrBuilder text(cx_);
             TRY(write_scalar(text, key));
-            TRY(write_string(*TRY(text.finish())));
+            const Ref<Str> name = TRY(text.finish());
+            TRY(write_string(*name));
         }
         TRY(output.append(*options_.key_separator));
         return write(value);
@@ -138,7 +179,8 @@ private:
                 TRY(write_member(entry->key, entry->value, first));
             return output.append('}');
         }
-        const Ref<List> pairs = TRY(to_list(cx_, TRY(call_method(cx_, members, "items"_name))));
+        const Ref<> items = TRY(call_method(cx_, members, "items"_name));
+        const Ref<List> pairs = TRY(to_list(cx_, items));
         if (options_.sorts_keys) TRY(pairs->sort(cx_));
         for (const Value pair : pairs->items) {
             if (!is<Tuple>(pair) || pair.as<Tuple>().size != 2)
@@ -169,17 +211,19 @@ New<> make_encoder(Context& cx, Type& type, Value markers, Value fallback, Value
     return made;
 }
 
+New<> call_encoder(Context& cx, Value self, const Args& args) {
+    if (args.count != 2 || args.keywords != nullptr || !has_index(args.values[1]))
+        return raise<TypeError>(cx, "_iterencode() takes an object and an indentation level");
+    Writer writer(cx, self.as<Encoder>());
+    TRY(writer.write(args.values[0]));
+    return pack(cx, writer.output.finish());
+}
+
 void define_encoder(TypeBuilder& type) {
     type.constructor(
         "(markers, default, encoder, indent, key_separator, item_separator, sort_keys, skipkeys, allow_nan)",
         make_encoder);
-    type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> {
-        if (args.count != 2 || args.keywords != nullptr || !has_index(args.values[1]))
-            return raise<TypeError>(cx, "_iterencode() takes an object and an indentation level");
-        Writer writer(cx, self.as<Encoder>());
-        TRY(writer.write(args.values[0]));
-        return pack(cx, writer.output.finish());
-    };
+    type.slots.call = call_encoder;
 }
 
 void define_module(ModuleBuilder& module) {

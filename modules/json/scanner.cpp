@@ -1,4 +1,4 @@
-// `_json`: reading.
+// `_json`: reading, by recursive descent over the characters of a str in their own width.
 #include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -6,10 +6,16 @@
 namespace skerry::py {
 namespace {
 
+constexpr Size most_small_digits = 15;  // so many always fit a small int
+
 struct Scanner : Object {
     void visit(Visitor& visit) { visit(object_hook, pairs_hook, parse_float, parse_int, parse_constant); }
 
-    Ref<> object_hook, pairs_hook, parse_float, parse_int, parse_constant;
+    Ref<> object_hook;
+    Ref<> pairs_hook;
+    Ref<> parse_float;
+    Ref<> parse_int;
+    Ref<> parse_constant;
     bool strict = true;
 };
 
@@ -21,7 +27,7 @@ public:
 
     New<> read_value() {
         switch (peek()) {
-            case '"': return ++position, read_string();
+            case '"': ++position; return read_string();
             case '{': return read_object();
             case '[': return read_array();
             case 'n':
@@ -58,11 +64,16 @@ public:
                 if (position >= text_.length) return fail("Unterminated string starting at", opening);
                 if (strict_) return fail("Invalid control character at", position);
             }
-            if (peek() == '"' && start == opening + 1) return substring(cx_, text_, start, position++);
-            TRY(result.append(text_, start, position));
-            if (characters_[position++] == '"') return result.finish();
+            const Size stop = position;
+            const bool is_closed = peek() == '"';
+            ++position;
+            const bool has_escapes = start != opening + 1;
+            if (is_closed && !has_escapes) return substring(cx_, text_, start, stop);
+            TRY(result.append(text_, start, stop));
+            if (is_closed) return result.finish();
             if (position >= text_.length) return fail("Unterminated string starting at", opening);
-            TRY(result.append(TRY(read_escape())));
+            const char32_t escaped = TRY(read_escape());
+            TRY(result.append(escaped));
         }
     }
 
@@ -84,8 +95,10 @@ private:
         while (unicode::is_ascii_digit(peek())) ++position;
     }
     Raised fail(std::string_view message, Size place) {
-        const Ref<> error = TRY(import_attribute(cx_, "json.decoder", "JSONDecodeError"));
-        return raise_object(cx_, TRY(call(cx_, error, TRY(make_str(cx_, message)), text_, Value::small(place))));
+        const Ref<> error_type = TRY(import_attribute(cx_, "json.decoder", "JSONDecodeError"));
+        const Ref<Str> text = TRY(make_str(cx_, message));
+        const Ref<> error = TRY(call(cx_, error_type, text, text_, Value::small(place)));
+        return raise_object(cx_, error);
     }
 
     Result<char32_t> read_hexadecimal() {
@@ -99,7 +112,8 @@ private:
         return unit;
     }
     Result<char32_t> read_escape() {
-        const char32_t letter = characters_[position++];
+        const char32_t letter = peek();
+        ++position;
         if (letter != 'u') {
             const std::size_t found = std::u32string_view(U"\"\\/bfnrt").find(letter);
             if (found == std::string_view::npos) return fail("Invalid \\escape", position - 2);
@@ -107,11 +121,26 @@ private:
         }
         const char32_t high = TRY(read_hexadecimal());
         const Size after = position;
-        if (high >> 10 != 0xd800 >> 10 || !take("\\u")) return high;
+        if (!unicode::is_high_surrogate(high) || !take("\\u")) return high;
         const char32_t low = TRY(read_hexadecimal());
-        if (low >> 10 == 0xdc00 >> 10) return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+        if (unicode::is_low_surrogate(low)) return unicode::join_surrogates(high, low);
         position = after;
         return high;
+    }
+
+    // A point or an `e` with no digits after it is not part of the number.
+    void skip_fraction() {
+        if (peek() != '.' || !unicode::is_ascii_digit(characters_[position + 1])) return;
+        ++position;
+        skip_digits();
+    }
+    void skip_exponent() {
+        if (peek() != 'e' && peek() != 'E') return;
+        Size digits = position + 1;
+        if (characters_[digits] == '+' || characters_[digits] == '-') ++digits;
+        if (!unicode::is_ascii_digit(characters_[digits])) return;
+        position = digits;
+        skip_digits();
     }
 
     New<> read_number() {
@@ -121,20 +150,18 @@ private:
         if (!unicode::is_ascii_digit(peek())) return raise_stop_iteration(cx_, Value::small(start));
         if (!take("0")) skip_digits();
         const Size integer_end = position;
-        if (peek() == '.' && unicode::is_ascii_digit(characters_[position + 1])) ++position, skip_digits();
-        if (const Size before = position; take("e") || take("E")) {
-            if (!take("+")) take("-");
-            unicode::is_ascii_digit(peek()) ? skip_digits() : void(position = before);
-        }
+        skip_fraction();
+        skip_exponent();
         const bool is_integer = position == integer_end;
         const Value parse = is_integer ? options_->parse_int : options_->parse_float;
-        if (parse == type_for<Int> && is_integer && position - first_digit <= 15) {
+        if (parse == type_for<Int> && is_integer && position - first_digit <= most_small_digits) {
             Size number = 0;
             for (Size index = first_digit; index < position; ++index) number = number * 10 + (characters_[index] - '0');
             return Value::small(negative ? -number : number);
         }
         const Ref<Str> numeral = TRY(substring(cx_, text_, start, position));
-        if (double real = 0; parse == type_for<Float> && parse_float(numeral->latin1(), real)) return Value::real(real);
+        double real = 0;
+        if (parse == type_for<Float> && parse_float(numeral->latin1(), real)) return Value::real(real);
         return call(cx_, parse, numeral);
     }
 
@@ -157,8 +184,10 @@ private:
     }
     New<> read_array() {
         Ref<List> items = TRY(make<List>(cx_));
-        TRY(read_members("]", " while decoding a JSON array from a unicode string",
-                         [&]() -> Status { return items->append(cx_, TRY(read_value())); }));
+        TRY(read_members("]", " while decoding a JSON array from a unicode string", [&]() -> Status {
+            Ref<> item = TRY(read_value());
+            return items->append(cx_, std::move(item));
+        }));
         return items;
     }
     // Equal keys become one string.
@@ -166,7 +195,8 @@ private:
         if (!take("\"")) return fail("Expecting property name enclosed in double quotes", position);
         Ref<Str> key = TRY(read_string());
         if (keys_.empty()) keys_ = TRY(make<Dict>(cx_));
-        if (const Value known = keys_->get_name(*key); !known.empty()) return known;
+        const Value known = keys_->get_name(*key);
+        if (!known.empty()) return known;
         TRY(keys_->set(cx_, key, key));
         return key;
     }
@@ -179,11 +209,13 @@ private:
             if (!take(":")) return fail("Expecting ':' delimiter", position);
             skip_blanks();
             const Ref<> value = TRY(read_value());
-            return as_pairs ? members.as<List>().append(cx_, TRY(tuple_of(cx_, key, value)))
-                            : members.as<Dict>().set(cx_, key, value);
+            if (!as_pairs) return members.as<Dict>().set(cx_, key, value);
+            Ref<> pair = TRY(tuple_of(cx_, key, value));
+            return members.as<List>().append(cx_, std::move(pair));
         }));
         const Value hook = as_pairs ? options_->pairs_hook : options_->object_hook;
-        return hook.is_none() ? New<>(std::move(members)) : call(cx_, hook, members);
+        if (hook.is_none()) return members;
+        return call(cx_, hook, members);
     }
 
     Context& cx_;
@@ -204,7 +236,8 @@ New<> scan(Context& cx, Str& text, Size start, bool strict, const Scanner* optio
 
 New<> make_scanner(Context& cx, Type& type, Value decoder) {
     Ref<Scanner> made = TRY(make_as<Scanner>(cx, type));
-    made->strict = TRY(is_true(cx, TRY(get_attribute(cx, decoder, "strict"_name))));
+    const Ref<> strict = TRY(get_attribute(cx, decoder, "strict"_name));
+    made->strict = TRY(is_true(cx, strict));
     made->object_hook = TRY(get_attribute(cx, decoder, "object_hook"_name));
     made->pairs_hook = TRY(get_attribute(cx, decoder, "object_pairs_hook"_name));
     made->parse_float = TRY(get_attribute(cx, decoder, "parse_float"_name));
@@ -213,25 +246,29 @@ New<> make_scanner(Context& cx, Type& type, Value decoder) {
     return made;
 }
 
+New<> call_scanner(Context& cx, Value self, const Args& args) {
+    if (args.count != 2 || args.keywords != nullptr || !is<Str>(args.values[0]))
+        return raise<TypeError>(cx, "scan_once() takes a string and an index");
+    auto& text = args.values[0].as<Str>();
+    const Size start = TRY(to_int64(cx, args.values[1]));
+    if (start < 0) return raise<ValueError>(cx, "idx cannot be negative");
+    if (start >= text.length) return raise_stop_iteration(cx, args.values[1]);
+    return scan(cx, text, start, self.as<Scanner>().strict, &self.as<Scanner>());
+}
+
+New<> scan_string(Context& cx, Str& text, Size start, bool strict) {
+    if (start < 0 || start > text.length) return raise<ValueError>(cx, "end is out of bounds");
+    return scan(cx, text, start, strict, nullptr);
+}
+
 void define_scanner(TypeBuilder& type) {
     type.constructor("(context)", make_scanner);
-    type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> {
-        if (args.count != 2 || args.keywords != nullptr || !is<Str>(args.values[0]))
-            return raise<TypeError>(cx, "scan_once() takes a string and an index");
-        auto& text = args.values[0].as<Str>();
-        const Size start = TRY(to_int64(cx, args.values[1]));
-        if (start < 0) return raise<ValueError>(cx, "idx cannot be negative");
-        if (start >= text.length) return raise_stop_iteration(cx, args.values[1]);
-        return scan(cx, text, start, self.as<Scanner>().strict, &self.as<Scanner>());
-    };
+    type.slots.call = call_scanner;
 }
 
 void define_module(ModuleBuilder& module) {
     module.constant("make_scanner", Value(type_for<Scanner>));
-    module.function("scanstring(s, end, strict=True, /)", [](Context& cx, Str& text, Size start, bool strict) -> New<> {
-        if (start < 0 || start > text.length) return raise<ValueError>(cx, "end is out of bounds");
-        return scan(cx, text, start, strict, nullptr);
-    });
+    module.function("scanstring(s, end, strict=True, /)", scan_string);
 }
 
 const BuiltinType<Scanner> scanner_type{"_json.Scanner", define_scanner};
