@@ -27,7 +27,8 @@ void Unit::call(const Call& node, Register destination) {
     const auto* method = node.func->as_if<Attribute>();
     if (method == nullptr || needs_gathering(node.args, node.keywords, most_call_registers)) {
         expression(*node.func, callable);
-        return finish_call(destination, callable, 0, false, node.args, node.keywords);
+        finish_call(destination, callable, 0, false, node.args, node.keywords);
+        return;
     }
     const Operand owner = operand(*method->value, callable);
     emit_attribute(Op::get_method, callable, owner, *method);
@@ -58,7 +59,8 @@ void Unit::finish_call(Register destination, Register callable, int given, bool 
                        Keywords keywords) {
     const Literal names = keyword_names(keywords);
     if (needs_gathering(arguments, keywords, most_call_registers)) {
-        return unpacked_call(destination, callable, given, arguments, keywords);
+        unpacked_call(destination, callable, given, arguments, keywords);
+        return;
     }
     for (const Expr* argument : arguments) expression(*argument, temporary());
     for (const Keyword* keyword : keywords) expression(*keyword->value, temporary());
@@ -87,7 +89,10 @@ void Unit::unpacked_call(Register destination, Register callable, int given, Exp
 
 // Each keyword is merged as a dict of its own, so that a name given twice is an error, which names the callable.
 void Unit::gather_keywords(Keywords keywords, Register callable, Register mapping) {
-    if (keywords.size() == 1 && is_unpacked(keywords[0])) return expression(*keywords[0]->value, mapping);
+    if (keywords.size() == 1 && is_unpacked(keywords[0])) {
+        expression(*keywords[0]->value, mapping);
+        return;
+    }
     emit(Op::build_dict, mapping);
     for (const Keyword* keyword : keywords) {
         const auto temporaries = scratch();

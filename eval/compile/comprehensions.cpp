@@ -11,7 +11,10 @@ void Unit::comprehension_loop(Sequence<Comprehension*> clauses, Register iterato
     for_loop(*clause.target, iterator, clause.is_async != 0, Label::none, [&](Label next) {
         for (const Expr* condition : clause.ifs) branch(*condition, false, next);
         const Sequence<Comprehension*> rest = clauses.from(1);
-        if (rest.empty()) return innermost();
+        if (rest.empty()) {
+            innermost();
+            return;
+        }
         const Register nested_iterator = temporary();
         start_iteration(*rest[0]->iter, rest[0]->is_async != 0, nested_iterator);
         comprehension_loop(rest, nested_iterator, innermost);

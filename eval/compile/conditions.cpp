@@ -92,9 +92,18 @@ void Unit::branch(const Expr& condition, bool if_true, Label target) {
     const auto here = at(condition.span);
     const auto temporaries = scratch();
     const auto* unary = condition.as_if<UnaryOp>();
-    if (unary != nullptr && unary->op == UnaryOperator::Not) return branch(*unary->operand, !if_true, target);
-    if (const auto* chain = condition.as_if<Compare>()) return branch_on_chain(*chain, if_true, target);
-    if (const auto* all = condition.as_if<BoolOp>()) return branch_on_each(*all, if_true, target);
+    if (unary != nullptr && unary->op == UnaryOperator::Not) {
+        branch(*unary->operand, !if_true, target);
+        return;
+    }
+    if (const auto* chain = condition.as_if<Compare>()) {
+        branch_on_chain(*chain, if_true, target);
+        return;
+    }
+    if (const auto* all = condition.as_if<BoolOp>()) {
+        branch_on_each(*all, if_true, target);
+        return;
+    }
     branch_on_truth(condition, if_true, target);
 }
 
@@ -135,14 +144,20 @@ void Unit::branch_on(Comparison op, Operand left, Operand right, bool if_true, L
 
 void Unit::branch_on(Comparison op, Operand left, const Expr& right, bool if_true, Label target) {
     const std::optional<Literal> known = fold_comparand(op, right);
-    if (!known) return branch_on(op, left, operand(right), if_true, target);
+    if (!known) {
+        branch_on(op, left, operand(right), if_true, target);
+        return;
+    }
     pass_through(right.span);
     if (is_identity(op) && known->kind == Literal::Kind::none) {
         emit_jump(Op::jump_none, target, if_true != is_negated(op), left);
         return;
     }
     const std::optional<RichOps> rich = rich_ops_for(op);
-    if (!rich || !fits_in_branch(*known)) return branch_on(op, left, fresh(*known), if_true, target);
+    if (!rich || !fits_in_branch(*known)) {
+        branch_on(op, left, fresh(*known), if_true, target);
+        return;
+    }
     Instruction& test = emit_jump(rich->jump_small, target, if_true, left);
     test.branch.number = static_cast<std::int32_t>(known->integer);
 }
@@ -185,7 +200,8 @@ void Unit::branch_on_chain(const Compare& chain, bool if_true, Label target) {
 void Unit::comparison(const Compare& chain, Register destination) {
     const bool is_single = chain.ops.size() == 1;
     if (is_single && !rich_ops_for(chain.ops[0])) {
-        return truth_value(destination, [&](Label if_false) { branch_on_chain(chain, false, if_false); });
+        truth_value(destination, [&](Label if_false) { branch_on_chain(chain, false, if_false); });
+        return;
     }
     const Label done = label();
     const Register first = next_temporary();

@@ -64,7 +64,10 @@ void Unit::return_statement(const Return& node) {
     if (node.value != nullptr && (code_->flags & async_generator) != 0) fail("'return' with value in async generator");
     const std::optional<Literal> known = node.value != nullptr ? fold(*node.value) : Literal();
     if (known && node.value != nullptr) pass_through(node.value->span);
-    if (known) return leave_blocks(0, [&] { emit_return_constant(*known); });
+    if (known) {
+        leave_blocks(0, [&] { emit_return_constant(*known); });
+        return;
+    }
     // A `finally` may assign the variable, so it is copied.
     const Operand value = blocks_.empty() ? operand(*node.value) : fresh(node.value);
     leave_blocks(0, [&] { emit_return(value); });
@@ -107,7 +110,10 @@ void Unit::while_loop(const While& node) {
 
 void Unit::start_iteration(const Expr& iterable, bool is_async, Register destination) {
     const auto temporaries = scratch();
-    if (is_async) return intrinsic(Intrinsic::async_iterate, destination, {&iterable});
+    if (is_async) {
+        intrinsic(Intrinsic::async_iterate, destination, {&iterable});
+        return;
+    }
     const Operand source = operand(iterable, destination);
     emit(Op::iterate, destination, source);
 }
@@ -150,7 +156,8 @@ void Unit::for_loop(const Expr& target, Register iterator, bool is_async, Label 
     if (is_async) {
         emit_silent_jump(top, Op::loop);
         place(ended, before);
-        return end_async_loop(item, iterator);
+        end_async_loop(item, iterator);
+        return;
     }
     Instruction& advance = emit_jump(Op::for_next, top, false, iterator);
     advance.a = item;

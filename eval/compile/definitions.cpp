@@ -23,10 +23,14 @@ void Unit::make_function(Register destination, SharedCode code, Register first_p
 void Unit::annotation(const Expr& node, Register destination) {
     if ((program_.options.flags & flag::future_annotations) != 0) {
         const std::string text = unparse(node, program_.options.stack);
-        return load(text_literal(text), destination);
+        load(text_literal(text), destination);
+        return;
     }
     const auto* starred = node.as_if<Starred>();
-    if (starred == nullptr) return expression(node, destination);
+    if (starred == nullptr) {
+        expression(node, destination);
+        return;
+    }
     // `*args: *Ts` is annotated with the one item of Ts.
     const auto temporaries = scratch();
     const Operand items = operand(*starred->value);

@@ -114,19 +114,20 @@ private:
         const std::uint64_t word = instruction.word;
         switch (payload_of(instruction.op)) {
             case Payload::none: return;
-            case Payload::number: return texts.push_back(std::to_string(word));
-            case Payload::comparison: return texts.push_back(comparisons[word]);
+            case Payload::number: texts.push_back(std::to_string(word)); break;
+            case Payload::comparison: texts.push_back(comparisons[word]); break;
             case Payload::conversion:
                 if (word != 0) texts.push_back({'!', static_cast<char>(word)});
                 return;
-            case Payload::intrinsic: return texts.push_back(info_of(static_cast<Intrinsic>(word)).name);
+            case Payload::intrinsic: texts.push_back(info_of(static_cast<Intrinsic>(word)).name); break;
             case Payload::branch_and_number:
                 texts.push_back(std::to_string(instruction.branch.number));
-                return texts.push_back(jump_text(index));
-            case Payload::branch: return texts.push_back(jump_text(index));
-            case Payload::constant: return texts.push_back(constant_text(word));
+                texts.push_back(jump_text(index));
+                break;
+            case Payload::branch: texts.push_back(jump_text(index)); break;
+            case Payload::constant: texts.push_back(constant_text(word)); break;
             case Payload::attribute:
-            case Payload::global: return texts.push_back(name_text(word));
+            case Payload::global: texts.push_back(name_text(word)); break;
         }
     }
 

@@ -48,7 +48,8 @@ void Unit::sequence(Expressions items, ExprKind kind, Register destination, int 
     const std::optional<Literal> known = may_fold ? fold_items(items, Literal::Kind::tuple) : std::nullopt;
     if (!known && items.size() <= most_display_registers && !has_starred(items)) {
         for (const Expr* item : items) fresh(item);
-        return emit_collection(kind, destination, first, top_ - first);
+        emit_collection(kind, destination, first, top_ - first);
+        return;
     }
     const bool is_set = kind == ExprKind::Set;
     const Register built = temporary();
@@ -58,7 +59,10 @@ void Unit::sequence(Expressions items, ExprKind kind, Register destination, int 
     } else {
         add_items(items, is_set, built);
     }
-    if (kind == ExprKind::Tuple) return intrinsic(Intrinsic::to_tuple, destination, {Operand::spent(built)});
+    if (kind == ExprKind::Tuple) {
+        intrinsic(Intrinsic::to_tuple, destination, {Operand::spent(built)});
+        return;
+    }
     load(Operand::spent(built), destination);
 }
 
@@ -85,7 +89,10 @@ void Unit::dict(const Dict& node, Register destination) {
 }
 
 void Unit::joined_string(const JoinedStr& node, Register destination) {
-    if (node.values.size() == 1) return expression(*node.values[0], destination);
+    if (node.values.size() == 1) {
+        expression(*node.values[0], destination);
+        return;
+    }
     const Register first = next_temporary();
     for (const Expr* part : node.values) {
         const int gathered = top_ - first;

@@ -104,34 +104,38 @@ void Unit::expression(const Expr& node, Register destination) {
     const auto temporaries = scratch();
     if (load_if_known(node, destination)) return;
     switch (node.kind) {
-        case ExprKind::Name: return load_name(node.as<syntax::Name>().id, destination);
-        case ExprKind::Attribute: return attribute(node.as<Attribute>(), destination);
-        case ExprKind::Subscript: return subscript(node.as<Subscript>(), destination);
-        case ExprKind::BinOp: return binary(node.as<BinOp>(), destination);
-        case ExprKind::UnaryOp: return unary(node.as<UnaryOp>(), destination);
-        case ExprKind::IfExp: return conditional(node.as<IfExp>(), destination);
-        case ExprKind::Call: return call(node.as<Call>(), destination);
-        case ExprKind::Tuple: return sequence(node.as<Tuple>().elts, node.kind, destination);
-        case ExprKind::List: return sequence(node.as<List>().elts, node.kind, destination);
-        case ExprKind::Set: return sequence(node.as<Set>().elts, node.kind, destination);
-        case ExprKind::Slice: return slice_object(node.as<Slice>(), destination);
-        case ExprKind::Lambda: return lambda(node.as<Lambda>(), destination);
+        case ExprKind::Name: load_name(node.as<syntax::Name>().id, destination); break;
+        case ExprKind::Attribute: attribute(node.as<Attribute>(), destination); break;
+        case ExprKind::Subscript: subscript(node.as<Subscript>(), destination); break;
+        case ExprKind::BinOp: binary(node.as<BinOp>(), destination); break;
+        case ExprKind::UnaryOp: unary(node.as<UnaryOp>(), destination); break;
+        case ExprKind::IfExp: conditional(node.as<IfExp>(), destination); break;
+        case ExprKind::Call: call(node.as<Call>(), destination); break;
+        case ExprKind::Tuple: sequence(node.as<Tuple>().elts, node.kind, destination); break;
+        case ExprKind::List: sequence(node.as<List>().elts, node.kind, destination); break;
+        case ExprKind::Set: sequence(node.as<Set>().elts, node.kind, destination); break;
+        case ExprKind::Slice: slice_object(node.as<Slice>(), destination); break;
+        case ExprKind::Lambda: lambda(node.as<Lambda>(), destination); break;
         case ExprKind::ListComp:
         case ExprKind::SetComp:
         case ExprKind::DictComp:
-        case ExprKind::GeneratorExp: return comprehension(node, destination);
-        case ExprKind::JoinedStr: return joined_string(node.as<JoinedStr>(), destination);
-        case ExprKind::FormattedValue: return formatted_value(node.as<FormattedValue>(), destination);
-        case ExprKind::Await: return await_expression(node.as<Await>(), destination);
+        case ExprKind::GeneratorExp: comprehension(node, destination); break;
+        case ExprKind::JoinedStr: joined_string(node.as<JoinedStr>(), destination); break;
+        case ExprKind::FormattedValue: formatted_value(node.as<FormattedValue>(), destination); break;
+        case ExprKind::Await: await_expression(node.as<Await>(), destination); break;
         case ExprKind::Yield:
-        case ExprKind::YieldFrom: return yield(node, destination);
+        case ExprKind::YieldFrom: yield(node, destination); break;
         case ExprKind::Starred: fail("can't use starred expression here");
         case ExprKind::Compare:
-            if (node.as<Compare>().ops.size() == 1) return comparison(node.as<Compare>(), destination);
-            return in_steps(node, destination);
+            if (node.as<Compare>().ops.size() == 1) {
+                comparison(node.as<Compare>(), destination);
+                return;
+            }
+            in_steps(node, destination);
+            break;
         case ExprKind::Dict:
         case ExprKind::NamedExpr:
-        case ExprKind::BoolOp: return in_steps(node, destination);
+        case ExprKind::BoolOp: in_steps(node, destination); break;
         case ExprKind::Constant: return;  // always known
     }
 }
@@ -172,7 +176,8 @@ void Unit::arithmetic(Operator op, Register destination, Operand left, const Exp
     const ArithmeticOps ops = ops_for(op);
     if (const std::optional<Literal> known = fold(right)) {
         pass_through(right.span);
-        return emit_variant(in_place, ops.with_constant, destination, left, {}, constant(*known));
+        emit_variant(in_place, ops.with_constant, destination, left, {}, constant(*known));
+        return;
     }
     const Operand other = operand(right);
     emit_variant(in_place, ops.general, destination, left, other);
@@ -180,7 +185,8 @@ void Unit::arithmetic(Operator op, Register destination, Operand left, const Exp
 
 void Unit::unary(const UnaryOp& node, Register destination) {
     if (node.op == UnaryOperator::Not) {
-        return truth_value(destination, [&](Label if_false) { branch(node, false, if_false); });
+        truth_value(destination, [&](Label if_false) { branch(node, false, if_false); });
+        return;
     }
     const Operand value = operand(*node.operand, destination);
     emit(Op::unary, destination, value, static_cast<int>(arithmetic_for(node.op)));

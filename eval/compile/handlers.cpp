@@ -60,7 +60,10 @@ void Unit::protect(const Action& body, Action leave, const Action& after,
 
 void Unit::try_statement(const Try& node) {
     mark_line();
-    if (node.finalbody.empty()) return try_except(node);
+    if (node.finalbody.empty()) {
+        try_except(node);
+        return;
+    }
     const Action finally = [&] {
         const Setting<bool> shield(guard_.shielded, true);
         statements(node.finalbody);
@@ -70,18 +73,27 @@ void Unit::try_statement(const Try& node) {
 
 // All of a `try` but its `finally`.
 void Unit::try_except(const Try& node) {
-    if (node.handlers.empty()) return statements(node.body);
+    if (node.handlers.empty()) {
+        statements(node.body);
+        return;
+    }
     const auto body = [&] { statements(node.body); };
     const auto otherwise = [&] { statements(node.orelse); };
     protect(body, {}, otherwise, [&](Register exception, Label done) {
-        if (node.kind == StmtKind::TryStar) return except_star_clauses(node, exception, done);
+        if (node.kind == StmtKind::TryStar) {
+            except_star_clauses(node, exception, done);
+            return;
+        }
         except_clauses(node, exception, done);
     });
 }
 
 // The name of `except ... as name` is deleted on every way out. It is set first, in case the body has deleted it.
 void Unit::handler_body(const ExceptHandler& handler, Register exception) {
-    if (!is_present(handler.name)) return statements(handler.body);
+    if (!is_present(handler.name)) {
+        statements(handler.body);
+        return;
+    }
     const auto temporaries = scratch();
     store_name(handler.name, exception);
     const Action unbind = [&] {
@@ -184,7 +196,10 @@ void Unit::exit_with_exception(const With& node, Register exit, Register excepti
 // Each item is a `with` of its own around the rest. After a kill, the VM looks for `__exit__` two registers below the
 // handler's exception, so nothing may come between them but the result of `__enter__`.
 void Unit::with_statement(const With& node, std::size_t index) {
-    if (index == node.items.size()) return statements(node.body);
+    if (index == node.items.size()) {
+        statements(node.body);
+        return;
+    }
     const bool is_async = node.kind == StmtKind::AsyncWith;
     span_ = node.span;
     if (is_async) check_awaitable("'async with'");

@@ -67,7 +67,10 @@ void Unit::check_assignable(std::string_view name) const {
 }
 
 void Unit::load_name(std::string_view name, Register destination) {
-    if (name == "__debug__") return load(truth_literal(program_.options.optimize == 0), destination);
+    if (name == "__debug__") {
+        load(truth_literal(program_.options.optimize == 0), destination);
+        return;
+    }
     name = mangled(name);
     const Storage storage = storage_of(name);
     if (storage == Storage::Free && !scope_.is_function()) {

@@ -208,43 +208,46 @@ private:
 
     template <class... Parts>
     void walk_all(const Parts&... parts) {
-        (walk(parts), ...);
+        (walk(parts), ...);  // NOLINT(custom-comma-operator): a fold is the way to loop over a pack
     }
 
     void walk(const Stmt* node) {
         stack_.check();
         switch (node->kind) {
             case StmtKind::FunctionDef:
-            case StmtKind::AsyncFunctionDef: return function_definition(node->as<FunctionDef>());
-            case StmtKind::ClassDef: return class_definition(node->as<ClassDef>());
-            case StmtKind::Return: return walk(node->as<Return>().value);
-            case StmtKind::Delete: return walk(node->as<Delete>().targets);
-            case StmtKind::Assign: return walk_all(node->as<Assign>().value, node->as<Assign>().targets);
-            case StmtKind::AugAssign: return walk_all(node->as<AugAssign>().target, node->as<AugAssign>().value);
-            case StmtKind::AnnAssign: return annotated_assignment(node->as<AnnAssign>());
+            case StmtKind::AsyncFunctionDef: function_definition(node->as<FunctionDef>()); break;
+            case StmtKind::ClassDef: class_definition(node->as<ClassDef>()); break;
+            case StmtKind::Return: walk(node->as<Return>().value); break;
+            case StmtKind::Delete: walk(node->as<Delete>().targets); break;
+            case StmtKind::Assign: walk_all(node->as<Assign>().value, node->as<Assign>().targets); break;
+            case StmtKind::AugAssign: walk_all(node->as<AugAssign>().target, node->as<AugAssign>().value); break;
+            case StmtKind::AnnAssign: annotated_assignment(node->as<AnnAssign>()); break;
             case StmtKind::For:
             case StmtKind::AsyncFor: {
                 const auto& loop = node->as<For>();
-                return walk_all(loop.iter, loop.target, loop.body, loop.orelse);
+                walk_all(loop.iter, loop.target, loop.body, loop.orelse);
+                break;
             }
             case StmtKind::While:
-                return walk_all(node->as<While>().test, node->as<While>().body, node->as<While>().orelse);
-            case StmtKind::If: return walk_all(node->as<If>().test, node->as<If>().body, node->as<If>().orelse);
+                walk_all(node->as<While>().test, node->as<While>().body, node->as<While>().orelse);
+                break;
+            case StmtKind::If: walk_all(node->as<If>().test, node->as<If>().body, node->as<If>().orelse); break;
             case StmtKind::With:
-            case StmtKind::AsyncWith: return walk_all(node->as<With>().items, node->as<With>().body);
-            case StmtKind::Match: return walk_all(node->as<Match>().subject, node->as<Match>().cases);
-            case StmtKind::Raise: return walk_all(node->as<Raise>().exc, node->as<Raise>().cause);
+            case StmtKind::AsyncWith: walk_all(node->as<With>().items, node->as<With>().body); break;
+            case StmtKind::Match: walk_all(node->as<Match>().subject, node->as<Match>().cases); break;
+            case StmtKind::Raise: walk_all(node->as<Raise>().exc, node->as<Raise>().cause); break;
             case StmtKind::Try:
             case StmtKind::TryStar: {
                 const auto& attempt = node->as<Try>();
-                return walk_all(attempt.body, attempt.orelse, attempt.handlers, attempt.finalbody);
+                walk_all(attempt.body, attempt.orelse, attempt.handlers, attempt.finalbody);
+                break;
             }
-            case StmtKind::Assert: return walk_all(node->as<Assert>().test, node->as<Assert>().msg);
-            case StmtKind::Import: return imports(node->as<Import>().names);
-            case StmtKind::ImportFrom: return imports(node->as<ImportFrom>().names);
-            case StmtKind::Global: return declare(*node, node->as<Global>().names, Symbol::declared_global);
-            case StmtKind::Nonlocal: return declare(*node, node->as<Nonlocal>().names, Symbol::declared_nonlocal);
-            case StmtKind::Expr: return walk(node->as<ExprStmt>().value);
+            case StmtKind::Assert: walk_all(node->as<Assert>().test, node->as<Assert>().msg); break;
+            case StmtKind::Import: imports(node->as<Import>().names); break;
+            case StmtKind::ImportFrom: imports(node->as<ImportFrom>().names); break;
+            case StmtKind::Global: declare(*node, node->as<Global>().names, Symbol::declared_global); break;
+            case StmtKind::Nonlocal: declare(*node, node->as<Nonlocal>().names, Symbol::declared_nonlocal); break;
+            case StmtKind::Expr: walk(node->as<ExprStmt>().value); break;
             default: return;
         }
     }
@@ -258,17 +261,19 @@ private:
         if (node == nullptr) return;
         stack_.check();
         switch (node->kind) {
-            case PatternKind::MatchValue: return walk(node->as<MatchValue>().value);
-            case PatternKind::MatchSequence: return walk(node->as<MatchSequence>().patterns);
+            case PatternKind::MatchValue: walk(node->as<MatchValue>().value); break;
+            case PatternKind::MatchSequence: walk(node->as<MatchSequence>().patterns); break;
             case PatternKind::MatchMapping:
                 walk_all(node->as<MatchMapping>().keys, node->as<MatchMapping>().patterns);
-                return bind(node->as<MatchMapping>().rest);
+                bind(node->as<MatchMapping>().rest);
+                break;
             case PatternKind::MatchClass:
-                return walk_all(node->as<MatchClass>().cls, node->as<MatchClass>().patterns,
-                                node->as<MatchClass>().kwd_patterns);
-            case PatternKind::MatchStar: return bind(node->as<MatchStar>().name);
-            case PatternKind::MatchAs: return named_pattern(node->as<MatchAs>());
-            case PatternKind::MatchOr: return walk(node->as<MatchOr>().patterns);
+                walk_all(node->as<MatchClass>().cls, node->as<MatchClass>().patterns,
+                         node->as<MatchClass>().kwd_patterns);
+                break;
+            case PatternKind::MatchStar: bind(node->as<MatchStar>().name); break;
+            case PatternKind::MatchAs: named_pattern(node->as<MatchAs>()); break;
+            case PatternKind::MatchOr: walk(node->as<MatchOr>().patterns); break;
             case PatternKind::MatchSingleton: return;
         }
     }
@@ -360,36 +365,40 @@ private:
         if (node == nullptr) return;
         stack_.check();
         switch (node->kind) {
-            case ExprKind::BoolOp: return walk(node->as<BoolOp>().values);
-            case ExprKind::NamedExpr: return named_expression(node->as<NamedExpr>());
-            case ExprKind::BinOp: return walk_all(node->as<BinOp>().left, node->as<BinOp>().right);
-            case ExprKind::UnaryOp: return walk(node->as<UnaryOp>().operand);
-            case ExprKind::Lambda: return lambda(node->as<Lambda>());
+            case ExprKind::BoolOp: walk(node->as<BoolOp>().values); break;
+            case ExprKind::NamedExpr: named_expression(node->as<NamedExpr>()); break;
+            case ExprKind::BinOp: walk_all(node->as<BinOp>().left, node->as<BinOp>().right); break;
+            case ExprKind::UnaryOp: walk(node->as<UnaryOp>().operand); break;
+            case ExprKind::Lambda: lambda(node->as<Lambda>()); break;
             case ExprKind::IfExp:
-                return walk_all(node->as<IfExp>().test, node->as<IfExp>().body, node->as<IfExp>().orelse);
-            case ExprKind::Dict: return walk_all(node->as<Dict>().keys, node->as<Dict>().values);
-            case ExprKind::Set: return walk(node->as<Set>().elts);
-            case ExprKind::ListComp: return comprehension(*node, "<listcomp>");
-            case ExprKind::SetComp: return comprehension(*node, "<setcomp>");
-            case ExprKind::DictComp: return comprehension(*node, "<dictcomp>");
-            case ExprKind::GeneratorExp: return comprehension(*node, "<genexpr>");
-            case ExprKind::Await: return await(node->as<Await>());
-            case ExprKind::Yield: return yield(*node, node->as<Yield>().value);
-            case ExprKind::YieldFrom: return yield(*node, node->as<YieldFrom>().value);
-            case ExprKind::Compare: return walk_all(node->as<Compare>().left, node->as<Compare>().comparators);
+                walk_all(node->as<IfExp>().test, node->as<IfExp>().body, node->as<IfExp>().orelse);
+                break;
+            case ExprKind::Dict: walk_all(node->as<Dict>().keys, node->as<Dict>().values); break;
+            case ExprKind::Set: walk(node->as<Set>().elts); break;
+            case ExprKind::ListComp: comprehension(*node, "<listcomp>"); break;
+            case ExprKind::SetComp: comprehension(*node, "<setcomp>"); break;
+            case ExprKind::DictComp: comprehension(*node, "<dictcomp>"); break;
+            case ExprKind::GeneratorExp: comprehension(*node, "<genexpr>"); break;
+            case ExprKind::Await: await(node->as<Await>()); break;
+            case ExprKind::Yield: yield(*node, node->as<Yield>().value); break;
+            case ExprKind::YieldFrom: yield(*node, node->as<YieldFrom>().value); break;
+            case ExprKind::Compare: walk_all(node->as<Compare>().left, node->as<Compare>().comparators); break;
             case ExprKind::Call:
-                return walk_all(node->as<Call>().func, node->as<Call>().args, node->as<Call>().keywords);
+                walk_all(node->as<Call>().func, node->as<Call>().args, node->as<Call>().keywords);
+                break;
             case ExprKind::FormattedValue:
-                return walk_all(node->as<FormattedValue>().value, node->as<FormattedValue>().format_spec);
-            case ExprKind::JoinedStr: return walk(node->as<JoinedStr>().values);
-            case ExprKind::Attribute: return walk(node->as<Attribute>().value);
-            case ExprKind::Subscript: return walk_all(node->as<Subscript>().value, node->as<Subscript>().slice);
-            case ExprKind::Starred: return walk(node->as<Starred>().value);
-            case ExprKind::Name: return name(node->as<Name>());
-            case ExprKind::List: return walk(node->as<List>().elts);
-            case ExprKind::Tuple: return walk(node->as<Tuple>().elts);
+                walk_all(node->as<FormattedValue>().value, node->as<FormattedValue>().format_spec);
+                break;
+            case ExprKind::JoinedStr: walk(node->as<JoinedStr>().values); break;
+            case ExprKind::Attribute: walk(node->as<Attribute>().value); break;
+            case ExprKind::Subscript: walk_all(node->as<Subscript>().value, node->as<Subscript>().slice); break;
+            case ExprKind::Starred: walk(node->as<Starred>().value); break;
+            case ExprKind::Name: name(node->as<Name>()); break;
+            case ExprKind::List: walk(node->as<List>().elts); break;
+            case ExprKind::Tuple: walk(node->as<Tuple>().elts); break;
             case ExprKind::Slice:
-                return walk_all(node->as<Slice>().lower, node->as<Slice>().upper, node->as<Slice>().step);
+                walk_all(node->as<Slice>().lower, node->as<Slice>().upper, node->as<Slice>().step);
+                break;
             case ExprKind::Constant: return;
         }
     }

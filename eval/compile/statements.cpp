@@ -16,51 +16,61 @@ void Unit::statement(const Stmt& node) {
     switch (node.kind) {
         case StmtKind::FunctionDef:
         case StmtKind::AsyncFunctionDef:
-            return definition(node, node.as<FunctionDef>().decorator_list, node.as<FunctionDef>().name);
-        case StmtKind::ClassDef: return definition(node, node.as<ClassDef>().decorator_list, node.as<ClassDef>().name);
-        case StmtKind::Return: return return_statement(node.as<Return>());
+            definition(node, node.as<FunctionDef>().decorator_list, node.as<FunctionDef>().name);
+            break;
+        case StmtKind::ClassDef: definition(node, node.as<ClassDef>().decorator_list, node.as<ClassDef>().name); break;
+        case StmtKind::Return: return_statement(node.as<Return>()); break;
         case StmtKind::Delete:
             for (const Expr* target : node.as<Delete>().targets) delete_target(*target);
             return;
-        case StmtKind::Assign: return assignment(node.as<Assign>());
-        case StmtKind::AugAssign: return augmented_assignment(node.as<AugAssign>());
-        case StmtKind::AnnAssign: return annotated_assignment(node.as<AnnAssign>());
+        case StmtKind::Assign: assignment(node.as<Assign>()); break;
+        case StmtKind::AugAssign: augmented_assignment(node.as<AugAssign>()); break;
+        case StmtKind::AnnAssign: annotated_assignment(node.as<AnnAssign>()); break;
         case StmtKind::For:
-        case StmtKind::AsyncFor: return for_statement(node.as<For>());
-        case StmtKind::While: return while_loop(node.as<While>());
-        case StmtKind::If: return if_statement(node.as<If>());
+        case StmtKind::AsyncFor: for_statement(node.as<For>()); break;
+        case StmtKind::While: while_loop(node.as<While>()); break;
+        case StmtKind::If: if_statement(node.as<If>()); break;
         case StmtKind::With:
-        case StmtKind::AsyncWith: return with_statement(node.as<With>(), 0);
-        case StmtKind::Match: return match_statement(node.as<Match>());
-        case StmtKind::Raise: return raise_statement(node.as<Raise>());
+        case StmtKind::AsyncWith: with_statement(node.as<With>(), 0); break;
+        case StmtKind::Match: match_statement(node.as<Match>()); break;
+        case StmtKind::Raise: raise_statement(node.as<Raise>()); break;
         case StmtKind::Try:
-        case StmtKind::TryStar: return try_statement(node.as<Try>());
-        case StmtKind::Assert: return assertion(node.as<Assert>());
-        case StmtKind::Import: return import(node.as<Import>());
-        case StmtKind::ImportFrom: return import_from(node.as<ImportFrom>());
-        case StmtKind::Expr: return expression_statement(node.as<ExprStmt>());
-        case StmtKind::Pass: return mark_line();
+        case StmtKind::TryStar: try_statement(node.as<Try>()); break;
+        case StmtKind::Assert: assertion(node.as<Assert>()); break;
+        case StmtKind::Import: import(node.as<Import>()); break;
+        case StmtKind::ImportFrom: import_from(node.as<ImportFrom>()); break;
+        case StmtKind::Expr: expression_statement(node.as<ExprStmt>()); break;
+        case StmtKind::Pass: mark_line(); break;
         case StmtKind::Break:
-        case StmtKind::Continue: return leave_loop(node.is<Continue>());
+        case StmtKind::Continue: leave_loop(node.is<Continue>()); break;
         case StmtKind::Global:
         case StmtKind::Nonlocal: return;
     }
 }
 
 void Unit::expression_statement(const ExprStmt& node) {
-    if (prints_expressions()) return run_intrinsic(Intrinsic::print_expression, {node.value});
+    if (prints_expressions()) {
+        run_intrinsic(Intrinsic::print_expression, {node.value});
+        return;
+    }
     evaluate_and_drop(*node.value);
 }
 
 void Unit::evaluate_and_drop(const Expr& node) {
-    if (node.is<ConstantExpr>()) return mark_line();
+    if (node.is<ConstantExpr>()) {
+        mark_line();
+        return;
+    }
     const auto temporaries = scratch();
     const Operand value = fresh(&node);
     emit_clear(value.reg);
 }
 
 void Unit::assignment(const Assign& node) {
-    if (node.targets.size() == 1) return assign_from(*node.targets[0], *node.value);
+    if (node.targets.size() == 1) {
+        assign_from(*node.targets[0], *node.value);
+        return;
+    }
     const Operand value = fresh(node.value);
     for (const Expr* target : node.targets) {
         const bool is_last = target == node.targets.back();
@@ -72,7 +82,8 @@ void Unit::assignment(const Assign& node) {
 void Unit::augmented_assignment(const AugAssign& node) {
     if (local_register(*node.target)) {
         const Operand variable = operand(*node.target);
-        return arithmetic(node.op, variable.reg, variable, *node.value, true);
+        arithmetic(node.op, variable.reg, variable, *node.value, true);
+        return;
     }
     const auto* attribute = node.target->as_if<Attribute>();
     const auto* item = node.target->as_if<Subscript>();
@@ -127,7 +138,10 @@ void Unit::annotated_assignment(const AnnAssign& node) {
     const Register value = temporary();
     annotation(*node.annotation, value);
     const auto* name = node.target->as_if<syntax::Name>();
-    if (node.simple == 0 || name == nullptr) return emit_clear(value);
+    if (node.simple == 0 || name == nullptr) {
+        emit_clear(value);
+        return;
+    }
     const Register annotations = temporary();
     emit(Op::load_name, annotations, {}, {}, name_index("__annotations__"));
     const Operand key = fresh(text_literal(mangled(name->id)));
@@ -186,7 +200,10 @@ void Unit::import_from(const ImportFrom& node) {
     const Register value = temporary();
     intrinsic(Intrinsic::import_name, module, {text_literal(mangled(node.module)), names, integer_literal(node.level)});
     for (const Alias* alias : node.names) {
-        if (alias->name == "*") return run_intrinsic(Intrinsic::import_star, {Operand::spent(module)});
+        if (alias->name == "*") {
+            run_intrinsic(Intrinsic::import_star, {Operand::spent(module)});
+            return;
+        }
         intrinsic(Intrinsic::import_from, value, {Operand(module), text_literal(mangled(alias->name))});
         store_name(bound_name(*alias), Operand::spent(value));
     }

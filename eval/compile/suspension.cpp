@@ -40,7 +40,8 @@ void Unit::yield(const Expr& node, Register destination) {
     if (!scope_.is_function()) fail("'yield' outside function");
     if (const auto* plain = node.as_if<Yield>()) {
         const Operand value = plain->value != nullptr ? operand(*plain->value) : fresh(Literal());
-        return emit_variant(scope_.is_coroutine, Op::yield, destination, value);
+        emit_variant(scope_.is_coroutine, Op::yield, destination, value);
+        return;
     }
     if (scope_.is_coroutine) fail("'yield from' inside async function");
     const Register iterator = temporary();

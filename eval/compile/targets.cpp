@@ -25,14 +25,15 @@ void Unit::assign(const Expr& target, Operand value) {
     const auto here = at(target.span);
     const auto temporaries = scratch();
     switch (target.kind) {
-        case ExprKind::Name: return store_name(target.as<syntax::Name>().id, value);
+        case ExprKind::Name: store_name(target.as<syntax::Name>().id, value); break;
         case ExprKind::Attribute: {
             const Operand owner = operand(*target.as<Attribute>().value);
-            return emit_attribute(Op::set_attribute, owner, value, target.as<Attribute>());
+            emit_attribute(Op::set_attribute, owner, value, target.as<Attribute>());
+            break;
         }
-        case ExprKind::Subscript: return assign_item(target.as<Subscript>(), value);
-        case ExprKind::Tuple: return unpack(target.as<Tuple>().elts, value);
-        case ExprKind::List: return unpack(target.as<List>().elts, value);
+        case ExprKind::Subscript: assign_item(target.as<Subscript>(), value); break;
+        case ExprKind::Tuple: unpack(target.as<Tuple>().elts, value); break;
+        case ExprKind::List: unpack(target.as<List>().elts, value); break;
         default: fail("starred assignment target must be in a list or tuple");
     }
 }
@@ -53,9 +54,13 @@ void Unit::assign_from(const Expr& target, const Expr& value) {
     if (const std::optional<Register> variable = local_register(target)) {
         expression(value, *variable);
         pass_through(target.span);
-        return note_assigned(*variable);
+        note_assigned(*variable);
+        return;
     }
-    if (!is_pairwise(target, value)) return assign(target, operand(value));
+    if (!is_pairwise(target, value)) {
+        assign(target, operand(value));
+        return;
+    }
     Register held = next_temporary();
     for (const Expr* item : value.as<Tuple>().elts) fresh(item);
     for (const Expr* item : target.as<Tuple>().elts) {
@@ -105,12 +110,17 @@ void Unit::unpack(Expressions targets, Operand value) {
 void Unit::delete_target(const Expr& target) {
     program_.options.stack.check();
     const auto here = at(target.span);
-    if (const auto* name = target.as_if<syntax::Name>()) return delete_name(name->id);
+    if (const auto* name = target.as_if<syntax::Name>()) {
+        delete_name(name->id);
+        return;
+    }
     if (const auto* node = target.as_if<Attribute>()) {
-        return run_intrinsic(Intrinsic::delete_attribute, {node->value, text_literal(mangled(node->attr))});
+        run_intrinsic(Intrinsic::delete_attribute, {node->value, text_literal(mangled(node->attr))});
+        return;
     }
     if (const auto* node = target.as_if<Subscript>()) {
-        return run_intrinsic(Intrinsic::delete_item, {node->value, node->slice});
+        run_intrinsic(Intrinsic::delete_item, {node->value, node->slice});
+        return;
     }
     if (!target.is<Tuple>() && !target.is<List>()) fail("cannot delete this expression");
     const Expressions items = target.is<Tuple>() ? target.as<Tuple>().elts : target.as<List>().elts;

@@ -117,7 +117,10 @@ SharedCode Unit::end_code() {
 void Unit::body_with_namespace(Statements body) {
     if (has_annotations(body)) run_intrinsic(Intrinsic::set_up_annotations, {});
     const ConstantExpr* doc = prints_expressions() ? nullptr : find_docstring(body);
-    if (doc == nullptr) return statements(body);
+    if (doc == nullptr) {
+        statements(body);
+        return;
+    }
     if (keeps_docstrings()) {
         const auto temporaries = scratch();
         span_ = doc->span;

@@ -89,15 +89,17 @@ private:
             case Payload::none:
             case Payload::number: return;
             case Payload::comparison:
-                return require(word <= static_cast<std::uint64_t>(RichComparison::greater_equal), "unknown comparison");
+                require(word <= static_cast<std::uint64_t>(RichComparison::greater_equal), "unknown comparison");
+                break;
             case Payload::conversion:
-                return require(word == 0 || word == 's' || word == 'r' || word == 'a', "unknown conversion");
-            case Payload::intrinsic: return check_intrinsic(instruction);
+                require(word == 0 || word == 's' || word == 'r' || word == 'a', "unknown conversion");
+                break;
+            case Payload::intrinsic: check_intrinsic(instruction); break;
             case Payload::branch:
-            case Payload::branch_and_number: return check_branch(instruction);
-            case Payload::constant: return require(word < code_.constants.size(), "no such constant");
+            case Payload::branch_and_number: check_branch(instruction); break;
+            case Payload::constant: require(word < code_.constants.size(), "no such constant"); break;
             case Payload::attribute:
-            case Payload::global: return require(word < code_.names.size(), "no such name");
+            case Payload::global: require(word < code_.names.size(), "no such name"); break;
         }
     }
 
@@ -120,18 +122,20 @@ private:
             require((code_.flags & (generator | coroutine | async_generator)) != 0, "suspends a plain function");
         }
         switch (instruction.op) {
-            case Op::make_function: return check_function(instruction);
-            case Op::call_keywords: return check_keywords(instruction);
-            case Op::unpack_starred: return require(instruction.word < instruction.c, "the star is past the targets");
-            case Op::build_dict: return require(instruction.c % 2 == 0, "a key has no value");
-            case Op::load_closure: return require(instruction.c == code_.free_count, "the closure has another size");
-            case Op::enter_handler: return require(instruction.b == instruction.a + 1, "its registers are no pair");
+            case Op::make_function: check_function(instruction); break;
+            case Op::call_keywords: check_keywords(instruction); break;
+            case Op::unpack_starred: require(instruction.word < instruction.c, "the star is past the targets"); break;
+            case Op::build_dict: require(instruction.c % 2 == 0, "a key has no value"); break;
+            case Op::load_closure: require(instruction.c == code_.free_count, "the closure has another size"); break;
+            case Op::enter_handler: require(instruction.b == instruction.a + 1, "its registers are no pair"); break;
             case Op::unary:
-                return require(instruction.c <= static_cast<int>(UnaryArithmetic::invert), "unknown operator");
+                require(instruction.c <= static_cast<int>(UnaryArithmetic::invert), "unknown operator");
+                break;
             case Op::return_value:
             case Op::return_constant:
-                return require(instruction.c >= first_temporary_ && instruction.c <= code_.register_count,
-                               "releases the wrong number of registers");
+                require(instruction.c >= first_temporary_ && instruction.c <= code_.register_count,
+                        "releases the wrong number of registers");
+                break;
             default: return;
         }
     }

@@ -28,15 +28,16 @@ void Parser::make_target(Expr& expression, Target use) {
         for (Expr* item : sequence.elts) make_target(*item, use);
     };
     switch (expression.kind) {
-        case ExprKind::Name: return mark(expression.as<Name>());
-        case ExprKind::Attribute: return mark(expression.as<Attribute>());
-        case ExprKind::Subscript: return mark(expression.as<Subscript>());
-        case ExprKind::Tuple: return mark_all(expression.as<Tuple>());
-        case ExprKind::List: return mark_all(expression.as<List>());
+        case ExprKind::Name: mark(expression.as<Name>()); return;
+        case ExprKind::Attribute: mark(expression.as<Attribute>()); return;
+        case ExprKind::Subscript: mark(expression.as<Subscript>()); return;
+        case ExprKind::Tuple: mark_all(expression.as<Tuple>()); return;
+        case ExprKind::List: mark_all(expression.as<List>()); return;
         case ExprKind::Starred:
             if (use == Target::del) break;
             mark(expression.as<Starred>());
-            return make_target(*expression.as<Starred>().value, use);
+            make_target(*expression.as<Starred>().value, use);
+            return;
         default: break;
     }
     const char* complaint = use == Target::del ? "cannot delete " : "cannot assign to ";

@@ -23,7 +23,10 @@ Module* Parser::module() {
 
 void Parser::statement(Statements& body) {
     options_.stack.check();
-    if (Stmt* compound = compound_statement()) return add(body, compound);
+    if (Stmt* compound = compound_statement()) {
+        add(body, compound);
+        return;
+    }
     simple_statements(body);
 }
 

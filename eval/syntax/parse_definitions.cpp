@@ -80,7 +80,10 @@ void Parser::named_parameter(Arguments& list, bool in_lambda, bool after_star) {
         return;
     }
     add(list.args, item);
-    if (fallback != nullptr) return add(list.defaults, fallback);
+    if (fallback != nullptr) {
+        add(list.defaults, fallback);
+        return;
+    }
     if (!list.defaults.empty()) throw_syntax_error(item->span, "non-default argument follows default argument");
 }
 

@@ -27,11 +27,13 @@ inline constexpr std::uint32_t future_barry_as_bdfl = 0x400000;
 inline constexpr std::uint32_t future_annotations = 0x1000000;
 }  // namespace flag
 
+inline constexpr int default_max_int_digits = 4300;
+
 struct ParseOptions {
     Mode mode = Mode::Module;
     std::uint32_t flags = 0;
 
-    int max_int_digits = 4300;  // of a decimal literal; 0 for no limit
+    int max_int_digits = default_max_int_digits;  // of a decimal literal; 0 for no limit
     StackLimit stack;
 };
 

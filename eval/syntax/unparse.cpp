@@ -176,7 +176,10 @@ private:
     void set(const Set& node) { list(node.elts.empty() ? "{*()" : "{", node.elts, "}"); }
 
     void tuple(const Tuple& node) {
-        if (node.elts.empty()) return list("(", node.elts, ")");
+        if (node.elts.empty()) {
+            list("(", node.elts, ")");
+            return;
+        }
         list("", node.elts, node.elts.size() == 1 ? "," : "");
     }
 
@@ -204,7 +207,10 @@ private:
     void call(const Call& node) {
         write(node.func, Level::atom);
         const bool has_one_argument = node.args.size() == 1 && node.keywords.empty();
-        if (has_one_argument && node.args[0]->is<GeneratorExp>()) return write(node.args[0]);
+        if (has_one_argument && node.args[0]->is<GeneratorExp>()) {
+            write(node.args[0]);
+            return;
+        }
         text_ += '(';
         Separator comma;
         for (const Expr* argument : node.args) write_after(comma.next(), argument);
@@ -281,33 +287,33 @@ private:
 
     void bare(const Expr& node) {
         switch (node.kind) {
-            case ExprKind::BoolOp: return boolean(node.as<BoolOp>());
-            case ExprKind::NamedExpr: return named(node.as<NamedExpr>());
-            case ExprKind::BinOp: return binary(node.as<BinOp>());
-            case ExprKind::UnaryOp: return unary(node.as<UnaryOp>());
-            case ExprKind::Lambda: return lambda(node.as<Lambda>());
-            case ExprKind::IfExp: return conditional(node.as<IfExp>());
-            case ExprKind::Dict: return dict(node.as<Dict>());
-            case ExprKind::Set: return set(node.as<Set>());
-            case ExprKind::ListComp: return comprehension("[", node, "]");
+            case ExprKind::BoolOp: boolean(node.as<BoolOp>()); break;
+            case ExprKind::NamedExpr: named(node.as<NamedExpr>()); break;
+            case ExprKind::BinOp: binary(node.as<BinOp>()); break;
+            case ExprKind::UnaryOp: unary(node.as<UnaryOp>()); break;
+            case ExprKind::Lambda: lambda(node.as<Lambda>()); break;
+            case ExprKind::IfExp: conditional(node.as<IfExp>()); break;
+            case ExprKind::Dict: dict(node.as<Dict>()); break;
+            case ExprKind::Set: set(node.as<Set>()); break;
+            case ExprKind::ListComp: comprehension("[", node, "]"); break;
             case ExprKind::SetComp:
-            case ExprKind::DictComp: return comprehension("{", node, "}");
-            case ExprKind::GeneratorExp: return comprehension("(", node, ")");
-            case ExprKind::Await: return write_after("await ", node.as<Await>().value, Level::atom);
-            case ExprKind::Yield: return yield(node.as<Yield>());
-            case ExprKind::YieldFrom: return write_between("(yield from ", node.as<YieldFrom>().value, ")");
-            case ExprKind::Compare: return comparison(node.as<Compare>());
-            case ExprKind::Call: return call(node.as<Call>());
+            case ExprKind::DictComp: comprehension("{", node, "}"); break;
+            case ExprKind::GeneratorExp: comprehension("(", node, ")"); break;
+            case ExprKind::Await: write_after("await ", node.as<Await>().value, Level::atom); break;
+            case ExprKind::Yield: yield(node.as<Yield>()); break;
+            case ExprKind::YieldFrom: write_between("(yield from ", node.as<YieldFrom>().value, ")"); break;
+            case ExprKind::Compare: comparison(node.as<Compare>()); break;
+            case ExprKind::Call: call(node.as<Call>()); break;
             case ExprKind::FormattedValue:
-            case ExprKind::JoinedStr: return f_string(node);
-            case ExprKind::Constant: return constant(node.as<ConstantExpr>());
-            case ExprKind::Attribute: return attribute(node.as<Attribute>());
-            case ExprKind::Subscript: return subscript(node.as<Subscript>());
-            case ExprKind::Starred: return write_after("*", node.as<Starred>().value, Level::bit_or);
-            case ExprKind::Name: return name(node.as<Name>());
-            case ExprKind::List: return list("[", node.as<List>().elts, "]");
-            case ExprKind::Tuple: return tuple(node.as<Tuple>());
-            case ExprKind::Slice: return slice(node.as<Slice>());
+            case ExprKind::JoinedStr: f_string(node); break;
+            case ExprKind::Constant: constant(node.as<ConstantExpr>()); break;
+            case ExprKind::Attribute: attribute(node.as<Attribute>()); break;
+            case ExprKind::Subscript: subscript(node.as<Subscript>()); break;
+            case ExprKind::Starred: write_after("*", node.as<Starred>().value, Level::bit_or); break;
+            case ExprKind::Name: name(node.as<Name>()); break;
+            case ExprKind::List: list("[", node.as<List>().elts, "]"); break;
+            case ExprKind::Tuple: tuple(node.as<Tuple>()); break;
+            case ExprKind::Slice: slice(node.as<Slice>()); break;
         }
     }
 
