@@ -24,7 +24,8 @@ TEST_CASE("a channel's try, timed and closing forms") {
 }
 
 TEST_CASE("select mixes sends and receives") {
-    const Channel<int> idle, room(1);
+    const Channel<int> idle;
+    const Channel<int> room(1);
     CHECK(skerry::select({idle, {room, 5}}).index == 1);
     CHECK(skerry::select({idle, room}).message->as<int>() == 5);
     CHECK_FALSE(skerry::select({idle, room}, 1ms));

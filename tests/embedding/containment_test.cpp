@@ -32,7 +32,8 @@ TEST_CASE("interrupt ends the calls in progress, and no later one") {
     python.interrupt();
     std::future<void> call = std::async(std::launch::async, [&] { python.call<void>("spin", started); });
     std::future<void> task = python.spawn<void>("spin", started);
-    started.recv(), started.recv();
+    started.recv();
+    started.recv();
     python.interrupt();
     CHECK(failure_of([&] { call.get(); }) == "Stopped: the call was interrupted");
     CHECK(failure_of([&] { task.get(); }) == "Stopped: the call was interrupted");

@@ -76,9 +76,11 @@ TEST_CASE("a bound class") {
 TEST_CASE("one module has separate state in each interpreter") {
     const Runtime runtime;
     runtime.add(Module("tally").constant("log", Value::List()).def("add", [](skerry::Local<int> total, int step) {
-        return *total += step;
+        *total += step;
+        return *total;
     }));
-    const Interpreter first = runtime.create(), second = runtime.create();
+    const Interpreter first = runtime.create();
+    const Interpreter second = runtime.create();
     first.exec("import csp, tally; tally.add(5); tally.log.append(1)");
     second.exec("import tally");
     CHECK(first.eval<int>("tally.add(1)") == 6);
@@ -103,7 +105,8 @@ TEST_CASE("hooks") {
         std::filesystem::temp_directory_path() / ("skerry-hooks-" + std::to_string(getpid()));
     std::filesystem::create_directory(folder);
     std::ofstream(folder / "on_disk.py") << "\xef\xbb\xbfwhere = 'disk'\r\n";
-    std::string output, errors;
+    std::string output;
+    std::string errors;
     skerry::Options options;
     options.on_stdout = [&](std::string_view text) { output.append(text).append("|"); };
     options.on_stderr = [&](std::string_view text) { errors += text; };

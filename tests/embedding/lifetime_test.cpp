@@ -29,9 +29,11 @@ TEST_CASE("errors, objects and channels outlive their interpreter and its Runtim
 }
 
 TEST_CASE("two Runtimes live at once, and share a channel") {
-    const Runtime first, second;
+    const Runtime first;
+    const Runtime second;
     first.add(Module("only_here"));
-    const Interpreter one = first.create(), other = second.create();
+    const Interpreter one = first.create();
+    const Interpreter other = second.create();
     const Channel<int> channel;
     one.exec("import only_here\ndef give(channel): channel.send([42])");
     other.set("channel", channel);
@@ -71,7 +73,8 @@ TEST_CASE("10,000 rounds of create, run and destroy leave resident memory level"
                 "import csp, sys\nclass Node: pass\nnode = Node(); node.me = [node, 'x' * 50000, csp.Channel()]");
             python.spawn<void>("repr", python.get<Object>("node")).get();
         }
-        long size = 0, pages = 0;
+        long size = 0;
+        long pages = 0;
         std::ifstream("/proc/self/statm") >> size >> pages;
         return pages * sysconf(_SC_PAGESIZE);
     };
@@ -93,7 +96,11 @@ TEST_CASE("the host's allocator and signal handlers are untouched", "[memory]") 
         for (int number = 1; number < SIGSYS; ++number) {
             struct sigaction action {};
             sigaction(number, nullptr, &action);
-            is_first ? before.push_back(action.sa_handler) : [&] { CHECK(before[number - 1] == action.sa_handler); }();
+            if (is_first) {
+                before.push_back(action.sa_handler);
+            } else {
+                CHECK(before[number - 1] == action.sa_handler);
+            }
         }
         Runtime().create().exec("import signal, asyncio; asyncio.run(asyncio.sleep(0))");
     }

@@ -58,11 +58,19 @@ TEST_CASE("a close that races with calls stops them") {
             " if kind == 2: csp.Channel().recv()");
         std::vector<std::string> endings(4);
         on_threads(5, [&](int thread) {
-            if (thread == 4) return started.recv(), python.close();
+            if (thread == 4) {
+                started.recv();
+                python.close();
+                return;
+            }
             endings[thread] = failure_of([&] {
-                while (true)
-                    thread == 3 ? python.spawn<void>("work", started, 2).get()
-                                : python.call<void>("work", started, thread);
+                while (true) {
+                    if (thread == 3) {
+                        python.spawn<void>("work", started, 2).get();
+                    } else {
+                        python.call<void>("work", started, thread);
+                    }
+                }
             });
         });
         for (const std::string& ending : endings) REQUIRE_THAT(ending, Contains("Stopped"));

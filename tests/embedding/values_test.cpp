@@ -57,7 +57,8 @@ TEST_CASE("a value of the wrong type or range gives a clear error") {
 
 TEST_CASE("an Object is a live handle") {
     const Runtime runtime;
-    const Interpreter python = runtime.create(), other = runtime.create();
+    const Interpreter python = runtime.create();
+    const Interpreter other = runtime.create();
     python.exec("import types\nitems = [1]\nthing = types.SimpleNamespace(size=2)");
     const auto items = python.get<Object>("items");
     items.call_method("append", 2);

@@ -88,9 +88,12 @@ TEST_CASE("an interrupted send has had no effect, and keeps its message") {
 }
 
 TEST_CASE("select picks evenly among ready cases, or else the first") {
-    Channel idle, left(Channel::unbounded), right(Channel::unbounded);
+    Channel idle;
+    Channel left(Channel::unbounded);
+    Channel right(Channel::unbounded);
     Harness harness;
-    int chosen[4] = {}, by_priority = 0;
+    int chosen[4] = {};
+    int by_priority = 0;
     harness.spawn([&](Task& self) {
         Case cases[] = {{&idle, false}, {nullptr, false}, {&left, true}, {&right, true}};
         std::uint64_t seed = 1;
@@ -104,9 +107,11 @@ TEST_CASE("select picks evenly among ready cases, or else the first") {
 }
 
 TEST_CASE("two selects meet in a rendezvous, and perform one case each") {
-    Channel one, other;
+    Channel one;
+    Channel other;
     Harness harness;
-    int sent[2] = {}, received[2] = {};
+    int sent[2] = {};
+    int received[2] = {};
     for (const int side : {0, 1}) {
         harness.spawn([&, side](Task& self) {
             std::uint64_t seed = side;
@@ -125,7 +130,8 @@ TEST_CASE("two selects meet in a rendezvous, and perform one case each") {
 TEST_CASE("amid timeouts, every message arrives once and in its sender's order") {
     const auto [capacity, ordered] =
         GENERATE(table<std::size_t, bool>({{0, true}, {4, true}, {4, false}, {Channel::unbounded, false}}));
-    constexpr std::uint64_t senders = 3, each = 3000;
+    constexpr std::uint64_t senders = 3;
+    constexpr std::uint64_t each = 3000;
     Channel channel(capacity, ordered);
     Harness harness;
     const auto soon = [](Task& task) { return interp::Wait{task, interp::now() + 2 * interp::microsecond}; };
@@ -149,7 +155,8 @@ TEST_CASE("amid timeouts, every message arrives once and in its sender's order")
     }
     harness.finish();
 
-    Numbers all, expected(senders * each);
+    Numbers all;
+    Numbers expected(senders * each);
     for (Numbers& log : received) {
         std::stable_sort(log.begin(), log.end(), [](auto left, auto right) { return left / each < right / each; });
         CHECK(std::is_sorted(log.begin(), log.end()));

@@ -93,7 +93,8 @@ TEST_CASE("a lone thread takes a free GIL at once, and is never asked to drop it
 
 TEST_CASE("a waiter asks for the GIL only after a whole interval") {
     Stage stage;
-    Contender holder, waiter;
+    Contender holder;
+    Contender waiter;
     stage.take(holder);
     stage.take(waiter);
     CHECK(waiter.deadline == stage.read() + interval);
@@ -113,7 +114,8 @@ TEST_CASE("a waiter asks for the GIL only after a whole interval") {
 
 TEST_CASE("a drop that nobody asked for wakes the waiter, and is no forced switch") {
     Stage stage;
-    Contender holder, waiter;
+    Contender holder;
+    Contender waiter;
     stage.take(holder);
     stage.take(waiter);
     stage.hand_over(holder, waiter);
@@ -123,7 +125,8 @@ TEST_CASE("a drop that nobody asked for wakes the waiter, and is no forced switc
 
 TEST_CASE("a thread that was forced to drop cannot win the GIL straight back") {
     Stage stage;
-    Contender holder, waiter;
+    Contender holder;
+    Contender waiter;
     stage.take(holder);
     stage.take(waiter);
     stage.pass(interval, waiter);
@@ -137,7 +140,9 @@ TEST_CASE("a thread that was forced to drop cannot win the GIL straight back") {
 
 TEST_CASE("a thread that has just got the GIL has a whole interval, however long another has waited") {
     Stage stage;
-    Contender first, second, third;
+    Contender first;
+    Contender second;
+    Contender third;
     stage.take(first);
     stage.take(second);
     stage.take(third);
@@ -155,7 +160,8 @@ TEST_CASE("busy threads get the GIL in the order they came") {
     std::vector<Contender> ring(4);
     for (Contender& each : ring) stage.take(each);
     for (std::size_t turn = 0; turn < 15; ++turn) {
-        Contender &holder = ring[turn % 4], &next = ring[(turn + 1) % 4];
+        Contender& holder = ring[turn % 4];
+        Contender& next = ring[(turn + 1) % 4];
         stage.pass(interval, next);
         CHECK(holder.asked_to_drop());
         stage.hand_over(holder, next);
@@ -166,7 +172,8 @@ TEST_CASE("busy threads get the GIL in the order they came") {
 
 TEST_CASE("a new interval applies to a thread that already waits, and is at least a microsecond") {
     Stage stage;
-    Contender holder, waiter;
+    Contender holder;
+    Contender waiter;
     stage.take(holder);
     stage.take(waiter);
     stage.gil.set_interval(0);
@@ -178,8 +185,11 @@ TEST_CASE("a new interval applies to a thread that already waits, and is at leas
 
 TEST_CASE("under the responsive policy a thread back from I/O asks at once, and goes ahead of busy ones") {
     Stage stage(Gil::Policy::responsive);
-    Contender holder, busy, quick;
-    holder.was_forced = busy.was_forced = true;
+    Contender holder;
+    Contender busy;
+    Contender quick;
+    holder.was_forced = true;
+    busy.was_forced = true;
     stage.take(holder);
     stage.take(busy);
     CHECK_FALSE(holder.asked_to_drop());
@@ -192,7 +202,8 @@ TEST_CASE("under the responsive policy a thread back from I/O asks at once, and 
 
 TEST_CASE("under the responsive policy threads that take turns pass a busy one for only an interval") {
     Stage stage(Gil::Policy::responsive);
-    Contender busy, quick[3];
+    Contender busy;
+    Contender quick[3];
     busy.was_forced = true;
     stage.take(quick[0]);
     stage.take(busy);
@@ -207,7 +218,8 @@ TEST_CASE("under the responsive policy threads that take turns pass a busy one f
 
 TEST_CASE("under the responsive policy a thread that computes between its sleeps loses the privilege") {
     Stage stage(Gil::Policy::responsive);
-    Contender greedy, busy;
+    Contender greedy;
+    Contender busy;
     busy.was_forced = true;
     stage.take(greedy);
     stage.pass(2 * interval);

@@ -25,9 +25,10 @@ public:
         for (int actor = 0; actor < actors; ++actor)
             tasks_[actor] = std::make_shared<interp::FunctionTask>([this, actor](Task& self) { act(self, actor); });
         const auto shared = std::make_shared<interp::GilDomain>(*harness.machine);
-        for (const int actor : {0, 2, 3, 4})
+        for (const int actor : {0, 2, 3, 4}) {
             REQUIRE(harness.machine->start_thread(
                 actor < 3 ? shared : std::make_shared<interp::GilDomain>(*harness.machine), tasks_[actor]));
+        }
         while (finished_.load() < actors) std::this_thread::yield();
         return history_;
     }
@@ -44,7 +45,8 @@ private:
             if (random() % 8 == 0) tasks_[random() % actors]->interrupt(interp::interrupt::cancel);
             Operation& operation = history_[actor * steps + step];
             const auto draw = random() % 100;
-            operation.kind = draw < 2 ? Operation::close : draw < 10 ? Operation::measure : Operation::transfer;
+            operation.kind = Operation::transfer;
+            if (draw < 10) operation.kind = draw < 2 ? Operation::close : Operation::measure;
             for (int count = draw < 70 ? 1 : 3; count > 0; --count)
                 operation.offers.push_back({static_cast<int>(random() % 2), random() % 2 == 0});
             operation.value = actor * steps + step + 1;
@@ -61,8 +63,14 @@ private:
 
     void perform(Operation& operation, const interp::Wait& wait, std::uint64_t random) {
         Channel& first = channels_[operation.offers[0].channel];
-        if (operation.kind == Operation::close) return first.close();
-        if (operation.kind == Operation::measure) return void(operation.value = first.size());
+        if (operation.kind == Operation::close) {
+            first.close();
+            return;
+        }
+        if (operation.kind == Operation::measure) {
+            operation.value = first.size();
+            return;
+        }
         std::vector<Case> cases;
         for (const Operation::Offer offer : operation.offers)
             cases.push_back({&channels_[offer.channel], offer.sends, 0, {operation.value, nullptr}});

@@ -59,7 +59,10 @@ private:
         }
         const Operation::Offer offer = operation.offers[operation.chosen];
         auto& [buffer, closed] = models[offer.channel];
-        if (operation.kind == Operation::close) return closed = true;
+        if (operation.kind == Operation::close) {
+            closed = true;
+            return true;
+        }
         if (operation.kind == Operation::measure) return operation.value == buffer.size();
         if (operation.outcome == Outcome::closed) return closed && (offer.sends || buffer.empty());
         if (offer.sends) {
@@ -76,7 +79,8 @@ private:
         const auto passes = [](const Operation& each) {
             return each.kind == Operation::transfer && each.outcome == Outcome::done;
         };
-        const Operation::Offer out = send.offers[send.chosen], in = receive.offers[receive.chosen];
+        const Operation::Offer out = send.offers[send.chosen];
+        const Operation::Offer in = receive.offers[receive.chosen];
         return passes(send) && passes(receive) && out.sends && !in.sends && out.channel == in.channel &&
                capacities_[out.channel] == 0 && !models[out.channel].second && send.value == receive.value;
     }

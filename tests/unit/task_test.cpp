@@ -35,7 +35,8 @@ TEST_CASE("a wait has one outcome: the first claim's") {
 
 TEST_CASE("an interrupt ends only a wait that accepts it, and stays pending for the next") {
     Harness harness;
-    int shielded = 0, open = 0;
+    int shielded = 0;
+    int open = 0;
     const auto task = harness.spawn_blocked([&](Task& self) {
         shielded = sleep({self, never, interrupt::kill});
         open = sleep({self});
@@ -84,7 +85,8 @@ TEST_CASE("a wait queue wakes its tasks in the order they came") {
 
 TEST_CASE("a task that never waits is preempted for one that is ready") {
     Harness harness;
-    bool other_ran = false, seen = false;
+    bool other_ran = false;
+    bool seen = false;
     harness.spawn([&](Task& main) {
         go(main, [&](Task&) { other_ran = true; });
         while (!other_ran) {
@@ -115,7 +117,8 @@ TEST_CASE("waiting for a descriptor parks only that task") {
 
 TEST_CASE("killing an interpreter interrupts its tasks, and those that start later") {
     Harness harness;
-    int early = 0, late = 0;
+    int early = 0;
+    int late = 0;
     const auto task = harness.spawn_blocked([&](Task& main) {
         early = sleep({main});
         go(main, [&](Task& self) { late = sleep({self}); });
