@@ -21,7 +21,9 @@ void Attachments::put(std::size_t index, Entry entry) {
 }
 
 void Attachments::clear() {
-    for (bool found = size_ > 0; found;) {
+    // A destructor may make more state, so go round until a whole pass finds none.
+    bool found = size_ > 0;
+    while (found) {
         found = false;
         for (std::size_t index = 0; index < size_; ++index) {
             const Entry entry = std::exchange(entries_[index], {});

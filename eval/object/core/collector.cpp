@@ -10,6 +10,10 @@
 namespace skerry::py {
 namespace {
 
+constexpr int oldest = Collector::generation_count - 1;
+// A full collection is fruitful if it finds more than one dead object for this many survivors.
+constexpr Size survivors_for_each_find = 16;
+
 struct LinkList : CollectorLink {
     LinkList() : CollectorLink{this, this} {}
     LinkList(const LinkList&) = delete;
@@ -50,32 +54,43 @@ bool is_inert(Object& object) {
     return true;
 }
 
-// Leaves the garbage marked, and every `previous` in disorder.
-void mark_garbage(CollectorLink& objects) {
+void discount_reference(Object& referent, void* /*argument*/) {
+    if (is_candidate(referent)) --outside_count(CollectorLink::of(referent));
+}
+
+// Makes each object a candidate, and notes how many of its references come from outside the list.
+void count_outside_references(CollectorLink& objects) {
     for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
         link->object().marks |= Object::collector_mark;
         outside_count(*link) = link->object().immortal() ? INTPTR_MAX : link->object().count;
     }
-    Visitor subtract(
-        [](Object& referent, void*) {
-            if (is_candidate(referent)) --outside_count(CollectorLink::of(referent));
-        },
-        nullptr);
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next)
+    Visitor subtract(discount_reference, nullptr);
+    for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
         visit_object(link->object(), subtract);
+    }
+}
 
+// Overwrites the object's outside count, which no longer matters once it is known to be reachable.
+void push_reached(Object& referent, void* work_list) {
+    if (!is_candidate(referent)) return;
+    referent.marks &= ~Object::collector_mark;
+    CollectorLink& link = CollectorLink::of(referent);
+    link.previous = std::exchange(*static_cast<CollectorLink**>(work_list), &link);
+}
+
+// Leaves the garbage marked, and every `previous` in disorder. The work list runs through the objects themselves, so
+// marking needs neither memory nor stack, however deep the structure.
+void mark_garbage(CollectorLink& objects) {
+    count_outside_references(objects);
     CollectorLink* work = nullptr;
-    Visitor reach(
-        [](Object& referent, void* list) {
-            if (!is_candidate(referent)) return;
-            referent.marks &= ~Object::collector_mark;
-            CollectorLink& link = CollectorLink::of(referent);
-            link.previous = std::exchange(*static_cast<CollectorLink**>(list), &link);
-        },
-        static_cast<void*>(&work));
+    Visitor reach(push_reached, static_cast<void*>(&work));
     for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
         if (is_candidate(link->object()) && outside_count(*link) > 0) reach.trace(link->object());
-        while (work != nullptr) visit_object(std::exchange(work, work->previous)->object(), reach);
+        while (work != nullptr) {
+            Object& reached = work->object();
+            work = work->previous;
+            visit_object(reached, reach);
+        }
     }
 }
 
@@ -83,7 +98,8 @@ void mark_garbage(CollectorLink& objects) {
 Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& garbage) {
     mark_garbage(objects);
     Size survivors = 0;
-    for (CollectorLink *link = objects.next, *next = nullptr; link != &objects; link = next) {
+    CollectorLink* next = nullptr;
+    for (CollectorLink* link = objects.next; link != &objects; link = next) {
         next = link->next;
         if (is_candidate(link->object())) {
             append(garbage, *link);
@@ -100,8 +116,10 @@ Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& g
 
 Size unmark(CollectorLink& objects) {
     Size count = 0;
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next, ++count)
+    for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
         link->object().marks &= ~Object::collector_mark;
+        ++count;
+    }
     return count;
 }
 
@@ -120,6 +138,8 @@ void break_references(Object& object) {
     visit_object(object, breaker);
 }
 
+// Kills the weak references to the garbage, runs its finalizers, and breaks its cycles. A finalizer may make some of it
+// reachable again, so it is searched a second time if any has run. Returns how many objects stayed dead.
 Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
     // A weak reference that is itself garbage gets no callback, which could otherwise reach the rest.
     WeakCallbacks callbacks;
@@ -127,8 +147,7 @@ Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
     for (CollectorLink* link = garbage.next; link != &garbage; link = link->next) {
         Object& object = link->object();
         if ((object.marks & Object::weakly_referenced) != 0) callbacks.detach_from(cx, object);
-        has_finalizers =
-            has_finalizers || (object.type->slots.finalize != nullptr && (object.marks & Object::finalized) == 0);
+        if (disposal::awaits_finalizer(object)) has_finalizers = true;
     }
     Size found = unmark(garbage);
     callbacks.run(cx);
@@ -142,18 +161,20 @@ Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
     return found;
 }
 
+New<> tell_callback(Context& cx, Value callback, Str& phase, int generation, Size collected) {
+    const Ref<Dict> details = TRY(make<Dict>(cx));
+    TRY(details->set(cx, "generation"_name, Value::small(generation)));
+    TRY(details->set(cx, "collected"_name, Value::small(collected)));
+    TRY(details->set(cx, "uncollectable"_name, Value::small(0)));
+    return call(cx, callback, phase, details);
+}
+
 void tell_callbacks(Context& cx, Str& phase, int generation, Size collected) {
     const Ref<List> callbacks = cx.interpreter.collector.callbacks;
-    for (Size index = 0; !callbacks.empty() && index < callbacks->size(); ++index) {
+    if (callbacks.empty()) return;
+    for (Size index = 0; index < callbacks->size(); ++index) {
         const Ref<> callback = callbacks->items[index];
-        const auto tell = [&]() -> New<> {
-            const Ref<Dict> details = TRY(make<Dict>(cx));
-            TRY(details->set(cx, "generation"_name, Value::small(generation)));
-            TRY(details->set(cx, "collected"_name, Value::small(collected)));
-            TRY(details->set(cx, "uncollectable"_name, Value::small(0)));
-            return call(cx, callback, phase, details);
-        };
-        if (tell().failed()) report_unraisable(cx, callback);
+        if (tell_callback(cx, callback, phase, generation, collected).failed()) report_unraisable(cx, callback);
     }
 }
 
@@ -164,18 +185,11 @@ void run_hooks(Context& cx) {
     for (Size index = 0; index < std::ssize(hooks->before_full); ++index) hooks->before_full[index](cx);
 }
 
-}  // namespace
-
-Size collect(Context& cx, int generation) {
+// The survivors move to the next generation. Returns how many objects were unreachable.
+Size collect_generations(Context& cx, int generation) {
     Collector& collector = cx.interpreter.collector;
-    if (std::exchange(collector.collecting, true)) return 0;
-    const ErrorAside aside(cx);
-    const CancelShield shield(cx);
-    tell_callbacks(cx, "start"_name, generation, 0);
-    trace_collection(cx, true);
-    constexpr int oldest = Collector::generation_count - 1;
-    if (generation == oldest) run_hooks(cx);
-    LinkList objects, garbage;
+    LinkList objects;
+    LinkList garbage;
     for (int index = generation; index >= 0; --index) {
         splice(objects, collector.generations[index].objects);
         collector.generations[index].count = 0;
@@ -191,10 +205,25 @@ Size collect(Context& cx, int generation) {
     }
     const Size found = dispose(cx, garbage, next.objects);
     if (generation == oldest) {
-        collector.was_fruitful = found > survivors / 16;
+        collector.was_fruitful = found > survivors / survivors_for_each_find;
         channels::free_cycles();
         pace_after_full_collection(cx, found);
     }
+    return found;
+}
+
+}  // namespace
+
+Size collect(Context& cx, int generation) {
+    Collector& collector = cx.interpreter.collector;
+    if (collector.collecting) return 0;
+    collector.collecting = true;
+    const ErrorAside aside(cx);
+    const CancelShield shield(cx);
+    tell_callbacks(cx, "start"_name, generation, 0);
+    trace_collection(cx, true);
+    if (generation == oldest) run_hooks(cx);
+    const Size found = collect_generations(cx, generation);
     ++collector.generations[generation].collections;
     collector.generations[generation].collected += found;
     trace_collection(cx, false);
@@ -226,21 +255,21 @@ void show_garbage(Collector& collector, void (*inspect)(CollectorLink& objects, 
 }
 
 void freeze_objects(Context& cx) {
-    for (Collector::Generation& generation : cx.interpreter.collector.generations)
-        splice(cx.interpreter.collector.frozen, generation.objects);
+    Collector& collector = cx.interpreter.collector;
+    for (Collector::Generation& generation : collector.generations) splice(collector.frozen, generation.objects);
 }
 
 void unfreeze_objects(Context& cx) {
-    splice(cx.interpreter.collector.generations[Collector::generation_count - 1].objects,
-           cx.interpreter.collector.frozen);
+    Collector& collector = cx.interpreter.collector;
+    splice(collector.generations[oldest].objects, collector.frozen);
 }
 
 void clear_all_objects(Context& cx) {
     unfreeze_objects(cx);
+    Collector& collector = cx.interpreter.collector;
     LinkList done;
-    for (Collector::Generation& generation : cx.interpreter.collector.generations)
-        drain(generation.objects, done, break_references);
-    splice(cx.interpreter.collector.generations[0].objects, done);
+    for (Collector::Generation& generation : collector.generations) drain(generation.objects, done, break_references);
+    splice(collector.generations[0].objects, done);
     channels::free_cycles_if_few();
 }
 

@@ -10,11 +10,12 @@ using disposal::block_of;
 // Gives finalizers and weak-reference callbacks their turn. False if the object came back to life.
 [[gnu::noinline]] bool say_farewell(ObjectSpace& interpreter, Object& object) {
     Context& cx = *interpreter.current;
-    if (object.type->slots.finalize != nullptr && (object.marks & Object::finalized) == 0) {
+    if (disposal::awaits_finalizer(object)) {
+        // The finalizer gets an object that is alive in every way. If it keeps a reference, the object stays so.
         object.count = 1;
         if (object.type->prefix_size != 0) interpreter.collector.track(object);
         finalize_once(cx, object);
-        if (object.immortal() || --object.count != 0) return false;
+        if (!object.count_down()) return false;
         Collector::untrack(object);
     }
     if ((object.marks & Object::weakly_referenced) != 0) clear_weak_references(cx, object);
@@ -44,14 +45,20 @@ void destroy(Object& object) { object.type->dispose(object); }
 
 void disposal::finish_postponed(Context& cx) {
     ++cx.destroy_depth;
-    while (cx.postponed != nullptr)
-        dismantle(cx.interpreter, std::exchange(cx.postponed, cx.postponed->next)->object());
+    while (cx.postponed != nullptr) {
+        Object& object = cx.postponed->object();
+        cx.postponed = cx.postponed->next;
+        dismantle(cx.interpreter, object);
+    }
     --cx.destroy_depth;
 }
 
 void dispose_in_general(Object& object) {
     ObjectSpace& interpreter = interpreter_of(object);
-    if (object.type->prefix_size == 0) return dismantle(interpreter, object);
+    if (object.type->prefix_size == 0) {
+        dismantle(interpreter, object);
+        return;
+    }
     Context& cx = *interpreter.current;
     disposal::forget(interpreter.collector, object);
     if (cx.destroy_depth >= disposal::deepest) [[unlikely]] {
@@ -60,12 +67,15 @@ void dispose_in_general(Object& object) {
     }
     ++cx.destroy_depth;
     dismantle(interpreter, object);
-    if (--cx.destroy_depth == 0 && cx.postponed != nullptr) disposal::finish_postponed(cx);
+    --cx.destroy_depth;
+    if (cx.destroy_depth == 0 && cx.postponed != nullptr) disposal::finish_postponed(cx);
 }
 
 void dispose_instance(Object& object) {
-    if (disposal::is_watched(object)) [[unlikely]]
-        return dispose_in_general(object);
+    if (disposal::is_watched(object)) [[unlikely]] {
+        dispose_in_general(object);
+        return;
+    }
     Type& type = *object.type;
     disposal::free_container(object, type.prefix_size, [&] {
         release_prefix(type, object);

@@ -41,10 +41,13 @@ private:
             total_ += interp::Heap::size_of(block, object.size_class) + size_of_contents(object);
         }
         if (object.type->prefix_size == 0) return;
-        Visitor visit([](Object& referent, void* self) { static_cast<Scale*>(self)->meet(referent); }, this);
+        Visitor visit(meet_erased, this);
         visit_object(object, visit);
     }
 
+    static void meet_erased(Object& referent, void* self) { static_cast<Scale*>(self)->meet(referent); }
+
+    // An object is entered when its count goes from one to zero, and on the second pass when it comes back to one.
     void meet(Object& object) {
         if (object.immortal() || (object.marks & Object::tracked) != 0) return;
         // Untracked tuples may nest without end, so they are followed only one deep, which is the same on both passes.

@@ -1,3 +1,5 @@
+// Open addressing with linear probing. The table is at most half full, so every run of entries ends in a gap, and a
+// removal closes its run up again, so there are no tombstones.
 #include "eval/object/core/name_table.hpp"
 
 #include <bit>
@@ -27,9 +29,11 @@ void NameTable::place(Str& name) {
 
 bool NameTable::reserve(interp::Heap& heap, std::size_t count) {
     const std::size_t capacity = std::bit_ceil(2 * count);
-    void* block = heap.allocate(capacity * sizeof(void*));
+    const std::size_t bytes = capacity * sizeof(void*);
+    void* block = heap.allocate(bytes);
     if (block == nullptr) return false;
-    Str** old_entries = std::exchange(entries_, static_cast<Str**>(std::memset(block, 0, capacity * sizeof(void*))));
+    std::memset(block, 0, bytes);
+    Str** old_entries = std::exchange(entries_, static_cast<Str**>(block));
     const std::size_t old_capacity = std::exchange(capacity_, capacity);
     for (std::size_t index = 0; index < old_capacity; ++index) {
         if (old_entries[index] != nullptr) place(*old_entries[index]);
@@ -39,7 +43,11 @@ bool NameTable::reserve(interp::Heap& heap, std::size_t count) {
 }
 
 bool NameTable::add(interp::Heap& heap, Str& name) {
-    if (size_ * 2 >= capacity_ && !reserve(heap, capacity_ == 0 ? 32 : capacity_)) return false;
+    constexpr std::size_t first_count = 32;
+    if (size_ * 2 >= capacity_) {
+        const std::size_t count = capacity_ == 0 ? first_count : capacity_;
+        if (!reserve(heap, count)) return false;
+    }
     place(name);
     ++size_;
     return true;
@@ -53,7 +61,8 @@ void NameTable::remove(const Str& name) {
     --size_;
     // The rest of the run may have probed past the new gap.
     for (index = (index + 1) & mask; entries_[index] != nullptr; index = (index + 1) & mask) {
-        place(*std::exchange(entries_[index], nullptr));
+        Str* const displaced = std::exchange(entries_[index], nullptr);
+        place(*displaced);
     }
 }
 

@@ -5,10 +5,13 @@
 namespace skerry::py {
 namespace {
 
+constexpr int latin1_count = 256;
+constexpr std::size_t expected_builtin_names = 4096;
+
 // Written only before and during publication.
 constinit StaticName* static_names = nullptr;
 constinit NameTable builtin_names;
-constinit Str* latin1_characters[256] = {};
+constinit Str* latin1_characters[latin1_count] = {};
 
 Str* find_name(const Context& cx, const void* characters, Size length, int width, std::int64_t hash) {
     Str* builtin = builtin_names.find(characters, length, width, hash);
@@ -28,13 +31,13 @@ StaticName::Registration::Registration(StaticName& name) { name.next = std::exch
 Str& latin1_character(std::uint8_t character) { return *latin1_characters[character]; }
 
 Status publish_static_names(Context& cx) {
-    if (!builtin_names.reserve(cx.heap, 4096)) return Raised{};
+    if (!builtin_names.reserve(cx.heap, expected_builtin_names)) return Raised{};
     for (StaticName* entry = static_names; entry != nullptr; entry = entry->next) {
         Str& name = *reinterpret_cast<Str*>(entry);
         static_cast<void>(name.hash());
         if (!builtin_names.add(cx.heap, name)) return Raised{};
     }
-    for (int code = 0; code < 256; ++code) {
+    for (int code = 0; code < latin1_count; ++code) {
         const auto character = static_cast<char>(code);
         latin1_characters[code] = TRY(publish_name(cx, {&character, 1}));
     }
@@ -47,7 +50,8 @@ Result<Str*> publish_name(Context& cx, std::string_view text) {
     if (Str* known = builtin_names.find(text.data(), length, 1, hash)) return known;
     const Ref<Str> name = TRY(make_sized<Str>(cx, type_for<Str>, text.size() + 1));
     auto* characters = reinterpret_cast<char*>(name.get() + 1);
-    characters[text.copy(characters, text.size())] = '\0';
+    text.copy(characters, text.size());
+    characters[length] = '\0';
     name->count = Object::immortal_count;
     name->length = length;
     name->cached_hash = hash;
@@ -55,7 +59,8 @@ Result<Str*> publish_name(Context& cx, std::string_view text) {
     name->width = 1;
     name->ascii = is_ascii(text);
     name->interned = true;
-    name->roomy = name->shared = false;
+    name->roomy = false;
+    name->shared = false;
     if (!builtin_names.add(cx.heap, *name)) return Raised{};
     return name.get();
 }
@@ -76,7 +81,8 @@ New<Str> intern(Context& cx, std::string_view utf8) {
         const std::int64_t hash = hash_bytes(utf8.data(), utf8.size());
         if (Str* known = find_name(cx, utf8.data(), static_cast<Size>(utf8.size()), 1, hash)) return known;
     }
-    return intern(cx, *TRY(make_str(cx, utf8)));
+    const Ref<Str> text = TRY(make_str(cx, utf8));
+    return intern(cx, *text);
 }
 
 }  // namespace skerry::py

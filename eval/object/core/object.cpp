@@ -23,7 +23,8 @@ std::uint32_t prefix_size_of(const Type& type) {
     if (type.has(Type::has_dict) || type.member_count > 0) {
         return sizeof(CollectorLink) + (1 + type.member_count) * sizeof(Value);
     }
-    return type.visit_instance != nullptr || type.has(Type::is_class) ? sizeof(CollectorLink) : 0;
+    const bool is_collected = type.visit_instance != nullptr || type.has(Type::is_class);
+    return is_collected ? sizeof(CollectorLink) : 0;
 }
 
 void* ObjectRoom::allocate_slowly(Context& cx, std::size_t prefix, std::size_t size) {
@@ -32,15 +33,17 @@ void* ObjectRoom::allocate_slowly(Context& cx, std::size_t prefix, std::size_t s
         static_cast<void>(raise_no_memory(cx));
         return nullptr;
     }
-    for (std::size_t offset = sizeof(CollectorLink); offset < prefix; offset += sizeof(Value))
+    // The members and the attributes word start empty. The link, which comes after them, is set by tracking.
+    for (std::size_t offset = sizeof(CollectorLink); offset < prefix; offset += sizeof(Value)) {
         new (block + offset - sizeof(CollectorLink)) Value(opaque_empty());
+    }
     return block + prefix;
 }
 
 void request_collection(Context& cx) {
     const Collector& collector = cx.interpreter.collector;
-    if (collector.enabled && collector.generations[0].threshold != 0 && !cx.breaker.has(interp::Request::collect))
-        cx.breaker.set(interp::Request::collect);
+    const bool is_automatic = collector.enabled && collector.generations[0].threshold != 0;
+    if (is_automatic && !cx.breaker.has(interp::Request::collect)) cx.breaker.set(interp::Request::collect);
 }
 
 void visit_object(Object& object, Visitor& visit) {

@@ -16,8 +16,10 @@ Status VectorStorage::grow(Context& cx, Size more, std::size_t element_size) {
     Size needed = 0;
     if (__builtin_add_overflow(size_, more, &needed)) return raise_no_memory(cx);
     // Double while small, where the copies cost most; then by half, where the slack does.
-    const Size roomy = capacity_ < 64 ? (capacity_ < 2 ? 4 : capacity_ * 2) : capacity_ + capacity_ / 2;
-    return reallocate(cx, needed > roomy ? needed : roomy, element_size);
+    constexpr Size small_capacity = 64;
+    const Size growth = capacity_ < small_capacity ? capacity_ : capacity_ / 2;
+    const Size roomy = larger(capacity_ + growth, least_capacity);
+    return reallocate(cx, larger(needed, roomy), element_size);
 }
 
 }  // namespace skerry::py
