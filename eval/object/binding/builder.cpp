@@ -1,3 +1,5 @@
+// The builders of types and modules, which turn each line of a definition into an immortal object. A builder cannot
+// fail in the middle of a definition, so it notes the mistake and goes on, and publication reports it.
 #include "eval/object/binding/binding.hpp"
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/binding/sandbox_list.hpp"
@@ -30,7 +32,8 @@ New<> call_guarded(Context& cx, const NativeSpec& spec, Value self, const Args& 
     if (!cx.interpreter.sandboxed) return spec.guarded_entry(cx, spec, self, args);
     const bool is_constructor =
         spec.owner != nullptr && (spec.name->equals("__new__") || spec.name->equals("__init__"));
-    return raise_forbidden(cx, (is_constructor ? spec.owner->name : spec.name)->latin1());
+    const Str* const name = is_constructor ? spec.owner->name : spec.name;
+    return raise_forbidden(cx, name->latin1());
 }
 
 bool is_open(const NativeSpec& spec) {
@@ -46,6 +49,27 @@ void guard_unless_open(NativeSpec& spec) {
     // `__new__` only goes on to the constructor's own spec, and is known by its entry.
     if (spec.entry == call_constructor || is_open(spec)) return;
     spec.guarded_entry = std::exchange(spec.entry, call_guarded);
+}
+
+// Parses the parameter list, and makes its defaults immortal. False unless it suits a function of this arity.
+bool settle_signature(Context& cx, NativeSpec& spec, int arity) {
+    if (arity == Bound::any_arity) return true;
+    if (parse_signature(cx, spec).failed() || spec.signature.size != arity) return false;
+    for (int index = 0; index < arity; ++index) freeze(spec.signature.parameters[index].fallback);
+    return true;
+}
+
+New<> make_method(Context& cx, Type& descriptor_type, const NativeSpec& spec) {
+    Ref<NativeMethod> method = TRY(make_as<NativeMethod>(cx, descriptor_type));
+    method->spec = &spec;
+    return method;
+}
+
+New<> make_property(Context& cx, Type& owner, std::string_view name, const NativeProperty& described) {
+    Ref<NativeProperty> property = TRY(make<NativeProperty>(cx, described));
+    property->owner = owner;
+    property->name = TRY(publish_name(cx, name));
+    return property;
 }
 
 }  // namespace
@@ -74,7 +98,11 @@ New<> bind_native(Context& cx, const NativeSpec& spec, Value self) {
 
 void NamespaceBuilder::add(std::string_view name, New<> value) {
     Result<Str*> key = publish_name(cx, name);
-    key.failed() ? void(mistake_ = name) : add(*key.take(), std::move(value));
+    if (key.failed()) {
+        mistake_ = name;
+        return;
+    }
+    add(*key.take(), std::move(value));
 }
 
 void NamespaceBuilder::add(Str& published_name, New<> value) {
@@ -87,23 +115,32 @@ void NamespaceBuilder::add(Str& published_name, New<> value) {
 }
 
 void NamespaceBuilder::constants(std::string_view names, std::initializer_list<Size> values) {
+    constexpr std::string_view separator = ", ";
     for (const Size value : values) {
-        const std::string_view name = names.substr(0, names.find(','));
-        constant(name, value);
-        names.remove_prefix(smaller(static_cast<Size>(name.size()) + 2, static_cast<Size>(names.size())));
+        const std::size_t end = names.find(separator);
+        constant(names.substr(0, end), value);
+        if (end != std::string_view::npos) names.remove_prefix(end + separator.size());
     }
 }
 
 void NamespaceBuilder::alias(std::string_view name, std::string_view original) {
     Result<Str*> key = publish_name(cx, original);
     const Value value = key.failed() ? Value() : dict_.get_name(*key.take());
-    add(name, value.empty() ? New<>(Raised{}) : New<>(value));
+    if (value.empty()) {
+        mistake_ = name;
+        return;
+    }
+    add(name, value);
 }
 
 std::string_view NamespaceBuilder::keep(std::string_view text) {
     auto* copy = static_cast<char*>(cx.heap.allocate(text.size()));
-    if (copy == nullptr) return mistake_ = "out of memory";
-    return {copy, text.copy(copy, text.size())};
+    if (copy == nullptr) {
+        mistake_ = "out of memory";
+        return mistake_;
+    }
+    text.copy(copy, text.size());
+    return {copy, text.size()};
 }
 
 NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Bound& bound) {
@@ -111,24 +148,25 @@ NativeSpec* NamespaceBuilder::make_spec(std::string_view declaration, const Boun
     const std::size_t line_end = declaration.find('\n');
     Result<Str*> name = publish_name(cx, declaration.substr(0, open));
     void* block = cx.heap.allocate(sizeof(NativeSpec));
-    if (open != std::string_view::npos && !name.failed() && block != nullptr) {
-        auto* spec = last_ = new (block) NativeSpec;
-        spec->entry = bound.entry;
-        spec->function = bound.function;
-        spec->owner = owner_;
-        spec->name = name.take();
-        spec->module = module_;
-        guard_unless_open(*spec);
-        spec->text = declaration.substr(open, line_end - open);
-        if (line_end != std::string_view::npos) spec->doc = declaration.substr(line_end + 1);
-        if (bound.arity == Bound::any_arity) return spec;
-        if (!parse_signature(cx, *spec).failed() && spec->signature.size == bound.arity) {
-            for (int index = 0; index < bound.arity; ++index) freeze(spec->signature.parameters[index].fallback);
-            return spec;
-        }
+    if (open == std::string_view::npos || name.failed() || block == nullptr) {
+        mistake_ = declaration;
+        return nullptr;
     }
-    mistake_ = declaration;
-    return nullptr;
+    auto* spec = new (block) NativeSpec;
+    last_ = spec;
+    spec->entry = bound.entry;
+    spec->function = bound.function;
+    spec->owner = owner_;
+    spec->name = name.take();
+    spec->module = module_;
+    guard_unless_open(*spec);
+    spec->text = declaration.substr(open, line_end - open);
+    if (line_end != std::string_view::npos) spec->doc = declaration.substr(line_end + 1);
+    if (!settle_signature(cx, *spec, bound.arity)) {
+        mistake_ = declaration;
+        return nullptr;
+    }
+    return spec;
 }
 
 void NamespaceBuilder::add_function(std::string_view declaration, const Bound& bound) {
@@ -138,11 +176,7 @@ void NamespaceBuilder::add_function(std::string_view declaration, const Bound& b
 NativeSpec* TypeBuilder::add_method(Type& descriptor_type, std::string_view declaration, const Bound& bound) {
     NativeSpec* spec = make_spec(declaration, bound);
     if (spec == nullptr) return nullptr;
-    add(*spec->name, [&]() -> New<> {
-        Ref<NativeMethod> method = TRY(make_as<NativeMethod>(cx, descriptor_type));
-        method->spec = spec;
-        return method;
-    }());
+    add(*spec->name, make_method(cx, descriptor_type, *spec));
     return spec;
 }
 
@@ -156,12 +190,7 @@ void TypeBuilder::add_constructor(std::string_view parameters, const Bound& boun
 }
 
 void TypeBuilder::add_property(std::string_view name, const NativeProperty& described) {
-    add(name, [&]() -> New<> {
-        Ref<NativeProperty> property = TRY(make<NativeProperty>(cx, described));
-        property->owner = type;
-        property->name = TRY(publish_name(cx, name));
-        return property;
-    }());
+    add(name, make_property(cx, type, name, described));
 }
 
 void TypeBuilder::add_field(std::string_view name, NativeProperty::Getter get, NativeProperty::Setter set,

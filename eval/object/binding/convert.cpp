@@ -15,20 +15,25 @@ Status Parameter<std::string_view>::load(const Argument& argument) {
 }
 
 Status Parameter<const char*>::load(const Argument& argument) {
-    if (is_exactly<Str>(argument.value) &&
-        argument.value == argument.spec.signature.parameters[argument.index].fallback)
-        return held = Utf8::of_ascii(argument.value.as<Str>()), ok;
-    const bool takes_none = argument.spec.signature.parameters[argument.index].fallback.is_none();
+    const Value fallback = argument.spec.signature.parameters[argument.index].fallback;
+    // A default is known to be ASCII with no zero character.
+    if (is_exactly<Str>(argument.value) && argument.value == fallback) {
+        held = Utf8::of_ascii(argument.value.as<Str>());
+        return ok;
+    }
+    const bool takes_none = fallback.is_none();
     if (argument.value.empty() || (takes_none && argument.value.is_none())) return ok;
     if (!is<Str>(argument.value)) return argument.wrong_type(takes_none ? "str or None" : "str");
     TRY(Parameter<std::string_view>::load(argument));
-    if (held.view().find('\0') != std::string_view::npos)
+    if (held.view().find('\0') != std::string_view::npos) {
         return raise<ValueError>(argument.cx, "embedded null character");
+    }
     return ok;
 }
 
 Status Parameter<const Buffer&>::load(const Argument& argument) {
-    return argument.value.empty() ? ok : hold(Buffer::of(argument.cx, argument.value));
+    if (argument.value.empty()) return ok;
+    return hold(Buffer::of(argument.cx, argument.value));
 }
 
 Status Parameter<const WritableBuffer&>::load(const Argument& argument) {

@@ -1,6 +1,7 @@
 #include "eval/object/binding/publication.hpp"
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "eval/object/binding/binding.hpp"
@@ -24,6 +25,8 @@ struct PublishedModule {
     std::vector<ModuleBuilder::Initializer> initializers;
 };
 
+Values values_of(const std::vector<Value>& values) { return {values.data(), static_cast<Size>(values.size())}; }
+
 // Owns the heap that the built-in objects live in, and so is never destroyed.
 class Publication {
 public:
@@ -44,6 +47,8 @@ public:
     std::vector<Value> module_names;
 
 private:
+    using Parts = std::span<const TypeDefinition* const>;
+
     Status publish() {
         // Every type gets its layout before any is defined, since defining one makes instances of others.
         for (const TypeDefinition* definition = type_definitions; definition != nullptr;
@@ -64,7 +69,7 @@ private:
         types.emplace_back(type);
         type.count = Object::immortal_count;
         type.type = &type_for<Type>;
-        type.version = types.size() << 16;
+        type.version = types.size() * version_step;
         type.family = definition.layout.family;
         type.instance_size = definition.layout.size;
         type.dispose = definition.layout.dispose;
@@ -75,34 +80,33 @@ private:
         type.base = &type == &type_for<Object> ? nullptr : definition.base;
     }
 
-    Status define(Type& type) {
-        if (type.dict != nullptr) return ok;
+    // The main definition of a type, which has its name, and any that only add methods.
+    [[nodiscard]] Parts parts_of(const Type& type) const {
         const auto first = std::partition_point(definitions_.begin(), definitions_.end(),
                                                 [&](const TypeDefinition* other) { return &other->type < &type; });
         const auto last = std::find_if(first, definitions_.end(), [&](auto* other) { return &other->type != &type; });
-        const auto main = std::find_if(first, last, [](const TypeDefinition* part) { return !part->name.empty(); });
-        if (main == last) {
+        return {first, last};
+    }
+
+    // Defines the bases first, since a type inherits from what they have become.
+    Status define(Type& type) {
+        if (type.dict != nullptr) return ok;
+        const Parts parts = parts_of(type);
+        const auto found = std::find_if(parts.begin(), parts.end(), [](auto* part) { return !part->name.empty(); });
+        if (found == parts.end()) {
             mistake = "(a base type with no definition)";
             return Raised{};
         }
-        Type* const bases[] = {type.base, (*main)->second_base};
+        const TypeDefinition& main = **found;
+        Type* const bases[] = {type.base, main.second_base};
         for (Type* base : bases) {
             if (base == nullptr) continue;
             TRY(define(*base));
             type.flags |= base->flags & ~Type::subclassable;
             if (type.family == Family::other) type.family = base->family;
         }
-        TRY(name_and_link(type, **main));
-
-        TypeBuilder builder(cx_, type, mistake);
-        const std::size_t dot = (*main)->name.rfind('.');
-        if (dot != std::string_view::npos)
-            builder.add("__module__", TRY(publish_name(cx_, (*main)->name.substr(0, dot))));
-        for (auto part = first; part != last; ++part) {
-            if ((*part)->define != nullptr) (*part)->define(builder);
-        }
-        add_slot_wrappers(builder);
-        if (type.dict->get_name("__doc__"_name).empty()) builder.constant("__doc__", none);
+        TRY(name_and_link(type, main));
+        TRY(fill_namespace(type, main.name, parts));
         for (const Type* base : bases) {
             if (base != nullptr) inherit_slots(type, *base);
         }
@@ -112,10 +116,32 @@ private:
         return ok;
     }
 
+    Status fill_namespace(Type& type, std::string_view dotted_name, Parts parts) {
+        TypeBuilder builder(cx_, type, mistake);
+        const std::size_t dot = dotted_name.rfind('.');
+        if (dot != std::string_view::npos) {
+            Str* const module = TRY(publish_name(cx_, dotted_name.substr(0, dot)));
+            builder.add("__module__", module);
+        }
+        for (const TypeDefinition* part : parts) {
+            if (part->define != nullptr) part->define(builder);
+        }
+        add_slot_wrappers(builder);
+        if (type.dict->get_name("__doc__"_name).empty()) builder.constant("__doc__", none);
+        return ok;
+    }
+
+    // It is frozen only once it has been filled.
+    Result<Dict*> lasting_dict() {
+        Ref<Dict> dict = TRY(make<Dict>(cx_));
+        return &dict.leak().as<Dict>();
+    }
+
     Status name_and_link(Type& type, const TypeDefinition& definition) {
+        const std::string_view bare_name = definition.name.substr(definition.name.rfind('.') + 1);
         type.display_name = TRY(publish_name(cx_, definition.name));
-        type.name = TRY(publish_name(cx_, definition.name.substr(definition.name.rfind('.') + 1)));
-        type.dict = &TRY(make<Dict>(cx_)).leak().as<Dict>();
+        type.name = TRY(publish_name(cx_, bare_name));
+        type.dict = TRY(lasting_dict());
 
         // With at most two bases, the MRO is the first one's up to what they share, and then the second one's.
         std::vector<Value> bases;
@@ -146,26 +172,30 @@ private:
     }
 
     Result<Tuple*> frozen_tuple(const std::vector<Value>& items) {
-        const Ref<Tuple> tuple = TRY(tuple_from(cx_, {items.data(), static_cast<Size>(items.size())}));
+        const Ref<Tuple> tuple = TRY(tuple_from(cx_, values_of(items)));
         freeze(tuple);
         return tuple.get();
     }
 
+    Status start_module(Str& name) {
+        Dict* const contents = TRY(lasting_dict());
+        module_names.emplace_back(name);
+        modules_.push_back({contents, {}});
+        TRY(contents->set(cx_, "__name__"_name, name));
+        TRY(contents->set(cx_, "__doc__"_name, none));
+        TRY(contents->set(cx_, "__package__"_name, ""_name));
+        TRY(contents->set(cx_, "__loader__"_name, none));
+        return contents->set(cx_, "__spec__"_name, none);
+    }
+
+    // Sorting brings the parts of each module together.
     Status define_modules() {
         std::vector<const BuiltinModule*> parts;
         for (const BuiltinModule* part = module_definitions; part != nullptr; part = part->next) parts.push_back(part);
         std::stable_sort(parts.begin(), parts.end(), [](auto* left, auto* right) { return left->name < right->name; });
         for (const BuiltinModule* part : parts) {
             Str* name = TRY(publish_name(cx_, part->name));
-            if (module_names.empty() || module_names.back() != name) {
-                module_names.emplace_back(name);
-                Dict* contents = modules_.emplace_back().contents = &TRY(make<Dict>(cx_)).leak().as<Dict>();
-                TRY(contents->set(cx_, "__name__"_name, name));
-                TRY(contents->set(cx_, "__doc__"_name, none));
-                TRY(contents->set(cx_, "__package__"_name, ""_name));
-                TRY(contents->set(cx_, "__loader__"_name, none));
-                TRY(contents->set(cx_, "__spec__"_name, none));
-            }
+            if (module_names.empty() || module_names.back() != name) TRY(start_module(*name));
             ModuleBuilder::Initializer initializer = nullptr;
             ModuleBuilder builder(cx_, *modules_.back().contents, *name, initializer, mistake);
             part->define(builder);
@@ -188,8 +218,6 @@ const Publication& publication() {
     static const Publication* const published = new Publication;
     return *published;
 }
-
-Values values_of(const std::vector<Value>& values) { return {values.data(), static_cast<Size>(values.size())}; }
 
 }  // namespace
 
