@@ -18,14 +18,19 @@ New<> try_both(Value left, Value right, Slot first, Slot second, Call call_slot)
 }
 
 New<> repeat_by(Context& cx, New<> (*repeat)(Context&, Value, Size), Value sequence, Value count) {
-    if (!has_index(count))
+    if (!has_index(count)) {
         return raise<TypeError>(cx, "can't multiply sequence by non-int of type '{}'", type_name(count));
-    return repeat(cx, sequence, TRY(to_repeat_count(cx, count)));
+    }
+    const Size times = TRY(to_repeat_count(cx, count));
+    return repeat(cx, sequence, times);
 }
 
+// The numeric slots of both operands come first, and only then those of sequences.
 New<> apply(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
-    Ref<> answer = TRY(try_both(left, right, type_of(left).slots.binary[op], type_of(right).slots.binary[op],
-                                [&](BinarySlot slot) { return slot(cx, left, right); }));
+    const BinarySlot left_slot = type_of(left).slots.binary[op];
+    const BinarySlot right_slot = type_of(right).slots.binary[op];
+    const auto call_slot = [&](BinarySlot slot) { return slot(cx, left, right); };
+    Ref<> answer = TRY(try_both(left, right, left_slot, right_slot, call_slot));
     if (answer != not_implemented) return answer;
     const Slots& slots = type_of(left).slots;
     if (op == BinaryOp::add) {
@@ -44,12 +49,15 @@ New<> apply(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
 Raised raise_unsupported_operands(Context& cx, BinaryOp op, Value left, Value right, bool in_place) {
     const bool prints = op == BinaryOp::shift_right && !in_place && is_exactly<NativeFunction>(left) &&
                         left.as<NativeFunction>().spec->name == &"print"_name;
-    return raise<TypeError>(cx, "unsupported operand type(s) for {}{}: '{}' and '{}'{}", symbol_of(op),
-                            in_place                ? "="
-                            : op == BinaryOp::power ? " or pow()"
-                                                    : "",
-                            type_name(left), type_name(right),
-                            prints ? ". Did you mean \"print(<message>, file=<output_stream>)\"?" : "");
+    const char* const hint = prints ? ". Did you mean \"print(<message>, file=<output_stream>)\"?" : "";
+    const char* suffix = "";
+    if (in_place) {
+        suffix = "=";
+    } else if (op == BinaryOp::power) {
+        suffix = " or pow()";
+    }
+    return raise<TypeError>(cx, "unsupported operand type(s) for {}{}: '{}' and '{}'{}", symbol_of(op), suffix,
+                            type_name(left), type_name(right), hint);
 }
 
 const char* symbol_of(BinaryOp op) {
@@ -76,12 +84,15 @@ New<> unary_op(Context& cx, UnaryOp op, Value operand) {
 
 New<> power(Context& cx, Value base, Value exponent, Value modulus) {
     if (modulus.is_none()) return binary_op(cx, BinaryOp::power, base, exponent);
-    Ref<> answer =
-        TRY(try_both(base, exponent, type_of(base).slots.modular_power, type_of(exponent).slots.modular_power,
-                     [&](auto slot) { return slot(cx, base, exponent, modulus); }));
-    if (const auto slot = type_of(modulus).slots.modular_power;
-        slot != nullptr && answer == not_implemented && !type_of(modulus).has(Type::is_class)) {
-        answer = TRY(slot(cx, base, exponent, modulus));
+    const auto base_slot = type_of(base).slots.modular_power;
+    const auto exponent_slot = type_of(exponent).slots.modular_power;
+    const auto call_slot = [&](auto slot) { return slot(cx, base, exponent, modulus); };
+    Ref<> answer = TRY(try_both(base, exponent, base_slot, exponent_slot, call_slot));
+    if (answer != not_implemented) return answer;
+    // No special method is called on the modulus, so only a built-in one has a say.
+    const Type& modulus_type = type_of(modulus);
+    if (modulus_type.slots.modular_power != nullptr && !modulus_type.has(Type::is_class)) {
+        answer = TRY(call_slot(modulus_type.slots.modular_power));
     }
     if (answer != not_implemented) return answer;
     return raise<TypeError>(cx, "unsupported operand type(s) for ** or pow(): '{}', '{}', '{}'", type_name(base),

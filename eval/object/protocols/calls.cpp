@@ -17,6 +17,14 @@ Raised note_missing_attribute(Context& cx, Value object, Str& name) {
     return {};
 }
 
+// The two commonest slots have a form that reports a missing attribute without making an exception.
+SKERRY_INLINE New<> look_for_attribute(Context& cx, Value object, Str& name) {
+    const auto slot = type_of(object).slots.get_attribute;
+    if (slot == generic_get_attribute) return generic_find_attribute(cx, object, name);
+    if (slot == get_type_attribute) return find_type_attribute(cx, object.as<Type>(), name);
+    return slot(cx, object, name);
+}
+
 }  // namespace
 
 New<> call_with(Context& cx, Value callable, const Args& args) {
@@ -27,7 +35,8 @@ New<> call_with(Context& cx, Value callable, const Args& args) {
 }
 
 New<> call_with_first(Context& cx, Value callable, Value first, const Args& args) {
-    const Size total = args.count + (args.keywords != nullptr ? args.keywords->size : 0);
+    const Size keyword_count = args.keywords != nullptr ? args.keywords->size : 0;
+    const Size total = args.count + keyword_count;
     constexpr Size few = 8;
     if (total < few) {
         Value values[few];
@@ -68,17 +77,20 @@ New<> call_method_with(Context& cx, Str& name, const Args& args) {
     const Type& type = type_of(self);
     if (type.slots.get_attribute == generic_get_attribute) {
         const Ref<> found = type.lookup(cx, name);
-        if (!found.empty() && type_of(found).has(Type::binds_as_method) &&
-            (!type.has(Type::has_dict) || TRY(find_own_attribute(cx, self.object(), name)).empty())) {
-            return call_with(cx, found, args);
+        if (!found.empty() && type_of(found).has(Type::binds_as_method)) {
+            if (!type.has(Type::has_dict)) return call_with(cx, found, args);
+            const Ref<> own = TRY(find_own_attribute(cx, self.object(), name));
+            if (own.empty()) return call_with(cx, found, args);
         }
     }
-    return call_with(cx, TRY(get_attribute(cx, self, name)), args.without_first());
+    const Ref<> method = TRY(get_attribute(cx, self, name));
+    return call_with(cx, method, args.without_first());
 }
 
 New<Dict> keywords_to_dict(Context& cx, const Args& args) {
     Ref<Dict> dict = TRY(make<Dict>(cx));
-    for (Size index = 0; args.keywords != nullptr && index < args.keywords->size; ++index) {
+    if (args.keywords == nullptr) return dict;
+    for (Size index = 0; index < args.keywords->size; ++index) {
         TRY(dict->set(cx, (*args.keywords)[index], args.values[args.count + index]));
     }
     return dict;
@@ -92,17 +104,20 @@ Status refuse_keywords(Context& cx, const Args& args, const Str& callee) {
 New<> bind_found(Context& cx, Value found, Value instance, Type& owner) {
     const auto get = type_of(found).slots.descriptor_get;
     if (get == nullptr) return found;
+    // Both are borrowed from a class, which `__get__` may change.
     return get(cx, Ref<>(found), instance, Ref<>(owner));
 }
 
 New<> call_found(Context& cx, Value found, Value self, const Args& args) {
     if (type_of(found).has(Type::binds_as_method)) return call_with_first(cx, Ref<>(found), self, args);
-    return call_with(cx, TRY(bind_found(cx, found, self, type_of(self))), args);
+    const Ref<> bound = TRY(bind_found(cx, found, self, type_of(self)));
+    return call_with(cx, bound, args);
 }
 
 New<> find_special(Context& cx, Value object, Str& name) {
     const Value found = type_of(object).lookup(cx, name);
-    return found.empty() ? New<>(found) : bind_found(cx, found, object, type_of(object));
+    if (found.empty()) return Value();
+    return bind_found(cx, found, object, type_of(object));
 }
 
 Result<Str*> attribute_name(Context& cx, Value name) {
@@ -117,10 +132,7 @@ New<> get_attribute(Context& cx, Value object, Str& name) {
 }
 
 New<> find_attribute(Context& cx, Value object, Str& name) {
-    const auto slot = type_of(object).slots.get_attribute;
-    New<> value = slot == generic_get_attribute ? generic_find_attribute(cx, object, name)
-                  : slot == get_type_attribute  ? find_type_attribute(cx, object.as<Type>(), name)
-                                                : slot(cx, object, name);
+    New<> value = look_for_attribute(cx, object, name);
     if (value.failed() && catch_error<AttributeError>(cx)) return Value();
     return value;
 }
@@ -129,19 +141,22 @@ Status set_attribute(Context& cx, Value object, Str& name, Value value) {
     return type_of(object).slots.set_attribute(cx, object, name, value);
 }
 
+// A data descriptor of the class comes first, then the instance's own attribute, then anything else of the class.
 New<> generic_find_attribute(Context& cx, Value object, Str& name) {
     Type& type = type_of(object);
     const Ref<> found = type.lookup(cx, name);
     if (!found.empty()) {
         const Slots& slots = type_of(found).slots;
-        if (slots.descriptor_set != nullptr && slots.descriptor_get != nullptr)
+        if (slots.descriptor_set != nullptr && slots.descriptor_get != nullptr) {
             return bind_found(cx, found, object, type);
+        }
     }
     if (type.has(Type::has_dict)) {
         Ref<> own = TRY(find_own_attribute(cx, object.object(), name));
         if (!own.empty()) return own;
     }
-    return found.empty() ? New<>(found) : bind_found(cx, found, object, type_of(object));
+    if (found.empty()) return Value();
+    return bind_found(cx, found, object, type_of(object));
 }
 
 New<> generic_get_attribute(Context& cx, Value object, Str& name) {
@@ -161,7 +176,9 @@ Status generic_set_attribute(Context& cx, Value object, Str& name, Value value) 
         return raise<AttributeError>(cx, "'{}' object attribute '{}' is read-only", type, name);
     }
     if (!value.empty()) return set_own_attribute(cx, object.object(), name, value);
-    return TRY(delete_own_attribute(cx, object.object(), name)) ? ok : raise_attribute_error(cx, object, name);
+    const bool was_there = TRY(delete_own_attribute(cx, object.object(), name));
+    if (!was_there) return raise_attribute_error(cx, object, name);
+    return ok;
 }
 
 New<> call_getattr_hook(Context& cx, Value self, Str& name) {

@@ -13,6 +13,7 @@ struct Seed {
     std::uint64_t second;
 };
 
+// Both halves of the whole product, so that each bit of either factor bears on high and low bits alike.
 std::uint64_t fold(std::uint64_t left, std::uint64_t right) {
     const unsigned __int128 product = static_cast<unsigned __int128>(left) * right;
     return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
@@ -44,6 +45,9 @@ const Seed seed = choose_seed();
 
 }  // namespace
 
+// Each step folds 16 bytes into the state with one multiplication. Both factors are masked by the seed or the state, so
+// that no input can be chosen beforehand to make one of them zero. The last step mixes in the size, which tells apart
+// inputs whose overlapping words are the same.
 std::int64_t hash_bytes(const void* data, std::size_t size) {
     if (size == 0) return 0;
     const auto* bytes = static_cast<const unsigned char*>(data);

@@ -1,4 +1,4 @@
-// Truth, comparison, text, containers, iteration and class checks, for values of any type.
+// Truth, comparison, hashing, text, containers and iteration, for values of any type.
 #include "eval/object/classes/class.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
@@ -8,42 +8,15 @@
 namespace skerry::py {
 namespace {
 
+// For each operator, the one that gives the same answer with the operands exchanged.
 constexpr CompareOp swapped[] = {CompareOp::greater,   CompareOp::greater_equal, CompareOp::equal,
                                  CompareOp::not_equal, CompareOp::less,          CompareOp::less_equal};
 
-// `__bases__`, if it is a tuple: that is all it takes to pass for a class.
-New<Tuple> claimed_bases(Context& cx, Value value) {
-    Ref<> bases = TRY(find_attribute(cx, value, "__bases__"_name));
-    return Ref<Tuple>::from(is<Tuple>(bases) ? std::move(bases) : Ref<>());
-}
-
-Result<bool> claims_to_derive(Context& cx, Value derived, Value base) {
-    if (derived == base) return true;
-    const RecursionGuard guard(cx);
-    TRY(guard.check(" in __issubclass__"));
-    const Ref<Tuple> bases = TRY(claimed_bases(cx, derived));
-    for (const Value parent : bases.empty() ? Values() : bases->values()) {
-        if (TRY(claims_to_derive(cx, parent, base))) return true;
-    }
-    return false;
-}
-
-using ClassCheck = Result<bool> (*)(Context&, Value subject, Value classes);
-
-Result<bool> check_classes(Context& cx, Value subject, Value classes, Str& hook, ClassCheck whole, ClassCheck plain) {
-    const RecursionGuard guard(cx);
-    TRY(guard.check(&hook == &"__instancecheck__"_name ? " in __instancecheck__" : " in __subclasscheck__"));
-    if (const Tuple* members = is<Tuple>(classes)  ? &classes.as<Tuple>()
-                               : is<Type>(classes) ? nullptr
-                                                   : union_members(classes)) {
-        for (const Value member : members->values()) {
-            if (TRY(whole(cx, subject, member))) return true;
-        }
-        return false;
-    }
-    const Value checker = type_of(classes).lookup(cx, hook);
-    if (checker.empty()) return plain(cx, subject, classes);
-    return is_true(cx, TRY(call_found(cx, checker, classes, {&subject, 1})));
+// Gives not_implemented if the type cannot compare.
+SKERRY_INLINE New<> ask_to_compare(Context& cx, Value self, Value other, CompareOp op) {
+    const auto slot = type_of(self).slots.compare;
+    if (slot == nullptr) return not_implemented;
+    return slot(cx, self, other, op);
 }
 
 // Apart, so that the usual hash stays a jump to the slot.
@@ -72,7 +45,9 @@ Result<bool> is_true_slowly(Context& cx, Value value) {
     if (is_exactly<Bytes>(value)) return value.as<Bytes>().size != 0;
     const Slots& slots = type_of(value).slots;
     if (slots.truth != nullptr) return slots.truth(cx, value);
-    return slots.length == nullptr || TRY(slots.length(cx, value)) > 0;
+    if (slots.length == nullptr) return true;
+    const Size length = TRY(slots.length(cx, value));
+    return length > 0;
 }
 
 const char* symbol_of(CompareOp op) {
@@ -81,23 +56,26 @@ const char* symbol_of(CompareOp op) {
 }
 
 New<> compare(Context& cx, Value left, Value right, CompareOp op) {
-    if ((left.is_real() && right.is_real()) || (left.is_bool() && right.is_bool()) ||
-        (is_exactly<Str>(left) && is_exactly<Str>(right)))
-        return Value::boolean(TRY(compare_truth_by_type(cx, left, right, op)));
+    const bool needs_no_slot = (left.is_real() && right.is_real()) || (left.is_bool() && right.is_bool()) ||
+                               (is_exactly<Str>(left) && is_exactly<Str>(right));
+    if (needs_no_slot) {
+        const bool truth = TRY(compare_truth_by_type(cx, left, right, op));
+        return Value::boolean(truth);
+    }
     const RecursionGuard guard(cx);
     TRY(guard.check(" in comparison"));
     const Type& left_type = type_of(left);
     const Type& right_type = type_of(right);
+    // Each operand is asked in turn. A subclass goes first, so that it can override what its base would say.
     const bool right_first = &left_type != &right_type && right.is_object() && right_type.inherits_from(left_type);
     for (const bool reflected : {right_first, !right_first}) {
-        const auto slot = type_of(reflected ? right : left).slots.compare;
-        if (slot == nullptr) continue;
-        Ref<> answer =
-            TRY(reflected ? slot(cx, right, left, swapped[static_cast<int>(op)]) : slot(cx, left, right, op));
+        const Value self = reflected ? right : left;
+        const Value other = reflected ? left : right;
+        const CompareOp asked = reflected ? swapped[static_cast<int>(op)] : op;
+        Ref<> answer = TRY(ask_to_compare(cx, self, other, asked));
         if (answer != not_implemented) return answer;
     }
-    if (op == CompareOp::equal || op == CompareOp::not_equal)
-        return Value::boolean((left == right) == (op == CompareOp::equal));
+    if (is_equality(op)) return equality_answer(op, left == right);
     return raise<TypeError>(cx, "'{}' not supported between instances of '{}' and '{}'", symbol_of(op), type_name(left),
                             type_name(right));
 }
@@ -113,9 +91,11 @@ Result<bool> compare_truth_by_type(Context& cx, Value left, Value right, Compare
     if (is_exactly<Tuple>(left) && is_exactly<Tuple>(right)) {
         const RecursionGuard guard(cx);
         TRY(guard.check(" in comparison"));
-        return is_true(cx, TRY(compare_sequences(cx, left.as<Tuple>().values(), right.as<Tuple>().values(), op)));
+        const Ref<> answer = TRY(compare_sequences(cx, left.as<Tuple>().values(), right.as<Tuple>().values(), op));
+        return is_true(cx, answer);
     }
-    return is_true(cx, TRY(compare(cx, left, right, op)));
+    const Ref<> answer = TRY(compare(cx, left, right, op));
+    return is_true(cx, answer);
 }
 
 Result<std::int64_t> hash_by_type(Context& cx, Value value) {
@@ -151,14 +131,19 @@ New<Str> to_ascii(Context& cx, Value value) {
     StrBuilder escaped(cx);
     for (Size index = 0; index < text->length; ++index) {
         const char32_t character = (*text)[index];
-        TRY(character < 0x80 ? escaped.append(character) : escaped.append_escape(character));
+        if (character < 0x80) {
+            TRY(escaped.append(character));
+        } else {
+            TRY(escaped.append_escape(character));
+        }
     }
     return escaped.finish();
 }
 
 New<Str> format_value(Context& cx, Value value, Str& specification) {
-    if (specification.length == 0 && (is_exactly<Str>(value) || value.is_small() || value.is_real()))
+    if (specification.length == 0 && (is_exactly<Str>(value) || value.is_small() || value.is_real())) {
         return to_str(cx, value);
+    }
     const Value formatter = type_of(value).lookup(cx, "__format__"_name);
     if (formatter.empty()) return raise<TypeError>(cx, "Type {} doesn't define __format__", type_name(value));
     const Value argument = specification;
@@ -206,15 +191,17 @@ New<> get_item(Context& cx, Value container, Value key) {
     if (!is<Type>(container)) return raise<TypeError>(cx, "'{}' object is not subscriptable", type_name(container));
     if (container == type_for<Type>) return make_generic_alias(cx, container, key);
     const Ref<> method = TRY(find_attribute(cx, container, "__class_getitem__"_name));
-    if (method.empty() || method.is_none())
+    if (method.empty() || method.is_none()) {
         return raise<TypeError>(cx, "type '{}' is not subscriptable", container.as<Type>());
+    }
     return call(cx, method, key);
 }
 
 Status set_item(Context& cx, Value container, Value key, Value value) {
     if (const auto slot = type_of(container).slots.set_item) return slot(cx, container, key, value);
-    if (!value.empty())
+    if (!value.empty()) {
         return raise<TypeError>(cx, "'{}' object does not support item assignment", type_name(container));
+    }
     const bool by_index = is_sequence(container) && has_index(key);
     return raise<TypeError>(cx, "'{}' object {} support item deletion", type_name(container),
                             by_index ? "doesn't" : "does not");
@@ -226,7 +213,8 @@ Result<bool> contains(Context& cx, Value container, Value item) {
     if (started.failed() && catch_error<TypeError>(cx)) {
         return raise<TypeError>(cx, "argument of type '{}' is not iterable", type_name(container));
     }
-    for (const Ref<> iterator = TRY(started);;) {
+    const Ref<> iterator = TRY(started);
+    while (true) {
         const Ref<> candidate = TRY(next_item(cx, iterator));
         if (candidate.empty()) return false;
         if (TRY(same_or_equal(cx, candidate, item))) return true;
@@ -264,57 +252,25 @@ New<> step_with_checks(Context& cx, Value iterator) {
     return slot(cx, iterator);
 }
 
-Result<bool> is_plainly_instance(Context& cx, Value value, Value kind) {
-    if (is<Type>(kind)) {
-        if (type_of(value).is_subtype_of(kind.as<Type>())) return true;
-        const Type& type = type_of(value);
-        const bool honest =
-            type.slots.get_attribute == generic_get_attribute &&
-            (!type.has(Type::is_class) || is_exactly<NativeProperty>(type.lookup(cx, "__class__"_name)));
-        if (honest) return false;
-    } else if (TRY(claimed_bases(cx, kind)).empty()) {
-        return raise<TypeError>(cx, "isinstance() arg 2 must be a type, a tuple of types, or a union");
-    }
-    const Ref<> claimed = TRY(find_attribute(cx, value, "__class__"_name));
-    if (claimed.empty()) return false;
-    if (is<Type>(kind)) return is<Type>(claimed) && claimed.as<Type>().is_subtype_of(kind.as<Type>());
-    return claims_to_derive(cx, claimed, kind);
-}
-
-Result<bool> is_plainly_subclass(Context& cx, Value derived, Value kind) {
-    if (is<Type>(derived) && is<Type>(kind)) return derived.as<Type>().is_subtype_of(kind.as<Type>());
-    if (TRY(claimed_bases(cx, derived)).empty()) return raise<TypeError>(cx, "issubclass() arg 1 must be a class");
-    if (TRY(claimed_bases(cx, kind)).empty()) {
-        return raise<TypeError>(cx, "issubclass() arg 2 must be a class, a tuple of classes, or a union");
-    }
-    return claims_to_derive(cx, derived, kind);
-}
-
-Result<bool> is_instance(Context& cx, Value value, Value classes) {
-    if (classes == type_of(value)) return true;
-    if (is_exactly<Type>(classes)) return is_plainly_instance(cx, value, classes);
-    if (is_exactly<Tuple>(classes) && classes.as<Tuple>().size > 0 && classes.as<Tuple>()[0] == type_of(value))
-        return true;
-    return check_classes(cx, value, classes, "__instancecheck__"_name, is_instance, is_plainly_instance);
-}
-
-Result<bool> is_subclass(Context& cx, Value derived, Value classes) {
-    if (is_exactly<Type>(classes)) return is_plainly_subclass(cx, derived, classes);
-    return check_classes(cx, derived, classes, "__subclasscheck__"_name, is_subclass, is_plainly_subclass);
-}
-
 New<Str> represent_call(Context& cx, const Str& name, Values arguments, const Dict* keywords) {
     StrBuilder text(cx);
     TRY(text.append(name));
     TRY(text.append('('));
     std::string_view separator;
     for (const Value argument : arguments) {
-        TRY(text.append(std::exchange(separator, ", ")));
+        TRY(text.append(separator));
         TRY(text.append_repr(argument));
+        separator = ", ";
     }
-    for (Size position = 0; const Dict::Entry* entry = keywords != nullptr ? keywords->next(position) : nullptr;) {
-        const Ref<> key = entry->key, value = entry->value;
-        TRY(text.append(*TRY(format_str(cx, "{}{}={}", std::exchange(separator, ", "), StrOf{key}, Repr{value}))));
+    if (keywords != nullptr) {
+        for (Size position = 0; const Dict::Entry* entry = keywords->next(position);) {
+            // Held, since showing one of them may change the dict.
+            const Ref<> key = entry->key;
+            const Ref<> value = entry->value;
+            const Ref<Str> part = TRY(format_str(cx, "{}{}={}", separator, StrOf{key}, Repr{value}));
+            TRY(text.append(*part));
+            separator = ", ";
+        }
     }
     TRY(text.append(')'));
     return text.finish();
