@@ -1,4 +1,4 @@
-// property, staticmethod, classmethod, the members of `__slots__`, and super.
+// property, staticmethod, classmethod, and the members of `__slots__`.
 #include "eval/object/classes/descriptors.hpp"
 
 #include "eval/object/classes/class.hpp"
@@ -11,7 +11,8 @@ namespace {
 Result<bool> is_abstract(Context& cx, Value callable) {
     if (callable.empty()) return false;
     const Ref<> flag = TRY(find_attribute(cx, Ref<>(callable), "__isabstractmethod__"_name));
-    return !flag.empty() && TRY(is_true(cx, flag));
+    if (flag.empty()) return false;
+    return is_true(cx, flag);
 }
 
 Status initialize_property(Context& cx, Property& self, Value getter, Value setter, Value deleter, Value doc) {
@@ -38,48 +39,64 @@ Raised raise_missing_accessor(Context& cx, Property& self, Value instance, const
                                  accessor);
 }
 
-template <int replaced>
+// The arguments of property(), in order.
+enum PropertyPart { getter_part, setter_part, deleter_part, doc_part, part_count };
+
+template <PropertyPart replaced>
 New<> copy_property(Context& cx, Property& self, Value accessor) {
     Ref<> parts[] = {self.getter.or_none(), self.setter.or_none(), self.deleter.or_none(), self.doc.or_none()};
     if (!accessor.is_none()) parts[replaced] = accessor;
-    if (self.doc_is_getters && !parts[0].is_none()) parts[3] = none;
-    Ref<> copy = TRY(call_with(cx, self.type, {parts, 4}));
+    // A docstring that came from the old getter gives way to that of the new.
+    if (self.doc_is_getters && !parts[getter_part].is_none()) parts[doc_part] = none;
+    Ref<> copy = TRY(call_with(cx, self.type, {parts, part_count}));
     if (is<Property>(copy)) copy.as<Property>().name = self.name;
     return copy;
 }
 
-const BuiltinType<Property> property_type{
-    "property", [](TypeBuilder& type) {
-        type.flags(Type::subclassable);
-        type.blank_constructor<Property>();
-        type.method("__init__(fget=None, fset=None, fdel=None, doc=None)", initialize_property);
-        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
-            if (instance.empty()) return self;
-            const Ref<> getter = self.as<Property>().getter;
-            if (getter.empty()) return raise_missing_accessor(cx, self.as<Property>(), instance, "getter");
-            return call(cx, getter, instance);
-        };
-        type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
-            const Ref<> accessor = value.empty() ? self.as<Property>().deleter : self.as<Property>().setter;
-            if (accessor.empty())
-                return raise_missing_accessor(cx, self.as<Property>(), instance, value.empty() ? "deleter" : "setter");
-            TRY(value.empty() ? call(cx, accessor, instance) : call(cx, accessor, instance, value));
-            return ok;
-        };
-        type.method("getter(function, /)", copy_property<0>);
-        type.method("setter(function, /)", copy_property<1>);
-        type.method("deleter(function, /)", copy_property<2>);
-        type.method("__set_name__(owner, name, /)",
-                    [](Context&, Property& self, Value, Value name) { self.name = name; });
-        type.field("fget", &Property::getter);
-        type.field("fset", &Property::setter);
-        type.field("fdel", &Property::deleter);
-        type.writable_field("__doc__", &Property::doc);
-        type.property("__isabstractmethod__", [](Context& cx, Property& self) -> Result<bool> {
-            return TRY(is_abstract(cx, self.getter)) || TRY(is_abstract(cx, self.setter)) ||
-                   TRY(is_abstract(cx, self.deleter));
-        });
-    }};
+New<> read_property(Context& cx, Value self, Value instance, Value /*owner*/) {
+    if (instance.empty()) return self;
+    const Ref<> getter = self.as<Property>().getter;
+    if (getter.empty()) return raise_missing_accessor(cx, self.as<Property>(), instance, "getter");
+    return call(cx, getter, instance);
+}
+
+Status write_property(Context& cx, Value self, Value instance, Value value) {
+    auto& property = self.as<Property>();
+    const bool deletes = value.empty();
+    const Ref<> accessor = deletes ? property.deleter : property.setter;
+    if (accessor.empty()) return raise_missing_accessor(cx, property, instance, deletes ? "deleter" : "setter");
+    const Value arguments[] = {instance, value};
+    TRY(call_with(cx, accessor, {arguments, deletes ? 1 : 2}));
+    return ok;
+}
+
+Result<bool> is_abstract_property(Context& cx, Property& self) {
+    for (const Ref<>* accessor : {&self.getter, &self.setter, &self.deleter}) {
+        if (TRY(is_abstract(cx, *accessor))) return true;
+    }
+    return false;
+}
+
+void define_property(TypeBuilder& type) {
+    type.flags(Type::subclassable);
+    type.blank_constructor<Property>();
+    type.method("__init__(fget=None, fset=None, fdel=None, doc=None)", initialize_property);
+    type.slots.descriptor_get = read_property;
+    type.slots.descriptor_set = write_property;
+    type.method("getter(function, /)", copy_property<getter_part>);
+    type.method("setter(function, /)", copy_property<setter_part>);
+    type.method("deleter(function, /)", copy_property<deleter_part>);
+    type.method("__set_name__(owner, name, /)", [](Context&, Property& self, Value, Value name) { self.name = name; });
+    type.field("fget", &Property::getter);
+    type.field("fset", &Property::setter);
+    type.field("fdel", &Property::deleter);
+    type.writable_field("__doc__", &Property::doc);
+    type.property("__isabstractmethod__", is_abstract_property);
+}
+
+const BuiltinType<Property> property_type{"property", define_property};
+
+// staticmethod and classmethod.
 
 template <class Wrapper>
 New<> wrapped_in(Context& cx, Value self) {
@@ -89,134 +106,111 @@ New<> wrapped_in(Context& cx, Value self) {
 }
 
 template <class Wrapper>
+Status initialize_wrapper(Context& cx, Wrapper& self, Value callable) {
+    self.callable = callable;
+    Str* const copied[] = {&"__module__"_name, &"__name__"_name, &"__qualname__"_name, &"__doc__"_name,
+                           &"__annotations__"_name};
+    for (Str* name : copied) {
+        const Ref<> value = TRY(find_attribute(cx, callable, *name));
+        if (!value.empty()) TRY(set_attribute(cx, self, *name, value));
+    }
+    return ok;
+}
+
+template <class Wrapper>
+New<Str> represent_wrapper(Context& cx, Value self) {
+    const Ref<> callable = self.as<Wrapper>().callable.or_none();
+    return format_str(cx, "<{}({})>", type_for<Wrapper>, Repr{callable});
+}
+
+template <class Wrapper>
 void define_wrapper(TypeBuilder& type) {
     type.flags(Type::subclassable);
     type.instance_dict();
     type.blank_constructor<Wrapper>();
-    type.method("__init__(function, /)", [](Context& cx, Wrapper& self, Value callable) -> Status {
-        self.callable = callable;
-        for (Str* name :
-             {&"__module__"_name, &"__name__"_name, &"__qualname__"_name, &"__doc__"_name, &"__annotations__"_name}) {
-            const Ref<> value = TRY(find_attribute(cx, callable, *name));
-            if (!value.empty()) TRY(set_attribute(cx, self, *name, value));
-        }
-        return ok;
-    });
-    type.slots.repr = [](Context& cx, Value self) {
-        return format_str(cx, "<{}({})>", type_for<Wrapper>, Repr{Ref<>(self.as<Wrapper>().callable.or_none())});
-    };
+    type.method("__init__(function, /)", initialize_wrapper<Wrapper>);
+    type.slots.repr = represent_wrapper<Wrapper>;
     type.field("__func__", &Wrapper::callable);
     type.field("__wrapped__", &Wrapper::callable);
     type.property("__isabstractmethod__", [](Context& cx, Wrapper& self) { return is_abstract(cx, self.callable); });
 }
 
-const BuiltinType<StaticMethod> static_method_type{
-    "staticmethod", [](TypeBuilder& type) {
-        define_wrapper<StaticMethod>(type);
-        type.slots.descriptor_get = [](Context& cx, Value self, Value, Value) {
-            return wrapped_in<StaticMethod>(cx, self);
-        };
-        type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> {
-            return call_with(cx, TRY(wrapped_in<StaticMethod>(cx, self)), args);
-        };
-    }};
+New<> call_static_method(Context& cx, Value self, const Args& args) {
+    const Ref<> callable = TRY(wrapped_in<StaticMethod>(cx, self));
+    return call_with(cx, callable, args);
+}
 
-const BuiltinType<ClassMethod> class_method_type{
-    "classmethod", [](TypeBuilder& type) {
-        define_wrapper<ClassMethod>(type);
-        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value owner) -> New<> {
-            const Ref<> callable = TRY(wrapped_in<ClassMethod>(cx, self));
-            if (owner.empty()) owner = type_of(instance);
-            if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
-            if (const auto get = type_of(callable).slots.descriptor_get) return get(cx, callable, owner, owner);
-            return make_bound_method(cx, callable, owner);
-        };
-    }};
+void define_static_method(TypeBuilder& type) {
+    define_wrapper<StaticMethod>(type);
+    type.slots.descriptor_get = [](Context& cx, Value self, Value, Value) {
+        return wrapped_in<StaticMethod>(cx, self);
+    };
+    type.slots.call = call_static_method;
+}
+
+// A wrapped descriptor is given the class as its instance, which is how a classmethod can wrap a property.
+New<> bind_class_method(Context& cx, Value self, Value instance, Value owner) {
+    const Ref<> callable = TRY(wrapped_in<ClassMethod>(cx, self));
+    if (owner.empty()) owner = type_of(instance);
+    if (cx.stack_is_low()) return RecursionGuard::raise_too_deep(cx, "");
+    if (const auto get = type_of(callable).slots.descriptor_get) return get(cx, callable, owner, owner);
+    return make_bound_method(cx, callable, owner);
+}
+
+void define_class_method(TypeBuilder& type) {
+    define_wrapper<ClassMethod>(type);
+    type.slots.descriptor_get = bind_class_method;
+}
+
+const BuiltinType<StaticMethod> static_method_type{"staticmethod", define_static_method};
+const BuiltinType<ClassMethod> class_method_type{"classmethod", define_class_method};
+
+// Members.
 
 Result<Ref<>*> member_in(Context& cx, const Member& member, Value instance) {
     TRY(check_descriptor_applies(cx, *member.name, *member.owner, instance));
     return &member_of(instance.object(), member.index);
 }
 
-const BuiltinType<Member> member_type{
-    "member_descriptor", [](TypeBuilder& type) {
-        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
-            if (instance.empty()) return self;
-            const Value value = *TRY(member_in(cx, self.as<Member>(), instance));
-            if (value.empty()) return raise_attribute_error(cx, instance, *self.as<Member>().name);
-            return value;
-        };
-        type.slots.descriptor_set = [](Context& cx, Value self, Value instance, Value value) -> Status {
-            Ref<>& held = *TRY(member_in(cx, self.as<Member>(), instance));
-            if (self.as<Member>().index < 0) return raise<AttributeError>(cx, "readonly attribute");
-            if (value.empty() && held.empty()) return raise_with(cx, type_for<AttributeError>, self.as<Member>().name);
-            held = value;
-            return ok;
-        };
-        type.slots.repr = [](Context& cx, Value self) {
-            return format_str(cx, "<member '{}' of '{}' objects>", *self.as<Member>().name, *self.as<Member>().owner);
-        };
-        type.field("__name__", &Member::name);
-        type.field("__objclass__", &Member::owner);
-        type.property("__qualname__", [](Context& cx, Member& self) {
-            return format_str(cx, "{}.{}", qualified_name_of(*self.owner), *self.name);
-        });
-        type.method("__reduce__()",
-                    [](Context& cx, Member& self) { return reduce_to_attribute(cx, self.owner, *self.name); });
-    }};
+New<> read_member(Context& cx, Value self, Value instance, Value /*owner*/) {
+    if (instance.empty()) return self;
+    const auto& member = self.as<Member>();
+    const Ref<>* const held = TRY(member_in(cx, member, instance));
+    if (held->empty()) return raise_attribute_error(cx, instance, *member.name);
+    return *held;
+}
 
-Status initialize_super(Context& cx, Super& self, Value given_type, Value given_instance) {
-    Ref<> type = given_type;
-    Ref<> instance = given_instance;
-    if (type.empty()) TRY(find_super_arguments(cx, type, instance));
-    if (!is<Type>(type)) return raise<TypeError>(cx, "super() argument 1 must be a type, not {}", type_name(type));
-    instance = instance.unless_none();
-    self.instance_type = instance.empty() ? Ref<Type>() : TRY(type_searched_by_super(cx, type.as<Type>(), instance));
-    self.after = type.as<Type>();
-    self.instance = instance;
+Status write_member(Context& cx, Value self, Value instance, Value value) {
+    const auto& member = self.as<Member>();
+    Ref<>* const held = TRY(member_in(cx, member, instance));
+    if (member.index < 0) return raise<AttributeError>(cx, "readonly attribute");
+    if (value.empty() && held->empty()) return raise_with(cx, type_for<AttributeError>, member.name);
+    *held = value;
     return ok;
 }
 
-New<> get_super_attribute(Context& cx, Super& self, Str& name) {
-    if (!self.instance_type.empty() && !name.equals("__class__")) {
-        const Value found = lookup_after(cx, *self.instance_type, *self.after, name);
-        const Ref<> instance = self.instance == self.instance_type ? Value() : Value(self.instance);
-        if (!found.empty()) return bind_found(cx, found, instance, *self.instance_type);
-    }
-    return generic_get_attribute(cx, self, name);
+New<Str> represent_member(Context& cx, Member& self) {
+    return format_str(cx, "<member '{}' of '{}' objects>", *self.name, *self.owner);
 }
 
-const BuiltinType<Super> super_type{
-    "super", [](TypeBuilder& type) {
-        type.flags(Type::subclassable);
-        type.blank_constructor<Super>();
-        type.method("__init__(type=<absent>, object=<absent>, /)", initialize_super);
-        type.slots.get_attribute = slot<get_super_attribute>;
-        type.slots.descriptor_get = [](Context& cx, Value self, Value instance, Value) -> New<> {
-            const auto& unbound = self.as<Super>();
-            if (instance.empty() || !unbound.instance.empty() || unbound.after.empty()) return self;
-            return call(cx, type_of(self), unbound.after, instance);
-        };
-        type.slots.repr = [](Context& cx, Value self) {
-            const auto& super = self.as<Super>();
-            const Str& after = super.after.empty() ? "NULL"_name : *super.after->display_name;
-            if (super.instance_type.empty()) return format_str(cx, "<super: <class '{}'>, NULL>", after);
-            return format_str(cx, "<super: <class '{}'>, <{} object>>", after, *super.instance_type);
-        };
-        type.field("__thisclass__", &Super::after);
-        type.field("__self__", &Super::instance);
-        type.field("__self_class__", &Super::instance_type);
-    }};
+New<Str> qualify_member(Context& cx, Member& self) {
+    return format_str(cx, "{}.{}", qualified_name_of(*self.owner), *self.name);
+}
+
+void define_member(TypeBuilder& type) {
+    type.slots.descriptor_get = read_member;
+    type.slots.descriptor_set = write_member;
+    type.slots.repr = slot<represent_member>;
+    type.field("__name__", &Member::name);
+    type.field("__objclass__", &Member::owner);
+    type.property("__qualname__", qualify_member);
+    type.method("__reduce__()",
+                [](Context& cx, Member& self) { return reduce_to_attribute(cx, self.owner, *self.name); });
+}
+
+const BuiltinType<Member> member_type{"member_descriptor", define_member};
 
 }  // namespace
-
-New<Type> type_searched_by_super(Context& cx, Type& after, Value instance) {
-    if (is<Type>(instance) && instance.as<Type>().is_subtype_of(after)) return instance.as<Type>();
-    if (type_of(instance).is_subtype_of(after)) return type_of(instance);
-    const Ref<> claimed = TRY(find_attribute(cx, instance, "__class__"_name));
-    if (is<Type>(claimed) && claimed.as<Type>().is_subtype_of(after)) return claimed.as<Type>();
-    return raise<TypeError>(cx, "super(type, obj): obj must be an instance or subtype of type");
-}
 
 Status check_descriptor_applies(Context& cx, const Str& name, const Type& owner, Value instance) {
     if (type_of(instance).is_subtype_of(owner)) return ok;
@@ -225,7 +219,9 @@ Status check_descriptor_applies(Context& cx, const Str& name, const Type& owner,
 }
 
 New<> reduce_to_attribute(Context& cx, Value owner, Str& name) {
-    return tuple_of(cx, TRY(find_builtin(cx, "getattr"_name)), TRY(tuple_of(cx, owner, name)));
+    const Ref<> getter = TRY(find_builtin(cx, "getattr"_name));
+    const Ref<Tuple> arguments = TRY(tuple_of(cx, owner, name));
+    return tuple_of(cx, getter, arguments);
 }
 
 }  // namespace skerry::py

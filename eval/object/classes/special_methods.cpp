@@ -19,8 +19,8 @@ New<> try_special(Context& cx, Value self, Str& name, const Arguments&... argume
     if (found.empty()) return found;
     const Value values[] = {self, Value(arguments)...};
     const Args args{values, 1 + sizeof...(Arguments)};
-    return type_of(found).has(Type::binds_as_method) ? call_with(cx, found, args)
-                                                     : call_found(cx, found, self, args.without_first());
+    if (type_of(found).has(Type::binds_as_method)) return call_with(cx, found, args);
+    return call_found(cx, found, self, args.without_first());
 }
 
 template <class... Arguments>
@@ -46,6 +46,8 @@ New<> class_in_place(Context& cx, Value self, Value other) {
     return call_operator(cx, self, operator""_name<name>(), other);
 }
 
+// All classes share the slot `own`, so it is called only once where both operands have it, and must then try both.
+// The left's method goes first, unless the right's class derives from the left's and overrides the reflected method.
 New<> apply_binary(Context& cx, Value left, Value right, BinaryOp op, BinarySlot own, Str& name, Str& reflected) {
     const Type& left_type = type_of(left);
     const Type& right_type = type_of(right);
@@ -60,13 +62,15 @@ New<> apply_binary(Context& cx, Value left, Value right, BinaryOp op, BinarySlot
         Ref<> answer = TRY(call_operator(cx, left, name, right));
         if (answer != not_implemented) return answer;
     }
-    return try_right ? call_operator(cx, right, reflected, left) : New<>(not_implemented);
+    if (!try_right) return not_implemented;
+    return call_operator(cx, right, reflected, left);
 }
 
 template <BinaryOp op, NameLiteral name, NameLiteral reflected>
 New<> class_binary(Context& cx, Value left, Value right) {
-    return apply_binary(cx, left, right, op,
-                        class_binary<op, name, reflected>, operator""_name<name>(), operator""_name<reflected>());
+    Str& method = operator""_name<name>();
+    Str& reflected_method = operator""_name<reflected>();
+    return apply_binary(cx, left, right, op, class_binary<op, name, reflected>, method, reflected_method);
 }
 
 New<> class_modular_power(Context& cx, Value base, Value exponent, Value modulus) {
@@ -77,8 +81,9 @@ New<> class_modular_power(Context& cx, Value base, Value exponent, Value modulus
 template <NameLiteral name>
 New<Str> class_text(Context& cx, Value self) {
     Ref<> text = TRY(call_special(cx, self, operator""_name<name>()));
-    if (!is<Str>(text))
+    if (!is<Str>(text)) {
         return raise<TypeError>(cx, "{} returned non-string (type {})", operator""_name<name>(), type_name(text));
+    }
     return Ref<Str>::from(std::move(text));
 }
 
@@ -90,13 +95,18 @@ New<> class_call(Context& cx, Value self, const Args& args) {
 
 New<> class_get_attribute(Context& cx, Value self, Str& name) {
     New<> value = call_special(cx, self, "__getattribute__"_name, name);
-    if (!value.failed() || type_of(self).lookup(cx, "__getattr__"_name).empty() || !catch_error<AttributeError>(cx))
-        return value;
+    if (!value.failed()) return value;
+    const bool has_hook = !type_of(self).lookup(cx, "__getattr__"_name).empty();
+    if (!has_hook || !catch_error<AttributeError>(cx)) return Raised{};
     return call_getattr_hook(cx, self, name);
 }
 
 Status store_special(Context& cx, Value self, Str& setter, Str& deleter, Value key, Value value) {
-    TRY(value.empty() ? call_special(cx, self, deleter, key) : call_special(cx, self, setter, key, value));
+    if (value.empty()) {
+        TRY(call_special(cx, self, deleter, key));
+    } else {
+        TRY(call_special(cx, self, setter, key, value));
+    }
     return ok;
 }
 
@@ -115,15 +125,16 @@ Status class_set_item(Context& cx, Value self, Value key, Value value) {
 New<> class_descriptor_get(Context& cx, Value self, Value instance, Value owner) {
     const RecursionGuard guard(cx);
     TRY(guard.check());
-    return call(cx, Ref<>(type_of(self).lookup(cx, "__get__"_name).or_none()), self, instance.or_none(),
-                owner.or_none());
+    const Ref<> method = type_of(self).lookup(cx, "__get__"_name).or_none();
+    return call(cx, method, self, instance.or_none(), owner.or_none());
 }
 
 Result<std::int64_t> class_hash(Context& cx, Value self) {
     const Ref<> hash = TRY(call_special(cx, self, "__hash__"_name));
     if (!is_int(hash)) return raise<TypeError>(cx, "__hash__ method should return an integer");
     std::int64_t number = 0;
-    return int_fits(hash, number) ? valid_hash(number) : hash_int(hash);
+    if (int_fits(hash, number)) return valid_hash(number);
+    return hash_int(hash);
 }
 
 New<> class_compare(Context& cx, Value self, Value other, CompareOp op) {
@@ -139,7 +150,8 @@ Result<bool> class_truth(Context& cx, Value self) {
 }
 
 Result<Size> class_length(Context& cx, Value self) {
-    const Ref<> length = TRY(to_index(cx, TRY(call_special(cx, self, "__len__"_name))));
+    const Ref<> answer = TRY(call_special(cx, self, "__len__"_name));
+    const Ref<> length = TRY(to_index(cx, answer));
     if (int_sign(length) < 0) return raise<ValueError>(cx, "__len__() should return >= 0");
     return to_repeat_count(cx, length);
 }
@@ -147,14 +159,17 @@ Result<Size> class_length(Context& cx, Value self) {
 New<> class_get_item(Context& cx, Value self, Value key) { return call_special(cx, self, "__getitem__"_name, key); }
 
 Result<bool> class_contains(Context& cx, Value self, Value item) {
-    if (type_of(self).lookup(cx, "__contains__"_name).is_none())
+    if (type_of(self).lookup(cx, "__contains__"_name).is_none()) {
         return raise<TypeError>(cx, "'{}' object is not a container", type_name(self));
-    return is_true(cx, TRY(call_special(cx, self, "__contains__"_name, item)));
+    }
+    const Ref<> answer = TRY(call_special(cx, self, "__contains__"_name, item));
+    return is_true(cx, answer);
 }
 
 New<> class_iterate(Context& cx, Value self) {
-    if (type_of(self).lookup(cx, "__iter__"_name).is_none())
+    if (type_of(self).lookup(cx, "__iter__"_name).is_none()) {
         return raise<TypeError>(cx, "'{}' object is not iterable", type_name(self));
+    }
     return call_special(cx, self, "__iter__"_name);
 }
 
@@ -172,27 +187,29 @@ Slot slot_in(const NativeSpec& spec) {
 }
 
 Status expect(Context& cx, const NativeSpec& spec, const Args& args, Size least, Size most) {
-    if (args.keywords != nullptr && args.keywords->size > 0)
+    if (args.keywords != nullptr && args.keywords->size > 0) {
         return raise<TypeError>(cx, "wrapper {}() takes no keyword arguments", *spec.name);
+    }
     if (args.count >= least && args.count <= most) return ok;
     const Size bound = args.count < least ? least : most;
-    return raise<TypeError>(cx, "expected {}{} argument{}, got {}",
-                            least == most        ? ""
-                            : args.count < least ? "at least "
-                                                 : "at most ",
-                            bound, bound == 1 ? "" : "s", args.count);
+    const char* limit = "";
+    if (least != most) limit = args.count < least ? "at least " : "at most ";
+    const char* const plural = bound == 1 ? "" : "s";
+    return raise<TypeError>(cx, "expected {}{} argument{}, got {}", limit, bound, plural, args.count);
 }
 
 template <class Returned>
 New<> wrap_unary(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, 0, 0));
-    return to_python(cx, slot_in<Returned (*)(Context&, Value)>(spec)(cx, self));
+    const auto slot = slot_in<Returned (*)(Context&, Value)>(spec);
+    return to_python(cx, slot(cx, self));
 }
 
 template <class Returned>
 New<> wrap_binary(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, 1, 1));
-    return to_python(cx, slot_in<Returned (*)(Context&, Value, Value)>(spec)(cx, self, args.values[0]));
+    const auto slot = slot_in<Returned (*)(Context&, Value, Value)>(spec);
+    return to_python(cx, slot(cx, self, args.values[0]));
 }
 
 New<> wrap_reflected(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
@@ -207,12 +224,14 @@ New<> wrap_power(Context& cx, const NativeSpec& spec, Value self, const Args& ar
     const Value exponent = reflected ? self : args.values[0];
     if (args.count == 1 || args.values[1].is_none()) return slot_in<BinarySlot>(spec)(cx, base, exponent);
     const auto slot = spec.owner->slots.modular_power;
-    return slot != nullptr ? slot(cx, base, exponent, args.values[1]) : New<>(not_implemented);
+    if (slot == nullptr) return not_implemented;
+    return slot(cx, base, exponent, args.values[1]);
 }
 
 New<> wrap_repeat(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, 1, 1));
-    return slot_in<decltype(Slots::repeat)>(spec)(cx, self, TRY(to_repeat_count(cx, args.values[0])));
+    const Size times = TRY(to_repeat_count(cx, args.values[0]));
+    return slot_in<decltype(Slots::repeat)>(spec)(cx, self, times);
 }
 
 template <CompareOp op>
@@ -234,25 +253,30 @@ New<> wrap_call(Context& cx, const NativeSpec& spec, Value self, const Args& arg
 
 New<> wrap_get_attribute(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, 1, 1));
-    return slot_in<decltype(Slots::get_attribute)>(spec)(cx, self, *TRY(attribute_name(cx, args.values[0])));
+    Str* const name = TRY(attribute_name(cx, args.values[0]));
+    return slot_in<decltype(Slots::get_attribute)>(spec)(cx, self, *name);
 }
+
+// A method that stores takes two arguments. One that deletes takes one, and gives its slot an empty value.
+Value value_to_store(const Args& args) { return args.count == 2 ? args.values[1] : Value(); }
 
 template <int count>
 New<> wrap_set_attribute(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, count, count));
     const auto slot = slot_in<decltype(Slots::set_attribute)>(spec);
     // `object.__setattr__` must not get round the checks of a built-in base, such as those that keep `int` immutable.
-    if (type_of(self).native->slots.set_attribute != slot)
+    if (type_of(self).native->slots.set_attribute != slot) {
         return raise<TypeError>(cx, "can't apply this {} to {} object", *spec.name, type_name(self));
-    return to_python(cx,
-                     slot(cx, self, *TRY(attribute_name(cx, args.values[0])), count == 2 ? args.values[1] : Value()));
+    }
+    Str* const name = TRY(attribute_name(cx, args.values[0]));
+    return to_python(cx, slot(cx, self, *name, value_to_store(args)));
 }
 
 template <int count>
 New<> wrap_store(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
     TRY(expect(cx, spec, args, count, count));
-    return to_python(
-        cx, slot_in<decltype(Slots::set_item)>(spec)(cx, self, args.values[0], count == 2 ? args.values[1] : Value()));
+    const auto slot = slot_in<decltype(Slots::set_item)>(spec);
+    return to_python(cx, slot(cx, self, args.values[0], value_to_store(args)));
 }
 
 New<> wrap_descriptor_get(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
@@ -335,15 +359,24 @@ const Row rows[] = {
 };
 // clang-format on
 
-// The built-in function itself where every method of the slot wraps the same one.
+// Null unless `found` is a built-in type's own wrapper for the row, and fit for instances of `type`.
+const NativeSpec* wrapper_for(const Type& type, const Row& row, Value found) {
+    if (!is_exactly<SlotWrapper>(found)) return nullptr;
+    const NativeSpec* spec = found.as<NativeMethod>().spec;
+    const bool fits = spec->name == row.name && type.is_subtype_of(*spec->owner);
+    return fits ? spec : nullptr;
+}
+
+// Chooses for the rows of one slot. Where every method that the type has wraps the same built-in function, that is the
+// slot, and calls skip the methods. Otherwise it is the function that calls them. Null if the type has none of them.
 ErasedFunction choose_slot(Context& cx, const Type& type, const Row* first, const Row* last) {
     ErasedFunction chosen = nullptr;
     for (const Row* row = first; row != last; ++row) {
         const Value found = type.lookup(cx, *row->name);
         if (found.empty()) continue;
         if (found.is_none() && row->offset == offsetof(Slots, hash)) return erased(unhashable);
-        const NativeSpec* spec = is_exactly<SlotWrapper>(found) ? found.as<NativeMethod>().spec : nullptr;
-        if (spec == nullptr || spec->name != row->name || !type.is_subtype_of(*spec->owner)) {
+        const NativeSpec* spec = wrapper_for(type, *row, found);
+        if (spec == nullptr) {
             const bool only_hook = row->name == &"__getattr__"_name && chosen == erased(generic_get_attribute);
             return only_hook ? erased(get_attribute_or_hook) : row->for_class;
         }
@@ -354,16 +387,26 @@ ErasedFunction choose_slot(Context& cx, const Type& type, const Row* first, cons
     return chosen;
 }
 
+bool may_be_special(const Str& name) {
+    constexpr Size shortest = std::string_view("__x__").size();
+    return name.length >= shortest && name[0] == '_' && name[1] == '_';
+}
+
+bool is_row_for(const Row& row, const Str& name) {
+    return &name == row.name || (!name.interned && name.equals(*row.name));
+}
+
 }  // namespace
 
 void derive_slots(Context& cx, Type& type, const Str* name) {
-    if (name != nullptr && (name->length < 5 || (*name)[0] != '_' || (*name)[1] != '_')) return;
+    if (name != nullptr && !may_be_special(*name)) return;
     type.init_function = type.lookup(cx, "__init__"_name);
     type.new_function = type.native->new_function.empty() ? Value() : type.lookup(cx, "__new__"_name);
-    for (const Row *first = rows, *last = rows; first != std::end(rows); first = last) {
+    const Row* last = rows;
+    for (const Row* first = rows; first != std::end(rows); first = last) {
         bool concerned = name == nullptr;
         for (; last != std::end(rows) && last->offset == first->offset; ++last) {
-            concerned = concerned || name == last->name || (!name->interned && name->equals(*last->name));
+            concerned = concerned || is_row_for(*last, *name);
         }
         if (concerned) slot_at(type.slots, first->offset) = choose_slot(cx, type, first, last);
     }
@@ -381,8 +424,8 @@ void add_slot_wrappers(TypeBuilder& type) {
 
 void inherit_slots(Type& type, const Type& base) {
     for (std::size_t offset = 0; offset < sizeof(Slots); offset += sizeof(ErasedFunction)) {
-        if (slot_at(type.slots, offset) == nullptr)
-            slot_at(type.slots, offset) = slot_at(const_cast<Slots&>(base.slots), offset);
+        ErasedFunction& own = slot_at(type.slots, offset);
+        if (own == nullptr) own = slot_at(const_cast<Slots&>(base.slots), offset);
     }
 }
 

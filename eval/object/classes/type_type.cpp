@@ -1,38 +1,39 @@
-// `type` itself: looking attributes up in a class, calling one, and the attributes that all classes have.
+// `type` itself: calling a class, and the attributes that all classes have.
 #include "eval/object/binding/shown_signature.hpp"
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/descriptors.hpp"
+#include "eval/object/classes/hierarchy.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {
 
-// Remembers recent answers of Type::lookup. It lives in the heap, and is freed with it.
-struct LookupCache {
-    static constexpr std::size_t size = 1024;
-    struct Entry {
-        std::uint64_t version;
-        const Str* name;  // interned and owned, so that no other name can come to have its address
-        Value value;
-    };
-    Entry entries[size];
-};
-
 namespace {
-
-Value search(Values mro, const Str& name) {
-    for (const Value ancestor : mro) {
-        if (ancestor.empty()) break;  // the collector is taking it apart
-        if (const Value found = ancestor.as<Type>().dict->get_name(name); !found.empty()) return found;
-    }
-    return {};
-}
 
 // A built-in `__new__` or `__init__` that takes no keywords leaves them to the other, if a subclass has its own.
 Args arguments_for(const NativeSpec& spec, const Args& args, bool other_is_overridden) {
-    const Signature& signature = spec.signature;
-    const bool takes_none = spec.text.find("**") == std::string_view::npos &&
-                            signature.positional_only == signature.size - (signature.rest_index >= 0 ? 1 : 0);
-    return {args.values, args.count, other_is_overridden && takes_none ? nullptr : args.keywords};
+    if (!other_is_overridden) return args;
+    const bool takes_none = spec.text.find("**") == std::string_view::npos && spec.signature.takes_no_keywords();
+    return {args.values, args.count, takes_none ? nullptr : args.keywords};
+}
+
+// Calls `__new__`, directly if it is a built-in one that is known to suit the type.
+SKERRY_INLINE New<> call_new(Context& cx, Type& type, const Args& args) {
+    const NativeSpec* constructor = constructor_spec(type.new_function);
+    if (constructor != nullptr && (!type.has(Type::is_class) || constructor_suits(*constructor, type))) {
+        if (args.keywords == nullptr) return constructor->call(cx, type, args);
+        const bool init_is_overridden = type.init_function != type.native->init_function;
+        return constructor->call(cx, type, arguments_for(*constructor, args, init_is_overridden));
+    }
+    const Ref<> function = TRY(bind_found(cx, type.new_function, {}, type));
+    return call_with_first(cx, function, type, args);
+}
+
+SKERRY_INLINE New<> call_init(Context& cx, const Type& type, Value instance, const Args& args) {
+    if (type.init_function != type.native->init_function) return call_found(cx, type.init_function, instance, args);
+    const NativeSpec& native = *type.init_function.as<NativeMethod>().spec;
+    if (args.keywords == nullptr) return native.call(cx, instance, args);
+    const bool new_is_overridden = type.new_function != type.native->new_function;
+    return native.call(cx, instance, arguments_for(native, args, new_is_overridden));
 }
 
 New<> create(Context& cx, Type& metaclass, const Args& args) {
@@ -45,33 +46,43 @@ New<> create(Context& cx, Type& metaclass, const Args& args) {
     }
     auto& bases = args.values[1].as<Tuple>();
     for (const Value base : bases.values()) {
-        if (is<Type>(base) || TRY(find_attribute(cx, base, "__mro_entries__"_name)).empty()) continue;
+        if (is<Type>(base)) continue;
+        const Ref<> resolver = TRY(find_attribute(cx, base, "__mro_entries__"_name));
+        if (resolver.empty()) continue;
         return raise<TypeError>(cx, "type() doesn't support MRO entry resolution; use types.new_class()");
     }
     const Ref<Type> winner = TRY(choose_metaclass(cx, metaclass, bases));
     if (winner.get() != &metaclass && winner->new_function != type_for<Type>.new_function) {
-        return call_with_first(cx, TRY(get_attribute(cx, winner, "__new__"_name)), winner, args);
+        const Ref<> function = TRY(get_attribute(cx, winner, "__new__"_name));
+        return call_with_first(cx, function, winner, args);
     }
-    return create_class(cx, *winner, args.values[0].as<Str>(), bases, args.values[2].as<Dict>(),
-                        TRY(keywords_to_dict(cx, args)).get());
+    const Ref<Dict> keywords = TRY(keywords_to_dict(cx, args));
+    return create_class(cx, *winner, args.values[0].as<Str>(), bases, args.values[2].as<Dict>(), keywords.get());
+}
+
+Status initialize(Context& cx, Type& /*self*/, const Args& args) {
+    if (args.count == 1) return refuse_keywords(cx, args, "type.__init__"_name);
+    if (args.count != 3) return raise<TypeError>(cx, "type.__init__() takes 1 or 3 arguments");
+    return ok;
 }
 
 Status check_mutable(Context& cx, const Type& type, const Str& name) {
-    return type.has(Type::is_class)
-               ? ok
-               : raise<TypeError>(cx, "cannot set {} attribute of immutable type '{}'", Repr{name}, type);
+    if (type.has(Type::is_class)) return ok;
+    return raise<TypeError>(cx, "cannot set {} attribute of immutable type '{}'", Repr{name}, type);
 }
 
 Status check_assignment(Context& cx, const Type& type, const Str& name, Value value) {
     TRY(check_mutable(cx, type, name));
-    return value.empty() ? raise<TypeError>(cx, "cannot delete '{}' attribute of immutable type '{}'", name, type) : ok;
+    if (value.empty()) return raise<TypeError>(cx, "cannot delete '{}' attribute of immutable type '{}'", name, type);
+    return ok;
 }
 
 Status store(Context& cx, Type& type, Str& name, Value value) {
     // Caches borrow the old value, so it must outlive them.
     const Ref<> old = type.dict->get_name(name);
-    if (value.empty() && old.empty())
+    if (value.empty() && old.empty()) {
         return raise<AttributeError>(cx, "type object '{}' has no attribute '{}'", type, name);
+    }
     const Ref<Str> key = TRY(intern(cx, name));
     if (value.empty()) {
         TRY(type.dict->remove(cx, key));
@@ -85,9 +96,10 @@ Status store(Context& cx, Type& type, Str& name, Value value) {
 Status set_type_attribute(Context& cx, Value self, Str& name, Value value) {
     auto& type = self.as<Type>();
     // The library labels a few types that are classes in CPython with the module that they already have here.
-    if (!type.has(Type::is_class) && name.equals("__module__") && is_exactly<Str>(value) &&
-        TRY(same_or_equal(cx, TRY(get_attribute(cx, self, name)), value)))
-        return ok;
+    if (!type.has(Type::is_class) && name.equals("__module__") && is_exactly<Str>(value)) {
+        const Ref<> present = TRY(get_attribute(cx, self, name));
+        if (TRY(same_or_equal(cx, present, value))) return ok;
+    }
     TRY(check_mutable(cx, type, name));
     if (const Ref<> found = type.type->lookup(cx, name); !found.empty()) {
         if (const auto set = type_of(found).slots.descriptor_set) return set(cx, found, self, value);
@@ -97,247 +109,222 @@ Status set_type_attribute(Context& cx, Value self, Str& name, Value value) {
 
 Status check_name(Context& cx, const Type& type, const Str& attribute, Value value) {
     TRY(check_assignment(cx, type, attribute, value));
-    return is<Str>(value)
-               ? ok
-               : raise<TypeError>(cx, "can only assign string to {}.{}, not '{}'", type, attribute, type_name(value));
+    if (is<Str>(value)) return ok;
+    return raise<TypeError>(cx, "can only assign string to {}.{}, not '{}'", type, attribute, type_name(value));
 }
 
 Status set_name(Context& cx, Type& type, Value value) {
     TRY(check_name(cx, type, "__name__"_name, value));
-    if (TRY(Utf8::of(cx, value.as<Str>())).view().find('\0') != std::string_view::npos) {
-        return raise<ValueError>(cx, "type name must not contain null characters");
-    }
-    value.retain();
-    type.display_name = &value.as<Str>();
-    Value(std::exchange(type.name, type.display_name)).release();
+    auto& name = value.as<Str>();
+    TRY(check_class_name(cx, name));
+    type.display_name = &name;
+    replace_owned(type.name, name);
     return ok;
+}
+
+Status set_qualified_name(Context& cx, Type& type, Value value) {
+    TRY(check_name(cx, type, "__qualname__"_name, value));
+    type.class_data->qualified_name = value.as<Str>();
+    return ok;
+}
+
+// For an attribute that lives in the class's dict, and may be replaced but not deleted.
+template <NameLiteral name>
+Status set_required(Context& cx, Type& type, Value value) {
+    Str& key = operator""_name<name>();
+    TRY(check_assignment(cx, type, key, value));
+    return store(cx, type, key, value);
+}
+
+New<> get_module(Context& cx, Type& type) {
+    Ref<> name = TRY(module_name_of(cx, type));
+    if (name.empty()) return raise<AttributeError>(cx, "__module__");
+    return name;
+}
+
+// In a built-in type, what is not a str is the descriptor for the docstrings of its instances.
+New<> get_doc(Context& cx, Type& type) {
+    const Value doc = type.dict->get_name("__doc__"_name).or_none();
+    if (type.has(Type::is_class)) return bind_found(cx, doc, {}, type);
+    return is<Str>(doc) ? doc : none;
 }
 
 Status set_bases(Context& cx, Type& type, Value value) {
     TRY(check_assignment(cx, type, "__bases__"_name, value));
-    if (!is<Tuple>(value))
+    if (!is<Tuple>(value)) {
         return raise<TypeError>(cx, "can only assign tuple to {}.__bases__, not {}", type, type_name(value));
-    if (value.as<Tuple>().size == 0)
+    }
+    if (value.as<Tuple>().size == 0) {
         return raise<TypeError>(cx, "can only assign non-empty tuple to {}.__bases__, not ()", type);
+    }
     return assign_bases(cx, type, value.as<Tuple>());
 }
 
 New<> get_annotations(Context& cx, Type& type) {
-    if (!type.has(Type::is_class))
+    if (!type.has(Type::is_class)) {
         return raise<AttributeError>(cx, "type object '{}' has no attribute '__annotations__'", type);
-    if (type.dict->get_name("__annotations__"_name).empty())
-        TRY(store(cx, type, "__annotations__"_name, TRY(make<Dict>(cx))));
+    }
+    if (type.dict->get_name("__annotations__"_name).empty()) {
+        const Ref<Dict> annotations = TRY(make<Dict>(cx));
+        TRY(store(cx, type, "__annotations__"_name, annotations));
+    }
     return bind_found(cx, type.dict->get_name("__annotations__"_name), {}, type);
 }
 
-Size flags_for_python(Context& /*cx*/, Type& type) {
-    static constexpr int family_bits[] = {12, 24, 12, 28, 27, 12, 26, 25, 29, 31, 30, 12};  // 12 is "ready"
-    Size bits =
-        1 << 12 | Size{1} << family_bits[static_cast<int>(type.family)] | (type.has(Type::is_class) ? 1 << 9 : 1 << 8);
-    const std::pair<bool, int> others[] = {{type.has(Type::matches_sequence), 5}, {type.has(Type::matches_mapping), 6},
-                                           {type.new_function.empty(), 7},        {type.has(Type::subclassable), 10},
-                                           {type.prefix_size != 0, 14},           {type.has(Type::binds_as_method), 17},
-                                           {type.has(Type::is_abstract), 20},     {type.has(Type::matches_self), 22}};
-    for (const auto& [present, bit] : others) bits |= present ? 1 << bit : 0;
-    return bits;
+Status set_annotations(Context& cx, Type& type, Value value) {
+    TRY(check_mutable(cx, type, "__annotations__"_name));
+    return store(cx, type, "__annotations__"_name, value);
 }
 
-const BuiltinType<Type, Class> type_type{
-    "type", [](TypeBuilder& type) {
-        type.doc("type(object) -> the object's type\ntype(name, bases, dict, **kwds) -> a new type");
-        type.flags(Type::subclassable | Type::weakly_referenceable | Type::variable_size);
-        type.constructor("(*args, **kwargs)", create);
-        type.method("__init__(*args, **kwargs)", [](Context& cx, Type&, const Args& args) -> Status {
-            if (args.count == 1) return refuse_keywords(cx, args, "type.__init__"_name);
-            return args.count == 3 ? ok : raise<TypeError>(cx, "type.__init__() takes 1 or 3 arguments");
-        });
-        type.slots.call = call_type;
-        type.slots.get_attribute = get_type_attribute;
-        type.slots.set_attribute = set_type_attribute;
-        type.slots.binary[BinaryOp::bit_or] = make_union;
-        type.slots.repr = [](Context& cx, Value self) -> New<Str> {
-            return format_str(cx, "<class '{}'>", *TRY(full_name_of(cx, self.as<Type>())));
-        };
-        type.method("mro()", linearize);
-        type.method("__subclasses__()", subclasses_of);
-        type.method("__instancecheck__(instance, /)",
-                    [](Context& cx, Value self, Value value) { return is_plainly_instance(cx, value, self); });
-        type.method("__subclasscheck__(subclass, /)",
-                    [](Context& cx, Value self, Value value) { return is_plainly_subclass(cx, value, self); });
-        type.class_method("__prepare__(*args, **kwargs)",
-                          [](Context& cx, Type&, const Args&) { return make<Dict>(cx); });
-        type.method("__dir__()", [](Context& cx, Value self) -> New<> {
-            const Ref<Dict> names = TRY(make<Dict>(cx));
-            TRY(gather_class_names(cx, self, *names));
-            return to_list(cx, names);
-        });
-        type.property(
-            "__name__", [](Context&, Type& self) { return self.name; }, set_name);
-        type.property(
-            "__qualname__", [](Context&, Type& self) { return &qualified_name_of(self); },
-            [](Context& cx, Type& self, Value value) -> Status {
-                TRY(check_name(cx, self, "__qualname__"_name, value));
-                self.class_data->qualified_name = value.as<Str>();
-                return ok;
-            });
-        type.property(
-            "__module__",
-            [](Context& cx, Type& self) -> New<> {
-                Ref<> name = TRY(module_name_of(cx, self));
-                return name.empty() ? raise<AttributeError>(cx, "__module__") : New<>(name);
-            },
-            [](Context& cx, Type& self, Value value) -> Status {
-                TRY(check_assignment(cx, self, "__module__"_name, value));
-                return store(cx, self, "__module__"_name, value);
-            });
-        type.property(
-            "__doc__",
-            [](Context& cx, Type& self) -> New<> {
-                const Value doc = self.dict->get_name("__doc__"_name).or_none();
-                if (!self.has(Type::is_class)) return is<Str>(doc) ? doc : none;
-                return bind_found(cx, doc, {}, self);
-            },
-            [](Context& cx, Type& self, Value value) -> Status {
-                TRY(check_assignment(cx, self, "__doc__"_name, value));
-                return store(cx, self, "__doc__"_name, value);
-            });
-        type.property("__annotations__", get_annotations, [](Context& cx, Type& self, Value value) -> Status {
-            TRY(check_mutable(cx, self, "__annotations__"_name));
-            return store(cx, self, "__annotations__"_name, value);
-        });
-        type.property(
-            "__abstractmethods__",
-            [](Context& cx, Type& self) -> New<> {
-                const Value methods =
-                    self.has(Type::is_class) ? self.dict->get_name("__abstractmethods__"_name) : Value();
-                return methods.empty() ? raise<AttributeError>(cx, "__abstractmethods__") : New<>(methods);
-            },
-            [](Context& cx, Type& self, Value value) -> Status {
-                TRY(check_mutable(cx, self, "__abstractmethods__"_name));
-                const bool is_abstract = !value.empty() && TRY(is_true(cx, value));
-                TRY(store(cx, self, "__abstractmethods__"_name, value));
-                self.flags = (self.flags & ~Type::is_abstract) | (is_abstract ? Type::is_abstract : 0U);
-                return ok;
-            });
-        type.property(
-            "__bases__", [](Context&, Type& self) { return self.bases; }, set_bases);
-        type.property("__mro__", [](Context&, Type& self) { return self.mro->size == 0 ? nullptr : self.mro; });
-        type.field("__base__", &Type::base);
-        type.property("__dict__", [](Context& cx, Type& self) { return make_mapping_proxy(cx, self.dict); });
-        type.property("__flags__", flags_for_python);
-        type.property("__basicsize__",
-                      [](Context&, Type& self) { return self.instance_size + self.member_count * sizeof(Value); });
-        type.property("__itemsize__", [](Context&, Type& self) { return self.has(Type::variable_size) ? 8 : 0; });
-        type.property("__dictoffset__", [](Context&, Type& self) { return self.has(Type::has_dict) ? -1 : 0; });
-        type.property("__weakrefoffset__",
-                      [](Context&, Type& self) { return self.has(Type::weakly_referenceable) ? 16 : 0; });
-        type.property("__text_signature__", [](Context& cx, Type& self) { return text_signature_of(cx, self); });
-    }};
+New<> get_abstract_methods(Context& cx, Type& type) {
+    const Value methods = type.has(Type::is_class) ? type.dict->get_name("__abstractmethods__"_name) : Value();
+    if (methods.empty()) return raise<AttributeError>(cx, "__abstractmethods__");
+    return methods;
+}
+
+Status set_abstract_methods(Context& cx, Type& type, Value value) {
+    TRY(check_mutable(cx, type, "__abstractmethods__"_name));
+    const bool is_abstract = TRY(is_true(cx, value.or_none()));
+    TRY(store(cx, type, "__abstractmethods__"_name, value));
+    type.flags &= ~Type::is_abstract;
+    if (is_abstract) type.flags |= Type::is_abstract;
+    return ok;
+}
+
+// The bits of `__flags__`. The library tests some of them, so they have CPython's values.
+namespace shown_flag {
+constexpr Size sequence = Size{1} << 5;
+constexpr Size mapping = Size{1} << 6;
+constexpr Size no_instances = Size{1} << 7;
+constexpr Size immutable = Size{1} << 8;
+constexpr Size heap_type = Size{1} << 9;
+constexpr Size base_type = Size{1} << 10;
+constexpr Size ready = Size{1} << 12;
+constexpr Size collected = Size{1} << 14;
+constexpr Size method_descriptor = Size{1} << 17;
+constexpr Size abstract = Size{1} << 20;
+constexpr Size matches_self = Size{1} << 22;
+constexpr Size int_subclass = Size{1} << 24;
+constexpr Size list_subclass = Size{1} << 25;
+constexpr Size tuple_subclass = Size{1} << 26;
+constexpr Size bytes_subclass = Size{1} << 27;
+constexpr Size str_subclass = Size{1} << 28;
+constexpr Size dict_subclass = Size{1} << 29;
+constexpr Size exception_subclass = Size{1} << 30;
+constexpr Size type_subclass = Size{1} << 31;
+}  // namespace shown_flag
+
+Size shown_flag_for(Family family) {
+    switch (family) {
+        case Family::integer: return shown_flag::int_subclass;
+        case Family::list: return shown_flag::list_subclass;
+        case Family::tuple: return shown_flag::tuple_subclass;
+        case Family::bytes: return shown_flag::bytes_subclass;
+        case Family::str: return shown_flag::str_subclass;
+        case Family::dict: return shown_flag::dict_subclass;
+        case Family::exception: return shown_flag::exception_subclass;
+        case Family::type: return shown_flag::type_subclass;
+        default: return 0;
+    }
+}
+
+Size get_flags(Context& /*cx*/, Type& type) {
+    Size flags = shown_flag::ready | shown_flag_for(type.family);
+    flags |= type.has(Type::is_class) ? shown_flag::heap_type : shown_flag::immutable;
+    if (type.has(Type::matches_sequence)) flags |= shown_flag::sequence;
+    if (type.has(Type::matches_mapping)) flags |= shown_flag::mapping;
+    if (type.new_function.empty()) flags |= shown_flag::no_instances;
+    if (type.has(Type::subclassable)) flags |= shown_flag::base_type;
+    if (type.prefix_size != 0) flags |= shown_flag::collected;
+    if (type.has(Type::binds_as_method)) flags |= shown_flag::method_descriptor;
+    if (type.has(Type::is_abstract)) flags |= shown_flag::abstract;
+    if (type.has(Type::matches_self)) flags |= shown_flag::matches_self;
+    return flags;
+}
+
+New<Str> represent(Context& cx, Type& type) {
+    const Ref<Str> name = TRY(full_name_of(cx, type));
+    return format_str(cx, "<class '{}'>", *name);
+}
+
+New<> list_names(Context& cx, Value self) {
+    const Ref<Dict> names = TRY(make<Dict>(cx));
+    TRY(gather_class_names(cx, self, *names));
+    return to_list(cx, names);
+}
+
+Str* get_name(Context& /*cx*/, Type& type) { return type.name; }
+Str* get_qualified_name(Context& /*cx*/, Type& type) { return &qualified_name_of(type); }
+Tuple* get_bases(Context& /*cx*/, Type& type) { return type.bases; }
+
+// These describe CPython's memory. Programs only ask whether they are zero, so the others are merely plausible.
+void define_layout_attributes(TypeBuilder& type) {
+    constexpr int item_size = sizeof(Value);
+    constexpr int header_size = sizeof(Object);
+    type.property("__basicsize__",
+                  [](Context&, Type& self) { return self.instance_size + self.member_count * sizeof(Value); });
+    type.property("__itemsize__", [](Context&, Type& self) { return self.has(Type::variable_size) ? item_size : 0; });
+    type.property("__dictoffset__", [](Context&, Type& self) { return self.has(Type::has_dict) ? -1 : 0; });
+    type.property("__weakrefoffset__",
+                  [](Context&, Type& self) { return self.has(Type::weakly_referenceable) ? header_size : 0; });
+}
+
+void define_type(TypeBuilder& type) {
+    type.doc("type(object) -> the object's type\ntype(name, bases, dict, **kwds) -> a new type");
+    type.flags(Type::subclassable | Type::weakly_referenceable | Type::variable_size);
+    type.constructor("(*args, **kwargs)", create);
+    type.method("__init__(*args, **kwargs)", initialize);
+    type.slots.call = call_type;
+    type.slots.get_attribute = get_type_attribute;
+    type.slots.set_attribute = set_type_attribute;
+    type.slots.binary[BinaryOp::bit_or] = make_union;
+    type.slots.repr = slot<represent>;
+    type.method("mro()", linearize);
+    type.method("__subclasses__()", subclasses_of);
+    type.method("__instancecheck__(instance, /)",
+                [](Context& cx, Value self, Value value) { return is_plainly_instance(cx, value, self); });
+    type.method("__subclasscheck__(subclass, /)",
+                [](Context& cx, Value self, Value value) { return is_plainly_subclass(cx, value, self); });
+    type.class_method("__prepare__(*args, **kwargs)", [](Context& cx, Type&, const Args&) { return make<Dict>(cx); });
+    type.method("__dir__()", list_names);
+    type.property("__name__", get_name, set_name);
+    type.property("__qualname__", get_qualified_name, set_qualified_name);
+    type.property("__module__", get_module, set_required<"__module__">);
+    type.property("__doc__", get_doc, set_required<"__doc__">);
+    type.property("__annotations__", get_annotations, set_annotations);
+    type.property("__abstractmethods__", get_abstract_methods, set_abstract_methods);
+    type.property("__bases__", get_bases, set_bases);
+    type.property("__mro__", [](Context&, Type& self) { return self.mro->size == 0 ? nullptr : self.mro; });
+    type.field("__base__", &Type::base);
+    type.property("__dict__", [](Context& cx, Type& self) { return make_mapping_proxy(cx, self.dict); });
+    type.property("__flags__", get_flags);
+    define_layout_attributes(type);
+    type.property("__text_signature__", [](Context& cx, Type& self) { return text_signature_of(cx, self); });
+}
+
+const BuiltinType<Type, Class> type_type{"type", define_type};
 
 }  // namespace
-
-bool Type::inherits_from(const Type& other) const {
-    for (const Value ancestor : mro->values()) {
-        if (ancestor == other) return true;
-    }
-    // While `mro()` runs there is only the chain of bases to go by.
-    for (const Type* link = mro->size == 0 ? base : nullptr; link != nullptr; link = link->base) {
-        if (link == &other) return true;
-    }
-    return false;
-}
-
-SKERRY_INLINE static LookupCache::Entry& entry_for(LookupCache& cache, const Type& type, Size first, const Str& name) {
-    return cache.entries[(((type.version >> 16) + first) ^ name.cached_hash) % LookupCache::size];
-}
-
-// Searches the MRO from this place on. A version has room for the place in its low bits.
-[[gnu::noinline]] static Value search_and_cache(Context& cx, const Type& type, Size first, const Str& name) {
-    LookupCache*& cache = cx.interpreter.lookup_cache;
-    if (cache == nullptr && type.has(Type::is_class)) [[unlikely]] {
-        if (void* room = cx.heap.allocate(sizeof(LookupCache))) cache = new (room) LookupCache{};
-    }
-    if (cache == nullptr || !name.interned || first > UINT16_MAX) [[unlikely]]
-        return search(type.mro->values().after(first), name);
-    LookupCache::Entry& entry = entry_for(*cache, type, first, name);
-    Value(name).retain();
-    Value(entry.name).release();
-    entry = {type.version + first, &name, search(type.mro->values().after(first), name)};
-    return entry.value;
-}
-
-SKERRY_INLINE static Value cached_search(Context& cx, const Type& type, Size first, const Str& name) {
-    if (LookupCache* cache = cx.interpreter.lookup_cache; cache != nullptr && first <= UINT16_MAX) {
-        const LookupCache::Entry& entry = entry_for(*cache, type, first, name);
-        if (entry.version == type.version + first && entry.name == &name) [[likely]]
-            return entry.value;
-    }
-    return search_and_cache(cx, type, first, name);
-}
-
-Value Type::lookup(Context& cx, const Str& attribute) const { return cached_search(cx, *this, 0, attribute); }
-
-Value lookup_after(Context& cx, const Type& type, const Type& after, const Str& name) {
-    const Values mro = type.mro->values();
-    for (Size index = 0; index < mro.size(); ++index) {
-        if (mro[index] == after) return cached_search(cx, type, index + 1, name);
-    }
-    return {};
-}
-
-New<> find_type_attribute(Context& cx, Type& type, Str& name) {
-    const Ref<> of_metaclass = type.type->lookup(cx, name);
-    if (!of_metaclass.empty() && type_of(of_metaclass).slots.descriptor_set != nullptr &&
-        type_of(of_metaclass).slots.descriptor_get != nullptr) {
-        return bind_found(cx, of_metaclass, type, *type.type);
-    }
-    if (const Value found = type.lookup(cx, name); !found.empty()) return bind_found(cx, found, {}, type);
-    return of_metaclass.empty() ? New<>(of_metaclass) : bind_found(cx, of_metaclass, type, *type.type);
-}
-
-New<> get_type_attribute(Context& cx, Value self, Str& name) {
-    Ref<> value = TRY(find_type_attribute(cx, self.as<Type>(), name));
-    if (value.empty())
-        return raise<AttributeError>(cx, "type object '{}' has no attribute '{}'", self.as<Type>(), name);
-    return value;
-}
 
 New<> call_type(Context& cx, Value self, const Args& args) {
     auto& type = self.as<Type>();
     if (&type == &type_for<Type> && args.count != 3) {
         if (args.count != 1) return raise<TypeError>(cx, "type() takes 1 or 3 arguments");
-        TRY(refuse_keywords(cx, args, type.name[0]));
+        TRY(refuse_keywords(cx, args, *type.name));
         return type_of(args.values[0]);
     }
     if (type.new_function.empty()) return raise<TypeError>(cx, "cannot create '{}' instances", type);
-    Ref<> instance;
-    const NativeSpec* constructor = constructor_spec(type.new_function);
-    if (constructor != nullptr && (!type.has(Type::is_class) || constructor_suits(*constructor, type))) {
-        instance = TRY(constructor->call(
-            cx, type,
-            args.keywords == nullptr
-                ? args
-                : arguments_for(*constructor, args, type.init_function != type.native->init_function)));
-    } else {
-        instance = TRY(call_with_first(cx, TRY(bind_found(cx, type.new_function, {}, type)), type, args));
-    }
+    Ref<> instance = TRY(call_new(cx, type, args));
     return initialize_instance(cx, type, std::move(instance), args);
 }
 
 New<> initialize_instance(Context& cx, const Type& type, Ref<> instance, const Args& args) {
     const Type& made = type_of(instance);
-    if (made.init_function == type_for<Object>.init_function && made.new_function != type_for<Object>.new_function)
+    if (made.init_function == type_for<Object>.init_function && made.new_function != type_for<Object>.new_function) {
         return instance;
+    }
     if (!made.is_subtype_of(type) || made.init_function.empty()) return instance;
-    const NativeSpec* native =
-        made.init_function == made.native->init_function ? made.init_function.as<NativeMethod>().spec : nullptr;
-    const Ref<> result =
-        TRY(native == nullptr
-                ? call_found(cx, made.init_function, instance, args)
-                : native->call(cx, instance,
-                               args.keywords == nullptr
-                                   ? args
-                                   : arguments_for(*native, args, made.new_function != made.native->new_function)));
+    const Ref<> result = TRY(call_init(cx, made, instance, args));
     if (!result.is_none()) return raise<TypeError>(cx, "__init__() should return None, not '{}'", type_name(result));
     return instance;
 }
@@ -362,7 +349,8 @@ New<Str> full_name_of(Context& cx, const Type& type) {
 Status gather_class_names(Context& cx, Value type, Dict& names) {
     const RecursionGuard guard(cx);
     TRY(guard.check());
-    if (const Ref<> own = TRY(find_attribute(cx, type, "__dict__"_name)); !own.empty()) TRY(names.update(cx, own));
+    const Ref<> own = TRY(find_attribute(cx, type, "__dict__"_name));
+    if (!own.empty()) TRY(names.update(cx, own));
     const Ref<> bases = TRY(find_attribute(cx, type, "__bases__"_name));
     if (bases.empty()) return ok;
     return for_each(cx, bases, [&](const Ref<>& base) { return gather_class_names(cx, base, names); });

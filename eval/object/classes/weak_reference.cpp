@@ -14,14 +14,17 @@ struct WeakLists {
 
 bool is_proxy(Value value) { return is_exactly<WeakProxy>(value) || is_exactly<CallableWeakProxy>(value); }
 
+bool is_shared(const WeakReference& reference) {
+    return reference.callback.empty() && !reference.type->has(Type::is_class);
+}
+
+// Gives a shared reference if there is one that will do. A new one goes after those, so that callbacks run from the
+// newest to the oldest; only the plain `weakref.ref` goes at the very head.
 New<WeakReference> attach(Context& cx, Type& type, Value object, Value callback) {
     callback = callback.unless_none();
-    const auto is_shared = [](const Type& kind, Value function) {
-        return function.empty() && !kind.has(Type::is_class);
-    };
     WeakReference* before = nullptr;
-    for (WeakReference* link = first_weak_reference(cx, object);
-         link != nullptr && is_shared(*link->type, link->callback); link = link->next) {
+    for (WeakReference* link = first_weak_reference(cx, object); link != nullptr && is_shared(*link);
+         link = link->next) {
         if (link->type == &type && callback.empty() && link->count != 0) return link;
         before = link;
     }
@@ -39,75 +42,112 @@ New<WeakReference> attach(Context& cx, Type& type, Value object, Value callback)
 }
 
 New<WeakReference> refer(Context& cx, Type& type, Value object, Value callback) {
-    if (!type_of(object).has(Type::weakly_referenceable))
+    if (!type_of(object).has(Type::weakly_referenceable)) {
         return raise<TypeError>(cx, "cannot create weak reference to '{}' object", type_name(object));
+    }
     return attach(cx, type, object, callback);
 }
 
 New<Str> represent(Context& cx, WeakReference& self) {
     const Ref<> object = self.get();
-    if (is_proxy(self))
+    if (is_proxy(self)) {
         return format_str(cx, "<weakproxy at 0x{:x} to {} at 0x{:x}>", identity_of(self), type_name(object.or_none()),
                           identity_of(object));
+    }
     if (object.empty()) return format_str(cx, "<weakref at 0x{:x}; dead>", identity_of(self));
     const Ref<> name = TRY(find_attribute(cx, object, "__name__"_name));
-    const Ref<Str> suffix = TRY(is<Str>(name) ? format_str(cx, " ({})", name.as<Str>()) : New<Str>(""_name));
+    Ref<Str> suffix = ""_name;
+    if (is<Str>(name)) suffix = TRY(format_str(cx, " ({})", name.as<Str>()));
     return format_str(cx, "<weakref at 0x{:x}; to '{}' at 0x{:x}{}>", identity_of(self), type_name(object),
                       identity_of(object), *suffix);
 }
 
+// Remembered, so that a reference can still be found in a dict after its object has died.
 Result<std::int64_t> hash(Context& cx, WeakReference& self) {
     if (self.cached_hash != -1) return self.cached_hash;
-    if (self.get().empty()) return raise<TypeError>(cx, "weak object has gone away");
-    return self.cached_hash = TRY(hash_of(cx, Ref<>(self.get())));
+    const Ref<> object = self.get();
+    if (object.empty()) return raise<TypeError>(cx, "weak object has gone away");
+    self.cached_hash = TRY(hash_of(cx, object));
+    return self.cached_hash;
 }
 
-const BuiltinType<WeakReference> reference_type{
-    "weakref.ReferenceType", [](TypeBuilder& type) {
-        type.flags(Type::subclassable);
-        type.generic();
-        type.constructor("(object, callback=None, /, **kwargs)",
-                         [](Context& cx, Type& kind, Value object, Value callback, Keywords) {
-                             return refer(cx, kind, object, callback);
-                         });
-        type.method("__init__(object, callback=None, /)", [](Context&, Value, Value, Value) {});
-        type.slots.repr = slot<represent>;
-        type.slots.hash = slot<hash>;
-        type.slots.call = [](Context& cx, Value self, const Args& args) -> New<> {
-            TRY(refuse_keywords(cx, args, "weakref"_name));
-            if (args.count > 0) return raise<TypeError>(cx, "weakref expected 0 arguments, got {}", args.count);
-            return self.as<WeakReference>().get().or_none();
-        };
-        type.slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-            if (!is<WeakReference>(other) || !is_equality(op)) return not_implemented;
-            const Ref<> left = self.as<WeakReference>().get(), right = other.as<WeakReference>().get();
-            if (left.empty() || right.empty()) return Value::boolean((self == other) == (op == CompareOp::equal));
-            return compare(cx, left, right, op);
-        };
-        type.field("__callback__", &WeakReference::callback);
-    }};
+New<WeakReference> create(Context& cx, Type& type, Value object, Value callback, Keywords /*for_subclasses*/) {
+    return refer(cx, type, object, callback);
+}
 
+New<> dereference(Context& cx, WeakReference& self, const Args& args) {
+    TRY(refuse_keywords(cx, args, "weakref"_name));
+    if (args.count > 0) return raise<TypeError>(cx, "weakref expected 0 arguments, got {}", args.count);
+    return self.get().or_none();
+}
+
+// A dead reference is equal only to itself.
+New<> compare_references(Context& cx, WeakReference& self, Value other, CompareOp op) {
+    if (!is<WeakReference>(other) || !is_equality(op)) return not_implemented;
+    const Ref<> left = self.get();
+    const Ref<> right = other.as<WeakReference>().get();
+    if (left.empty() || right.empty()) return equality_answer(op, other == self);
+    return compare(cx, left, right, op);
+}
+
+void define_reference(TypeBuilder& type) {
+    type.flags(Type::subclassable);
+    type.generic();
+    type.constructor("(object, callback=None, /, **kwargs)", create);
+    type.method("__init__(object, callback=None, /)", [](Context&, Value, Value, Value) {});
+    type.slots.repr = slot<represent>;
+    type.slots.hash = slot<hash>;
+    type.slots.call = slot<dereference>;
+    type.slots.compare = slot<compare_references>;
+    type.field("__callback__", &WeakReference::callback);
+}
+
+const BuiltinType<WeakReference> reference_type{"weakref.ReferenceType", define_reference};
+
+// Proxies, which pass every operation on to their object.
+
+// The object of a proxy. Any other value stands for itself.
 New<> target(Context& cx, Value value) {
     if (!is_proxy(value)) return value;
-    if (value.as<WeakReference>().get().empty())
-        return raise<ReferenceError>(cx, "weakly-referenced object no longer exists");
-    return value.as<WeakReference>().get();
+    const Value object = value.as<WeakReference>().get();
+    if (object.empty()) return raise<ReferenceError>(cx, "weakly-referenced object no longer exists");
+    return object;
 }
 
 template <auto operation, class... Rest>
 auto forward(Context& cx, Value self, Rest... rest) -> decltype(operation(cx, self, rest...)) {
-    return operation(cx, TRY(target(cx, self)), rest...);
+    const Ref<> object = TRY(target(cx, self));
+    return operation(cx, object, rest...);
 }
 
 template <auto operation, BinaryOp op>
 New<> forward_binary(Context& cx, Value left, Value right) {
     const Ref<> first = TRY(target(cx, left));
-    return operation(cx, op, first, TRY(target(cx, right)));
+    const Ref<> second = TRY(target(cx, right));
+    return operation(cx, op, first, second);
 }
 
 template <UnaryOp op>
 New<> forward_unary(Context& cx, Value self) {
-    return unary_op(cx, op, TRY(target(cx, self)));
+    const Ref<> object = TRY(target(cx, self));
+    return unary_op(cx, op, object);
+}
+
+template <NameLiteral name>
+New<> forward_method(Context& cx, Value self) {
+    const Ref<> object = TRY(target(cx, self));
+    return call_method(cx, object, operator""_name<name>());
+}
+
+New<> forward_to_float(Context& cx, Value self) {
+    const Ref<> object = TRY(target(cx, self));
+    return call(cx, type_for<Float>, object);
+}
+
+New<> forward_compare(Context& cx, Value self, Value other, CompareOp op) {
+    const Ref<> first = TRY(target(cx, self));
+    const Ref<> second = TRY(target(cx, other));
+    return compare(cx, first, second, op);
 }
 
 template <int... ops>
@@ -135,25 +175,20 @@ void define_proxy(TypeBuilder& type) {
     slots.to_int = forward<to_int>;
     slots.to_index = forward<to_index>;
     slots.modular_power = forward<power, Value, Value>;
-    slots.to_float = [](Context& cx, Value self) -> New<> { return call(cx, type_for<Float>, TRY(target(cx, self))); };
-    slots.compare = [](Context& cx, Value self, Value other, CompareOp op) -> New<> {
-        const Ref<> first = TRY(target(cx, self));
-        return compare(cx, first, TRY(target(cx, other)), op);
-    };
-    type.method("__bytes__()", [](Context& cx, Value self) -> New<> {
-        return call_method(cx, TRY(target(cx, self)), "__bytes__"_name);
-    });
-    type.method("__reversed__()", [](Context& cx, Value self) -> New<> {
-        return call_method(cx, TRY(target(cx, self)), "__reversed__"_name);
-    });
+    slots.to_float = forward_to_float;
+    slots.compare = forward_compare;
+    type.method("__bytes__()", forward_method<"__bytes__">);
+    type.method("__reversed__()", forward_method<"__reversed__">);
+}
+
+void define_callable_proxy(TypeBuilder& type) {
+    define_proxy(type);
+    type.slots.call = forward<call_with, const Args&>;
 }
 
 const BuiltinType<WeakProxy, WeakReference> proxy_type{"weakref.ProxyType", define_proxy};
-const BuiltinType<CallableWeakProxy, WeakReference> callable_proxy_type{
-    "weakref.CallableProxyType", [](TypeBuilder& type) {
-        define_proxy(type);
-        type.slots.call = forward<call_with, const Args&>;
-    }};
+const BuiltinType<CallableWeakProxy, WeakReference> callable_proxy_type{"weakref.CallableProxyType",
+                                                                        define_callable_proxy};
 
 }  // namespace
 
@@ -169,16 +204,18 @@ void WeakReference::detach() {
         interpreter_of(*this).state<WeakLists>().heads.erase(object);
         if (!object->immortal()) object->marks &= ~Object::weakly_referenced;
     }
-    previous = next = nullptr;
+    previous = nullptr;
+    next = nullptr;
 }
 
 void WeakCallbacks::detach_from(Context& cx, Object& object) {
     while (WeakReference* reference = first_weak_reference(cx, object)) {
         reference->detach();
-        if (reference->callback.empty() || reference->count == 0 || (reference->marks & Object::collector_mark) != 0)
-            continue;
+        const bool is_dying_too = reference->count == 0 || (reference->marks & Object::collector_mark) != 0;
+        if (reference->callback.empty() || is_dying_too) continue;
         Value(reference).retain();
-        *std::exchange(last_, &reference->next) = reference;
+        *last_ = reference;
+        last_ = &reference->next;
     }
 }
 
@@ -189,8 +226,8 @@ void WeakCallbacks::run(Context& cx) {
         const auto reference = Ref<WeakReference>::from(Ref<>::adopt(first_));
         first_ = std::exchange(reference->next, nullptr);
         const Ref<> callback = std::move(reference->callback);
-        if (!cx.interpreter.python_stopped && !cx.killed && call(cx, callback, reference).failed())
-            report_unraisable(cx, callback);
+        if (cx.interpreter.python_stopped || cx.killed) continue;
+        if (call(cx, callback, reference).failed()) report_unraisable(cx, callback);
     }
 }
 
@@ -207,14 +244,17 @@ New<WeakReference> make_weak_reference(Context& cx, Value object, Value callback
 New<WeakReference> watch_object(Context& cx, Object& object) { return attach(cx, type_for<WeakReference>, object, {}); }
 
 New<WeakReference> make_weak_proxy(Context& cx, Value object, Value callback) {
-    return refer(cx, is_callable(object) ? type_for<CallableWeakProxy> : type_for<WeakProxy>, object, callback);
+    Type& type = is_callable(object) ? type_for<CallableWeakProxy> : type_for<WeakProxy>;
+    return refer(cx, type, object, callback);
 }
 
 WeakReference* first_weak_reference(Context& cx, Value value) {
-    if (!value.is_object() || (!value.object().immortal() && (value.object().marks & Object::weakly_referenced) == 0))
-        return nullptr;
+    if (!value.is_object()) return nullptr;
+    // An immortal object cannot carry the mark, so it is always looked up.
+    const Object& object = value.object();
+    if (!object.immortal() && (object.marks & Object::weakly_referenced) == 0) return nullptr;
     const auto& heads = cx.interpreter.state<WeakLists>().heads;
-    const auto found = heads.find(&value.object());
+    const auto found = heads.find(&object);
     return found == heads.end() ? nullptr : found->second;
 }
 
