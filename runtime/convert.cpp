@@ -1,6 +1,7 @@
 // The rare and the failing cases of the conversions in skerry/convert.hpp, which are kept out of the host's own code.
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/values.hpp"
@@ -10,6 +11,17 @@ namespace detail {
 namespace {
 
 constexpr int bits_per_word = 64;
+
+// Rounds once. The top two words hold more bits than a double, so the rest matter only as to whether any is set.
+double nearest_double(std::span<const std::uint64_t> words) {
+    while (!words.empty() && words.back() == 0) words = words.first(words.size() - 1);
+    if (words.size() < 2) return words.empty() ? 0 : static_cast<double>(words[0]);
+    const std::span<const std::uint64_t> rest = words.first(words.size() - 2);
+    const bool has_remainder = std::ranges::any_of(rest, [](std::uint64_t word) { return word != 0; });
+    const std::uint64_t second = words[rest.size()] | (has_remainder ? 1 : 0);
+    const auto top = static_cast<unsigned __int128>(words.back()) << bits_per_word | second;
+    return std::scalbln(static_cast<double>(top), static_cast<long>(rest.size()) * bits_per_word);
+}
 
 std::string describe(const Value& value) {
     if (const auto* instance = value.find<Instance>()) return name_of_type(*instance->type);
@@ -55,10 +67,7 @@ double to_unusual_real(const Value& value) {
     if (value.find<std::int64_t>() != nullptr || value.find<bool>() != nullptr)
         return static_cast<double>(value.as<std::int64_t>());
     const auto& big = expect<BigInt>(value, "a float");
-    long double sum = 0;
-    for (auto word = big.magnitude.rbegin(); word != big.magnitude.rend(); ++word)
-        sum = std::ldexp(sum, bits_per_word) + *word;
-    const auto magnitude = static_cast<double>(sum);
+    const double magnitude = nearest_double(big.magnitude);
     if (std::isinf(magnitude)) throw Error("OverflowError", "int too large to convert to float");
     return big.negative ? -magnitude : magnitude;
 }

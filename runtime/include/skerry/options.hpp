@@ -24,17 +24,18 @@ struct RuntimeOptions {
 
 enum class GilPolicy { classic, responsive };
 
+// Every member has an initializer, so that `{.sandbox = true}` draws no warning from GCC.
 struct Options {
-    std::optional<std::size_t> memory_limit;             // in bytes
-    std::optional<std::chrono::nanoseconds> time_limit;  // for each call from the host
+    std::optional<std::size_t> memory_limit{};             // in bytes
+    std::optional<std::chrono::nanoseconds> time_limit{};  // for each call from the host
     bool sandbox = false;
 
     // Each gets one write at a time, without the GIL. By default the text goes to descriptor 1 or 2.
-    std::function<void(std::string_view)> on_stdout;
-    std::function<void(std::string_view)> on_stderr;
+    std::function<void(std::string_view)> on_stdout{};
+    std::function<void(std::string_view)> on_stderr{};
     // Gives the source of the module with this full name, or nothing. It is asked before the search path.
-    std::function<std::optional<std::string>(std::string_view)> module_loader;
-    std::vector<std::string> search_path;  // comes before the standard library
+    std::function<std::optional<std::string>(std::string_view)> module_loader{};
+    std::vector<std::string> search_path{};  // comes before the standard library
     std::vector<std::string> argv{""};
 
     GilPolicy gil = GilPolicy::classic;
@@ -42,12 +43,12 @@ struct Options {
 
     // As on Python's command line.
     int optimize = 0;                          // -O
-    std::vector<std::string> warning_filters;  // -W
-    std::vector<std::string> x_options;        // -X
-    std::string letters;                       // which of i, q, I, E, S, s and P sys.flags reports
-    std::vector<std::string> original_argv;
+    std::vector<std::string> warning_filters{};  // -W
+    std::vector<std::string> x_options{};        // -X
+    std::string letters{};                       // which of i, q, I, E, S, s and P sys.flags reports
+    std::vector<std::string> original_argv{};
     // Of the standard streams, as in PYTHONIOENCODING: "encoding", "encoding:errors" or ":errors".
-    std::string io_encoding;
+    std::string io_encoding{};
 };
 
 // A whole program, for Interpreter::run.
