@@ -27,8 +27,9 @@ void Unit::within(Block block, Guard guard, const Action& body) {
 }
 
 // Emits the clean-ups of all but the outermost `remaining` blocks, and then the jump or return. Each clean-up is
-// compiled as if outside its own block, so that what it raises, or a `return` in it, does not run it again.
-void Unit::leave_blocks(std::size_t remaining, const Action& then) {
+// compiled as if outside its own block, so that what it raises, or a `return` in it, does not run it again. If a
+// clean-up jumps away, `then` never happens, and `give_up` emits what must happen in its place.
+void Unit::leave_blocks(std::size_t remaining, const Action& then, const Action& give_up) {
     const Setting<std::vector<Block>> blocks(blocks_, blocks_);
     const Setting<Guard> guard(guard_, guard_);
     // A tracer sees the statement's own line before those of the clean-ups, and not again after them.
@@ -42,7 +43,10 @@ void Unit::leave_blocks(std::size_t remaining, const Action& then) {
         guard_ = block.outside;
         const auto here = at(span_);
         const auto quiet = silence(cleans_up && block.is_loop());
-        if (block.leave) block.leave();
+        if (!block.leave) continue;
+        blocks_.push_back({.outside = guard_, .leave = give_up});
+        block.leave();
+        blocks_.pop_back();
     }
     const auto quiet = silence(cleans_up);
     then();
@@ -70,7 +74,9 @@ void Unit::return_statement(const Return& node) {
     }
     // A `finally` may assign the variable, so it is copied.
     const Operand value = blocks_.empty() ? operand(*node.value) : fresh(node.value);
-    leave_blocks(0, [&] { emit_return(value); });
+    const auto drop_value = [&] { emit_clear(value.reg); };
+    leave_blocks(
+        0, [&] { emit_return(value); }, drop_value);
 }
 
 void Unit::if_statement(const If& node) {

@@ -59,6 +59,10 @@ public:
 
 private:
     void enter(ScopeKind kind, std::string_view name, const void* node, const Span& span) {
+        // A qualified name holds those of all the scopes around it, so together they grow as the square of the depth.
+        constexpr int deepest_scopes = 3000;
+        if (depth_ >= deepest_scopes) throw_syntax_error(span, "too many statically nested functions");
+        ++depth_;
         scopes_.all_.push_back(std::make_unique<Scope>());
         Scope& made = *scopes_.all_.back();
         scopes_.by_node_[node] = &made;
@@ -73,7 +77,10 @@ private:
         }
         scope_ = &made;
     }
-    void leave() { scope_ = scope_->parent; }
+    void leave() {
+        scope_ = scope_->parent;
+        --depth_;
+    }
 
     std::string_view mangled(std::string_view name) { return mangle(arena_, scope_->class_name, name); }
     Symbol& symbol_for(std::string_view name) { return scope_->find_or_add(mangled(name)); }
@@ -408,6 +415,7 @@ private:
     std::uint32_t flags_;
     StackLimit stack_;
     Scope* scope_ = nullptr;
+    int depth_ = 0;                        // of `scope_`
     const Scope* target_scope_ = nullptr;  // of the comprehension whose target is being walked
     int iterable_depth_ = 0;
 };

@@ -178,7 +178,7 @@ private:
 
     // control.cpp
     void within(Block block, Guard guard, const Action& body);
-    void leave_blocks(std::size_t remaining, const Action& then);
+    void leave_blocks(std::size_t remaining, const Action& then, const Action& give_up = {});
     void leave_loop(bool continues);
     void return_statement(const syntax::Return& node);
     void if_statement(const syntax::If& node);

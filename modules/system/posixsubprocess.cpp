@@ -83,6 +83,10 @@ public:
 
     // Gives an errno, or zero.
     int spawn(pid_t& process, const char* program, const CStrings& arguments, const CStrings& variables) const {
+        // A search of PATH mostly misses. Looking first saves a child each time, and gives the error also under an
+        // emulator, where a failed exec shows only as status 127. A relative path depends on the child's folder.
+        const bool is_missing = program[0] == '/' && access(program, F_OK) != 0 && errno == ENOENT;
+        if (is_missing) return ENOENT;
         return posix_spawn(&process, program, &actions_, &attributes_, arguments.data(), variables.data());
     }
 

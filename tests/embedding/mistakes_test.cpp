@@ -85,6 +85,12 @@ assert refuses(host.object) and refuses(host.channel))");
         CHECK_THAT(failure_of(action), StartsWith("ValueError"));
 }
 
+TEST_CASE("a BigInt is rounded to a double once") {
+    // Just above the midpoint of 2^192 and the next double.
+    const skerry::Value number = Runtime().create().eval<skerry::Value>("2**192 + 2**139 + 1");
+    CHECK(number.as<double>() == 0x1.0000000000001p192);
+}
+
 TEST_CASE("a BigInt may have no words, or zeros in front") {
     const Channel<> channel(1);
     channel.send(skerry::BigInt{});

@@ -186,4 +186,44 @@ def test_functions_and_globals_change_under_their_callers():
         caller()
 
 
+def test_a_return_that_is_overridden_lets_its_value_go():
+    freed = []
+
+    class Returned:
+        def __del__(self):
+            freed.append(len(freed))
+
+    def by_break():
+        for _ in range(1):
+            try:
+                return Returned()
+            finally:
+                break
+        return len(freed)
+
+    def by_continue():
+        for _ in range(2):
+            try:
+                return Returned()
+            finally:
+                continue
+        return len(freed)
+
+    def by_return():
+        try:
+            return Returned()
+        finally:
+            return "other"
+
+    def not_at_all():
+        try:
+            return Returned()
+        finally:
+            for _ in range(2):
+                break
+
+    equal([by_break(), by_continue(), by_return(), len(freed)], [1, 3, "other", 4])
+    equal(type(not_at_all()), Returned)
+
+
 run_tests(globals())

@@ -42,7 +42,7 @@ struct Options {
     std::chrono::nanoseconds switch_interval = std::chrono::milliseconds(5);
 
     // As on Python's command line.
-    int optimize = 0;                          // -O
+    int optimize = 0;                            // -O
     std::vector<std::string> warning_filters{};  // -W
     std::vector<std::string> x_options{};        // -X
     std::string letters{};                       // which of i, q, I, E, S, s and P sys.flags reports

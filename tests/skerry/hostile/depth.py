@@ -14,7 +14,7 @@ import sys
 import types
 
 import csp
-from checks import effort, equal, run_tests
+from checks import effort, equal, raises, run_tests
 
 DEPTH = min(effort(50_000), 50_000)
 
@@ -90,6 +90,11 @@ def test_nested_source():
     everywhere(compile, ast.Expression(tree), "deep", "eval")
     everywhere(json.loads, "[" * DEPTH + "]" * DEPTH)
     everywhere(re.match, "(?:(a)|b)*?c", "ab" * DEPTH)
+
+
+def test_functions_nest_only_so_deep():
+    with raises(SyntaxError, "too many statically nested functions"):
+        compile("lambda: " * 3000 + "1", "deep", "eval")
 
 
 def test_a_long_chain_is_freed():
