@@ -172,7 +172,7 @@ Status set_interrupts(Context& cx, int number, Value /*interrupts*/) { return ch
 Status wait_for_signal(Context& cx) {
     {
         const SwitchScope switching(cx);
-        const int outcome = interp::sleep({*cx.task, interp::never - 1, accepted_interrupts(cx)});
+        const int outcome = interp::sleep({*cx.task, interp::distant_future, accepted_interrupts(cx)});
         if (outcome != interp::interrupted) return ok;
     }
     return answer_interrupts_at_wait(cx);

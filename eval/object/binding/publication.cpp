@@ -1,6 +1,9 @@
 #include "eval/object/binding/publication.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -9,6 +12,7 @@
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/module.hpp"
 #include "eval/object/core/names.hpp"
+#include "eval/object/exceptions/exceptions.hpp"
 #include "eval/object/sequences/tuple.hpp"
 #include "eval/object/tables/dict.hpp"
 #include "interp/memory/page_pool.hpp"
@@ -20,7 +24,28 @@ namespace {
 constinit const TypeDefinition* type_definitions = nullptr;
 constinit const BuiltinModule* module_definitions = nullptr;
 
+// Large modules that most programs never import. One of these is defined at its first import, together with the types
+// whose names start with its own, so that start-up does not pay for it. Nothing else may use those types before.
+constexpr std::string_view deferred_modules[] = {"bz2",  "datetime", "decimal", "lzma",
+                                                 "mmap", "pyexpat",  "sqlite3", "ssl"};
+
+// "decimal" for both `_decimal` and `decimal.Context`. Empty for what is not deferred.
+std::string_view deferral_of(std::string_view dotted_name) {
+    std::string_view module = dotted_name.substr(0, dotted_name.find('.'));
+    if (module.starts_with('_')) module.remove_prefix(1);
+    const bool is_deferred = std::ranges::find(deferred_modules, module) != std::end(deferred_modules);
+    return is_deferred ? module : std::string_view();
+}
+
+std::string_view deferral_of_type(std::string_view name) {
+    const bool has_module = name.find('.') != std::string_view::npos;
+    return has_module ? deferral_of(name) : std::string_view();
+}
+
 struct PublishedModule {
+    Str* name = nullptr;
+    std::vector<const BuiltinModule*> parts;
+    std::atomic<bool> is_defined = false;  // after which the rest never changes
     Dict* contents = nullptr;
     std::vector<ModuleBuilder::Initializer> initializers;
 };
@@ -33,17 +58,36 @@ public:
     Publication() {
         interpreter_.current = &cx_;
         interpreter_.collector.enabled = false;
-        if (publish().failed() && mistake.empty()) mistake = "(out of memory)";
+        if (publish().failed() && mistake_.empty()) mistake_ = "(out of memory)";
+        first_mistake = mistake_;
+        close_builtin_names();
     }
 
-    [[nodiscard]] const PublishedModule* find_module(const Str& name) const {
-        const auto found = std::find_if(module_names.begin(), module_names.end(),
-                                        [&](Value known) { return known.as<Str>().equals(name); });
-        return found == module_names.end() ? nullptr : &modules_[found - module_names.begin()];
+    [[nodiscard]] PublishedModule* find_module(const Str& name) {
+        const auto has_name = [&](const PublishedModule& module) { return module.name->equals(name); };
+        const auto found = std::find_if(modules_.begin(), modules_.end(), has_name);
+        return found == modules_.end() ? nullptr : &*found;
     }
 
-    std::string_view mistake;
-    std::vector<Value> types;
+    // Defines a deferred module, unless that is done. Gives the definition that could not be published, or nothing.
+    // After a failure some type may be half defined, so no more is attempted.
+    std::string_view complete(PublishedModule& module) {
+        if (module.is_defined.load(std::memory_order_acquire)) return {};
+        const std::lock_guard lock(mutex_);
+        if (module.is_defined.load(std::memory_order_relaxed)) return {};
+        if (!mistake_.empty()) return mistake_;
+        const bool has_failed = define_types(deferral_of(module.name->latin1())).failed() || define(module).failed();
+        if (has_failed && mistake_.empty()) mistake_ = "(out of memory)";
+        return mistake_;
+    }
+
+    std::vector<Value> defined_types() {
+        const std::lock_guard lock(mutex_);
+        return defined_types_;
+    }
+
+    // These never change once it is constructed.
+    std::string_view first_mistake;
     std::vector<Value> module_names;
 
 private:
@@ -58,18 +102,31 @@ private:
         }
         std::stable_sort(definitions_.begin(), definitions_.end(), by_type);
         TRY(publish_static_names(cx_));
-        for (const Value type : types) TRY(define(type.as<Type>()));
-        return define_modules();
+        TRY(define_types({}));
+        TRY(list_modules());
+        for (PublishedModule& module : modules_) {
+            if (deferral_of(module.name->latin1()).empty()) TRY(define(module));
+        }
+        return ok;
+    }
+
+    Status define_types(std::string_view deferral) {
+        for (const TypeDefinition* definition : main_definitions_) {
+            if (deferral_of_type(definition->name) != deferral) continue;
+            TRY(define(definition->type));
+            defined_types_.emplace_back(definition->type);
+        }
+        return ok;
     }
 
     static bool by_type(const TypeDefinition* left, const TypeDefinition* right) { return &left->type < &right->type; }
 
     void lay_out(const TypeDefinition& definition) {
         Type& type = definition.type;
-        types.emplace_back(type);
+        main_definitions_.push_back(&definition);
         type.count = Object::immortal_count;
         type.type = &type_for<Type>;
-        type.version = types.size() * version_step;
+        type.version = main_definitions_.size() * version_step;
         type.family = definition.layout.family;
         type.instance_size = definition.layout.size;
         type.dispose = definition.layout.dispose;
@@ -94,7 +151,7 @@ private:
         const Parts parts = parts_of(type);
         const auto found = std::find_if(parts.begin(), parts.end(), [](auto* part) { return !part->name.empty(); });
         if (found == parts.end()) {
-            mistake = "(a base type with no definition)";
+            mistake_ = "(a base type with no definition)";
             return Raised{};
         }
         const TypeDefinition& main = **found;
@@ -117,7 +174,7 @@ private:
     }
 
     Status fill_namespace(Type& type, std::string_view dotted_name, Parts parts) {
-        TypeBuilder builder(cx_, type, mistake);
+        TypeBuilder builder(cx_, type, mistake_);
         const std::size_t dot = dotted_name.rfind('.');
         if (dot != std::string_view::npos) {
             Str* const module = TRY(publish_name(cx_, dotted_name.substr(0, dot)));
@@ -177,45 +234,57 @@ private:
         return tuple.get();
     }
 
-    Status start_module(Str& name) {
-        Dict* const contents = TRY(lasting_dict());
-        module_names.emplace_back(name);
-        modules_.push_back({contents, {}});
-        TRY(contents->set(cx_, "__name__"_name, name));
-        TRY(contents->set(cx_, "__doc__"_name, none));
-        TRY(contents->set(cx_, "__package__"_name, ""_name));
-        TRY(contents->set(cx_, "__loader__"_name, none));
-        return contents->set(cx_, "__spec__"_name, none);
-    }
-
     // Sorting brings the parts of each module together.
-    Status define_modules() {
+    Status list_modules() {
         std::vector<const BuiltinModule*> parts;
         for (const BuiltinModule* part = module_definitions; part != nullptr; part = part->next) parts.push_back(part);
         std::stable_sort(parts.begin(), parts.end(), [](auto* left, auto* right) { return left->name < right->name; });
         for (const BuiltinModule* part : parts) {
             Str* name = TRY(publish_name(cx_, part->name));
-            if (module_names.empty() || module_names.back() != name) TRY(start_module(*name));
-            ModuleBuilder::Initializer initializer = nullptr;
-            ModuleBuilder builder(cx_, *modules_.back().contents, *name, initializer, mistake);
-            part->define(builder);
-            if (initializer != nullptr) modules_.back().initializers.push_back(initializer);
+            if (modules_.empty() || modules_.back().name != name) {
+                module_names.emplace_back(name);
+                modules_.emplace_back().name = name;
+            }
+            modules_.back().parts.push_back(part);
         }
-        for (const PublishedModule& module : modules_) freeze(module.contents);
         return ok;
     }
 
+    Status define(PublishedModule& module) {
+        Dict* const contents = TRY(lasting_dict());
+        TRY(contents->set(cx_, "__name__"_name, module.name));
+        TRY(contents->set(cx_, "__doc__"_name, none));
+        TRY(contents->set(cx_, "__package__"_name, ""_name));
+        TRY(contents->set(cx_, "__loader__"_name, none));
+        TRY(contents->set(cx_, "__spec__"_name, none));
+        for (const BuiltinModule* part : module.parts) {
+            ModuleBuilder::Initializer initializer = nullptr;
+            ModuleBuilder builder(cx_, *contents, *module.name, initializer, mistake_);
+            part->define(builder);
+            if (initializer != nullptr) module.initializers.push_back(initializer);
+        }
+        freeze(contents);
+        module.contents = contents;
+        module.is_defined.store(mistake_.empty(), std::memory_order_release);
+        return ok;
+    }
+
+    std::vector<const TypeDefinition*> definitions_;  // grouped by type
+    std::vector<const TypeDefinition*> main_definitions_;
+    std::deque<PublishedModule> modules_;  // sorted by name
+
+    std::mutex mutex_;  // guards the rest, and the defining of a deferred module
+    std::string_view mistake_;
+    std::vector<Value> defined_types_;
     interp::PagePool pool_{0};
     interp::Heap heap_{pool_};
     ObjectSpace interpreter_{heap_};
     interp::EvalBreaker breaker_;
     Context cx_{interpreter_, breaker_, nullptr};
-    std::vector<const TypeDefinition*> definitions_;  // grouped by type
-    std::vector<PublishedModule> modules_;            // in step with module_names
 };
 
-const Publication& publication() {
-    static const Publication* const published = new Publication;
+Publication& publication() {
+    static auto* const published = new Publication;
     return *published;
 }
 
@@ -245,11 +314,13 @@ void freeze(Value value) {
     visit_object(object, visit);
 }
 
-std::string_view publish_builtins() { return publication().mistake; }
+std::string_view publish_builtins() { return publication().first_mistake; }
 
 New<Module> instantiate_builtin_module(Context& cx, const Str& name) {
-    const PublishedModule* published = publication().find_module(name);
+    PublishedModule* published = publication().find_module(name);
     if (published == nullptr) return Ref<Module>();
+    const std::string_view mistake = publication().complete(*published);
+    if (!mistake.empty()) return raise<ImportError>(cx, "cannot define the built-in {}", mistake);
     const Ref<Dict> contents = TRY(copy_dict(cx, *published->contents));
     Ref<Module> module = TRY(make<Module>(cx));
     replace_instance_dict(*module, *contents);
@@ -260,12 +331,12 @@ New<Module> instantiate_builtin_module(Context& cx, const Str& name) {
 bool is_builtin_module(const Str& name) { return publication().find_module(name) != nullptr; }
 
 bool has_initializer(const Str& name) {
-    const PublishedModule* published = publication().find_module(name);
-    return published != nullptr && !published->initializers.empty();
+    PublishedModule* published = publication().find_module(name);
+    return published != nullptr && publication().complete(*published).empty() && !published->initializers.empty();
 }
 
 Values builtin_module_names() { return values_of(publication().module_names); }
 
-Values builtin_types() { return values_of(publication().types); }
+std::vector<Value> builtin_types() { return publication().defined_types(); }
 
 }  // namespace skerry::py

@@ -1,7 +1,9 @@
-// Publication turns the definitions of all built-in types and modules into immortal objects, once a process.
+// Publication turns the definitions of all built-in types and modules into immortal objects, once a process: most
+// at start-up, and some large modules at their first import.
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "eval/object/core/object.hpp"
 
@@ -21,7 +23,7 @@ bool is_builtin_module(const Str& name);
 bool has_initializer(const Str& name);
 // In sorted order.
 Values builtin_module_names();
-// Every built-in type, for `__subclasses__`.
-Values builtin_types();
+// Every built-in type that has been published so far, for `__subclasses__`.
+std::vector<Value> builtin_types();
 
 }  // namespace skerry::py

@@ -8,7 +8,8 @@ namespace {
 constexpr int latin1_count = 256;
 constexpr std::size_t expected_builtin_names = 4096;
 
-// Written only before and during publication.
+// Written only before the first interpreter starts.
+constinit bool is_closed = false;
 constinit StaticName* static_names = nullptr;
 constinit NameTable builtin_names;
 constinit Str* latin1_characters[latin1_count] = {};
@@ -58,12 +59,14 @@ Result<Str*> publish_name(Context& cx, std::string_view text) {
     name->data = characters;
     name->width = 1;
     name->ascii = is_ascii(text);
-    name->interned = true;
+    name->interned = !is_closed;
     name->roomy = false;
     name->shared = false;
-    if (!builtin_names.add(cx.heap, *name)) return Raised{};
+    if (name->interned && !builtin_names.add(cx.heap, *name)) return Raised{};
     return name.get();
 }
+
+void close_builtin_names() { is_closed = true; }
 
 New<Str> intern(Context& cx, Str& text) {
     if (text.interned) return text;

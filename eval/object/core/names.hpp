@@ -9,7 +9,10 @@ namespace skerry::py {
 
 // Enters every "text"_name literal, and the strings of one character.
 Status publish_static_names(Context& cx);
-// Interns ASCII text for all interpreters. Only during publication.
+// ASCII text as an immortal string, interned for all interpreters. Only during publication.
 Result<Str*> publish_name(Context& cx, std::string_view text);
+// Call before the first interpreter starts. A new name that is published later is not interned, since an interpreter
+// may have its own by then, and the table is read with no lock.
+void close_builtin_names();
 
 }  // namespace skerry::py
