@@ -1,6 +1,5 @@
 #include "interp/scheduling/thread_traits.hpp"
 
-#include <linux/ioprio.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -18,6 +17,9 @@ namespace {
 
 // A thread's CPU clock cannot be set back. Beside this much work, making a new thread costs little.
 constexpr Duration most_cpu_time_passed_on = 5 * millisecond;
+
+// IOPRIO_WHO_PROCESS. Some versions of <linux/ioprio.h> name a parameter `class`, and so are not C++.
+constexpr int io_priority_of_thread = 1;
 
 // To the calls that schedule, this id means the calling thread, and not its process.
 constexpr int caller = 0;
@@ -41,7 +43,7 @@ ThreadTraits ThreadTraits::of_this_thread() {
         sched_getparam(caller, &parameters);
         traits.real_time_priority_ = parameters.sched_priority;
     }
-    traits.io_priority_ = syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, caller);
+    traits.io_priority_ = syscall(SYS_ioprio_get, io_priority_of_thread, caller);
     traits.rounding_ = std::fegetround();
     prctl(PR_GET_NAME, traits.name_.data());
     sched_getaffinity(caller, sizeof traits.cores_, &traits.cores_);
