@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
-#include <mutex>
 
 #include "eval/object/classes/descriptors.hpp"
 #include "eval/object/codecs/codecs.hpp"
@@ -12,6 +11,7 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "interp/scheduling/worker.hpp"
 #include "modules/support/paths.hpp"
+#include "modules/support/time_zone.hpp"
 
 namespace skerry::py {
 namespace {
@@ -34,16 +34,6 @@ constexpr double longest_sleep = 9e9;
 constexpr double furthest_time = 9e18;
 
 constexpr const char* classic_pattern = "%a %b %e %H:%M:%S %Y";
-
-// The time zone belongs to the process. mktime and strftime load it again when TZ has changed, and use parts of it,
-// such as `tzname`, outside the C library's own lock.
-constinit std::mutex zone_mutex;
-
-template <class Call>
-auto with_zone(Call call) {
-    const std::lock_guard lock(zone_mutex);
-    return call();
-}
 
 Result<Size> read_nanoseconds(Context& cx, int clock) {
     timespec time{};

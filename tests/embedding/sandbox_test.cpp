@@ -8,7 +8,7 @@ import sys
 OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _csv _disassembler _functools _hashlib
     _heapq _iconv _json _md5 _operator _pickle _queue _random _sha1 _sha256 _sha3 _sha512 _sre _string _struct _warnings
     _weakref array atexit binascii builtins cmath gc itertools marshal math unicodedata zlib
-    _decimal _imp _locale sys time""".split()
+    _datetime _decimal _imp _locale sys time""".split()
 ALL_BUT = {"_io": "open open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "csp": "spawn pmap dump"}
 ONLY = {
@@ -61,4 +61,15 @@ assert random.Random(1).random() < 1 and time.gmtime(0).tm_year == 1970
 assert str(decimal.Decimal("1.10") / 2) == "0.55" and decimal.getcontext().traps[decimal.Overflow]
 with threading.Condition():
     queue.Queue().put(1))");
+}
+
+TEST_CASE("a sandbox has dates, local time and ordered dicts") {
+    const Runtime runtime;
+    const Interpreter python = runtime.create({.sandbox = true});
+    python.exec(R"(
+import collections, copy, datetime
+moment = datetime.datetime.strptime("2020-01-02 +0100", "%Y-%m-%d %z")
+assert copy.deepcopy(moment.astimezone()) == moment and moment.isocalendar().week == 1
+assert list(reversed(collections.OrderedDict(a=1).items())) == [("a", 1)])");
+    CHECK(python.eval<std::string>("f'{moment + datetime.timedelta(1):%d %z}'") == "03 +0100");
 }
