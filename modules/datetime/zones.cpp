@@ -58,9 +58,10 @@ New<> allocate_timezone(Context& cx, Type& type, Delta& offset, Str* name) {
 }
 
 New<> create_timezone(Context& cx, Type& type, Delta& offset, Value name) {
-    if (!name.empty() && !is<Str>(name))
-        return raise<TypeError>(cx, "timezone() argument 2 must be str, not {}",
-                                name.is_none() ? "None"_name : type_name(name));
+    if (!name.empty() && !is<Str>(name)) {
+        const Str& given = name.is_none() ? "None"_name : type_name(name);
+        return raise<TypeError>(cx, "timezone() argument 2 must be str, not {}", given);
+    }
     return make_timezone(cx, offset, cast<Str>(name), type);
 }
 
