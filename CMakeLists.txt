@@ -83,6 +83,7 @@ include(cmake/unicode_tables.cmake)
 include(cmake/sonames.cmake)
 skerry_opens(modules/hashlib/openssl.cpp "${OPENSSL_CRYPTO_LIBRARY}")
 skerry_opens(modules/line_editor.cpp "${EDIT_LIBRARY}")
+include(cmake/optional_modules.cmake)
 
 set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
     SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")

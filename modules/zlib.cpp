@@ -2,7 +2,7 @@
 #include <zlib.h>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/pump.hpp"
 
 namespace skerry::py {
 namespace {
@@ -40,16 +40,6 @@ struct Stream : Object {
 struct Compressor;
 struct Decompressor;
 
-// Releases the lock of a stream, which the caller has acquired.
-class Exclusive {
-public:
-    explicit Exclusive(Stream& stream) : stream_(stream) {}
-    ~Exclusive() { stream_.lock.release(); }
-
-private:
-    Stream& stream_;
-};
-
 const char* reason_for(const Stream& self, int code) {
     if (self.state.msg != nullptr) return self.state.msg;
     switch (code) {
@@ -78,32 +68,29 @@ Status set_dictionary(Context& cx, Stream& self) {
     return ok;
 }
 
+Result<bool> advance(Context& cx, Stream& self, PumpStep& step, int flush) {
+    z_stream& state = self.state;
+    state.next_in = reinterpret_cast<Bytef*>(step.input);
+    state.avail_in = step.input_size;
+    state.next_out = reinterpret_cast<Bytef*>(step.output);
+    state.avail_out = step.room;
+    const int code = run_step(cx, self, step.has_last_input ? flush : Z_NO_FLUSH);
+    step.input_size = state.avail_in;
+    step.room = state.avail_out;
+    self.at_end = code == Z_STREAM_END;
+    if (code == Z_NEED_DICT && !self.dictionary.empty()) {
+        TRY(set_dictionary(cx, self));
+    } else if (code != Z_OK && code != Z_BUF_ERROR && !self.at_end) {
+        return fail(cx, self, code, self.inflates ? "decompressing data" : "compressing data");
+    }
+    return self.at_end;
+}
+
 // Feeds `input`, and leaves in it what was not taken. The output stops at `most` bytes.
 New<Bytes> pump(Context& cx, Stream& self, std::string_view& input, int flush, Size most = INT64_MAX) {
-    Vector<char> output;
-    z_stream& state = self.state;
-    do {
-        TRY(check_interrupts(cx));
-        TRY(output.make_room(cx, smaller(DEF_BUF_SIZE, most - output.size())));
-        const Size step = self.inflates ? largest_step : largest_deflate_step;
-        const Size offered = smaller(static_cast<Size>(input.size()), step);
-        const Size room = smaller(smaller(output.capacity(), most) - output.size(), largest_step);
-        state.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(input.data()));
-        state.avail_in = offered;
-        state.next_out = reinterpret_cast<Bytef*>(output.end());
-        state.avail_out = room;
-        const int mode = offered == static_cast<Size>(input.size()) ? flush : Z_NO_FLUSH;
-        const int code = run_step(cx, self, mode);
-        input.remove_prefix(offered - state.avail_in);
-        output.set_size(output.size() + room - state.avail_out);
-        self.at_end = code == Z_STREAM_END;
-        if (code == Z_NEED_DICT && !self.dictionary.empty()) {
-            TRY(set_dictionary(cx, self));
-        } else if (code != Z_OK && code != Z_BUF_ERROR && !self.at_end) {
-            return fail(cx, self, code, self.inflates ? "decompressing data" : "compressing data");
-        }
-    } while (!self.at_end && output.size() < most && (!input.empty() || state.avail_out == 0));
-    return make_bytes(cx, {output.begin(), output.end()});
+    const Size largest_input = self.inflates ? largest_step : largest_deflate_step;
+    return pump_in_steps(cx, input, largest_input, most,
+                         [&](PumpStep& step) { return advance(cx, self, step, flush); });
 }
 
 New<Stream> make_stream(Context& cx, bool inflates, Value dictionary) {
@@ -176,7 +163,7 @@ New<> decompress_whole(Context& cx, const Buffer& data, int window, Size size_hi
 
 New<> compress_part(Context& cx, Stream& self, std::string_view input, int flush) {
     TRY(self.lock.acquire(cx));
-    const Exclusive held(self);
+    const HeldStream held(self.lock);
     Ref<> output = TRY(pump(cx, self, input, flush));
     if (self.at_end) self.end();
     return output;
@@ -185,7 +172,7 @@ New<> compress_part(Context& cx, Stream& self, std::string_view input, int flush
 New<> decompress_part(Context& cx, Stream& self, std::string_view input, Size most) {
     if (most < 0) return raise<ValueError>(cx, "max_length must be non-negative");
     TRY(self.lock.acquire(cx));
-    const Exclusive held(self);
+    const HeldStream held(self.lock);
     const Size limit = most == 0 ? INT64_MAX : most;
     Ref<> output = TRY(self.at_end ? make_bytes(cx, {}) : pump(cx, self, input, Z_SYNC_FLUSH, limit));
     const Ref<Bytes> rest = TRY(make_bytes(cx, input));
@@ -209,7 +196,7 @@ New<> finish_decompressing(Context& cx, Stream& self, Size size_hint) {
 
 New<> copy_stream(Context& cx, Stream& self) {
     TRY(self.lock.acquire(cx));
-    const Exclusive held(self);
+    const HeldStream held(self.lock);
     if (!self.active) return raise<ValueError>(cx, "Inconsistent stream state");
     Ref<Stream> made = TRY(make_stream(cx, self.inflates, self.dictionary));
     const auto copy = self.inflates ? inflateCopy : deflateCopy;

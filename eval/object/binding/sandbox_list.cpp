@@ -15,14 +15,15 @@ namespace {
 
 // Modules that only compute. A type is listed under the module in its dotted name, which is why `re` is here.
 constexpr std::string_view open_modules[] = {
-    "Token",        "_abc",         "_ast",      "_asyncio",    "_bisect",  "_blake2",       "_codecs",
-    "_collections", "_contextvars", "_csv",      "_datetime",   "_decimal", "_disassembler", "_functools",
-    "_hashlib",     "_heapq",       "_iconv",    "_json",       "_md5",     "_operator",     "_pickle",
-    "_queue",       "_random",      "_sha1",     "_sha256",     "_sha3",    "_sha512",       "_sre",
-    "_string",      "_struct",      "_warnings", "_weakref",    "array",    "ast",           "atexit",
-    "binascii",     "builtins",     "cmath",     "collections", "datetime", "decimal",       "functools",
-    "gc",           "itertools",    "marshal",   "math",        "operator", "pickle",        "re",
-    "types",        "unicodedata",  "weakref",   "zlib"};
+    "Token",      "_abc",         "_ast",         "_asyncio", "_bisect",   "_blake2",     "_bz2",
+    "_codecs",    "_collections", "_contextvars", "_csv",     "_datetime", "_decimal",    "_disassembler",
+    "_functools", "_hashlib",     "_heapq",       "_iconv",   "_json",     "_lzma",       "_md5",
+    "_operator",  "_pickle",      "_queue",       "_random",  "_sha1",     "_sha256",     "_sha3",
+    "_sha512",    "_sre",         "_stat",        "_string",  "_struct",   "_warnings",   "_weakref",
+    "array",      "ast",          "atexit",       "binascii", "builtins",  "cmath",       "collections",
+    "datetime",   "decimal",      "functools",    "gc",       "itertools", "marshal",     "math",
+    "operator",   "pickle",       "pyexpat",      "re",       "types",     "unicodedata", "weakref",
+    "zlib"};
 static_assert(std::ranges::is_sorted(open_modules));
 
 struct PartlyOpen {

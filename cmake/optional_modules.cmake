@@ -1,0 +1,25 @@
+# A module that is left out of a build which lacks its library's headers. Importing it then names the PACKAGE.
+# SOURCES is a pattern for its files, and OPENER is the one among them that opens the library.
+function(skerry_optional_module module)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;LIBRARY;PACKAGE;SOURCES;OPENER" "")
+    find_path(${arg_LIBRARY}_INCLUDE ${arg_HEADER})
+    find_library(${arg_LIBRARY}_LIBRARY ${arg_LIBRARY})
+    file(GLOB sources ${arg_SOURCES})
+    if(${arg_LIBRARY}_INCLUDE AND ${arg_LIBRARY}_LIBRARY)
+        skerry_opens(${arg_OPENER} "${${arg_LIBRARY}_LIBRARY}")
+        target_include_directories(skerry_modules SYSTEM PRIVATE "${${arg_LIBRARY}_INCLUDE}")
+        return()
+    endif()
+    message(STATUS "Leaving out ${module}, which needs ${arg_PACKAGE}")
+    set_source_files_properties(${sources} PROPERTIES HEADER_FILE_ONLY ON)
+    set(package ${arg_PACKAGE})
+    configure_file(cmake/missing_module.cpp.in generated/missing_${module}.cpp @ONLY)
+    target_sources(skerry_modules PRIVATE "${PROJECT_BINARY_DIR}/generated/missing_${module}.cpp")
+endfunction()
+
+skerry_optional_module(_bz2 HEADER bzlib.h LIBRARY bz2 PACKAGE libbz2-dev
+    SOURCES modules/bz2.cpp OPENER modules/bz2.cpp)
+skerry_optional_module(_lzma HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev
+    SOURCES modules/lzma/*.cpp OPENER modules/lzma/module.cpp)
+skerry_optional_module(pyexpat HEADER expat.h LIBRARY expat PACKAGE libexpat1-dev
+    SOURCES modules/pyexpat/*.cpp OPENER modules/pyexpat/module.cpp)
