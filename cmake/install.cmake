@@ -29,6 +29,6 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_PACKAGE_SECTION interpreters)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbz2-1.0, libedit2, libexpat1, liblzma5, libssl3")  # opened at run time
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbz2-1.0, libedit2, libexpat1, liblzma5, libsqlite3-0, libssl3")  # opened at run time
     include(CPack)
 endif()

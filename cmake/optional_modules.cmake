@@ -23,3 +23,5 @@ skerry_optional_module(_lzma HEADER lzma.h LIBRARY lzma PACKAGE liblzma-dev
     SOURCES modules/lzma/*.cpp OPENER modules/lzma/module.cpp)
 skerry_optional_module(pyexpat HEADER expat.h LIBRARY expat PACKAGE libexpat1-dev
     SOURCES modules/pyexpat/*.cpp OPENER modules/pyexpat/module.cpp)
+skerry_optional_module(_sqlite3 HEADER sqlite3.h LIBRARY sqlite3 PACKAGE libsqlite3-dev
+    SOURCES modules/sqlite3/*.cpp OPENER modules/sqlite3/library.cpp)

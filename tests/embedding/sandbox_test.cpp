@@ -74,3 +74,16 @@ assert copy.deepcopy(moment.astimezone()) == moment and moment.isocalendar().wee
 assert list(reversed(collections.OrderedDict(a=1).items())) == [("a", 1)])");
     CHECK(python.eval<std::string>("f'{moment + datetime.timedelta(1):%d %z}'") == "03 +0100");
 }
+
+TEST_CASE("a sandbox cannot open a database") {
+    const Interpreter python = Runtime().create({.sandbox = true});
+    python.exec(R"(
+import _sqlite3
+refusals = 0
+for opener in _sqlite3.connect, _sqlite3.Connection:
+    try:
+        opener(":memory:")
+    except PermissionError:
+        refusals += 1)");
+    CHECK(python.eval<int>("refusals") == 2);
+}
