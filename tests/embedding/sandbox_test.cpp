@@ -16,6 +16,7 @@ ONLY = {
     "_signal": "getsignal default_int_handler strsignal valid_signals",
     "_socket": """htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE
         getdefaulttimeout setdefaulttimeout""",
+    "_ssl": "txt2obj nid2obj",
     "grp": "struct_group", "pwd": "struct_passwd", "resource": "getpagesize struct_rusage",
     "posix": """fspath strerror urandom getrandom getpid getppid getuid geteuid getgid getegid uname times cpu_count
         sysconf confstr sched_getaffinity sched_yield major minor makedev WCOREDUMP WIFEXITED WIFSIGNALED WIFSTOPPED
@@ -55,6 +56,8 @@ TEST_CASE("a sandbox runs the library's pure parts, and the host's modules") {
     const Interpreter python = runtime.create({.sandbox = true});
     python.exec(R"(
 import decimal, hashlib, host, io, os, queue, random, re, selectors, socket, threading, time, zlib
+import ssl
+assert ssl.Purpose.SERVER_AUTH.shortname == "serverAuth"
 assert host.twice(2) == 4 and socket.htons(0) == 0 and os.getpid() > 0
 assert io.TextIOWrapper(io.BytesIO(b"text")).read() == "text" and re.match("a+", "aa").end() == 2
 assert zlib.decompressobj().decompress(zlib.compress(b"data")) == b"data" and hashlib.md5().digest()

@@ -48,6 +48,8 @@ constexpr PartlyOpen partly_open_modules[] = {
     {"_socket",
      "htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE getdefaulttimeout "
      "setdefaulttimeout"},
+    // Tables that `ssl` reads as it is imported. asyncio and http.client import it whether or not they will need it.
+    {"_ssl", "txt2obj nid2obj"},
     // `_start_with_notice` refuses for itself, in words that make sense to a user of `threading`.
     {"_thread",
      "lock RLock _local allocate_lock exit get_ident get_native_id stack_size _count _set_sentinel _main_ident "
