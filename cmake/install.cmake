@@ -21,6 +21,8 @@ install(DIRECTORY "${SKERRY_STDLIB}/" DESTINATION share/skerry/lib/python3.11
     FILES_MATCHING PATTERN *.py PATTERN LICENSE.txt
     REGEX "/(__pycache__|test|lib-dynload|site-packages|config-[^/]*|sitecustomize\\.py|_sysconfigdata[^/]*)$" EXCLUDE)
 
+install(DIRECTORY "${SKERRY_STDLIB}/venv/scripts" DESTINATION share/skerry/lib/python3.11/venv OPTIONAL)
+
 if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_GENERATOR DEB)
     set(CPACK_PACKAGE_CONTACT "The Skerry project")
@@ -30,5 +32,6 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbz2-1.0, libedit2, libexpat1, liblzma5, libsqlite3-0, libssl3")  # opened at run time
+    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-pip-whl, python3-setuptools-whl")  # for `-m venv`
     include(CPack)
 endif()

@@ -7,6 +7,7 @@
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/loading/environment.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/tasks/blocking.hpp"
@@ -104,6 +105,7 @@ void define_adapter_support(ModuleBuilder& module) {
     module.function("_read_source(path, /)", read_source);
     module.function("_code_of_file(path, /)", code_of_file);
     module.function("_is_library_file(path, /)", [](Context& cx, Str& path) { return is_library_file(cx, path); });
+    module.function("_install_inherited_hooks()", install_inherited_hooks);
     module.function("_is_sandboxed()", [](Context& cx) { return is_sandboxed(cx); });
 }
 

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "runtime/site_folders.hpp"
+
 namespace skerry {
 namespace {
 
@@ -32,6 +34,12 @@ fs::path installed_prefix(fs::path place) {
     return {};
 }
 
+// As above, also for a virtual environment's copy of the program.
+fs::path find_prefix(const fs::path& file) {
+    const fs::path original = original_of_copy(file);
+    return installed_prefix(original.empty() ? file : original);
+}
+
 // Empty if it is not set.
 std::string variable(const char* name) {
     const char* value = std::getenv(name);
@@ -57,7 +65,7 @@ std::string find_standard_library(const fs::path& prefix) {
 
 void find_libraries(py::Configuration& configuration, const std::string& chosen) {
     const fs::path file = own_file();
-    const fs::path prefix = installed_prefix(file);
+    const fs::path prefix = find_prefix(file);
     configuration.executable = find_executable(file, prefix);
     configuration.own_library = prefix.empty() ? SKERRY_OWN_LIBRARY : prefix / "share/skerry/own";
     configuration.standard_library = chosen.empty() ? find_standard_library(prefix) : chosen;

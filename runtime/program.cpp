@@ -7,6 +7,7 @@
 
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/loading/environment.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/reports/report.hpp"
@@ -32,6 +33,12 @@ Status run_text(Context& cx, std::string_view text, bool is_file, Str& filename)
 }
 
 Status run_module(Context& cx, Str& module, bool sets_argv) {
+    // A copy that ran as `__main__` would have no adapter, and would print CPython's folders.
+    if (module.equals("sysconfig")) {
+        const Ref<> print_all = TRY(import_attribute(cx, "sysconfig", "_main"));
+        TRY(call(cx, print_all));
+        return ok;
+    }
     const Ref<> runner = TRY(import_attribute(cx, "runpy", "_run_module_as_main"));
     TRY(call(cx, runner, module, py::Value::boolean(sets_argv)));
     return ok;
@@ -59,6 +66,8 @@ Status run_script(Context& cx, const std::string& script) {
 }
 
 Status run_prompt(Context& cx) {
+    // It adds `copyright` and its like to the built-ins.
+    if (environment_of(cx) != nullptr && !configuration_of(cx).flags.no_site) TRY(import_module(cx, "site"));
     const Ref<> interact = TRY(import_attribute(cx, "_skerry.prompt", "interact"));
     TRY(call(cx, interact));
     return ok;
@@ -78,6 +87,7 @@ Status run_source(Context& cx, const Program& program) {
     if (program.handle_signals) TRY(take_signals(cx));
     // Importing it applies the filters.
     if (!configuration_of(cx).warn_options.empty()) TRY(import_module(cx, "warnings"));
+    TRY(run_site_code(cx));
     switch (program.source) {
         case Source::script: return run_script(cx, program.subject);
         case Source::command: return run_text(cx, program.subject, false, "<string>"_name);

@@ -13,6 +13,7 @@
 #include "runtime/gate.hpp"
 #include "runtime/host_modules.hpp"
 #include "runtime/library_path.hpp"
+#include "runtime/site_folders.hpp"
 #include "runtime/trace/writers.hpp"
 #include "skerry/channel.hpp"
 
@@ -114,6 +115,7 @@ std::shared_ptr<py::Configuration> configure(const detail::RuntimeState& runtime
         configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
     configuration->switch_interval = bounded(options.switch_interval);
     configuration->importer = std::make_shared<detail::HostImporter>(runtime.modules, options.module_loader);
+    if (options.site_packages) find_site_packages(*configuration, options);
     return configuration;
 }
 

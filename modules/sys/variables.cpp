@@ -11,6 +11,8 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/syntax/unicode.hpp"
+#include "eval/vm/loading/environment.hpp"
+#include "eval/vm/tasks/sandbox.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "modules/io/streams.hpp"
 
@@ -116,6 +118,14 @@ Status set_locations(Context& cx, Module& module, const Configuration& configura
     return ok;
 }
 
+Status set_virtual_locations(Context& cx, Module& module, const SiteLayout& layout) {
+    TRY(set_variable(cx, module, "_base_executable"_name, decode_file_name(cx, layout.base_executable)));
+    if (layout.virtual_prefix.empty()) return ok;
+    for (Str* name : {&"prefix"_name, &"exec_prefix"_name})
+        TRY(set_variable(cx, module, *name, decode_file_name(cx, layout.virtual_prefix)));
+    return set_variable(cx, module, "_home"_name, decode_file_name(cx, layout.home));
+}
+
 Status set_stream(Context& cx, Module& module, int descriptor, Str& name, Str& name_of_original) {
     const Ref<> stream = TRY(open_standard_stream(cx, descriptor));
     TRY(module.dict().set(cx, name, stream));
@@ -133,6 +143,8 @@ Status initialize(Context& cx, Module& module) {
     TRY(set("flags"_name, describe_flags(cx, configuration.flags)));
     TRY(set("builtin_module_names"_name, tuple_from(cx, builtin_module_names())));
     TRY(set_locations(cx, module, configuration));
+    if (const Environment* environment = environment_of(cx))
+        TRY(set_virtual_locations(cx, module, environment->layout));
     TRY(set("_xoptions"_name, describe_options(cx, configuration)));
     TRY(set("implementation"_name, describe_implementation(cx)));
     TRY(set_stream(cx, module, STDIN_FILENO, "stdin"_name, "__stdin__"_name));
@@ -140,11 +152,20 @@ Status initialize(Context& cx, Module& module) {
     return set_stream(cx, module, STDERR_FILENO, "stderr"_name, "__stderr__"_name);
 }
 
+// Those below which site packages were looked for. None if they were not, or if `site` could not look again.
+std::vector<std::string> site_prefixes(Context& cx) {
+    const Environment* environment = environment_of(cx);
+    if (environment == nullptr || is_sandboxed(cx)) return {};
+    return environment->layout.prefixes;
+}
+
 // The import system's lists appear when they are first asked for, which attaches importlib.
 New<> find_lazily(Context& cx, Str& name) {
     if (name.equals("meta_path") || name.equals("path_hooks") || name.equals("path_importer_cache"))
         TRY(import_module(cx, "importlib"));
     if (name.equals("stdlib_module_names")) return import_attribute(cx, "_skerry.module_names", "NAMES");
+    if (name.equals("_site_prefixes")) return list_of_names(cx, site_prefixes(cx));
+    if (name.equals("__interactivehook__") && !site_prefixes(cx).empty()) TRY(import_module(cx, "site"));
     Ref<> value = TRY(find_sys_attribute(cx, name));
     if (value.empty()) return raise<AttributeError>(cx, "module 'sys' has no attribute '{}'", name);
     return value;

@@ -26,8 +26,11 @@ constexpr const char* help = R"(
   -X option                  add to sys._xoptions
   -E                         ignore PYTHONPATH and Python's other variables
   -P                         keep the script's folder off sys.path
-  -I                         -E and -P
-  -B, -S, -s, -q             accepted; Skerry writes no bytecode and has no site packages
+  -S                         use no site packages
+  -s                         leave out the user's site packages
+  -I                         -E, -P and -s
+  -q                         show no banner at the prompt
+  -B                         accepted; Skerry writes no bytecode
   --gil classic|responsive   the policy of the main interpreter and those it starts
   --switch-interval SECONDS  how long a busy thread may keep the GIL; 0.005
   --memory-limit SIZE        for the main interpreter, as in 64M or 2G
@@ -197,11 +200,32 @@ std::string_view python_variable(const Options& options, const char* name) {
     return value != nullptr ? value : "";
 }
 
+// The path by which the program was started, with its links, since they lead from a virtual environment. Whoever starts
+// a program may call it anything, so this is empty if the name leads to no such path.
+std::string find_invoked_path(const std::string& name) {
+    const char* const wrapper = std::getenv("PYTHONEXECUTABLE");
+    if (wrapper != nullptr && *wrapper != '\0') return wrapper;
+    const auto is_this_program = [](const std::filesystem::path& file) {
+        std::error_code ignored;
+        return access(file.c_str(), X_OK) == 0 && std::filesystem::equivalent(file, "/proc/self/exe", ignored);
+    };
+    if (name.find('/') != std::string::npos) return is_this_program(name) ? name : "";
+    const char* const search_path = std::getenv("PATH");
+    std::vector<std::string> folders;
+    split_into(folders, search_path != nullptr ? search_path : "", ':');
+    for (const std::string& folder : folders) {
+        const std::filesystem::path file = std::filesystem::path(folder) / name;
+        if (is_this_program(file)) return file;
+    }
+    return "";
+}
+
 void read_environment(Invocation& invocation) {
     Options& options = invocation.options;
     const auto variable = [&](const char* name) { return python_variable(options, name); };
-    const bool has_safe_path = has_letter(options, 'P') || !variable("PYTHONSAFEPATH").empty();
-    if (!has_safe_path) options.search_path.push_back(first_search_folder(invocation.program));
+    if (!variable("PYTHONSAFEPATH").empty()) options.letters += 'P';
+    if (!variable("PYTHONNOUSERSITE").empty()) options.letters += 's';
+    if (!has_letter(options, 'P')) options.program_folder = first_search_folder(invocation.program);
     split_into(options.search_path, variable("PYTHONPATH"), ':');
 
     // Those of -W come last, and so prevail.
@@ -222,6 +246,8 @@ Invocation parse_command_line(std::span<char*> arguments) {
     read_program_arguments(invocation, arguments.subspan(optind));
     read_environment(invocation);
     invocation.options.original_argv.assign(arguments.begin(), arguments.end());
+    invocation.options.site_packages = true;
+    invocation.options.executable = find_invoked_path(arguments[0]);
     invocation.program.prompt_afterwards = has_letter(invocation.options, 'i');
     // The program has the process to itself.
     invocation.program.handle_signals = true;

@@ -37,7 +37,7 @@ constexpr PartlyOpen partly_open_modules[] = {
      "acquire_lock release_lock lock_held is_builtin create_builtin exec_builtin is_frozen find_frozen init_frozen "
      "get_frozen_object is_frozen_package extension_suffixes _frozen_module_names _override_frozen_modules_for_tests "
      "_fix_co_filename _call_as_importer _adapt _find_in_host _locate _modules_in _read_source _code_of_file "
-     "_is_library_file _is_sandboxed"},
+     "_is_library_file _install_inherited_hooks _is_sandboxed"},
     // Streams in memory, and the layers above a raw stream. The built-in `open` needs FileIO, which is closed.
     {"_io",
      "_IOBase _RawIOBase _BufferedIOBase _TextIOBase BufferedReader BufferedWriter BufferedRandom BufferedRWPair "

@@ -8,10 +8,12 @@
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/evaluate.hpp"
+#include "eval/vm/loading/environment.hpp"
 #include "eval/vm/loading/search.hpp"
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/configuration.hpp"
+#include "eval/vm/tasks/sandbox.hpp"
 #include "eval/vm/virtual_machine.hpp"
 
 namespace skerry::py {
@@ -23,9 +25,18 @@ struct Adapter {
     std::string_view adapter;
 };
 constexpr Adapter adapters[] = {
-    {"concurrent", "_skerry.adapt_concurrent"}, {"concurrent.futures", "_skerry.adapt_futures"},
-    {"importlib", "_skerry.adapt_importlib"},   {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
-    {"queue", "_skerry.adapt_queue"},           {"threading", "_skerry.adapt_threading"},
+    {"compileall", "_skerry.adapt_compileall"},
+    {"concurrent", "_skerry.adapt_concurrent"},
+    {"concurrent.futures", "_skerry.adapt_futures"},
+    {"ensurepip", "_skerry.adapt_ensurepip"},
+    {"importlib", "_skerry.adapt_importlib"},
+    {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
+    {"multiprocessing.context", "_skerry.adapt_context"},
+    {"multiprocessing.pool", "_skerry.adapt_pool"},
+    {"platform", "_skerry.adapt_platform"},
+    {"queue", "_skerry.adapt_queue"},
+    {"sysconfig", "_skerry.adapt_sysconfig"},
+    {"threading", "_skerry.adapt_threading"},
 };
 
 struct Importing {
@@ -176,18 +187,40 @@ Raised raise_not_on_path(Context& cx, Str& name, bool is_top_level) {
         "; the standard library is not in " + library + ". Install Python 3.11's, or name its folder in SKERRY_STDLIB");
 }
 
-New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value package_path) {
-    // The adapters must be found whatever a program has done to sys.path.
-    const std::vector<std::string> path =
-        name.equals("_skerry") ? std::vector{configuration_of(cx).own_library} : TRY(search_path(cx, package_path));
-    const Location location = locate(cx, path, leaf);
-    if (location.needs_importlib) {
-        TRY(import_module(cx, "importlib"));
-        const Ref<> load_by_importlib = TRY(import_attribute(cx, "_skerry.adapt_importlib", "load"));
-        return call(cx, load_by_importlib, name);
+// Under one of the names that CPython 3.11 gives them.
+bool has_extension(Context& cx, const std::vector<std::string>& path, const std::string& leaf) {
+    constexpr const char* suffixes[] = {".cpython-311-x86_64-linux-gnu.so", ".cpython-311-aarch64-linux-gnu.so",
+                                        ".abi3.so"};
+    if (is_sandboxed(cx)) return false;
+    for (const std::string& folder : path) {
+        const std::string base = (folder.empty() ? "." : folder) + "/" + leaf;
+        for (const char* suffix : suffixes) {
+            if (is_regular_file(base + suffix)) return true;
+        }
     }
-    if (location.file.empty() && location.folders.empty()) return raise_not_on_path(cx, name, package_path.empty());
-    return run_new_module(cx, name, [&](Module& module) { return run_module(cx, module, name, location); });
+    return false;
+}
+
+// These must be found whatever a program has done to sys.path.
+bool is_always_own(const Str& name) { return name.equals("_skerry") || name.equals("site"); }
+
+New<> load_by_importlib(Context& cx, Str& name) {
+    TRY(import_module(cx, "importlib"));
+    const Ref<> load = TRY(import_attribute(cx, "_skerry.adapt_importlib", "load"));
+    return call(cx, load, name);
+}
+
+New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value package_path) {
+    const std::vector<std::string> path =
+        is_always_own(name) ? std::vector{configuration_of(cx).own_library} : TRY(search_path(cx, package_path));
+    const Location location = locate(cx, path, leaf);
+    if (location.needs_importlib) return load_by_importlib(cx, name);
+    if (!location.file.empty() || !location.folders.empty())
+        return run_new_module(cx, name, [&](Module& module) { return run_module(cx, module, name, location); });
+    if (TRY(install_inherited_hooks(cx))) return load_by_importlib(cx, name);
+    if (has_extension(cx, path, leaf))
+        return raise_not_found(cx, name, "; it is a C extension, which Skerry cannot load");
+    return raise_not_on_path(cx, name, package_path.empty());
 }
 
 Result<bool> has_custom_hooks(Context& cx) {
@@ -202,8 +235,11 @@ New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) 
     if (!is_builtin) {
         Ref<> supplied = TRY(load_from_host(cx, name));
         if (!supplied.empty()) return supplied;
+        TRY(prepare_for_import(cx, name));
+        const Value prepared = loaded_module(cx, name);
+        if (!prepared.empty()) return prepared;
     }
-    if (!name.equals("_skerry") && TRY(has_custom_hooks(cx)))
+    if (!is_always_own(name) && TRY(has_custom_hooks(cx)))
         return call_method(cx, cx.interpreter.state<Importing>().bridge, "load"_name, name);
     if (!is_builtin) return load_from_path(cx, name, leaf, package_path);
     Ref<> module;
@@ -240,6 +276,18 @@ New<> load_into_parent(Context& cx, Str& name, const std::string& text, Value pa
 }  // namespace
 
 Value loaded_module(Context& cx, const Str& name) { return cx.interpreter.modules->get_name(name); }
+
+Result<bool> is_importing_library(Context& cx) {
+    for (const auto& [text, loader] : cx.interpreter.state<Importing>().loaders) {
+        if (loader != &cx) continue;
+        const Ref<Str> name = TRY(decode_file_name(cx, text));
+        const Value module = loaded_module(cx, *name);
+        if (!is<Module>(module)) continue;
+        const Value file = module.as<Module>().dict().get_name("__file__"_name);
+        if (is<Str>(file) && is_library_file(cx, file.as<Str>())) return true;
+    }
+    return false;
+}
 
 New<> call_as_importer(Context& cx, Str& name, Value action) {
     const CancelShield shield(cx);

@@ -29,6 +29,12 @@ std::string folder_named_by(const std::string& entry) {
     return entry;
 }
 
+bool is_in_library(const Configuration& configuration, std::string_view path) {
+    const std::string& standard = configuration.standard_library;
+    if (path.starts_with(standard + "/site-packages/")) return false;
+    return path.starts_with(standard + "/") || path.starts_with(configuration.own_library + "/");
+}
+
 }  // namespace
 
 bool is_regular_file(const std::string& path) { return kind_of_file(path) == S_IFREG; }
@@ -44,8 +50,10 @@ Location locate(Context& cx, const std::vector<std::string>& path, const std::st
         const std::string base = folder + (folder.ends_with('/') ? "" : "/") + leaf;
         const bool is_folder = kind_of_file(base) == S_IFDIR;
         if (!is_folder && errno == ENOTDIR) found.needs_importlib = true;
-        if (is_folder && is_regular_file(base + "/__init__.py")) return {base + "/__init__.py", {base}};
-        if (is_regular_file(base + ".py")) return {base + ".py", {}};
+        // An archive earlier on the path may hold the module too. It cannot hide the library, which has to read it.
+        const bool may_be_hidden = found.needs_importlib && !is_in_library(configuration_of(cx), base);
+        if (is_folder && is_regular_file(base + "/__init__.py")) return {base + "/__init__.py", {base}, may_be_hidden};
+        if (is_regular_file(base + ".py")) return {base + ".py", {}, may_be_hidden};
         if (is_folder) found.folders.push_back(base);
     }
     return found;
@@ -87,10 +95,6 @@ New<> locate_module(Context& cx, Str& folder, Str& leaf) {
     return pack(cx, file, folders_of(cx, location));
 }
 
-bool is_library_file(Context& cx, const Str& path) {
-    const Configuration& configuration = configuration_of(cx);
-    const std::string name = lossless_utf8(path);
-    return name.starts_with(configuration.standard_library + "/") || name.starts_with(configuration.own_library + "/");
-}
+bool is_library_file(Context& cx, const Str& path) { return is_in_library(configuration_of(cx), lossless_utf8(path)); }
 
 }  // namespace skerry::py

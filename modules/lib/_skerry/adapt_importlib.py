@@ -26,6 +26,7 @@ def adapt(importlib: "Any") -> None:
     _external = importlib._bootstrap_external
     _bootstrap._bootstrap_external = _external
     _bootstrap._find_and_load = _find_and_load
+    _search_again_with_inherited_hooks()
     _load_the_library_natively(_external.SourceFileLoader)
     if _native._is_sandboxed():
         _file_loader = _make_sandbox_loader()
@@ -54,6 +55,19 @@ def _find_and_load(name: str, import_parent: "Any") -> "Any":
     return _native._call_as_importer(name, find_or_load)
 
 
+def _search_again_with_inherited_hooks() -> None:
+    """A spawned interpreter gets the import hooks of .pth files only once it has failed to find a module."""
+    find_spec = _bootstrap._find_spec
+
+    def _find_spec(name: str, path: "Any", target: "Any" = None) -> "Any":
+        spec = find_spec(name, path, target)
+        if spec is None and _native._install_inherited_hooks():
+            return find_spec(name, path, target)
+        return spec
+
+    _bootstrap._find_spec = _find_spec
+
+
 def _load_the_library_natively(loader: "Any") -> None:
     """Its files then get their shared code, their adapters and their rule for cancelling, as from the statement."""
     inherited_get_code = loader.get_code
@@ -79,10 +93,19 @@ def _is_in_library(path: object) -> bool:
 
 
 def _open_archive(path: str) -> "Any":
-    if not _external._path_isfile(path):
+    """The path may name a folder within the archive."""
+    archive = path
+    while archive and not _external._path_isfile(archive) and not _external._path_isdir(archive):
+        archive = archive.rpartition("/")[0]
+    if not _external._path_isfile(archive):
         raise ImportError("not an archive", path=path)
-    import zipimport
-    return zipimport.zipimporter(path)
+    return _native._call_as_importer("zipimport", _load_zipimport).zipimporter(path)
+
+
+def _load_zipimport() -> "Any":
+    """A search for it would come to the archive again."""
+    file = f"{getattr(sys, '_stdlib_dir')}/zipimport.py"
+    return sys.modules.get("zipimport") or _bootstrap._load_unlocked(_spec_of_file("zipimport", file))
 
 
 class HostImporter:

@@ -49,6 +49,12 @@ struct Options {
     std::vector<std::string> original_argv{};
     // Of the standard streams, as in PYTHONIOENCODING: "encoding", "encoding:errors" or ":errors".
     std::string io_encoding{};
+
+    // Adds the site folders to the search path, as Python does unless `letters` has S. The import lines of .pth files,
+    // and `sitecustomize`, are run by Interpreter::run. The two fields below have no effect without this.
+    bool site_packages = false;
+    std::string executable{};                     // name a virtual environment's bin/python to use that environment
+    std::optional<std::string> program_folder{};  // goes first on sys.path, but is hidden from that start-up code
 };
 
 // A whole program, for Interpreter::run.
