@@ -12,7 +12,7 @@ namespace skerry {
 
 struct RuntimeOptions {
     // The folder of Python 3.11's library. By default it is SKERRY_STDLIB, or else the one that came with Skerry.
-    std::string standard_library;
+    std::string standard_library{};
     // Raises csp.Deadlock when every task waits. Skerry cannot know what the host's own threads might yet send.
     bool detect_deadlocks = false;
     // Collects what goes to descriptor 1 into blocks, or lines for a terminal, as Python does.
@@ -66,7 +66,7 @@ struct Program {
     static constexpr int stopped = -2;
 
     Source source = Source::standard_input;
-    std::string subject;  // the script's path, the command or the module's name
+    std::string subject{};  // the script's path, the command or the module's name
     bool prompt_afterwards = false;
     bool handle_signals = false;  // installs handlers for SIGINT and SIGQUIT, and ignores SIGPIPE
 };
