@@ -60,23 +60,40 @@ include(cmake/profile.cmake)
 # A layer is an object library because built-in types and modules register themselves: nothing names them, and a
 # linker would drop them from an archive.
 function(skerry_layer name)
-    cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "FOLDERS;LINKS")
+    cmake_parse_arguments(PARSE_ARGV 1 layer UNPROFILED "ONLY;EXCEPT" "FOLDERS;LINKS")
     list(TRANSFORM layer_FOLDERS APPEND /*.cpp)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer_FOLDERS})
-    list(FILTER sources EXCLUDE REGEX "/runtime/cli/[^/]*$")
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ${layer_FOLDERS})
+    if(layer_ONLY)
+        list(FILTER sources INCLUDE REGEX "${layer_ONLY}")
+    elseif(layer_EXCEPT)
+        list(FILTER sources EXCLUDE REGEX "${layer_EXCEPT}")
+    endif()
     add_library(skerry_${name} OBJECT ${sources})
     target_link_libraries(skerry_${name} PUBLIC skerry_options ${layer_LINKS})
+    if(NOT layer_UNPROFILED)
+        target_link_libraries(skerry_${name} PUBLIC skerry_profile)
+    endif()
 endfunction()
+
+# These modules spend their time in a library or in the kernel, or are seldom called. A profile gains them nothing, so
+# they are compiled once, and are no part of the slow link.
+set(thin_modules ast bz2 cmath ctypes disassembler hashlib iconv imp line_editor lsprof lzma mmap multiprocessing posix
+    pyexpat readline sqlite3 ssl stat system unicodedata zlib)
+list(JOIN thin_modules | thin_names)
+set(thin_sources "^modules/(${thin_names})[/.]")
 
 skerry_layer(interp FOLDERS interp LINKS Threads::Threads Boost::headers ${allocator})
 skerry_layer(channels FOLDERS channels)
 skerry_layer(compiler FOLDERS eval/syntax eval/compile LINKS ${UNISTRING_LIBRARY})
 skerry_layer(objects FOLDERS eval/object LINKS ${GMP_LIBRARY} ${UNISTRING_LIBRARY})
 skerry_layer(vm FOLDERS eval/vm)
-skerry_layer(modules FOLDERS modules LINKS ZLIB::ZLIB)
-target_include_directories(skerry_modules SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR} ${EDIT_INCLUDE})
-skerry_layer(runtime FOLDERS runtime)
+skerry_layer(modules FOLDERS modules EXCEPT ${thin_sources} LINKS ZLIB::ZLIB)
+skerry_layer(thin_modules UNPROFILED FOLDERS modules ONLY ${thin_sources} LINKS ZLIB::ZLIB)
+target_include_directories(skerry_thin_modules SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR} ${EDIT_INCLUDE})
+skerry_layer(runtime FOLDERS runtime EXCEPT ^runtime/cli/)
 set(layers skerry_runtime skerry_modules skerry_vm skerry_objects skerry_compiler skerry_channels skerry_interp)
+# The linker keeps the first copy of an inline function, and that must be one with a profile.
+list(APPEND layers skerry_thin_modules)
 
 include(cmake/precompiled.cmake)
 include(cmake/unicode_tables.cmake)
