@@ -1,10 +1,10 @@
-// The host's side of the encoding in modules/csp/wire.hpp: plain data only, with no interpreter at hand.
+// The host's side of the encoding in modules/csp/crossing/wire.hpp: plain data only, with no interpreter at hand.
 #include <bit>
 #include <cmath>
 
 #include "eval/syntax/unicode.hpp"
 #include "interp/memory/shared_buffer.hpp"
-#include "modules/csp/wire.hpp"
+#include "modules/csp/crossing/wire.hpp"
 #include "runtime/values.hpp"
 
 namespace skerry::detail {

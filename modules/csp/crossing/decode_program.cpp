@@ -3,7 +3,7 @@
 #include "eval/object/classes/class.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
-#include "modules/csp/decoder.hpp"
+#include "modules/csp/crossing/decoder.hpp"
 
 namespace skerry::py::wire {
 namespace {

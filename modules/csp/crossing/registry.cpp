@@ -1,4 +1,4 @@
-#include "modules/csp/registry.hpp"
+#include "modules/csp/crossing/registry.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "eval/object/bytes/memory_loans.hpp"
 #include "eval/object/classes/weak_reference.hpp"
 #include "eval/object/core/collection_hooks.hpp"
-#include "modules/csp/census.hpp"
+#include "modules/csp/crossing/census.hpp"
 
 namespace skerry::py::wire {
 namespace {

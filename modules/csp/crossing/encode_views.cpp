@@ -4,7 +4,7 @@
 #include "eval/vm/tasks/tasks.hpp"
 #include "interp/machine.hpp"
 #include "interp/scheduling/worker.hpp"
-#include "modules/csp/encoder.hpp"
+#include "modules/csp/crossing/encoder.hpp"
 
 namespace skerry::py::wire {
 namespace {

@@ -1,5 +1,5 @@
 // Encoding plain data, and making a message of the result.
-#include "modules/csp/encoder.hpp"
+#include "modules/csp/crossing/encoder.hpp"
 
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"

@@ -1,7 +1,7 @@
 // Decoding instances and exceptions: from their attributes, or by the recipes that pickle would follow.
 #include "eval/object/classes/class.hpp"
 #include "eval/vm/frames/call_stack.hpp"
-#include "modules/csp/decoder.hpp"
+#include "modules/csp/crossing/decoder.hpp"
 
 namespace skerry::py::wire {
 namespace {

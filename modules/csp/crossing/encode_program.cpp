@@ -5,7 +5,7 @@
 #include "eval/object/classes/descriptors.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "interp/clock.hpp"
-#include "modules/csp/encoder.hpp"
+#include "modules/csp/crossing/encoder.hpp"
 
 namespace skerry::py::wire {
 namespace {

@@ -1,5 +1,5 @@
 // Decoding plain data, and opening a message.
-#include "modules/csp/decoder.hpp"
+#include "modules/csp/crossing/decoder.hpp"
 
 #include <climits>
 

@@ -1,4 +1,4 @@
-#include "modules/csp/census.hpp"
+#include "modules/csp/crossing/census.hpp"
 
 #include "eval/vm/loading/import.hpp"
 

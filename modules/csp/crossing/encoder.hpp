@@ -11,7 +11,7 @@
 
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/vm/frames/frame.hpp"
-#include "modules/csp/registry.hpp"
+#include "modules/csp/crossing/registry.hpp"
 
 namespace skerry::py::wire {
 

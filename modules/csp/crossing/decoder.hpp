@@ -8,7 +8,7 @@
 
 #include "eval/vm/frames/frame.hpp"
 #include "interp/memory/shared_buffer.hpp"
-#include "modules/csp/registry.hpp"
+#include "modules/csp/crossing/registry.hpp"
 
 namespace skerry::py::wire {
 

@@ -14,7 +14,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "interp/clock.hpp"
-#include "modules/csp/wire.hpp"
+#include "modules/csp/crossing/wire.hpp"
 
 namespace skerry::py::wire {
 

@@ -1,4 +1,4 @@
-#include "modules/csp/wire.hpp"
+#include "modules/csp/crossing/wire.hpp"
 
 namespace skerry::py::wire {
 namespace {
