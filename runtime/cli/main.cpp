@@ -82,6 +82,14 @@ int run(const Invocation& invocation) {
 }  // namespace
 }  // namespace skerry
 
+#if SKERRY_THREAD_SANITIZER
+// A Runtime joins its ended threads when it is destroyed, which this program never does. Nor does it let the others run
+// on after its end, as the sanitizer would for a second.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_options() {
+    return "report_thread_leaks=0:atexit_sleep_ms=0";
+}
+#endif
+
 int main(int count, char** arguments) {
     const skerry::Invocation invocation = skerry::parse_command_line({arguments, static_cast<std::size_t>(count)});
     if (invocation.exit_status) return *invocation.exit_status;
