@@ -117,6 +117,16 @@ def pmap(_peers: dict[str, str]) -> Iterator[Case]:
     yield Case("counting primes", "s", {name: [*program, how, "200"] for name, how in ways.items()})
 
 
+def frozen(_peers: dict[str, str]) -> Iterator[Case]:
+    """Lookups are compared with a dict's, and crossing with an int's."""
+    program = [SKERRY, str(HERE / "frozen.py")]
+    lookups = [(work, size) for size in (1000, 300_000)
+               for work in ("int_to_int", "str_to_int", "str_to_str", "str_to_record")]
+    for work, size in [*lookups, ("crossing", 300_000)]:
+        commands = {"skerry": [*program, "frozen", work, str(size)], "plain": [*program, "plain", work, str(size)]}
+        yield Case(f"{work} {size}", "ns", commands)
+
+
 def host(_peers: dict[str, str]) -> Iterator[Case]:
     for way, title in ("in", "host calls script"), ("out", "script calls host"):
         program = str(BUILD / HOST_CALLS)
@@ -130,4 +140,5 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
 
 
-SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, pmap, host, tracing)}
+SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, pmap, host, tracing,
+                                              frozen)}

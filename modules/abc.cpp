@@ -122,6 +122,16 @@ New<> register_subclass(Context& cx, Type& self, Value subclass) {
     return subclass;
 }
 
+// A built-in type may name its class of collections.abc in `_abc_base`, in place of being registered with it. That
+// spares each interpreter that meets the type an import.
+bool names_as_base(const Type& subclass, Value abstract) {
+    if (subclass.has(Type::is_class) || !is<Type>(abstract)) return false;
+    const Str* name = cast<Str>(subclass.dict->get_name("_abc_base"_name));
+    if (name == nullptr || !name->equals(*abstract.as<Type>().name)) return false;
+    const Str* module = cast<Str>(abstract.as<Type>().dict->get_name("__module__"_name));
+    return module != nullptr && module->equals("collections.abc");
+}
+
 // Asks the hook, then the real bases, and then each class that is registered with this one or derived from it.
 Result<bool> decide(Context& cx, Value self, AbstractData& data, Type& subclass) {
     const Ref<> opinion = TRY(call_method(cx, self, "__subclasshook__"_name, subclass));
@@ -129,6 +139,7 @@ Result<bool> decide(Context& cx, Value self, AbstractData& data, Type& subclass)
     if (opinion != not_implemented)
         return raise<AssertionError>(cx, "__subclasshook__ must return either False, True, or NotImplemented");
     if (is<Type>(self) && subclass.is_subtype_of(self.as<Type>())) return true;
+    if (names_as_base(subclass, self)) return true;
     const Ref<List> others = TRY(to_list(cx, data.registry));
     for (Ref<>& other : others->items) other = other.as<WeakReference>().get();
     const Ref<> children = TRY(call_method(cx, self, "__subclasses__"_name));

@@ -27,6 +27,17 @@ def train_channels() -> None:
                     back.recv() if message else csp.select(back, None)
 
 
+def train_frozen_data() -> None:
+    rows = {key: value for number in range(400)
+            for key, value in [(number, f"row {number}"), (str(number), [number, 0.5]), ((number, 1), {"id": number})]}
+    for _ in range(10):
+        table = csp.freeze(rows)
+        for key in [*rows] * 10:
+            if key in table and table[key] is not None:
+                table.get(key)
+        assert table["1"] == [1, 0.5] and csp.thaw(table) == dict(table.items())
+
+
 def train_event_loop() -> None:
     async def ask(queue: asyncio.Queue[int], number: int) -> int:
         await queue.put(number)

@@ -1,7 +1,7 @@
 // dict.keys(), values() and items(), and the iterators over a dict.
 #include "eval/object/prelude.hpp"
 #include "eval/object/protocols/iterators.hpp"
-#include "eval/object/tables/set.hpp"
+#include "eval/object/tables/set_like.hpp"
 
 namespace skerry::py {
 namespace {
@@ -125,62 +125,10 @@ Result<bool> view_contains(Context& cx, DictView& self, Value item) {
     return same_or_equal(cx, value, (*pair)[1]);
 }
 
-bool is_set_view(Value value) {
-    return is_exactly<ViewOf<DictPart::keys>>(value) || is_exactly<ViewOf<DictPart::items>>(value);
-}
-
-// Whether `container` answers `expected` for every item.
-Result<bool> all_membership(Context& cx, Value items, Value container, bool expected) {
-    const Ref<> iterator = TRY(iterate(cx, items));
-    while (true) {
-        const Ref<> item = TRY(next_item(cx, iterator));
-        if (item.empty()) return true;
-        const bool is_member = TRY(contains(cx, container, item));
-        if (is_member != expected) return false;
-    }
-}
-
-New<> compare_views(Context& cx, Value self, Value other, CompareOp op) {
-    if (cast_any_set(other) == nullptr && !is_set_view(other)) return not_implemented;
-    const SetComparison comparison{op};
-    const Size own_size = TRY(length_of(cx, self));
-    const Size other_size = TRY(length_of(cx, other));
-    if (!comparison.sizes_allow(own_size, other_size)) return comparison.answer(false);
-    const Value subset = comparison.is_backwards() ? other : self;
-    const Value superset = comparison.is_backwards() ? self : other;
-    const bool is_within = TRY(all_membership(cx, subset, superset, true));
-    return comparison.answer(is_within);
-}
-
-// The view is only asked for members, so its other items need not be hashable.
-New<> intersect(Context& cx, Value left, Value right) {
-    if (!is_set_view(left)) std::swap(left, right);
-    Ref<Set> common = TRY(make<Set>(cx));
-    TRY(for_each(cx, right, [&](const Ref<>& item) -> Status {
-        const bool is_common = TRY(contains(cx, left, item));
-        if (is_common) TRY(common->add(cx, item));
-        return ok;
-    }));
-    return common;
-}
-
-template <NameLiteral method>
-New<> combine(Context& cx, Value left, Value right) {
-    Ref<> result = TRY(to_set(cx, left));
-    TRY(call_method(cx, result, operator""_name<method>(), right));
-    return result;
-}
-
 void define_set_view(TypeBuilder& type) {
     define_view(type);
     type.slots.contains = slot<view_contains>;
-    type.slots.compare = compare_views;
-    type.slots.binary[BinaryOp::subtract] = combine<"difference_update">;
-    type.slots.binary[BinaryOp::bit_or] = combine<"update">;
-    type.slots.binary[BinaryOp::bit_xor] = combine<"symmetric_difference_update">;
-    type.slots.binary[BinaryOp::bit_and] = intersect;
-    type.method("isdisjoint(other, /)",
-                [](Context& cx, Value self, Value other) { return all_membership(cx, other, self, false); });
+    define_set_operators(type);
 }
 
 const BuiltinType<ViewOf<DictPart::keys>, DictView> keys_type{"dict_keys", define_set_view};

@@ -8,6 +8,7 @@
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
 #include "interp/scheduling/worker.hpp"
+#include "modules/csp/frozen/frozen.hpp"
 
 namespace skerry::py::wire {
 namespace {
@@ -74,6 +75,7 @@ New<> Decoder::object(Tag tag, Size slot) {
         case exception: return exception_object(slot);
         case reduced: return by_recipe(slot);
         case lent_view: return borrowed_view();
+        case frozen_part: return frozen::receive(cx_, attachment());
         case immediate:
         case repeat:
         case short_name:

@@ -6,6 +6,7 @@
 #include "eval/object/tables/set.hpp"
 #include "interp/memory/shared_buffer.hpp"
 #include "interp/scheduling/worker.hpp"
+#include "modules/csp/frozen/frozen.hpp"
 
 namespace skerry::py::wire {
 namespace {
@@ -124,6 +125,11 @@ Status Encoder::object(Value item, bool shared) {
         TRY(start(channel, item, shared));
         number(parcel_.attachments.size());
         parcel_.attach_channel(item.as<ChannelObject>().channel);
+        return ok;
+    }
+    if (frozen::is_frozen(item)) {
+        TRY(start(frozen_part, item, shared));
+        attach(frozen::share(item.as<frozen::Proxy>()));
         return ok;
     }
     return program_object(item);

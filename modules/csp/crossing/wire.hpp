@@ -45,6 +45,7 @@ enum Tag : std::uint8_t {
     exception,     // class, layout, fields, traceback, members, attributes
     reduced,       // callable, arguments, then list items, dict items, state and state setter
     lent_view,     // attachments: a Loan and a ViewLayout
+    frozen_part,   // attachment: a container that csp.freeze made
     remembered = 0x80,
 };
 
