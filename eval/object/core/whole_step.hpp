@@ -34,7 +34,8 @@ private:
     };
     static constexpr Size fewest_items = 10'000;       // fewer fit in the fixed time
     static constexpr Size most_items = Size{1} << 32;  // so that the time cannot overflow
-    static constexpr interp::Duration time_for_each = 5 * interp::microsecond;
+    static constexpr int slowdown = SKERRY_SANITIZED ? 20 : 1;
+    static constexpr interp::Duration time_for_each = slowdown * 5 * interp::microsecond;
 
     Allowance* allowance_ = nullptr;
     interp::Duration added_ = 0;
