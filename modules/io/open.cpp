@@ -129,10 +129,20 @@ Value text_encoding(Context& /*cx*/, Value encoding, int /*stack_level*/) {
     return encoding.is_none() ? Value("utf-8"_name) : encoding;
 }
 
-void define_open(ModuleBuilder& module) {
-    module.function(
+Value publish_open(ModuleBuilder& module) {
+    NativeSpec* spec = module.make_spec(
         "open(file, mode='r', buffering=-1, encoding=None, errors=None, newline=None, closefd=True, opener=None)",
-        open_file);
+        bind_function(open_file));
+    if (spec == nullptr) return {};
+    spec->module = &"io"_name;
+    New<> function = bind_native(module.cx, *spec, {});
+    return function.failed() ? Value() : function.take().leak();
+}
+
+// `open` and `io.open` are one object, whose module is `io`. A library that replaces one finds the other by that.
+void define_open(ModuleBuilder& module) {
+    static const Value function = publish_open(module);
+    module.add("open", function.empty() ? New<>(Raised{}) : New<>(function));
 }
 
 void define_module(ModuleBuilder& module) {

@@ -38,10 +38,10 @@ constexpr PartlyOpen partly_open_modules[] = {
      "get_frozen_object is_frozen_package extension_suffixes _frozen_module_names _override_frozen_modules_for_tests "
      "_fix_co_filename _call_as_importer _adapt _find_in_host _locate _modules_in _read_source _code_of_file "
      "_is_library_file _install_inherited_hooks _is_sandboxed"},
-    // Streams in memory, and the layers above a raw stream. The built-in `open` needs FileIO, which is closed.
+    // Streams in memory, and the layers above a raw stream. `open` needs FileIO, which is closed.
     {"_io",
      "_IOBase _RawIOBase _BufferedIOBase _TextIOBase BufferedReader BufferedWriter BufferedRandom BufferedRWPair "
-     "BytesIO StringIO TextIOWrapper IncrementalNewlineDecoder _SharedWriter text_encoding"},
+     "BytesIO StringIO TextIOWrapper IncrementalNewlineDecoder _SharedWriter text_encoding open"},
     // Each interpreter has a locale of its own.
     {"_locale", "setlocale localeconv getencoding nl_langinfo strxfrm strcoll"},
     {"_signal", "getsignal default_int_handler strsignal valid_signals"},
