@@ -1,10 +1,10 @@
-// `marshal`, in CPython's format, for data. Code objects are refused: Skerry's bytecode is not checked as it runs, so
-// it never comes from a file.
+// `marshal`, in CPython's format. Code has a type code of its own, since neither can run the other's bytecode.
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/complex.hpp"
 #include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/tables/set.hpp"
+#include "eval/vm/frames/code_parts.hpp"
 
 namespace skerry::py {
 namespace {
@@ -15,6 +15,8 @@ constexpr int digit_bits = 15;
 constexpr std::uint32_t digit_mask = (1 << digit_bits) - 1;
 // Set in the type code of an object that may be referred to later. Such objects are numbered in the order they begin.
 constexpr int reference_flag = 0x80;
+// It is followed by a tuple of the arguments for `types.CodeType`.
+constexpr char skerry_code = 'K';
 constexpr Size no_place = -1;
 constexpr std::string_view constant_codes = "NFT.S";
 
@@ -68,6 +70,7 @@ private:
             return put_sized('s' | flag, bytes.view());
         }
         if (is_exactly<Dict>(value)) return write_dict(value.as<Dict>(), flag, depth);
+        if (is<Code>(value)) return write_code(value.as<Code>(), flag, depth);
         const int code = collection_code(value);
         if (code == 0) return raise<ValueError>(cx_, "unmarshallable object");
         // A copy, since the count is written first and other code may run before the last item is.
@@ -75,6 +78,14 @@ private:
         TRY(put(code | flag, items->size));
         for (const Value item : items->values()) TRY(write(item, depth + 1));
         return ok;
+    }
+
+    Status write_code(Code& code, int flag, int depth) {
+        const Ref<Tuple> parts = TRY(parts_of(cx_, code));
+        // `seen_` goes by addresses, so what was made only to be written must not give up its own.
+        TRY(temporaries_.push(cx_, parts));
+        TRY(output.push(cx_, static_cast<char>(skerry_code | flag)));
+        return write_contents(parts, 0, depth);
     }
 
     Status write_dict(Dict& items, int flag, int depth) {
@@ -119,6 +130,7 @@ private:
 
     Context& cx_;
     Dict* seen_;  // null for the versions that have no references
+    Vector<Ref<>> temporaries_;
 };
 
 class Reader {
@@ -196,11 +208,17 @@ private:
             case '>': return to_frozen_set(cx_, TRY(read_items<std::int32_t>(no_place, depth)));
             case '{': return read_dict(place, depth);
             case 'r': return read_reference();
-            case 'c': return malformed("Skerry does not load code objects");
+            case skerry_code: return read_code(depth);
+            case 'c': return malformed("Skerry cannot load CPython's code objects");
             default: return malformed("unknown type code");
         }
     }
 
+    New<> read_code(int depth) {
+        const Ref<> parts = TRY(read_object(depth));
+        if (!is<Tuple>(parts)) return malformed("a code object has no parts");
+        return code_from_tuple(cx_, parts.as<Tuple>());
+    }
     New<> read_text_float() {
         const std::string_view digits = TRY(take_sized<std::uint8_t>());
         const Ref<Bytes> text = TRY(make_bytes(cx_, digits));

@@ -47,6 +47,17 @@ std::uint32_t flags_of(const Scope& scope) {
     return scope.is_coroutine ? flags | coroutine : flags;
 }
 
+// A body that only passes or returns a constant needs one instruction, not two. Libraries such as Automat compare
+// co_code to see that a function is empty, however that is spelled.
+void shorten_trivial_body(CodeBlock& code) {
+    if (std::ssize(code.instructions) != code.body_start + 2) return;
+    Instruction& first = code.instructions[code.body_start];
+    if (first.op == Op::nop) first = code.instructions.back();
+    if (first.op != Op::return_constant) return;
+    code.instructions.pop_back();
+    code.sites.pop_back();
+}
+
 }  // namespace
 
 SharedCode compile_tree(Arena& arena, const Module& module, const Options& options, Warnings& warnings) {
@@ -108,6 +119,7 @@ SharedCode Unit::end_code() {
     }
     const auto quiet = silence(has_body);
     emit_return_constant({});
+    shorten_trivial_body(*code_);
     const bool module_awaits = top_level_await_allowed() && (code_->flags & coroutine) != 0;
     if (module_awaits) code_->instructions[0].op = Op::make_generator;
     return finish();

@@ -1,7 +1,8 @@
 """Shows Skerry's bytecode, in place of the library's module, which reads CPython's.
 
-The tables of `opcode` are offered too, since other modules look them up as they are imported. They describe CPython's
-instructions, which no code object here contains.
+The tables of `opcode` describe CPython's instructions. `get_instructions` uses those for the few whose meaning is the
+same, which is enough to find the names and constants that code uses. The others keep Skerry's names, so that a tool
+which would interpret them stops at once.
 """
 import sys
 from collections import namedtuple
@@ -26,6 +27,18 @@ COMPILER_FLAG_NAMES = {1 << bit: name for bit, name in enumerate(_FLAGS.split())
 _OFFSET_STEP = 2
 _DEFINITIONS = (FunctionType, MethodType, CodeType, classmethod, staticmethod, type)
 _CODE_ATTRIBUTES = ("__code__", "gi_code", "ag_code", "cr_code")
+
+# What CPython calls the instructions that refer to a name or a constant, or leave a frame.
+_COUNTERPARTS = {
+    "load_constant": "LOAD_CONST", "load_global": "LOAD_GLOBAL", "store_global": "STORE_GLOBAL",
+    "delete_global": "DELETE_GLOBAL", "load_name": "LOAD_NAME", "store_name": "STORE_NAME",
+    "delete_name": "DELETE_NAME", "get_attribute": "LOAD_ATTR", "get_method": "LOAD_METHOD",
+    "set_attribute": "STORE_ATTR", "delete_attribute": "DELETE_ATTR", "load_cell": "LOAD_DEREF",
+    "store_cell": "STORE_DEREF", "import_name": "IMPORT_NAME", "import_from": "IMPORT_FROM",
+    "import_star": "IMPORT_STAR", "return_value": "RETURN_VALUE", "yield": "YIELD_VALUE"}
+_UNKNOWN_TO_CPYTHON = 255
+# These take a name as a constant, which is loaded so many instructions earlier.
+_DISTANCE_TO_NAME = {"delete_global": 1, "delete_name": 1, "delete_attribute": 1, "import_from": 1, "import_name": 3}
 
 Positions = namedtuple("Positions", "lineno end_lineno col_offset end_col_offset", defaults=(None, None, None, None))
 Instruction = namedtuple("Instruction", "opname opcode arg argval argrepr offset starts_line is_jump_target positions",
@@ -63,7 +76,12 @@ def _code_of(subject: object) -> CodeType:
 def _listing(code: CodeType, offset: int = -1) -> str:
     # Only now, so that `inspect` can be imported where a sandbox leaves this module out.
     import _disassembler
-    return _disassembler.listing(code, offset // _OFFSET_STEP)
+    lines = _disassembler.listing(code, offset // _OFFSET_STEP).splitlines(keepends=True)
+    # There is a line for each instruction. dill finds the globals that a function needs by reading CPython's form.
+    for number, instruction in enumerate(_instructions_of(code)):
+        if instruction.opname.endswith("_GLOBAL"):
+            lines[number] = f"{lines[number].rstrip()}  ; {instruction.opname} ({instruction.argval})\n"
+    return "".join(lines)
 
 
 def _innermost(traceback: TracebackType) -> TracebackType:
@@ -169,8 +187,33 @@ def show_code(co: object, *, file: "TextIO | None" = None) -> None:
     print(code_info(co), file=file)
 
 
-def get_instructions(x: object, **options: object) -> "NoReturn":
-    _refuse("dis.get_instructions()")
+def get_instructions(x: object, *, first_line: int | None = None, show_caches: bool = False,
+                     adaptive: bool = False) -> "Iterator[Instruction]":
+    """Gives the instructions of a function, method, generator, code object or source text."""
+    code = _code_of(x)
+    return _instructions_of(code if first_line is None else code.replace(co_firstlineno=first_line))
+
+
+def _instructions_of(code: CodeType) -> "Iterator[Instruction]":
+    import _disassembler
+    entries = _disassembler.instructions(code)
+    targets = {subject for _, _, _, subject, jumps in entries if jumps}
+    line_starts = dict(findlinestarts(code))
+    positions = list(code.co_positions())
+    for number, (index, name, place, subject, jumps) in enumerate(entries):
+        if name in _DISTANCE_TO_NAME:
+            subject = entries[number - _DISTANCE_TO_NAME[name]][3]
+        if jumps:
+            subject *= _OFFSET_STEP
+            shown = f"to {subject}"
+        elif name in _COUNTERPARTS and name != "load_constant":
+            shown = subject or ""
+        else:
+            shown = "" if place is None else repr(subject)
+        name = _COUNTERPARTS.get(name, name)
+        offset = index * _OFFSET_STEP
+        yield Instruction(name, opmap.get(name, _UNKNOWN_TO_CPYTHON), place, subject, shown, offset,
+                          line_starts.get(offset), index in targets, Positions(*positions[index]))
 
 
 def findlabels(code: bytes) -> "NoReturn":
@@ -181,11 +224,17 @@ def stack_effect(opcode: int, oparg: int | None = None, /, *, jump: bool | None 
     _refuse("dis.stack_effect()")
 
 
-def _find_store_names(code: CodeType) -> "NoReturn":
-    _refuse("modulefinder")
+def _find_store_names(code: CodeType) -> "Iterator[str]":
+    """For `modulefinder`, like the next."""
+    return (found.argval for found in _instructions_of(code) if found.opname in ("STORE_NAME", "STORE_GLOBAL"))
 
 
-_find_imports = _find_store_names
+def _find_imports(code: CodeType) -> "Iterator[tuple[str, int, tuple[str, ...] | None]]":
+    instructions = list(_instructions_of(code))
+    for number, instruction in enumerate(instructions):
+        if instruction.opname == "IMPORT_NAME":
+            name, from_list, level = (argument.argval for argument in instructions[number - 3:number])
+            yield name, level, from_list
 
 
 class Bytecode:
@@ -206,8 +255,8 @@ class Bytecode:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._subject!r})"
 
-    def __iter__(self) -> "NoReturn":
-        _refuse("iterating over dis.Bytecode")
+    def __iter__(self) -> "Iterator[Instruction]":
+        return get_instructions(self.codeobj, first_line=self.first_line)
 
     def info(self) -> str:
         return code_info(self.codeobj)

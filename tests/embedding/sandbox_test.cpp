@@ -10,7 +10,7 @@ OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _
     _weakref array atexit binascii builtins cmath gc itertools marshal math unicodedata zlib
     _bz2 _lzma _stat pyexpat
     _datetime _decimal _imp _locale sys time""".split()
-ALL_BUT = {"_io": "open open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
+ALL_BUT = {"_io": "open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "csp": "spawn pmap dump"}
 ONLY = {
     "_signal": "getsignal default_int_handler strsignal valid_signals",
@@ -89,4 +89,19 @@ for opener in _sqlite3.connect, _sqlite3.Connection:
     except PermissionError:
         refusals += 1)");
     CHECK(python.eval<int>("refusals") == 2);
+}
+
+TEST_CASE("a sandbox cannot build code from bytes") {
+    const Interpreter python = Runtime().create({.sandbox = true});
+    python.exec(R"(
+import marshal
+code = (lambda x: x).__code__
+refusals = 0
+for build in lambda: marshal.loads(marshal.dumps(code)), lambda: code.replace(co_posonlyargcount=1):
+    try:
+        build()
+    except PermissionError:
+        refusals += 1)");
+    CHECK(python.eval<int>("refusals") == 2);
+    CHECK(python.eval<std::string>("code.replace(co_name='renamed').co_name") == "renamed");
 }

@@ -23,6 +23,7 @@ class Sample:
 
 
 assert shown("a + 1").split()[:5] == ["1", "0", "load_name", "%1,", "a"]
+assert "; LOAD_GLOBAL (shown)" in shown(lambda: shown)
 assert "store_name" in shown("a = 1")
 assert "inner" in shown(Sample().method)
 assert "inner" not in shown(Sample.method, depth=0)

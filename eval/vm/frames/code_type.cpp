@@ -1,6 +1,10 @@
 // Code objects as Python code sees them.
+#include <array>
+
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/code_parts.hpp"
 #include "eval/vm/frames/frame.hpp"
+#include "eval/vm/frames/packed_code.hpp"
 
 namespace skerry::py {
 namespace {
@@ -33,6 +37,32 @@ New<> table_of(Context& cx, Code& self) {
     return self.*table;
 }
 
+template <std::string (*pack_part)(const compile::CodeBlock&)>
+New<Bytes> packed(Context& cx, Code& self) {
+    return make_bytes(cx, pack_part(*self.block));
+}
+
+// A tracer such as coverage's reads co_code at every call, so the latest ones are kept.
+struct RecentInstructions {
+    static constexpr std::size_t capacity = 509;  // a prime, since addresses are multiples of a power of two
+    struct Entry {
+        std::weak_ptr<const compile::CodeBlock> block;
+        Ref<Bytes> bytes;
+    };
+
+    std::array<Entry, capacity> entries;
+};
+
+New<Bytes> packed_instructions(Context& cx, Code& self) {
+    const std::size_t place = reinterpret_cast<std::uintptr_t>(self.block.get()) % RecentInstructions::capacity;
+    auto& entry = cx.interpreter.state<RecentInstructions>().entries[place];
+    if (entry.bytes.empty() || entry.block.lock() != self.block) {
+        entry.bytes = TRY(packed<compile::pack_instructions>(cx, self));
+        entry.block = self.block;
+    }
+    return entry.bytes;
+}
+
 New<Str> repr(Context& cx, Value self) {
     const auto& code = self.as<Code>();
     return format_str(cx, "<code object {} at 0x{:x}, file \"{}\", line {}>", *code.name, identity_of(self),
@@ -61,23 +91,9 @@ New<> compare_code(Context& cx, Value self, Value other, CompareOp op) {
     return compare(cx, left, right, op);
 }
 
-// The instructions rely on some constants being what they are: nested code, and the names of keyword arguments.
-bool can_stand_for(Value replacement, Value original) {
-    if (const Code* code = cast<Code>(original))
-        return is<Code>(replacement) && replacement.as<Code>().block->free_count == code->block->free_count;
-    const Tuple* items = cast<Tuple>(original);
-    if (items == nullptr) return true;
-    if (!is_exactly<Tuple>(replacement) || replacement.as<Tuple>().size != items->size) return false;
-    for (Size index = 0; index < items->size; ++index) {
-        if (is<Str>((*items)[index]) && !is<Str>(replacement.as<Tuple>()[index])) return false;
-    }
-    return true;
-}
-
-bool suit_instructions(const Code& code, const Tuple& constants, const Tuple& names) {
-    if (constants.size != code.constants->size || names.size != code.names->size) return false;
+bool suit_instructions(const Code& code, const Tuple& constants) {
     for (Size index = 0; index < constants.size; ++index) {
-        if (!can_stand_for(constants[index], (*code.constants)[index])) return false;
+        if (!can_stand_for(constants[index], code.block->constants[index])) return false;
     }
     return true;
 }
@@ -96,15 +112,11 @@ T& given_or(T* given, const Ref<T>& present) {
     return given != nullptr ? *given : *present;
 }
 
-New<> replace(Context& cx, Code& self, Optional<int> flags, Optional<int> first_line, Str* name, Str* qualified_name,
-              Str* filename, Tuple* constants, Tuple* names, Keywords others) {
-    if (others.dict != nullptr)
-        return raise<NotImplementedError>(cx, "code.replace() cannot change {}", Repr{others.dict->entries[0].key});
-    TRY(self.load_tables(cx));
-    const Tuple& new_constants = given_or(constants, self.constants);
-    const Tuple& new_names = given_or(names, self.names);
-    if (!suit_instructions(self, new_constants, new_names))
-        return raise<ValueError>(cx, "the new constants or names do not fit the code's instructions");
+// What can change while the block stays the same, and so is cheap and open to a sandbox.
+New<> copy_sharing_block(Context& cx, Code& self, Optional<int> flags, Optional<int> first_line, Str* name,
+                         Str* qualified_name, Str* filename, const Tuple& new_constants, const Tuple& new_names) {
+    if (!suit_instructions(self, new_constants))
+        return raise<ValueError>(cx, "the new constants do not fit the code's instructions");
     Ref<Code> copy = TRY(make_code(cx, self.block, given_or(filename, self.filename)));
     copy->flags = flags.value_or(static_cast<int>(self.flags));
     copy->first_line = first_line.value_or(self.first_line);
@@ -115,6 +127,27 @@ New<> replace(Context& cx, Code& self, Optional<int> flags, Optional<int> first_
     copy->constants = new_constants;
     copy->names = TRY(intern_all(cx, new_names));
     return copy;
+}
+
+New<> replace(Context& cx, Code& self, Optional<int> flags, Optional<int> first_line, Str* name, Str* qualified_name,
+              Str* filename, Tuple* constants, Tuple* names, Keywords others) {
+    TRY(self.load_tables(cx));
+    const Tuple& new_constants = given_or(constants, self.constants);
+    const Tuple& new_names = given_or(names, self.names);
+    const bool keeps_block =
+        others.dict == nullptr && new_constants.size == self.constants->size && new_names.size == self.names->size;
+    if (keeps_block) {
+        return copy_sharing_block(cx, self, flags, first_line, name, qualified_name, filename, new_constants,
+                                  new_names);
+    }
+    const Ref<> renamed = TRY(
+        copy_sharing_block(cx, self, flags, first_line, name, qualified_name, filename, *self.constants, *self.names));
+    Ref<Dict> changes = others.dict;
+    if (changes.empty()) changes = TRY(make<Dict>(cx));
+    TRY(changes->set(cx, "co_consts"_name, new_constants));
+    TRY(changes->set(cx, "co_names"_name, new_names));
+    const Ref<Tuple> parts = TRY(parts_of(cx, renamed.as<Code>(), changes.get()));
+    return code_from_tuple(cx, *parts);
 }
 
 New<> positions(Context& cx, Code& self) {
@@ -147,6 +180,7 @@ New<> lines(Context& cx, Code& self) {
 
 void define_code(TypeBuilder& type) {
     type.flags(Type::weakly_referenceable);
+    type.constructor(code_parameters, code_from_parts);
     type.slots.repr = repr;
     type.slots.hash = hash;
     type.slots.compare = compare_code;
@@ -165,6 +199,10 @@ void define_code(TypeBuilder& type) {
     type.property("co_cellvars", variables_of_kind<VariableKind::cell, VariableKind::cell_parameter>);
     type.property("co_freevars", variables_of_kind<VariableKind::free, VariableKind::free>);
     type.property("co_nlocals", count_locals);
+    type.property("co_code", packed_instructions);
+    type.property("co_exceptiontable", packed<compile::pack_layout>);
+    type.property("co_linetable", packed<compile::pack_positions>);
+    type.property("co_lnotab", packed<compile::pack_line_steps>);
     type.method("co_positions()", positions);
     type.method("co_lines()", lines);
     type.method(
