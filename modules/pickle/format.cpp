@@ -1,6 +1,8 @@
 #include "modules/pickle/format.hpp"
 
 #include "eval/object/bytes/memory_view.hpp"
+#include "eval/object/codecs/codecs.hpp"
+#include "eval/vm/loading/import.hpp"
 
 namespace skerry::py::pickle {
 namespace {
@@ -20,6 +22,13 @@ New<> raw_view(Context& cx, PickleBuffer& self) {
     const Value view = TRY(view_of(cx, self));
     TRY(Buffer::of(cx, view));  // refuses one that is not contiguous
     return call_method(cx, self.view, "cast"_name, "B"_name);
+}
+
+New<> exporter_of(Context& cx, PickleBuffer& self) {
+    if (self.view.empty()) return none;
+    const RecursionGuard guard(cx);
+    TRY(guard.check());
+    return get_attribute(cx, self.view, "obj"_name);
 }
 
 void release(Context& /*cx*/, PickleBuffer& self) {
@@ -47,6 +56,7 @@ void define_buffer(TypeBuilder& type) {
     type.constructor("(buffer, /)", new_buffer);
     type.method("raw()", raw_view);
     type.method("release()", release);
+    type.property("_exporter", exporter_of);
     type.slots.get_buffer = begin_export;
     type.slots.release_buffer = end_export;
 }
@@ -81,6 +91,18 @@ Status translate_name(Context& cx, std::string_view names_table, std::string_vie
     }
     if (!is<Str>(module) || !is<Str>(name)) return raise<RuntimeError>(cx, "_compat_pickle must map to strings");
     return ok;
+}
+
+New<> import_named(Context& cx, Str& name) {
+    if (is_exactly<Str>(name)) return import_module(cx, name);
+    return import_module(cx, lossless_utf8(name));
+}
+
+bool has_dot(const Str& name) {
+    for (Size index = 0; index < name.length; ++index) {
+        if (name[index] == '.') return true;
+    }
+    return false;
 }
 
 New<> find_dotted(Context& cx, Value start, Str& name, Ref<>* parent) {

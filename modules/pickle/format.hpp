@@ -41,7 +41,10 @@ New<> look_up_in(Context& cx, std::string_view module, std::string_view table, V
 // Changes a module and a name by two tables of `_compat_pickle`.
 Status translate_name(Context& cx, std::string_view names_table, std::string_view modules_table, Ref<>& module,
                       Ref<>& name);
-// Follows a dotted name. `parent` receives what held the last part.
+// Imports by absolute name, and gives the module itself.
+New<> import_named(Context& cx, Str& name);
+bool has_dot(const Str& name);
+// Follows a name that may have dots. `parent` receives what held the last part.
 New<> find_dotted(Context& cx, Value start, Str& name, Ref<>* parent = nullptr);
 
 }  // namespace skerry::py::pickle

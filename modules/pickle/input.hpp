@@ -13,15 +13,16 @@ class Input {
 public:
     Input(Context& cx, Value file, std::string_view contents) : cx_(cx), file_(file), rest_(contents) {}
 
-    Result<std::string_view> take(Size size) {
-        if (size > available()) TRY(fetch(size));
-        const std::string_view taken = rest_.substr(0, size);
+    SKERRY_INLINE Result<std::string_view> take(Size size) {
+        if (size > available()) [[unlikely]]
+            TRY(fetch(size));
+        const std::string_view taken(rest_.data(), size);
         rest_.remove_prefix(size);
         return taken;
     }
 
     // Little-endian.
-    Result<Size> take_number(int width) {
+    SKERRY_INLINE Result<Size> take_number(int width) {
         const std::string_view bytes = TRY(take(width));
         Size number = 0;
         std::memcpy(&number, bytes.data(), width);
@@ -43,7 +44,7 @@ public:
     }
 
     // Makes sure that so many bytes are at hand.
-    Status fetch(Size size) {
+    [[gnu::noinline]] Status fetch(Size size) {
         if (size <= available()) return ok;
         if (file_.empty()) return truncated();
         TRY(settle());

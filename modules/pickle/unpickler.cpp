@@ -1,24 +1,41 @@
 // `_pickle`: reading. A pickle is a program for a stack machine, and `Reader` is that machine.
 #include "eval/object/bytes/memory_view.hpp"
+#include "eval/object/classes/descriptors.hpp"
 #include "eval/object/codecs/codecs.hpp"
+#include "eval/object/core/attributes.hpp"
 #include "eval/object/numbers/float_text.hpp"
 #include "eval/object/tables/set.hpp"
 #include "modules/pickle/input.hpp"
+#include "modules/pickle/memos.hpp"
 
 namespace skerry::py::pickle {
 namespace {
 
 struct Unpickler : Object {
-    void visit(Visitor& visit) { visit(file, memo, buffers); }
+    void visit(Visitor& visit) {
+        visit(file, buffers, encoding, errors);
+        memo.visit(visit);
+    }
 
-    Ref<> file;
-    Ref<Dict> memo;  // empty until `__init__`
-    Ref<> buffers;   // an iterator, or empty
+    Ref<> file;  // empty for `loads`, and until `__init__`
+    ReaderMemo memo;
+    Ref<> buffers;  // an iterator, or empty
     Ref<Str> encoding;
     Ref<Str> errors;
     int protocol = 0;
     bool fixes_imports = true;
 };
+
+// Whether its attributes are not yet in a dict, and `__dict__` would only put them in one.
+bool has_plain_shape(Context& cx, Value instance) {
+    const Type& type = type_of(instance);
+    if (type.native != &type_for<Object> || !type.has(Type::has_dict)) return false;
+    if (instance.object().shape == dict_shape) return false;
+    const auto getter = type.slots.get_attribute;
+    if (getter != generic_get_attribute && getter != get_attribute_or_hook) return false;
+    const NativeProperty* const property = cast<NativeProperty>(type.lookup(cx, "__dict__"_name));
+    return property != nullptr && property->name->equals("__dict__"_name);
+}
 
 // One call of `load`. A mark is a height of the stack. Nothing may be taken from below the last mark, the fence,
 // until an opcode takes all that lies above it, and the mark with that.
@@ -29,13 +46,13 @@ public:
 
     New<> load() {
         unpickler_.protocol = 0;
+        TRY(stack_.reserve(cx_, first_stack_capacity));
         while (true) {
             Result<Size> opcode = input_.take_number(1);
             if (opcode.failed() && catch_error<UnpicklingError>(cx_)) return raise<EOFError>(cx_, "Ran out of input");
             const auto code = static_cast<Opcode>(TRY(opcode));
             if (code == stop) break;
-            Ref<> made = TRY(step(code));
-            if (!made.empty()) TRY(stack_.push(cx_, std::move(made)));
+            TRY(step(code));
             TRY(check_interrupts(cx_));
         }
         TRY(input_.settle());
@@ -43,6 +60,8 @@ public:
     }
 
 private:
+    static constexpr Size first_stack_capacity = 64;
+
     [[nodiscard]] Size fence() const { return marks_.empty() ? 0 : marks_.back(); }
     Raised underflow() {
         return raise<UnpicklingError>(cx_, marks_.empty() ? "unpickling stack underflow" : "unexpected MARK found");
@@ -55,18 +74,35 @@ private:
         TRY(top());
         return stack_.pop();
     }
-    New<Tuple> take_last(Size count) {
+    // Pushes what was made, unless that failed.
+    SKERRY_INLINE Status push(New<> made) {
+        Ref<> value = TRY(made);
+        TRY(stack_.make_room(cx_, 1));
+        stack_.push_reserved(std::move(value));
+        return ok;
+    }
+    // These two give the height at which some items start. They stay on the stack.
+    Result<Size> start_of_last(Size count) {
         if (stack_.size() - count < fence()) return underflow();
-        Ref<Tuple> items = TRY(tuple_from(cx_, stack_.values().after(stack_.size() - count)));
-        TRY(stack_.resize(cx_, stack_.size() - count));
+        return stack_.size() - count;
+    }
+    Result<Size> take_mark() {
+        if (marks_.empty()) return raise<UnpicklingError>(cx_, "could not find MARK");
+        return marks_.pop();
+    }
+    void drop_from(Size start) {
+        while (stack_.size() > start) stack_.pop();
+    }
+    New<Tuple> take_from(Size start) {
+        const Size count = stack_.size() - start;
+        if (count == 0) return empty_tuple();
+        Ref<Tuple> items = TRY(fill_tuple<true>(cx_, stack_.data() + start, count));
+        stack_.set_size(start);
         return items;
     }
-    New<Tuple> take_marked() {
-        if (marks_.empty()) return raise<UnpicklingError>(cx_, "could not find MARK");
-        const Size start = marks_.pop();
-        return take_last(stack_.size() - start);
-    }
-    Result<std::string_view> take_sized(int width, bool is_signed = false) {
+    New<Tuple> take_last(Size count) { return take_from(TRY(start_of_last(count))); }
+    New<Tuple> take_marked() { return take_from(TRY(take_mark())); }
+    SKERRY_INLINE Result<std::string_view> take_sized(int width, bool is_signed = false) {
         const Size size = TRY(input_.take_number(width));
         if (is_signed && size > INT32_MAX) return raise<UnpicklingError>(cx_, "pickle has negative byte count");
         if (size < 0) return raise<OverflowError>(cx_, "pickle exceeds system's maximum size of {} bytes", INT64_MAX);
@@ -81,7 +117,7 @@ private:
         return int_from_text(cx_, digits, 10);
     }
     // A number of at most four bytes.
-    Result<Value> take_unsigned(int width) {
+    SKERRY_INLINE Result<Value> take_unsigned(int width) {
         const Size number = TRY(input_.take_number(width));
         return Value::small(number);
     }
@@ -94,34 +130,63 @@ private:
         if (line.empty()) return raise<UnpicklingError>(cx_, "pickle data was truncated");
         return decode_utf8(cx_, line);
     }
-    // For an opcode that pushes nothing.
-    template <class T>
-    static New<> nothing(Result<T> outcome) {
-        TRY(outcome);
-        return Value();
+
+    // The opcodes that most of a pickle is made of. They are apart from the rest so that the loop stays small.
+    SKERRY_INLINE Status step(Opcode code) {
+        switch (code) {
+            case none_value: return push(none);
+            case new_true: return push(true_value);
+            case new_false: return push(false_value);
+            case int1: return push(TRY(take_unsigned(1)));
+            case int2: return push(TRY(take_unsigned(2)));
+            case int4: return push(Value::small(TRY(take_int32())));
+            case float8: return push(read_float());
+            case unicode1: return push(make_str(cx_, TRY(take_sized(1))));
+            case tuple0: return push(empty_tuple());
+            case tuple1:
+            case tuple2:
+            case tuple3: return push(take_last(code - tuple1 + 1));
+            case empty_list: return push(make<List>(cx_));
+            case empty_dict: return push(make<Dict>(cx_));
+            case mark: return marks_.push(cx_, stack_.size());
+            case append: return append_all(TRY(start_of_last(1)));
+            case appends: return append_all(TRY(take_mark()));
+            case set_item: return set_all(TRY(start_of_last(2)));
+            case set_items: return set_all(TRY(take_mark()));
+            case get1: return push(recall(TRY(take_unsigned(1))));
+            case get4: return push(recall(TRY(take_unsigned(4))));
+            case put1: return remember(TRY(take_unsigned(1)));
+            case put4: return remember(TRY(take_unsigned(4)));
+            case memoize: return remember(Value::small(unpickler_.memo.size()));
+            default: return take_rarer_step(code);
+        }
     }
 
-    // Gives what to push, or an empty value.
-    // NOLINTNEXTLINE(readability-function-size): a table, with one line for each opcode
-    New<> step(Opcode code) {
+    [[gnu::noinline]] Status take_rarer_step(Opcode code) {
         switch (code) {
-            case none_value: return none;
-            case new_true: return true_value;
-            case new_false: return false_value;
-            case int1: return TRY(take_unsigned(1));
-            case int2: return TRY(take_unsigned(2));
-            case int4: return Value::small(TRY(take_int32()));
+            case add_items: return add_all(*TRY(take_marked()));
+            case pop: return drop_top();
+            case pop_mark: drop_from(TRY(take_mark())); return ok;
+            case text_put: return remember_by_text();
+            case build: return build_state();
+            case protocol: return read_protocol();
+            case frame: return read_frame();
+            default: return push(make_value(code));
+        }
+    }
+
+    // For the remaining opcodes, which all push something.
+    New<> make_value(Opcode code) {
+        switch (code) {
             case text_int:
             case text_long: return read_text_int(code);
             case long1: return int_from_bytes(cx_, TRY(take_sized(1)), true, true);
             case long4: return int_from_bytes(cx_, TRY(take_sized(4, true)), true, true);
             case text_float: return float_from_text(cx_, TRY(take_line_as_bytes()));
-            case float8: return read_float();
             case bytes1: return make_bytes(cx_, TRY(take_sized(1)));
             case bytes4: return make_bytes(cx_, TRY(take_sized(4)));
             case bytes8: return make_bytes(cx_, TRY(take_sized(8)));
             case byte_array8: return make_byte_array(cx_, TRY(take_sized(8)));
-            case unicode1: return make_str(cx_, TRY(take_sized(1)));
             case unicode4: return make_str(cx_, TRY(take_sized(4)));
             case unicode8: return make_str(cx_, TRY(take_sized(8)));
             case text_unicode: return decode_bytes(cx_, TRY(input_.take_line()), "raw-unicode-escape");
@@ -130,33 +195,13 @@ private:
             case text_string: return read_quoted();
             case next_buffer: return read_buffer();
             case read_only_buffer: return make_read_only();
-            case tuple0: return empty_tuple();
-            case tuple1:
-            case tuple2:
-            case tuple3: return take_last(code - tuple1 + 1);
             case tuple: return take_marked();
-            case empty_list: return make<List>(cx_);
             case list: return list_from(cx_, TRY(take_marked())->values());
-            case empty_dict: return make<Dict>(cx_);
             case dict: return build_dict();
             case empty_set: return make<Set>(cx_);
             case frozen_set: return to_frozen_set(cx_, TRY(take_marked()));
-            case append: return nothing(append_all(*TRY(take_last(1))));
-            case appends: return nothing(append_all(*TRY(take_marked())));
-            case set_item: return nothing(set_all(*TRY(take_last(2))));
-            case set_items: return nothing(set_all(*TRY(take_marked())));
-            case add_items: return nothing(add_all(*TRY(take_marked())));
-            case mark: return nothing(marks_.push(cx_, stack_.size()));
-            case pop: return nothing(drop_top());
-            case pop_mark: return nothing(take_marked());
             case dup: return TRY(top());
             case text_get: return recall(TRY(take_decimal()));
-            case get1: return recall(TRY(take_unsigned(1)));
-            case get4: return recall(TRY(take_unsigned(4)));
-            case text_put: return remember(TRY(take_decimal()));
-            case put1: return remember(TRY(take_unsigned(1)));
-            case put4: return remember(TRY(take_unsigned(4)));
-            case memoize: return remember(Value::small(unpickler_.memo->size));
             case global: return read_global();
             case stack_global: return find_stacked_global();
             case extension1: return read_extension(TRY(input_.take_number(1)));
@@ -167,11 +212,8 @@ private:
             case new_object: return call_new(*TRY(take_last(2)));
             case new_object_ex: return call_new(*TRY(take_last(3)));
             case reduce: return call_reduction();
-            case build: return nothing(build_state());
             case persistent: return load_persistent(TRY(take()));
             case text_persistent: return read_text_persistent();
-            case protocol: return nothing(read_protocol());
-            case frame: return nothing(read_frame());
             default: return refuse_opcode(code);
         }
     }
@@ -254,32 +296,46 @@ private:
 
     New<> build_dict() {
         Ref<> made = TRY(make<Dict>(cx_));
-        const Ref<Tuple> items = TRY(take_marked());
-        TRY(store_pairs(made, *items));
+        TRY(store_pairs(made, TRY(take_mark())));
         return made;
     }
 
-    Status store_pairs(Value target, const Tuple& items) {
-        if (items.size % 2 != 0) return raise<UnpicklingError>(cx_, "odd number of items for SETITEMS");
-        for (Size index = 0; index < items.size; index += 2)
-            TRY(py::set_item(cx_, target, items[index], items[index + 1]));
+    Status store_pairs(Value target, Size start) {
+        const Size count = stack_.size() - start;
+        if (count % 2 != 0) return raise<UnpicklingError>(cx_, "odd number of items for SETITEMS");
+        Dict* const table = is_exactly<Dict>(target) ? &target.as<Dict>() : nullptr;
+        if (table != nullptr) TRY(table->reserve(cx_, table->size + count / 2));
+        for (Size index = start; index < stack_.size(); index += 2) {
+            const Value key = stack_[index];
+            const Value value = stack_[index + 1];
+            TRY(table != nullptr ? table->set(cx_, key, value) : py::set_item(cx_, target, key, value));
+        }
+        drop_from(start);
         return ok;
     }
 
-    // These three fill the container on top of the stack.
-    Status set_all(const Tuple& items) {
-        const Value target = TRY(top());
-        return store_pairs(target, items);
+    // These fill the container that lies below the items.
+    Result<Value> container_below(Size start) {
+        if (start <= fence()) return underflow();
+        return Value(stack_[start - 1]);
     }
+    Status set_all(Size start) { return store_pairs(TRY(container_below(start)), start); }
     Status add_all(Tuple& items) {
         const Value target = TRY(top());
         if (is<Set>(target)) return target.as<Set>().update(cx_, items);
         for (const Value item : items) TRY(call_method(cx_, target, "add"_name, item));
         return ok;
     }
-    Status append_all(Tuple& items) {
-        const Value target = TRY(top());
-        if (is_exactly<List>(target)) return target.as<List>().extend(cx_, items);
+    Status append_all(Size start) {
+        const Value target = TRY(container_below(start));
+        if (!is_exactly<List>(target)) return append_by_methods(target, *TRY(take_from(start)));
+        Vector<Ref<>>& items = target.as<List>().items;
+        TRY(items.make_room(cx_, stack_.size() - start));
+        for (Size index = start; index < stack_.size(); ++index) items.push_reserved(std::move(stack_[index]));
+        stack_.set_size(start);
+        return ok;
+    }
+    Status append_by_methods(Value target, Tuple& items) {
         if (items.size == 0) return ok;
         const Ref<> extend = TRY(find_attribute(cx_, target, "extend"_name));
         if (extend.empty()) {
@@ -291,15 +347,17 @@ private:
         return ok;
     }
 
-    New<> recall(Value index) {
-        Ref<> found = TRY(unpickler_.memo->get(cx_, index));
+    SKERRY_INLINE New<> recall(Value index) {
+        Ref<> found = TRY(unpickler_.memo.find(cx_, index));
         if (found.empty()) return raise<UnpicklingError>(cx_, "Memo value not found at index {}", Repr{index});
         return found;
     }
-    New<> remember(Value index) {
-        const Value value = TRY(top());
+    SKERRY_INLINE Status remember(Value index) { return unpickler_.memo.set(cx_, index, TRY(top())); }
+    Status remember_by_text() {
+        const Ref<> index = TRY(take_decimal());
+        TRY(top());
         if (int_sign(index) < 0) return raise<ValueError>(cx_, "negative PUT argument");
-        return nothing(unpickler_.memo->set(cx_, index, value));
+        return remember(index);
     }
 
     // By the method, which a subclass may override.
@@ -343,9 +401,8 @@ private:
         return instantiate((*parts)[0], parts->values().after(1));
     }
     New<> call_reduction() {
-        const Ref<Tuple> parts = TRY(take_last(2));
-        const Value function = (*parts)[0];
-        const Value arguments = (*parts)[1];
+        const Ref<> arguments = TRY(take());
+        const Ref<> function = TRY(take());
         if (!is<Tuple>(arguments)) return raise<TypeError>(cx_, "argument list must be a tuple");
         return call_unpacked(cx_, function, arguments.as<Tuple>().values(), nullptr);
     }
@@ -383,10 +440,15 @@ private:
     Status fill_dict(Value target, Value state) {
         if (state.is_none()) return ok;
         if (!is<Dict>(state)) return raise<UnpicklingError>(cx_, "state is not a dictionary");
-        const Ref<> own = TRY(get_attribute(cx_, target, "__dict__"_name));
+        Ref<> own;  // asking for the dict would cost the instance its shape, and slow every later use of it
         for (Size position = 0; const Dict::Entry* entry = state.as<Dict>().next(position);) {
             const Ref<> value = entry->value;
             const Ref<> key = TRY(interned_key(entry->key));
+            if (own.empty() && is_exactly<Str>(key) && has_plain_shape(cx_, target)) {
+                TRY(set_own_attribute(cx_, target.object(), key.as<Str>(), value));
+                continue;
+            }
+            if (own.empty()) own = TRY(get_attribute(cx_, target, "__dict__"_name));
             TRY(py::set_item(cx_, own, key, value));
         }
         return ok;
@@ -433,7 +495,7 @@ New<> find_class(Context& cx, Unpickler& self, Str& module_name, Str& global_nam
     Ref<> name = global_name;
     if (self.protocol < 3 && self.fixes_imports)
         TRY(translate_name(cx, "NAME_MAPPING", "IMPORT_MAPPING", module, name));
-    module = TRY(import_module(cx, lossless_utf8(module.as<Str>())));
+    module = TRY(import_named(cx, module.as<Str>()));
     if (self.protocol >= 4) return find_dotted(cx, module, name.as<Str>());
     Ref<> found = TRY(find_attribute(cx, module, name.as<Str>()));
     if (found.empty()) return raise<AttributeError>(cx, "Can't get attribute {} on {}", Repr{name}, Repr{module});
@@ -457,7 +519,7 @@ Status initialize(Context& cx, Unpickler& self, Value file, bool fixes_imports, 
     self.encoding = encoding;
     self.errors = errors;
     self.buffers = buffers.is_none() ? Ref<>() : TRY(iterate(cx, buffers));
-    self.memo = TRY(make<Dict>(cx));
+    self.memo.clear();
     return ok;
 }
 
@@ -469,18 +531,8 @@ New<> load_once(Context& cx, Value source, bool fixes_imports, Str& encoding, St
     return Reader(cx, *unpickler, contents.view()).load();
 }
 
-Status set_memo(Context& cx, Unpickler& self, Value memo) {
-    if (!is<Dict>(memo) || self.memo.empty()) return raise<TypeError>(cx, "'memo' attribute must be a dict");
-    for (Size position = 0; const Dict::Entry* entry = memo.as<Dict>().next(position);) {
-        if (!is_int(entry->key)) return raise<TypeError>(cx, "memo key must be integers");
-        if (int_sign(entry->key) < 0) return raise<ValueError>(cx, "memo key must be positive integers.");
-    }
-    self.memo = TRY(copy_dict(cx, memo.as<Dict>()));
-    return ok;
-}
-
 New<> load(Context& cx, Unpickler& self) {
-    if (self.memo.empty())
+    if (self.file.empty())
         return raise<UnpicklingError>(cx, "Unpickler.__init__() was not called by {}.__init__()", *self.type);
     return Reader(cx, self, {}).load();
 }
@@ -491,8 +543,7 @@ void define_unpickler(TypeBuilder& type) {
     type.method("__init__(file, *, fix_imports=True, encoding='ASCII', errors='strict', buffers=None)", initialize);
     type.method("find_class(module_name, global_name, /)", find_class);
     type.method("load()", load);
-    type.property(
-        "memo", [](Context&, Unpickler& self) { return self.memo; }, set_memo);
+    type.property("memo", MemoProxy<Unpickler>::get, MemoProxy<Unpickler>::set);
 }
 
 void define_module(ModuleBuilder& module) {
@@ -504,6 +555,7 @@ void define_module(ModuleBuilder& module) {
 }
 
 const BuiltinType<Unpickler> unpickler_type{"_pickle.Unpickler", define_unpickler};
+const BuiltinType<MemoProxy<Unpickler>> memo_type{"_pickle.UnpicklerMemoProxy", MemoProxy<Unpickler>::define};
 const BuiltinModule pickle_module{"_pickle", define_module};
 
 }  // namespace

@@ -349,8 +349,16 @@ New<> when_live(Context& cx, MemoryView& self) {
     return to_python(cx, read(cx, self));
 }
 
+// A built-in type that only passes another object's memory on, as PickleBuffer does, gives that object as `_exporter`.
+New<> underlying_object(Context& cx, MemoryView& view) {
+    const Value owner = view.source.owner();
+    const Value relay = type_of(owner).native->dict->get_name("_exporter"_name);
+    if (relay.empty()) return owner;
+    return bind_found(cx, relay, owner, type_of(owner));
+}
+
 void define_properties(TypeBuilder& type) {
-    type.property("obj", when_live<[](Context&, MemoryView& view) { return view.source.owner(); }>);
+    type.property("obj", when_live<underlying_object>);
     type.property("nbytes", when_live<[](Context&, MemoryView& view) { return view.size_in_bytes(); }>);
     type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
     type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);

@@ -9,7 +9,7 @@ namespace {
 New<> member_names(Context& cx, Type& type) {
     Ref<> names = type.dict->get_name("__slotnames__"_name);
     if (names.empty()) {
-        const Ref<> find_names = TRY(import_attribute(cx, "copyreg", "_slotnames"));
+        const Ref<> find_names = TRY(copyreg_attribute(cx, "_slotnames"_name));
         names = TRY(call(cx, find_names, type));
     }
     if (names.is_none() || is<List>(names)) return names;
@@ -97,6 +97,11 @@ New<> dict_items(Context& cx, Value self) {
 
 }  // namespace
 
+New<> copyreg_attribute(Context& cx, Str& name) {
+    const Ref<> module = TRY(cx.interpreter.program->import_module(cx, "copyreg"_name));
+    return get_attribute(cx, module, name);
+}
+
 New<> default_state(Context& cx, Value self) {
     const Ref<Type> type = type_of(self);
     Ref<> state = none;
@@ -115,14 +120,14 @@ New<> default_state(Context& cx, Value self) {
 
 New<> default_reduce(Context& cx, Value self, int protocol) {
     if (protocol < 2) {
-        const Ref<> reduce = TRY(import_attribute(cx, "copyreg", "_reduce_ex"));
+        const Ref<> reduce = TRY(copyreg_attribute(cx, "_reduce_ex"_name));
         return call(cx, reduce, self, Value::small(protocol));
     }
     const Ref<Type> type = type_of(self);
     if (type->new_function.empty()) return raise<TypeError>(cx, "cannot pickle '{}' object", *type);
     const NewArguments given = TRY(find_new_arguments(cx, self));
     const bool with_keywords = !given.keywords.empty() && given.keywords.as<Dict>().size > 0;
-    const Ref<> maker = TRY(import_attribute(cx, "copyreg", with_keywords ? "__newobj_ex__" : "__newobj__"));
+    const Ref<> maker = TRY(copyreg_attribute(cx, with_keywords ? "__newobj_ex__"_name : "__newobj__"_name));
     const Ref<> arguments = TRY(arguments_for_maker(cx, *type, given, with_keywords));
     const bool state_is_all = given.positional.empty() && !is<List>(self) && !is<Dict>(self);
     const Ref<> state = TRY(state_for_reduce(cx, self, state_is_all));

@@ -10,5 +10,7 @@ namespace skerry::py {
 New<> default_state(Context& cx, Value self);
 // What `object.__reduce_ex__` gives, unless `__reduce__` is overridden.
 New<> default_reduce(Context& cx, Value self, int protocol);
+// `from copyreg import name`.
+New<> copyreg_attribute(Context& cx, Str& name);
 
 }  // namespace skerry::py
