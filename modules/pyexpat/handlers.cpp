@@ -93,18 +93,6 @@ New<> call_handler(Context& cx, Parser& self, Event event, Items items) {
     return call_unpacked(cx, handler, {arguments, count}, nullptr);
 }
 
-// Runs `Status work(Context&, Parser&)` for a callback. False if it fails, or an earlier one has.
-template <class Work>
-bool attempt(void* parser, Work work) {
-    Parser& self = *static_cast<Parser*>(parser);
-    if (self.has_failed) return false;
-    Context& cx = *self.running;
-    self.has_failed = check_interrupts(cx).failed() || work(cx, self).failed();
-    lend_heap(cx);
-    if (self.has_failed) EXPAT(XML_StopParser)(self.expat, XML_FALSE);
-    return !self.has_failed;
-}
-
 New<> deliver(Context& cx, Parser& self, Event event, Items items) {
     if (self.handler(event).empty()) return Value();
     TRY(flush_text(cx, self));

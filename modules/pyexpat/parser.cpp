@@ -23,18 +23,10 @@ Size line_number(Context& /*cx*/, Parser& self) { return EXPAT(XML_GetCurrentLin
 Size column_number(Context& /*cx*/, Parser& self) { return EXPAT(XML_GetCurrentColumnNumber)(self.expat); }
 Size byte_index(Context& /*cx*/, Parser& self) { return EXPAT(XML_GetCurrentByteIndex)(self.expat); }
 
-Raised raise_expat_error(Context& cx, Parser& self, XML_Error code) {
+Raised report_error(Context& cx, Parser& self, XML_Error code) {
     if (code == XML_ERROR_NO_MEMORY) return raise_no_memory(cx);
-    const Size line = line_number(cx, self);
-    const Size column = column_number(cx, self);
-    const char* const known_reason = EXPAT(XML_ErrorString)(code);
-    const char* const reason = known_reason != nullptr ? known_reason : "unknown error";
-    const Ref<> message = TRY(format_str(cx, "{}: line {}, column {}", reason, line, column));
-    const Ref<> error = TRY(call(cx, type_for<ExpatError>, message));
-    TRY(set_attribute(cx, error, "code"_name, Value::small(code)));
-    TRY(set_attribute(cx, error, "offset"_name, Value::small(column)));
-    TRY(set_attribute(cx, error, "lineno"_name, Value::small(line)));
-    return raise_object(cx, error);
+    const char* const reason = EXPAT(XML_ErrorString)(code);
+    return self.raise_error(cx, self, code, reason != nullptr ? reason : "unknown error");
 }
 
 Status feed_piece(Context& cx, Parser& self, std::string_view piece, bool is_final) {
@@ -47,7 +39,7 @@ Status feed_piece(Context& cx, Parser& self, std::string_view piece, bool is_fin
     const XML_Status status = EXPAT(XML_Parse)(self.expat, piece.data(), static_cast<int>(piece.size()), is_final);
     self.running = nullptr;
     if (std::exchange(self.has_failed, false)) return Raised{};
-    if (status == XML_STATUS_ERROR) return raise_expat_error(cx, self, EXPAT(XML_GetErrorCode)(self.expat));
+    if (status == XML_STATUS_ERROR) return report_error(cx, self, EXPAT(XML_GetErrorCode)(self.expat));
     return ok;
 }
 
@@ -60,18 +52,6 @@ Result<int> feed(Context& cx, Parser& self, std::string_view data, bool is_final
     TRY(feed_piece(cx, self, data, is_final));
     TRY(flush_text(cx, self));
     return XML_STATUS_OK;
-}
-
-Result<int> parse(Context& cx, Parser& self, Value data, bool is_final) {
-    if (!is<Str>(data)) {
-        const Buffer bytes = TRY(Buffer::of(cx, data));
-        return feed(cx, self, bytes.view(), is_final);
-    }
-    const Utf8 encoded = TRY(Utf8::of(cx, data.as<Str>()));
-    // This overrides what the document declares. Once parsing has begun it is refused, which does no harm.
-    lend_heap(cx);
-    EXPAT(XML_SetEncoding)(self.expat, "utf-8");
-    return feed(cx, self, encoded.view(), is_final);
 }
 
 Result<int> parse_file(Context& cx, Parser& self, Value file) {
@@ -148,7 +128,7 @@ int set_parameter_entity_parsing(Context& /*cx*/, Parser& self, int flag) {
 
 Status use_foreign_dtd(Context& cx, Parser& self, bool flag) {
     const XML_Error code = EXPAT(XML_UseForeignDTD)(self.expat, flag);
-    if (code != XML_ERROR_NONE) return raise_expat_error(cx, self, code);
+    if (code != XML_ERROR_NONE) return report_error(cx, self, code);
     return ok;
 }
 
@@ -228,13 +208,44 @@ const BuiltinType<Parser> parser_type{"pyexpat.xmlparser", define_parser};
 
 void lend_heap(Context& cx) { lent_heap = &cx.heap; }
 
+Raised raise_expat_error(Context& cx, Parser& self, XML_Error code, std::string_view reason) {
+    const Size line = line_number(cx, self);
+    const Size column = column_number(cx, self);
+    const Ref<> message = TRY(format_str(cx, "{}: line {}, column {}", reason, line, column));
+    const Ref<> error = TRY(call(cx, type_for<ExpatError>, message));
+    TRY(set_attribute(cx, error, "code"_name, Value::small(code)));
+    TRY(set_attribute(cx, error, "offset"_name, Value::small(column)));
+    TRY(set_attribute(cx, error, "lineno"_name, Value::small(line)));
+    return raise_object(cx, error);
+}
+
+Result<int> parse(Context& cx, Parser& self, Value data, bool is_final) {
+    if (!is<Str>(data)) {
+        const Buffer bytes = TRY(Buffer::of(cx, data));
+        return feed(cx, self, bytes.view(), is_final);
+    }
+    const Utf8 encoded = TRY(Utf8::of(cx, data.as<Str>()));
+    // This overrides what the document declares. Once parsing has begun it is refused, which does no harm.
+    lend_heap(cx);
+    EXPAT(XML_SetEncoding)(self.expat, "utf-8");
+    return feed(cx, self, encoded.view(), is_final);
+}
+
+Status start_expat(Context& cx, Parser& self, const char* encoding, const char* separator) {
+    lend_heap(cx);
+    XML_Parser made = EXPAT(XML_ParserCreate_MM)(encoding, &memory_suite, separator);
+    if (made == nullptr) return raise_no_memory(cx);
+    if (self.expat != nullptr) EXPAT(XML_ParserFree)(self.expat);
+    self.expat = made;
+    self.nesting_entities = 0;
+    install_first_callbacks(self);
+    return ok;
+}
+
 New<Parser> create_parser(Context& cx, const char* encoding, const char* separator, Ref<> names) {
     Ref<Parser> made = TRY(make<Parser>(cx));
-    lend_heap(cx);
-    made->expat = EXPAT(XML_ParserCreate_MM)(encoding, &memory_suite, separator);
-    if (made->expat == nullptr) return raise_no_memory(cx);
+    TRY(start_expat(cx, *made, encoding, separator));
     made->names = std::move(names);
-    install_first_callbacks(*made);
     return made;
 }
 

@@ -14,6 +14,9 @@ extern constinit SharedLibrary libexpat;
 #define EXPAT(name) SKERRY_FUNCTION_OF(libexpat, name)
 
 struct ExpatError;
+struct Parser;
+
+Raised raise_expat_error(Context& cx, Parser& self, XML_Error code, std::string_view reason);
 
 enum class Event : std::uint8_t {
     start_element,
@@ -63,6 +66,9 @@ struct Parser : Object {
     Ref<> handlers[event_count];
     Ref<> names;  // the `intern` dict, or empty
 
+    // For a document that is not well formed.
+    Raised (*raise_error)(Context&, Parser&, XML_Error code, std::string_view reason) = raise_expat_error;
+
     Context* running = nullptr;  // the task that is inside Expat
     bool has_failed = false;     // a callback of that task has raised
 
@@ -84,6 +90,18 @@ struct Parser : Object {
 // and again after Python code has run, which may have used a parser of another interpreter.
 void lend_heap(Context& cx);
 
+// Runs `Status work(Context&, Parser&)` for a callback. False if it fails, or an earlier one has.
+template <class Work>
+bool attempt(void* parser, Work work) {
+    Parser& self = *static_cast<Parser*>(parser);
+    if (self.has_failed) return false;
+    Context& cx = *self.running;
+    self.has_failed = check_interrupts(cx).failed() || work(cx, self).failed();
+    lend_heap(cx);
+    if (self.has_failed) EXPAT(XML_StopParser)(self.expat, XML_FALSE);
+    return !self.has_failed;
+}
+
 // handlers.cpp
 void define_handlers(TypeBuilder& type);
 // For a new parser. That of an external entity inherits the other callbacks.
@@ -98,6 +116,10 @@ Status note_entity_value(Context& cx, Parser& self, std::string_view value);
 Status note_markup(Context& cx, Parser& self, std::string_view markup);
 
 // parser.cpp
+// Gives it a new parser of Expat's, in place of any that it has, which must not be running.
+Status start_expat(Context& cx, Parser& self, const char* encoding, const char* separator);
+// The data is a str or a bytes-like object.
+Result<int> parse(Context& cx, Parser& self, Value data, bool is_final);
 New<Parser> create_parser(Context& cx, const char* encoding, const char* separator, Ref<> names);
 
 }  // namespace skerry::py::xml

@@ -7,23 +7,29 @@ import sys
 from checks import equal
 from pickled_values import describe, samples
 
+IS_SKERRY = sys.implementation.name == "skerry"
+
+
+def cases(by_skerry):
+    # CPython writes an Element only from protocol 2 on, and has no subclasses of timezone.
+    return [(name, protocol) for protocol in range(pickle.HIGHEST_PROTOCOL + 1) for name in samples()
+            if name != "timezone_subclass" and (name != "elements" or protocol >= 2 or by_skerry)]
+
 
 def write():
-    # CPython's Element needs protocol 2, and it has no subclasses of timezone.
-    return {(name, protocol): pickle.dumps(value, protocol)
-            for protocol in range(pickle.HIGHEST_PROTOCOL + 1) for name, value in samples().items()
-            if name != "timezone_subclass" and (name != "elements" or protocol >= 2)}
+    values = samples()
+    return {(name, protocol): pickle.dumps(values[name], protocol) for name, protocol in cases(IS_SKERRY)}
 
 
 def check(pickles):
-    equal(sorted(pickles), sorted(write()))
+    equal(sorted(pickles), sorted(cases(not IS_SKERRY)))
     expected = [samples() for _ in range(pickle.HIGHEST_PROTOCOL + 1)]
     for (name, protocol), data in pickles.items():
         found = describe(pickle.loads(data), protocol)
         equal((name, protocol, found), (name, protocol, describe(expected[protocol][name], protocol)))
 
 
-if sys.implementation.name == "skerry":
+if IS_SKERRY:
     check(marshal.load(sys.stdin.buffer))
     marshal.dump(write(), sys.stdout.buffer)
 else:

@@ -5,6 +5,7 @@ import datetime
 import itertools
 import pickle
 from pathlib import Path
+from xml.etree import ElementTree
 
 from checks import equal, raises, run_tests
 from pickled_values import describe, samples
@@ -26,6 +27,12 @@ def test_what_was_shared_still_is():
     aware = pickle.loads(STORED["aware", 4])
     assert aware[0].tzinfo is datetime.timezone.utc
     assert aware[1].tzinfo is aware[2].tzinfo
+
+
+def test_an_element_keeps_the_attributes_that_a_program_gave_it():
+    element = ElementTree.Element.__new__(ElementTree.Element)
+    element.__setstate__({"tag": "a", "attrib": {}, "_children": [], "line": 7})
+    equal((element.tag, element.text, element.line), ("a", None, 7))
 
 
 def test_a_loaded_tee_can_be_copied_and_pickled_again():

@@ -23,6 +23,9 @@ New<> call_constructor(Context& cx, const NativeSpec& spec, Value /*self*/, cons
     }
     const auto* constructor = static_cast<const NativeSpec*>(spec.data);
     if (!constructor_suits(*constructor, *type)) {
+        // Pickles of a Python class in protocols 0 and 1 call `object.__new__`, and must load once it is native.
+        const bool was_python = !type->native->dict->get_name("_replaces_python_class"_name).empty();
+        if (was_python && &owner == &type_for<Object>) return call_with(cx, type->native->new_function, args);
         return raise<TypeError>(cx, "{}.__new__({}) is not safe, use {}.__new__()", owner, *type, *type->native);
     }
     return constructor->call(cx, *type, args.without_first());

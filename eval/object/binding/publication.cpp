@@ -26,13 +26,14 @@ constinit const BuiltinModule* module_definitions = nullptr;
 
 // Large modules that most programs never import. One of these is defined at its first import, together with the types
 // whose names start with its own, so that start-up does not pay for it. Nothing else may use those types before.
-constexpr std::string_view deferred_modules[] = {"bz2",     "datetime", "decimal", "lzma", "mmap",
-                                                 "pyexpat", "sqlite3",  "ssl",     "stat"};
+constexpr std::string_view deferred_modules[] = {"bz2",     "datetime", "decimal", "elementtree", "lzma",    "mmap",
+                                                 "pyexpat", "sqlite3",  "ssl",     "stat",        "zoneinfo"};
 
 // "decimal" for both `_decimal` and `decimal.Context`. Empty for what is not deferred.
 std::string_view deferral_of(std::string_view dotted_name) {
     std::string_view module = dotted_name.substr(0, dotted_name.find('.'));
     if (module.starts_with('_')) module.remove_prefix(1);
+    if (dotted_name.starts_with("xml.etree.")) module = "elementtree";
     if (module == "xml") module = "pyexpat";  // whose error is `xml.parsers.expat.ExpatError`
     const bool is_deferred = std::ranges::find(deferred_modules, module) != std::end(deferred_modules);
     return is_deferred ? module : std::string_view();

@@ -32,6 +32,11 @@ New<> next_by_subscript(Context& cx, IndexIterator& self) {
     if (self.sequence.empty() || self.index < 0) return self.finish();
     if (self.index == INT64_MAX) return raise<OverflowError>(cx, "iter index too large");
     const Ref<> sequence = self.sequence;
+    // A built-in sequence ends at its length, and asking that is far cheaper than an IndexError.
+    const Type& type = type_of(sequence);
+    const bool has_known_end =
+        !type.has(Type::is_class) && type.slots.length != nullptr && type.slots.iterate == nullptr;
+    if (has_known_end && self.index >= TRY(type.slots.length(cx, sequence))) return self.finish();
     const Ref<> index = TRY(make_int(cx, self.index));
     New<> item = get_item(cx, sequence, index);
     if (!item.failed()) {

@@ -1,10 +1,12 @@
 """Expat, libbz2, liblzma and mmap keep to the limits, and misuse of them raises where CPython would crash."""
 import bz2
+import copy
 import gc
 import lzma
 import mmap
 import pyexpat
 import threading
+from xml.etree import ElementTree
 
 import csp
 from checks import equal, raises, run_tests
@@ -53,6 +55,37 @@ def test_a_chain_of_entities_cannot_overflow_the_stack():
         characters = "".join(f'<!ENTITY c{code} "&#{code};">' for code in range(200, 5000))
         equal(parse(f"<!DOCTYPE a [{characters}]><a>&c300;</a>", "DefaultHandlerExpand"), 1)
     csp.go(run).join()
+
+
+def test_a_deep_tree_takes_no_stack():
+    def run(depth):
+        root = copy.deepcopy(ElementTree.fromstring("<a>" * depth + "</a>" * depth))
+        return sum(1 for _ in root.iter())
+    equal(csp.go(run, 30_000).join(), 30_000)
+
+
+def test_an_endless_tree_keeps_to_the_limits():
+    def search_a_ring():
+        ring = ElementTree.Element("a")
+        ring.append(ring)
+        return is_refused(list, ring.iter("b"))
+
+    def search_shared_subtrees():
+        root = ElementTree.Element("a")
+        for _ in range(100):
+            root, child = ElementTree.Element("a"), root
+            root.extend([child, child])
+        return list(root.iter("b"))
+    assert csp.spawn(search_a_ring, memory_limit=8 * MIB).join()
+    with raises(csp.Stopped, "time"):
+        csp.spawn(search_shared_subtrees, time_limit=0.1).join()
+
+
+def test_a_running_tree_parser_cannot_be_fed_or_restarted():
+    for misuse in lambda: parser.feed("<b/>"), lambda: parser.__init__():
+        parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(lambda *arguments: misuse()))
+        with raises(RuntimeError, "already running"):
+            parser.feed("<a/>")
 
 
 def test_errors_cross_to_an_interpreter_that_has_not_imported_them():
