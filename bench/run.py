@@ -12,6 +12,9 @@ from lab.charts import Table, brief
 from peers import PEERS, find_peers
 from suites import CORES, HERE, SUITES, Case, add_baseline
 
+LIBRARY_PEER = "cpython3.14"
+LIBRARY_TARGET = 0.9  # of its speed, in each case
+
 Samples = dict[str, list[float]]  # for each implementation
 
 
@@ -58,6 +61,14 @@ def report_scaling(measured: dict[str, Samples], chart: Path | None) -> None:
     table.rows = {name: row for name, row in table.rows.items() if "interpreters" in name or "compute" in name}
     if chart:
         chart.write_text(table.as_svg(), encoding="utf-8")
+
+
+def report_library(measured: dict[str, Samples]) -> None:
+    ratios = {name: statistics.median(samples[LIBRARY_PEER]) / statistics.median(samples["skerry"])
+              for name, samples in measured.items() if LIBRARY_PEER in samples}
+    if ratios:
+        missed = [f"{name} ({ratio:.2f}×)" for name, ratio in ratios.items() if ratio < LIBRARY_TARGET]
+        print(f"Below the target of {LIBRARY_TARGET}× {LIBRARY_PEER}: {', '.join(missed) or 'nothing'}\n")
 
 
 def run_suite(title: str, cases: list[Case], runs: int) -> dict[str, Samples]:
@@ -110,6 +121,8 @@ def main() -> None:
             for case in cases:
                 add_baseline(case, options.baseline.absolute())
         everything[title] = run_suite(title, cases, options.runs)
+        if title == "library":
+            report_library(everything[title])
         if title == "scaling" and not options.pattern:
             report_scaling(everything[title], options.chart)
     if options.json:

@@ -64,6 +64,21 @@ def programs(peers: dict[str, str]) -> Iterator[Case]:
         yield Case(file.stem, "s", commands)
 
 
+def library(peers: dict[str, str]) -> Iterator[Case]:
+    pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name.startswith("cpython")}
+    files = [*HERE.glob("library/[a-z]*.py"), *HERE.glob("programs/library_*.py"), HERE / "programs/coroutines.py"]
+    modules = {file.stem.removeprefix("library_"): f"{file.parent.name}.{file.stem}" for file in files}
+    for title, module in sorted(modules.items()):
+        yield Case(title, "s", {name: [path, str(HERE / "timed.py"), module] for name, path in pythons.items()})
+
+
+def csv_job(peers: dict[str, str]) -> Iterator[Case]:
+    pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name.startswith("cpython")}
+    for figure in "time", "cpu":
+        arguments = [str(HERE / "csv_job.py"), figure, "1000000"]
+        yield Case(figure, "s", {name: [path, *arguments] for name, path in pythons.items()})
+
+
 def start(peers: dict[str, str]) -> Iterator[Case]:
     pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name != "go"}
     yield Case("-c pass", "ms", {name: [path, "-c", "pass"] for name, path in pythons.items()}, timed_outside=True)
@@ -140,5 +155,5 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
 
 
-SUITES = {suite.__name__: suite for suite in (programs, start, channels, growth, gil, scaling, pmap, host, tracing,
-                                              frozen)}
+SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
+                                              pmap, host, tracing, frozen)}

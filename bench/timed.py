@@ -1,6 +1,6 @@
-"""Runs one of programs/, and prints the seconds that it took and its result. usage: timed.py [--warm] NAME
+"""Runs a program, and prints the seconds that it took and its result. usage: timed.py [--warm] [FOLDER.]NAME
 
-With --warm the program first runs untimed, so that a JIT has compiled it.
+The folder is programs/ by default. With --warm the program first runs untimed, so that a JIT has compiled it.
 """
 import sys
 import time
@@ -8,7 +8,8 @@ import time
 LEAST_WARM_UP_RUNS = 3
 LEAST_WARM_UP_SECONDS = 2
 
-program = __import__(f"programs.{sys.argv[-1]}", fromlist=["main"])
+name = sys.argv[-1]
+program = __import__(name if "." in name else f"programs.{name}", fromlist=["main"])
 
 
 def warm_up() -> None:
