@@ -11,15 +11,31 @@ namespace {
 
 Status check_readable(Context& cx, const Mapping& self) {
     TRY(self.check_open(cx));
+    TRY(self.check_intact(cx));
     if ((self.protection & (PROT_READ | PROT_WRITE)) != 0) return ok;
     return raise<TypeError>(cx, "mmap can't read a memory map made without PROT_READ.");
 }
 
 Status check_writable(Context& cx, const Mapping& self) {
     TRY(self.check_open(cx));
+    TRY(self.check_intact(cx));
     if (self.access != ACCESS_READ) return ok;
     return raise<TypeError>(cx, "mmap can't modify a readonly memory map.");
 }
+
+template <auto access>
+struct Checked;
+template <class Outcome, class... Parameters, Outcome (*access)(Context&, Mapping&, Parameters...)>
+struct Checked<access> {
+    static Outcome run(Context& cx, Mapping& self, Parameters... parameters) {
+        Outcome outcome = access(cx, self, parameters...);
+        if (!outcome.failed()) TRY(self.check_intact(cx));
+        return outcome;
+    }
+};
+// The same function, which fails if it has itself run into damage. It would otherwise give zeros.
+template <auto access>
+constexpr auto checked = &Checked<access>::run;
 
 std::string_view unread_part(const Mapping& self) {
     return {self.data + smaller(self.position, self.size), self.data + self.size};
@@ -197,7 +213,9 @@ New<> next_byte(Context& cx, MappingIterator& self) {
     const Mapping& mapping = *self.mapping;
     TRY(check_readable(cx, mapping));
     if (self.index >= mapping.size) return Value();
-    return make_bytes(cx, {mapping.data + self.index++, 1});
+    const char byte = mapping.data[self.index++];
+    TRY(mapping.check_intact(cx));
+    return make_bytes(cx, {&byte, 1});
 }
 
 const BuiltinType<MappingIterator> iterator_type{"mmap.iterator",
@@ -206,19 +224,19 @@ const BuiltinType<MappingIterator> iterator_type{"mmap.iterator",
 }  // namespace
 
 void define_contents(TypeBuilder& type) {
-    type.method("read(n=None, /)", read);
-    type.method("readline()", read_line);
-    type.method("read_byte()", read_byte);
-    type.method("write(bytes, /)", write);
-    type.method("write_byte(byte, /)", write_byte);
-    type.method("move(dest, src, count, /)", move_bytes);
+    type.method("read(n=None, /)", checked<read>);
+    type.method("readline()", checked<read_line>);
+    type.method("read_byte()", checked<read_byte>);
+    type.method("write(bytes, /)", checked<write>);
+    type.method("write_byte(byte, /)", checked<write_byte>);
+    type.method("move(dest, src, count, /)", checked<move_bytes>);
     type.method("seek(pos, whence=0, /)", seek);
     type.method("tell()", tell);
-    type.method("find(sub, start=<absent>, end=<absent>, /)", find<false>);
-    type.method("rfind(sub, start=<absent>, end=<absent>, /)", find<true>);
+    type.method("find(sub, start=<absent>, end=<absent>, /)", checked<find<false>>);
+    type.method("rfind(sub, start=<absent>, end=<absent>, /)", checked<find<true>>);
     type.slots.length = slot<length>;
-    type.slots.get_item = slot<get_subscript>;
-    type.slots.set_item = slot<set_subscript>;
+    type.slots.get_item = slot<checked<get_subscript>>;
+    type.slots.set_item = slot<checked<set_subscript>>;
     type.slots.iterate = slot<iterate_mapping>;
     type.slots.get_buffer = slot<export_buffer>;
     type.slots.release_buffer = [](Value self) { --self.as<Mapping>().exports; };

@@ -14,9 +14,17 @@
 namespace skerry::py::mapped {
 
 void Mapping::close() {
+    watch.reset();
     if (data != nullptr) munmap(std::exchange(data, nullptr), size);
     if (descriptor >= 0) ::close(std::exchange(descriptor, -1));
     charge.clear();
+}
+
+Raised Mapping::raise_damaged(Context& cx) const {
+    has_reported_damage = true;
+    const Ref<> message = TRY(make_str(cx, "the mapped file was truncated, or could not be read or written"));
+    const Ref<> error = TRY(call(cx, type_for<OSError>, Value::small(EIO), message));
+    return raise_object(cx, error);
 }
 
 namespace {
@@ -83,18 +91,22 @@ New<Mapping> create(Context& cx, Type& type, int descriptor, Size length, int fl
         length = TRY(fit_to_file(cx, descriptor, length, offset));
         made->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
         if (made->descriptor < 0) return raise_os_error(cx, errno);
+        made->watch = std::make_unique<FaultWatch>(made->protection);
     }
     TRY(charge_for(cx, *made, length));
     const Pin pin(*made);  // another thread could find it through the collector
     made->data = TRY(map_memory(cx, *made, length));
     made->size = length;
+    if (made->watch != nullptr) made->watch->cover(made->data, length);
     return made;
 }
 
 Status close_mapping(Context& cx, Mapping& self) {
     if (self.exports > 0) return raise<BufferError>(cx, "cannot close exported pointers exist");
+    // What was read or written through a buffer may have been wrong, and this is the last chance to say so.
+    const Status status = self.has_reported_damage ? ok : self.check_intact(cx);
     self.close();
-    return ok;
+    return status;
 }
 
 // MAP_FAILED, with errno, on failure. It keeps the GIL, so that nobody sees the memory move.
@@ -112,6 +124,7 @@ void* remap(Mapping& self, Size size) {
 
 Status resize(Context& cx, Mapping& self, Size size) {
     TRY(self.check_open(cx));
+    TRY(self.check_intact(cx));
     if (self.exports > 0) return raise<BufferError>(cx, "mmap can't resize with extant buffers exported.");
     if (self.access == ACCESS_READ || self.access == ACCESS_COPY) {
         return raise<TypeError>(cx, "mmap can't resize a readonly or copy-on-write memory map.");
@@ -119,12 +132,14 @@ Status resize(Context& cx, Mapping& self, Size size) {
     if (size < 0 || size > INT64_MAX - self.offset) return raise<ValueError>(cx, "new size out of range");
     if (size == 0) return raise_os_error(cx, EINVAL);  // before the file is cut from under the mapping
     if (size > self.size) TRY(charge_for(cx, self, size - self.size));
+    if (self.watch != nullptr) self.watch->cover(nullptr, 0);
     void* const address = remap(self, size);
     const int error_number = errno;
     if (address != MAP_FAILED) {
         self.data = static_cast<char*>(address);
         self.size = size;
     }
+    if (self.watch != nullptr) self.watch->cover(self.data, self.size);
     self.charge.shrink_to(self.size);
     if (address == MAP_FAILED) return raise_os_error(cx, error_number);
     return ok;
@@ -139,6 +154,7 @@ Result<Size> size_of_file(Context& cx, Mapping& self) {
 
 Status flush(Context& cx, Mapping& self, Size start, Optional<Size> given_count) {
     TRY(self.check_open(cx));
+    TRY(self.check_intact(cx));
     const Size count = given_count.value_or(self.size);
     if (!self.holds(start, count)) return raise<ValueError>(cx, "flush values out of range");
     if (self.access == ACCESS_READ || self.access == ACCESS_COPY) return ok;

@@ -1,7 +1,10 @@
 // `mmap.mmap`. Any Python code may close or resize one, so it is looked at only after the arguments are converted.
 #pragma once
 
+#include <memory>
+
 #include "eval/object/prelude.hpp"
+#include "modules/mmap/faults.hpp"
 
 namespace skerry::py::mapped {
 
@@ -14,6 +17,12 @@ struct Mapping : Object {
         if (data == nullptr) return raise<ValueError>(cx, "mmap closed or invalid");
         return ok;
     }
+    // OSError once any access has met a part that the file no longer has.
+    Status check_intact(Context& cx) const {
+        if (watch == nullptr || !watch->is_damaged()) return ok;
+        return raise_damaged(cx);
+    }
+    Raised raise_damaged(Context& cx) const;
     [[nodiscard]] bool holds(Size start, Size count) const { return start >= 0 && count >= 0 && size - start >= count; }
 
     char* data = nullptr;  // null once it is closed
@@ -25,6 +34,8 @@ struct Mapping : Object {
     int flags = 0;
     int protection = 0;
     Access access = ACCESS_DEFAULT;
+    std::unique_ptr<FaultWatch> watch;  // null for anonymous memory
+    mutable bool has_reported_damage = false;
     interp::Charge charge;  // for memory that no file stands behind
 };
 
