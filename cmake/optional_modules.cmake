@@ -25,3 +25,5 @@ skerry_optional_module(pyexpat HEADER expat.h LIBRARY expat PACKAGE libexpat1-de
     SOURCES modules/pyexpat/*.cpp OPENER modules/pyexpat/module.cpp)
 skerry_optional_module(_sqlite3 HEADER sqlite3.h LIBRARY sqlite3 PACKAGE libsqlite3-dev
     SOURCES modules/sqlite3/*.cpp OPENER modules/sqlite3/library.cpp)
+skerry_optional_module(_ctypes HEADER ffi.h LIBRARY ffi PACKAGE libffi-dev
+    SOURCES modules/ctypes/*.cpp OPENER modules/ctypes/passing.cpp)

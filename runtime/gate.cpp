@@ -6,6 +6,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/host_thread.hpp"
 
 namespace skerry::detail {
 
@@ -16,39 +17,6 @@ constinit thread_local Context* InHostCode::caller = nullptr;
 constinit thread_local const AwaitedBy* AwaitedBy::innermost = nullptr;
 
 namespace {
-
-// A host that calls from a fiber of its own must have this much stack to spare.
-constexpr std::size_t foreign_stack = 256 << 10;
-constexpr std::size_t stack_margin = 48 << 10;
-// Within an interpreter, the identities of the host's threads lie above those of its own tasks.
-constexpr std::uint64_t first_host_thread = 1U << 31;
-
-// Facts about the calling thread, which are slow to ask for.
-struct HostThread {
-    const char* lowest = nullptr;
-    std::size_t size = 0;
-    std::uint32_t number = 0;
-};
-
-const HostThread& this_thread() {
-    static constinit thread_local HostThread thread;
-    if (thread.number != 0) return thread;
-    thread.number = gettid();
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return thread;
-    void* lowest = nullptr;
-    pthread_attr_getstack(&attributes, &lowest, &thread.size);
-    pthread_attr_destroy(&attributes);
-    thread.lowest = static_cast<const char*>(lowest);
-    return thread;
-}
-
-// How deep Python may go on the stack that the caller is on, which may be a fiber of the host's.
-const char* stack_limit_from(const char* here, const HostThread& thread) {
-    const bool is_on_own_stack = static_cast<std::size_t>(here - thread.lowest) < thread.size;
-    const char* const lowest = is_on_own_stack ? thread.lowest : here - foreign_stack;
-    return lowest + stack_margin;
-}
 
 // The first word of the ABI's exception globals.
 void*& exceptions_being_caught() { return *reinterpret_cast<void**>(abi::__cxa_get_globals()); }
@@ -93,20 +61,18 @@ public:
     ~Visitor() override { interpreter_.machine.take_back(*this); }
 
     Context& arrive() {
-        const HostThread& thread = this_thread();
         if (!own_context) {
             own_context.emplace(interpreter_.python, worker().breaker, nullptr);
             own_context->task = this;
         }
         Context& cx = *own_context;
-        const char* const here = static_cast<char*>(__builtin_frame_address(0));
-        cx.stack_limit = stack_limit_from(here, thread);
+        cx.stack_limit = py::host_stack_limit();
         context = &cx;
         interpreter_.python.current = &cx;
         ended = false;
         ++interpreter_.live_tasks;
         // Another thread's `threading.local` values must not show.
-        const std::uint64_t own = first_identity(interpreter_) + first_host_thread + thread.number;
+        const std::uint64_t own = first_identity(interpreter_) + py::host_thread_number();
         const bool is_other_thread = identity != own;
         identity = own;
         if (is_other_thread) cx.attachments.clear();

@@ -8,9 +8,11 @@ import sys
 import unittest
 
 
-def hide_what_only_cpython_has():
+def hide_what_only_cpython_has(name):
     """So that the reference passes only the cases that any Python 3.11 could."""
-    sys.modules.update(_testcapi=None, _testinternalcapi=None, _ctypes=None)
+    sys.modules.update(_testcapi=None, _testinternalcapi=None)
+    if name != "test_ctypes":
+        sys.modules.update(_ctypes=None)  # the others use it to reach into CPython
     from test import support
 
     def check_impl_detail(**guards):
@@ -53,7 +55,9 @@ class Log(unittest.TestResult):
 
 def main(name, log, pattern=""):
     if sys.implementation.name == "cpython":
-        hide_what_only_cpython_has()
+        hide_what_only_cpython_has(name)
+    elif name == "test_ctypes":
+        importlib.import_module("c_library").provide()
     from test import support
     support.use_resources = []
     support.verbose = False

@@ -1,8 +1,9 @@
 """Runs files of CPython 3.11's own test suite on Skerry, and reports the share of their cases that pass.
 
-A case counts if it passes on the Python that runs this script, with fork, ctypes, _testcapi and the CPython-only
-cases switched off. On Skerry a skip is a failure. The exit status is 1 if a case fails that failing/ does not list,
-or if Skerry crashes or hangs. The tests see no network but loopback, where the system allows that.
+A case counts if it passes on the Python that runs this script, with fork, _testcapi, the CPython-only cases and,
+outside its own tests, ctypes switched off. On Skerry a skip is a failure. The exit status is 1 if a case fails that
+failing/ does not list, or if Skerry crashes or hangs. The tests see no network but loopback, where the system
+allows that.
 """
 import argparse
 import ast

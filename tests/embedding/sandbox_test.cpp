@@ -8,7 +8,7 @@ import sys
 OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _csv _disassembler _functools _hashlib
     _heapq _iconv _json _md5 _operator _pickle _queue _random _sha1 _sha256 _sha3 _sha512 _sre _string _struct _warnings
     _weakref array atexit binascii builtins cmath gc itertools marshal math unicodedata zlib
-    _bz2 _elementtree _lzma _stat _zoneinfo pyexpat
+    _bz2 _elementtree _lsprof _lzma _stat _zoneinfo pyexpat
     _datetime _decimal _imp _locale sys time""".split()
 ALL_BUT = {"_io": "open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "csp": "spawn pmap dump"}
@@ -43,7 +43,7 @@ def can_be_called(name, member):
         return "__new__" in vars(member) and not issubclass(member, BaseException)
     return isinstance(member, type(len)) and "breakpoint" not in name and name != "help"
 
-members = [(module, name, member) for module in sys.builtin_module_names
+members = [(module, name, member) for module in sys.builtin_module_names if module != "_ctypes"
            for name, member in vars(__import__(module)).items() if can_be_called(name, member)]
 wrong = [f"{module}.{name}" for module, name, member in members if is_open(member) != should_be_open(module, name)])");
     CHECK(python.eval<int>("len(members)") > 700);
@@ -76,6 +76,24 @@ moment = datetime.datetime.strptime("2020-01-02 +0100", "%Y-%m-%d %z")
 assert copy.deepcopy(moment.astimezone()) == moment and moment.isocalendar().week == 1
 assert list(reversed(collections.OrderedDict(a=1).items())) == [("a", 1)])");
     CHECK(python.eval<std::string>("f'{moment + datetime.timedelta(1):%d %z}'") == "03 +0100");
+}
+
+TEST_CASE("a sandbox has no ctypes, even once another interpreter has") {
+    const Runtime runtime;
+    runtime.create().exec("import ctypes");
+    const Interpreter python = runtime.create({.sandbox = true});
+    python.exec(R"(
+def refusal(action):
+    try:
+        action()
+    except Exception as error:
+        return type(error).__name__
+
+data, = [kind for kind in object.__subclasses__() if kind.__name__ == "_CData"]
+refusals = {refusal(action) for base in data.__subclasses__()
+            for action in (base, lambda: type(base)("Kind", (base,), {}), lambda: base.from_address(8))})");
+    CHECK(python.eval<std::string>("refusal(lambda: __import__('ctypes'))") == "ImportError");
+    CHECK(python.eval<std::vector<std::string>>("list(refusals)") == std::vector<std::string>{"PermissionError"});
 }
 
 TEST_CASE("a sandbox cannot open a database") {

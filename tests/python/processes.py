@@ -54,6 +54,20 @@ def test_an_executor():
         equal(list(executor.map(pow, [2, 3], [5, 2])), [32, 9])
 
 
+def square_all(count, numbers):
+    with count.get_lock():
+        count.value += len(numbers)
+    numbers[:] = [number * number for number in numbers]
+
+
+def test_a_process_shares_values_and_arrays():
+    count, numbers = spawn.Value("i", 1), spawn.Array("d", [1.5, -2])
+    process = spawn.Process(target=square_all, args=(count, numbers))
+    process.start()
+    process.join()
+    equal((count.value, numbers[:]), (3, [2.25, 4.0]))
+
+
 def test_the_rules_of_each_kind_of_lock():
     with raises(ValueError, "too many times"):
         spawn.BoundedSemaphore(2).release()

@@ -16,11 +16,12 @@ struct MemoryView : Object {
     [[nodiscard]] Size item_size() const {
         return scalar_size(format[0]) == 0 ? source.info().item_size : scalar_size(format[0]);
     }
+    [[nodiscard]] const char* whole_format() const { return format[0] == 0 ? source.info().format : format; }
     [[nodiscard]] bool contiguous() const { return count <= 1 || stride == item_size(); }
     [[nodiscard]] Size size_in_bytes() const { return count * item_size(); }
     [[nodiscard]] bool released() const { return source.owner().empty(); }
     [[nodiscard]] bool is_flat() const { return shape.empty(); }
-    [[nodiscard]] Size dimensions() const { return larger(shape.size(), 1); }
+    [[nodiscard]] Size dimensions() const { return is_one_item ? 0 : larger(shape.size(), 1); }
     [[nodiscard]] Size extent(Size dimension) const { return is_flat() ? count : shape[dimension]; }
 
     Buffer source;  // never another view; empty once released
@@ -30,7 +31,8 @@ struct MemoryView : Object {
     Vector<Size> shape;  // empty for one dimension
     std::int64_t hash = -1;
     Size exports = 0;
-    char format[2] = {};
+    char format[2] = {};       // empty if the exporter's is more than one code can say
+    bool is_one_item = false;  // with no dimension
     bool read_only;
 };
 
@@ -50,9 +52,20 @@ New<MemoryView> copy_view(Context& cx, const MemoryView& model) {
     view->count = model.count;
     view->stride = model.stride;
     view->format[0] = model.format[0];
+    view->is_one_item = model.is_one_item;
     view->read_only = model.read_only;
     TRY(view->shape.append(cx, model.shape.data(), model.shape.size()));
     return view;
+}
+
+Status take_shape(Context& cx, MemoryView& view, const Vector<Size>& shape) {
+    // Items that have no size may be more than can be counted.
+    view.count = 1;
+    for (const Size extent : shape) {
+        if (__builtin_mul_overflow(view.count, extent, &view.count)) return raise_no_memory(cx);
+    }
+    view.is_one_item = shape.empty();
+    return shape.size() > 1 ? view.shape.append(cx, shape.data(), shape.size()) : ok;
 }
 
 New<MemoryView> view_of(Context& cx, Value object) {
@@ -63,10 +76,15 @@ New<MemoryView> view_of(Context& cx, Value object) {
     view->source = TRY(Buffer::of(cx, object));
     const BufferInfo& info = view->source.info();
     view->data = info.data;
-    view->count = info.size / info.item_size;
+    view->count = info.size / larger(info.item_size, 1);
     view->stride = info.item_size;
-    view->format[0] = info.format[0];
+    const Size size_of_code = scalar_size(info.format[0]);
+    const bool is_one_code = info.format[1] == 0 && (size_of_code == 0 || size_of_code == info.item_size);
+    if (is_one_code) view->format[0] = info.format[0];
     view->read_only = info.read_only;
+    const auto* const shaped = cx.interpreter.attachments.find<ShapedExporters>();
+    const Vector<Size>* const shape = shaped != nullptr ? shaped->shape_of(object) : nullptr;
+    if (shape != nullptr) TRY(take_shape(cx, *view, *shape));
     return view;
 }
 
@@ -80,9 +98,10 @@ New<Bytes> contents_of(Context& cx, MemoryView& view) {
 }
 
 Result<char> code_of(Context& cx, const MemoryView& view) {
-    if (scalar_size(view.format[0]) == 0)
-        return raise<NotImplementedError>(cx, "memoryview: format {} not supported", std::string_view(view.format));
-    return view.format[0];
+    if (scalar_size(view.format[0]) != 0) return view.format[0];
+    const std::string_view format = view.whole_format();
+    if (format.size() > 1) return raise<NotImplementedError>(cx, "memoryview: unsupported format {}", format);
+    return raise<NotImplementedError>(cx, "memoryview: format {} not supported", format);
 }
 
 Status check_indices(Context& cx, Values indices) {
@@ -116,6 +135,7 @@ Result<char*> locate(Context& cx, const MemoryView& view, Value key) {
 }
 
 New<MemoryView> slice_view(Context& cx, const MemoryView& view, const Slice& slice) {
+    if (view.is_one_item) return raise<TypeError>(cx, "invalid indexing of 0-dim memory");
     SliceBounds bounds = TRY(slice.bounds(cx));
     Ref<MemoryView> part = TRY(copy_view(cx, view));
     if (part->is_flat()) {
@@ -168,7 +188,9 @@ Status assign_slice(Context& cx, const MemoryView& view, const Slice& slice, Val
     const Ref<MemoryView> source = TRY(view_of(cx, value));
     if (!source->is_flat() || !target->is_flat())
         return raise<NotImplementedError>(cx, "memoryview slice assignments are currently restricted to ndim = 1");
-    if (source->count != target->count || source->format[0] != target->format[0])
+    const bool has_same_items =
+        std::strcmp(source->whole_format(), target->whole_format()) == 0 && source->item_size() == size;
+    if (source->count != target->count || !has_same_items)
         return raise<ValueError>(cx, "memoryview assignment: lvalue and rvalue have different structures");
     if (source->contiguous() && target->contiguous()) {
         std::memmove(target->data, source->data, target->count * size);
@@ -219,12 +241,12 @@ New<> shape_of(Context& cx, MemoryView& view) {
 }
 
 New<> strides_of(Context& cx, MemoryView& view) {
-    if (view.is_flat()) return pack(cx, view.stride);
+    if (view.dimensions() == 1) return pack(cx, view.stride);
     Ref<Tuple> strides = TRY(allocate_tuple(cx, view.dimensions()));
     Size stride = view.stride;
     for (Size dimension = strides->size - 1; dimension >= 0; --dimension) {
         (*strides)[dimension] = Value::small(stride);
-        stride *= view.shape[dimension];
+        stride *= view.extent(dimension);
     }
     return strides;
 }
@@ -251,6 +273,17 @@ Status set_shape(Context& cx, MemoryView& view, Value given) {
 
 bool is_plain_bytes(const MemoryView& view) { return view.format[0] == 'B' && view.is_flat(); }
 
+// A copy whose items can be read, if they are numbers in this machine's byte order. Empty if they are not.
+New<MemoryView> comparable_view(Context& cx, const MemoryView& view) {
+    Ref<MemoryView> copy = TRY(copy_view(cx, view));
+    if (view.format[0] != 0) return copy;
+    const std::string_view format = view.whole_format();
+    const bool is_native = format.size() == 2 && format[0] == '<' && scalar_size(format[1]) == view.item_size();
+    if (!is_native) return Ref<MemoryView>();
+    copy->format[0] = format[1];
+    return copy;
+}
+
 // Views compare by the values of their items. A released one equals only itself.
 New<> compare_views(Context& cx, MemoryView& self, Value other, CompareOp op) {
     if (!is_equality(op) || !has_buffer(other)) return not_implemented;
@@ -264,8 +297,11 @@ New<> compare_views(Context& cx, MemoryView& self, Value other, CompareOp op) {
         const Ref<Bytes> right_bytes = TRY(contents_of(cx, *right));
         return compare(cx, left_bytes, right_bytes, op);
     }
-    const Ref<> left_items = TRY(items_of(cx, self));
-    const Ref<> right_items = TRY(items_of(cx, *right));
+    const Ref<MemoryView> left_numbers = TRY(comparable_view(cx, self));
+    const Ref<MemoryView> right_numbers = TRY(comparable_view(cx, *right));
+    if (left_numbers.empty() || right_numbers.empty()) return equality_answer(op, false);
+    const Ref<> left_items = TRY(items_of(cx, *left_numbers));
+    const Ref<> right_items = TRY(items_of(cx, *right_numbers));
     return compare(cx, left_items, right_items, op);
 }
 
@@ -288,6 +324,7 @@ New<> recast(Context& cx, MemoryView& self, std::string_view format, Value shape
     view->count = bytes / size;
     view->stride = size;
     view->shape.clear();
+    view->is_one_item = false;
     if (!shape.empty()) TRY(set_shape(cx, *view, shape));
     return view;
 }
@@ -322,7 +359,7 @@ New<Str> represent(Context& cx, MemoryView& self) {
 Status export_buffer(Context& cx, MemoryView& self, BufferInfo& info) {
     TRY(check_live(cx, self));
     ++self.exports;
-    info = {self.data, self.size_in_bytes(), self.read_only, self.contiguous(), self.item_size(), self.format};
+    info = {self.data, self.size_in_bytes(), self.read_only, self.contiguous(), self.item_size(), self.whole_format()};
     return ok;
 }
 
@@ -362,7 +399,8 @@ void define_properties(TypeBuilder& type) {
     type.property("nbytes", when_live<[](Context&, MemoryView& view) { return view.size_in_bytes(); }>);
     type.property("readonly", when_live<[](Context&, MemoryView& view) { return view.read_only; }>);
     type.property("itemsize", when_live<[](Context&, MemoryView& view) { return view.item_size(); }>);
-    type.property("format", when_live<[](Context&, MemoryView& view) { return std::string_view(view.format); }>);
+    type.property("format",
+                  when_live<[](Context&, MemoryView& view) { return std::string_view(view.whole_format()); }>);
     type.property("ndim", when_live<[](Context&, MemoryView& view) { return view.dimensions(); }>);
     type.property("shape", when_live<shape_of>);
     type.property("strides", when_live<strides_of>);

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "eval/object/core/object.hpp"
+#include "eval/object/core/vector.hpp"
 
 namespace skerry::py {
 
@@ -11,6 +11,11 @@ struct MemoryView;
 
 // memoryview(object)
 New<> make_memory_view(Context& cx, Value object);
+
+// An interpreter's state, set by a module whose objects may have no dimension or several, as a BufferInfo cannot say.
+struct ShapedExporters {
+    const Vector<Size>* (*shape_of)(Value exporter) = nullptr;  // null for any other object
+};
 
 // Which items of its exporter's memory a view shows.
 struct ViewLayout {

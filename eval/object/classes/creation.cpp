@@ -80,6 +80,14 @@ void inherit_patterns(Type& type) {
     }
 }
 
+// A built-in metaclass may add fields to a Class. They start as zeros.
+New<Class> allocate_class(Context& cx, Type& metaclass) {
+    const std::size_t extra = metaclass.instance_size - sizeof(Class);
+    Ref<Class> made = TRY(make_sized<Class>(cx, metaclass, extra));
+    std::memset(static_cast<void*>(made.get() + 1), 0, extra);
+    return made;
+}
+
 // A class starts with the layout and the behaviour of its base.
 void inherit_from(Type& type, const Type& base) {
     constexpr std::uint32_t inherited =
@@ -146,7 +154,7 @@ New<> create_class_quietly(Context& cx, Type& metaclass, Str& name, Tuple& bases
     Ref<Dict> dict = TRY(make<Dict>(cx));
     TRY(dict->update(cx, contents));
 
-    Ref<Class> made = TRY(make_as<Class>(cx, metaclass));
+    Ref<Class> made = TRY(allocate_class(cx, metaclass));
     Type& type = *made;
     inherit_from(type, base);
     type.version = cx.interpreter.next_version();

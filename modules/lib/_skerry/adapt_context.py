@@ -1,6 +1,4 @@
 """Makes `spawn` the default start method of `multiprocessing`, and the only one."""
-from functools import wraps
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
@@ -13,21 +11,6 @@ def adapt(context: "Any") -> None:
         kind._check_available = refuse_context
     for kind in context.ForkProcess, context.ForkServerProcess:
         kind._Popen = staticmethod(refuse_process)
-    for name in "RawValue", "RawArray", "Value", "Array":
-        setattr(context.BaseContext, name, needing_ctypes(getattr(context.BaseContext, name)))
-
-
-def needing_ctypes(method: "Any") -> "Any":
-    @wraps(method)
-    def checked(*arguments: object, **keywords: object) -> "Any":
-        try:
-            __import__("ctypes")
-        except ImportError as missing:
-            raise ImportError(f"multiprocessing.{method.__name__} needs ctypes, which is not available; use a Manager, "
-                              "or multiprocessing.shared_memory", name="ctypes") from missing
-        return method(*arguments, **keywords)
-
-    return checked
 
 
 def get_all_start_methods(context: object) -> list[str]:

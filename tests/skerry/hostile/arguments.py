@@ -10,7 +10,7 @@ from checks import effort
 # These act on the world outside the interpreter, or wait for it.
 SKIPPED_MODULES = {"posix", "_posixsubprocess", "_socket", "_signal", "select", "fcntl", "termios", "resource", "pwd",
                    "grp", "_line_editor", "_thread", "atexit", "_pools", "mmap", "_sqlite3", "_ssl",
-                   "_multiprocessing", "_posixshmem"}
+                   "_multiprocessing", "_posixshmem", "_ctypes"}
 SKIPPED_NAMES = {
     "open", "open_code", "FileIO", "input", "print", "help", "breakpoint", "breakpointhook", "sleep", "exit", "quit",
     "__breakpointhook__", "tzset", "globals", "locals", "vars", "settrace", "setprofile", "spawn", "pmap", "go",
