@@ -28,8 +28,14 @@ Status wait_for_end(Context& cx, Job& job, Value timeout) {
     return raise<TimeoutError>(cx, "timed out waiting to join {}", std::string_view(job.heading()));
 }
 
-Raised raise_stopped(Context& cx, const Job& job, const char* how) {
-    return raise<Stopped>(cx, "{} {}", std::string_view(job.heading()), how);
+// The two details are ordinary attributes, so that they cross and are pickled with the exception.
+Raised raise_stopped(Context& cx, const Job& job, Str& reason, const char* how) {
+    const Ref<Str> message = TRY(format_str(cx, "{} {}", std::string_view(job.heading()), how));
+    const Ref<Str> where = TRY(make_str(cx, job.last_stack));
+    const Ref<> error = TRY(call(cx, type_for<Stopped>, message));
+    TRY(set_attribute(cx, error, "reason"_name, reason));
+    TRY(set_attribute(cx, error, "where"_name, where));
+    return raise_object(cx, error);
 }
 
 // For a job whose function returned or raised.
@@ -98,6 +104,13 @@ void define_handle(TypeBuilder& type) {
     type.property("name", [](Context&, Handle& self) { return std::string_view(self.job->name); });
 }
 
+void define_stopped(TypeBuilder& type) {
+    type.doc("What was joined did not finish. `reason` says why, and `where` is its stack at that moment.");
+    type.flags(Type::subclassable);
+    type.constant("reason", none);
+    type.constant("where", std::string_view());
+}
+
 void define_module(ModuleBuilder& module) {
     module.add_types<Handle, Stopped, Cancelled, Deadlock>();
     module.function("go(*args, name=None)\nRuns args[0](*args[1:]) as a task of this interpreter.", go);
@@ -108,7 +121,7 @@ void define_module(ModuleBuilder& module) {
 }
 
 const BuiltinType<Handle> handle_type{"csp.Handle", define_handle};
-const BuiltinError<Stopped> stopped_type{"csp.Stopped", type_for<RuntimeError>};
+const BuiltinType<Stopped, BaseException> stopped_type{"csp.Stopped", type_for<RuntimeError>, define_stopped};
 const BuiltinModule csp_module{"csp", define_module};
 
 }  // namespace
@@ -121,9 +134,9 @@ New<> join_handle(Context& cx, Handle& self, Value timeout) {
     switch (job.ending) {
         case Ending::returned:
         case Ending::raised: break;
-        case Ending::cancelled: return raise_stopped(cx, job, "was cancelled");
-        case Ending::killed: return raise_stopped(cx, job, "was killed");
-        case Ending::out_of_time: return raise_stopped(cx, job, "passed its time limit");
+        case Ending::cancelled: return raise_stopped(cx, job, "cancelled"_name, "was cancelled");
+        case Ending::killed: return raise_stopped(cx, job, "killed"_name, "was killed");
+        case Ending::out_of_time: return raise_stopped(cx, job, "time_limit"_name, "passed its time limit");
         case Ending::starved:
             self.joined = true;  // this is the report
             return raise_no_memory(cx);

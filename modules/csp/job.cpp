@@ -4,6 +4,7 @@
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/function.hpp"
+#include "eval/vm/tasks/last_stack.hpp"
 #include "modules/csp/task_hooks.hpp"
 
 namespace skerry::py {
@@ -24,6 +25,7 @@ private:
             return begin(cx, *parts);
         };
         own->result = settle(cx, or_memory_error(cx, run_function));
+        if (!last_stack.empty() && !charge.add(cx.heap, last_stack.size())) last_stack = std::string();
         if (ending == Ending::raised && !is<SystemExit>(own->result)) note_failure(own->result);
     }
 };
@@ -53,10 +55,12 @@ Ref<> Job::settle(Context& cx, New<> result) {
     }
     if (cx.killed) {
         ending = Ending::killed;
+        last_stack = stack_at_kill(cx);
         return {};
     }
-    if (catch_error<Cancelled>(cx)) {
+    if (error_matches(cx, type_for<Cancelled>)) {
         ending = Ending::cancelled;
+        last_stack = stack_at_raise(*take_error(cx));
         return {};
     }
     ending = Ending::raised;

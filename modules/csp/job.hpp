@@ -25,6 +25,7 @@ public:
 
     channels::Channel completion;  // closed once it has finished; nothing is ever sent
     Ending ending = Ending::killed;
+    std::string last_stack;  // if it was cancelled or killed
     std::shared_ptr<JobWatcher> watcher;
     std::shared_ptr<UnjoinedFailures> failures;  // of the interpreter that started it
 

@@ -142,4 +142,39 @@ def test_stats():
     assert {"gil_switches", "forced_switches", "gil_wait_seconds", "tasks"} <= before.keys()
 
 
+def test_stopped_says_why_and_where():
+    def inner():
+        csp.Channel(name="silent").recv()
+
+    def outer(depth=0):
+        return outer(depth - 1) if depth else inner()
+
+    def stopped(start, stop, *arguments):
+        handle = start(outer, *arguments)
+        until_blocked("channel 'silent'")
+        stop(handle)
+        with raises(csp.Stopped) as caught:
+            handle.join()
+        return caught.error
+
+    line = inner.__code__.co_firstlineno
+    expected = f'  File "{__file__}", line {line + 4}, in outer\n  File "{__file__}", line {line + 1}, in inner\n'
+    for start, stop, reason in [(csp.go, csp.Handle.cancel, "cancelled"), (csp.spawn, csp.Handle.cancel, "cancelled"),
+                                (csp.spawn, csp.Handle.kill, "killed")]:
+        error = stopped(start, stop)
+        equal((error.reason, error.where), (reason, expected))
+        deep = stopped(start, stop, 500).where
+        assert deep.startswith("  ...\n") and deep.endswith(expected) and len(deep) < 10_000
+    equal(csp.spawn(lambda crossed: crossed.reason, error).join(), "killed")
+    with raises(csp.Stopped) as caught:
+        csp.spawn(csp.Channel().recv, time_limit=0.01).join()
+    equal((caught.error.reason, caught.error.where), ("time_limit", ""))
+    equal((csp.Stopped("own").reason, csp.Stopped("own").where), (None, ""))
+
+
+def test_channels_and_handles_are_generic():
+    equal((csp.Handle[str].__origin__, csp.Handle[str].__args__), (csp.Handle, (str, )))
+    equal(csp.Channel[int](3).capacity, 3)
+
+
 run_tests(globals())

@@ -6,6 +6,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/last_stack.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "eval/vm/virtual_machine.hpp"
 #include "interp/scheduling/worker.hpp"
@@ -75,7 +76,10 @@ Status answer_first_interrupt(Context& cx, Place place) {
     interp::Task& task = *cx.task;
     const bool is_asked_to_stop = task.take_interrupt(interrupt::stop);
     if (is_asked_to_stop && PythonTask::of(cx).is_call_stopped()) task.interrupt(interrupt::kill);
-    if ((task.pending() & interrupt::kill) != 0) return raise_killed(cx);
+    if ((task.pending() & interrupt::kill) != 0) {
+        note_kill(cx);
+        return raise_killed(cx);
+    }
     if (task.take_interrupt(interrupt::signal)) {
         if (const auto run_handlers = cx.interpreter.state<SignalHook>().run_handlers) TRY(run_handlers(cx));
     }

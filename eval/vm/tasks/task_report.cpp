@@ -1,8 +1,11 @@
-// Says where each task is and what it waits for, for deadlock reports and traces.
+// Says where each task is and what it waits for, for deadlock reports and traces, and where one was when it stopped.
+#include <algorithm>
+
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/last_stack.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "interp/machine.hpp"
 
@@ -33,7 +36,60 @@ void describe_interpreter(PythonInterpreter& interpreter, std::string& text) {
     if (interpreter.unjoined_failures != nullptr) interpreter.unjoined_failures->describe(text);
 }
 
+struct Call {
+    const Code* code;
+    int line;
+};
+
+struct KilledAt {
+    std::string stack;
+};
+
+// The calls come innermost first. A handle keeps the text, so the outer ones are left out of a long one.
+std::string describe_calls(const std::vector<Call>& calls) {
+    constexpr std::size_t longest = 8 * interp::kibibyte;
+    std::string text;
+    for (const Call& each : calls) {
+        const std::string entry = "  File \"" + lossless_utf8(*each.code->filename) + "\", line " +
+                                  std::to_string(each.line) + ", in " + lossless_utf8(*each.code->name) + "\n";
+        if (text.size() + entry.size() > longest) return "  ...\n" + text;
+        text.insert(0, entry);
+    }
+    return text;
+}
+
 }  // namespace
+
+void note_kill(Context& cx) {
+    if (cx.killed || PythonTask::of(cx).kind != PythonTask::Kind::main) return;
+    try {
+        std::vector<Call> calls;
+        for (const Frame* frame = cx.frame; frame != nullptr; frame = frame->back) {
+            calls.push_back({frame->code, frame->line()});
+        }
+        cx.state<KilledAt>().stack = describe_calls(calls);
+    } catch (const std::bad_alloc&) {
+        // The kill goes ahead with no record.
+    }
+}
+
+std::string stack_at_kill(Context& cx) {
+    KilledAt* const record = cx.attachments.find<KilledAt>();
+    return record != nullptr ? std::move(record->stack) : std::string();
+}
+
+std::string stack_at_raise(const BaseException& error) {
+    try {
+        std::vector<Call> calls;
+        for (const Traceback* entry = cast<Traceback>(error.traceback); entry != nullptr; entry = entry->next.get()) {
+            calls.push_back({entry->frame->frame->code, entry->line});
+        }
+        std::reverse(calls.begin(), calls.end());
+        return describe_calls(calls);
+    } catch (const std::bad_alloc&) {
+        return {};
+    }
+}
 
 std::string PythonTask::describe_wait() const {
     return activity != nullptr ? activity->describe() : "for a lock, a timer or I/O";
