@@ -15,6 +15,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "channels/claims.hpp"
 #include "channels/pool.hpp"
 #include "channels/ring.hpp"
 #include "interp/scheduling/worker.hpp"
@@ -22,23 +23,7 @@
 namespace skerry::channels {
 namespace {
 
-using Queue = interp::LinkedList<Case>;
-
-// A wait's outcome is a case's index, times `verdicts`, plus one of these.
-constexpr int completed = 0;
-constexpr int found_closed = 1;
-constexpr int has_place = 2;  // in a pool, which the sender must fill itself
-constexpr int verdicts = 4;
-
-// Drops the entries whose waits have been decided elsewhere, and claims the first of the rest. Null if there is none.
-Case* claim_first(Queue& waiting, int verdict, Queue& woken) {
-    while (Case* entry = waiting.take_first()) {
-        if (!entry->task->claim(entry->index * verdicts + verdict)) continue;
-        woken.insert(*entry);
-        return entry;
-    }
-    return nullptr;
-}
+using namespace claims;
 
 void release_as_closed(Queue& waiting, Queue& woken) {
     while (!waiting.empty()) claim_first(waiting, found_closed, woken);
@@ -48,11 +33,6 @@ void release_as_closed(Queue& waiting, Queue& woken) {
 void prefetch_waiter(const Case* entry, const interp::Task* task) {
     interp::prefetch_to_write(entry);
     interp::prefetch_to_write(task);
-}
-
-// A case may vanish as soon as its task is woken, so it leaves the list first.
-void wake_all(Queue& woken) {
-    while (const Case* entry = woken.take_first()) entry->task->wake();
 }
 
 // Steps a linear congruential generator, with Knuth's constants, and gives a number below `bound`. Its high half is the
@@ -72,18 +52,6 @@ void shuffle(std::span<int> order, std::uint64_t& state) {
         const std::size_t chosen = draw_below(left, state);
         std::swap(order[left - 1], order[chosen]);
     }
-}
-
-// The distinct channels of the cases, by address. All selects lock in that order, so no two can wait for each other.
-std::span<Channel* const> locking_order(std::span<const Case> cases, Channel** room) {
-    Channel** end = room;
-    for (const Case& entry : cases) {
-        if (entry.channel == nullptr) continue;
-        *end = entry.channel;
-        ++end;
-    }
-    std::sort(room, end);
-    return {room, std::unique(room, end)};
 }
 
 }  // namespace
@@ -130,7 +98,8 @@ private:
     static void enlist(std::span<Case> cases, const interp::Wait& wait, Queue& woken) {
         wait.task.begin_wait(wait.accepted);
         for (Case& entry : cases) {
-            entry.task = &wait.task;
+            entry.stands_by = false;
+            entry.waiter.task = &wait.task;
             entry.index = static_cast<int>(&entry - cases.data());
             if (entry.channel == nullptr) continue;
             queue_for(entry).insert(entry);
@@ -191,7 +160,10 @@ void Channel::unlock() {
     if (bell_ >= 0) [[unlikely]] {
         set_bell();
     }
-    if (ring_ != nullptr) ring_->unlock(!senders_.empty(), !receivers_.empty(), closed_, bell_ >= 0);
+    if (!watchers_.empty()) [[unlikely]] {
+        alert_watchers();
+    }
+    if (ring_ != nullptr) ring_->unlock(!senders_.empty(), !receivers_.empty(), closed_, is_watched());
     lock_.unlock();
 }
 
@@ -239,7 +211,7 @@ Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait)
         const Outcome outcome = pass_by_pool(sends, message);
         if (outcome != Outcome::timed_out) return outcome;
     }
-    Case entry{this, sends, 0, std::move(message)};
+    Case entry{.channel = this, .sends = sends, .message = std::move(message)};
     const int index = 0;
     Channel* const self = this;
     const Outcome outcome = Selection::run({&entry, 1}, {&index, 1}, {&self, 1}, wait).outcome;
@@ -346,7 +318,7 @@ void Channel::serve_pool(Queue& woken) {
         if (sender == nullptr) pool_->unreserve();
     }
     if (pool_->is_drained()) release_as_closed(receivers_, woken);
-    if (senders_.empty() && receivers_.empty() && bell_ < 0) pool_->watched.store(false);
+    if (senders_.empty() && receivers_.empty() && !is_watched()) pool_->watched.store(false);
 }
 
 void Channel::close() {

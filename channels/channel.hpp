@@ -12,6 +12,7 @@ namespace skerry::channels {
 class Channel;
 class Pool;
 class Ring;
+class Standby;
 
 // An operation that timed out or was interrupted has had no effect.
 enum class Outcome : std::uint8_t { done, closed, timed_out, interrupted, no_memory };
@@ -20,10 +21,15 @@ enum class Outcome : std::uint8_t { done, closed, timed_out, interrupted, no_mem
 struct alignas(interp::cache_line) Case {
     Channel* channel = nullptr;  // null for one that is never ready
     bool sends = false;
+    bool stands_by = false;  // which kind of waiter it has
     int index = 0;
     Message message = {};  // what is to be sent, or what was received
 
-    interp::Task* task = nullptr;
+    union Waiter {
+        interp::Task* task;
+        Standby* standby;
+    };
+    Waiter waiter = {};
     interp::Links<Case> links = {};
 };
 
@@ -66,6 +72,7 @@ public:
 
 private:
     friend class Selection;
+    friend class Standby;
     using Queue = interp::LinkedList<Case>;
 
     Outcome try_once(bool sends, Message& message);
@@ -85,11 +92,17 @@ private:
     void serve_pool(Queue& woken);
     [[nodiscard]] std::size_t count() const;
     void set_bell();
+    [[nodiscard]] bool is_watched() const { return bell_ >= 0 || !watchers_.empty(); }
+    // These are in standby.cpp, and need the lock too.
+    void list_standby(Case& entry, Queue& woken);
+    [[nodiscard]] bool has_spare_message_for(const Standby& watcher) const;
+    void alert_watchers();
 
     const std::size_t capacity_;
     // What holds the messages. A rendezvous has neither.
     const std::unique_ptr<Ring> ring_;
     const std::unique_ptr<Pool> pool_;
+    std::size_t alerted_ = 0;  // watchers that have been alerted, and have yet to look. The lock guards it
     // Guards the rest, which share its cache line. No task is woken, and no message destroyed, under it.
     alignas(interp::cache_line) interp::SpinLock lock_;
     bool closed_ = false;
@@ -98,6 +111,7 @@ private:
     const interp::Task* last_to_wait_ = nullptr;  // only to be prefetched: it may be gone
     Queue senders_;
     Queue receivers_;
+    Queue watchers_;  // the receiving cases of Standbys
 };
 
 }  // namespace skerry::channels

@@ -1,6 +1,6 @@
 // csp.select: turns Python's cases into those of channels/, and the one that was performed into a result. A handle
 // takes part as the channel that is closed when its job ends.
-#include "modules/csp/channels.hpp"
+#include "modules/csp/select.hpp"
 
 namespace skerry::py {
 namespace {
@@ -15,23 +15,6 @@ struct SelectState {
 };
 
 Value closed_marker() { return type_for<ClosedMarker>.dict->get_name("instance"_name); }
-
-// None leaves the case with no channel, so that it is never ready.
-Status read_case(Context& cx, Value given, Case& entry) {
-    const Tuple* pair = cast<Tuple>(given);
-    if (pair != nullptr && pair->size == 2 && is<ChannelObject>((*pair)[0])) {
-        entry.sends = true;
-        entry.channel = (*pair)[0].as<ChannelObject>().channel.get();
-        entry.message = TRY(encode_for_channel(cx, *entry.channel, (*pair)[1]));
-        return ok;
-    }
-    const ChannelObject* source = cast<ChannelObject>(given);
-    entry.sends = false;
-    entry.channel = source != nullptr ? source->channel.get() : completion_of(given);
-    if (entry.channel != nullptr || given.is_none()) return ok;
-    return raise<TypeError>(cx, "a case must be a channel, a (channel, value) pair, a handle or None, not {}",
-                            type_name(given));
-}
 
 std::string describe_select(Values given, const std::vector<Case>& cases) {
     std::string text = "in a select on";
@@ -51,8 +34,7 @@ Result<channels::Selected> perform_one(Context& cx, Values given, std::vector<Ca
     const InCspCall waiting(cx, [&] { return describe_select(given, cases); });
     channels::Selected selected{};
     const auto attempt = [&](const interp::Wait& wait) {
-        std::uint64_t* const random = priority ? nullptr : &cx.interpreter.state<SelectState>().random;
-        selected = channels::select(cases, wait, random);
+        selected = channels::select(cases, wait, source_of_choice(cx, priority));
         return selected.outcome;
     };
     TRY(block(cx, deadline, Outcome::interrupted, attempt));
@@ -78,9 +60,7 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
     std::vector<Case> cases(given.size());
     for (Size index = 0; index < given.size(); ++index) TRY(read_case(cx, given[index], cases[index]));
     const channels::Selected selected = TRY(perform_one(cx, given, cases, deadline, priority));
-    if (selected.outcome == Outcome::timed_out) return raise<TimeoutError>(cx, "timed out waiting in a select");
-    const int index = selected.index;
-    return pack(cx, index, value_of_case(cx, given[index], cases[index], selected.outcome));
+    return result_of_select(cx, given, cases, selected);
 }
 
 void define_marker(TypeBuilder& type) {
@@ -98,4 +78,31 @@ const BuiltinType<ClosedMarker, Object> marker_type{"csp._Closed", define_marker
 const BuiltinModule csp_module{"csp", define_module};
 
 }  // namespace
+
+Status read_case(Context& cx, Value given, Case& entry) {
+    const Tuple* pair = cast<Tuple>(given);
+    if (pair != nullptr && pair->size == 2 && is<ChannelObject>((*pair)[0])) {
+        entry.sends = true;
+        entry.channel = (*pair)[0].as<ChannelObject>().channel.get();
+        entry.message = TRY(encode_for_channel(cx, *entry.channel, (*pair)[1]));
+        return ok;
+    }
+    const ChannelObject* source = cast<ChannelObject>(given);
+    entry.sends = false;
+    entry.channel = source != nullptr ? source->channel.get() : completion_of(given);
+    if (entry.channel != nullptr || given.is_none()) return ok;
+    return raise<TypeError>(cx, "a case must be a channel, a (channel, value) pair, a handle or None, not {}",
+                            type_name(given));
+}
+
+std::uint64_t* source_of_choice(Context& cx, bool priority) {
+    return priority ? nullptr : &cx.interpreter.state<SelectState>().random;
+}
+
+New<> result_of_select(Context& cx, Values given, std::span<const Case> cases, channels::Selected selected) {
+    if (selected.outcome == Outcome::timed_out) return raise<TimeoutError>(cx, "timed out waiting in a select");
+    const int index = selected.index;
+    return pack(cx, index, value_of_case(cx, given[index], cases[index], selected.outcome));
+}
+
 }  // namespace skerry::py

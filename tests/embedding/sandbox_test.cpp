@@ -11,7 +11,7 @@ OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _
     _bz2 _elementtree _lsprof _lzma _stat _zoneinfo pyexpat
     _datetime _decimal _imp _locale sys time""".split()
 ALL_BUT = {"_io": "open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
-           "csp": "spawn pmap dump"}
+           "csp": "select_async spawn pmap dump"}
 ONLY = {
     "_signal": "getsignal default_int_handler strsignal valid_signals",
     "_socket": """htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE

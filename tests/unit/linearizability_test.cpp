@@ -72,8 +72,10 @@ private:
             return;
         }
         std::vector<Case> cases;
-        for (const Operation::Offer offer : operation.offers)
-            cases.push_back({&channels_[offer.channel], offer.sends, 0, {operation.value, nullptr}});
+        for (const Operation::Offer offer : operation.offers) {
+            cases.push_back(
+                {.channel = &channels_[offer.channel], .sends = offer.sends, .message = {operation.value, nullptr}});
+        }
         const Selected selected = cases.size() > 1 ? select(cases, wait, &random)
                                                    : Selected{cases[0].sends ? first.send(cases[0].message, wait)
                                                                              : first.receive(cases[0].message, wait)};
