@@ -1,4 +1,5 @@
-// `_pools`: what csp.pmap and concurrent.interpreters, which are written in Python, need beyond `csp`.
+// `_pools`: what concurrent.interpreters and the parts of `csp` that are written in Python need beyond `csp` itself.
+// The files of csp/pool/, and csp/awaiting.cpp, add to it.
 #include <algorithm>
 
 #include "eval/object/prelude.hpp"

@@ -61,7 +61,8 @@ constexpr PartlyOpen partly_open_modules[] = {
      "lock RLock _local allocate_lock exit get_ident get_native_id stack_size _count _set_sentinel _main_ident "
      "_is_task _task_name _pass_through _answer_cancel _call_uncancelled _start_with_notice"},
     {"csp",
-     "Channel Group Handle _Closed select after go stats freeze thaw FrozenMapping FrozenSequence FrozenSet "
+     "__getattr__ __dir__ Channel Group Handle _Closed select after go stats freeze thaw FrozenMapping FrozenSequence "
+     "FrozenSet "
      "_FrozenIterator frozen_keys frozen_values frozen_items"},
     {"grp", "struct_group"},
     {"os", "stat_result statvfs_result terminal_size"},

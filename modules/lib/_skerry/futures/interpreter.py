@@ -2,15 +2,13 @@
 import itertools
 import queue
 import threading
-import time
-import weakref
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import interpreters  # type: ignore[attr-defined]
-from concurrent.futures import Executor, Future, thread
+from concurrent.futures import Future, thread
 from typing import Any
 
 import _pools
+from _skerry import executor_maps, snapshots
 
 # The default size is Python 3.14's, with the cores that the process can really use.
 SPARE_WORKERS = 4
@@ -32,12 +30,18 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
             max_workers = min(MOST_DEFAULT_WORKERS, _pools.cores() + SPARE_WORKERS)
         self._worker = threading.local()
         self._interpreters: list[Any] = []
+        self._snapshots = snapshots.Snapshots(shares_memory=True)
         super().__init__(max_workers, thread_name_prefix or f"InterpreterPoolExecutor-{next(self._numbers)}",
                          _start_worker, (self._worker, self._interpreters, initializer, initargs))
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        call: Any
         try:
-            return super().submit(_run, self._worker, fn, args, kwargs)
+            call = (_run, self._worker, snapshots.run, self._snapshots.prepare(fn, args, kwargs), {})
+        except Exception as refusal:
+            call = (_raise, refusal)
+        try:
+            return super().submit(*call)
         except thread.BrokenThreadPool:
             pass
         raise BrokenInterpreterPool(self._broken)
@@ -45,19 +49,11 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
     def map(self, fn: Callable[..., Any], *iterables: Iterable[Any], timeout: float | None = None, chunksize: int = 1,
             buffersize: int | None = None) -> Iterator[Any]:
         """With a `buffersize`, only so many calls are submitted ahead of the results that have been taken."""
-        if buffersize is None:
-            return super().map(fn, *iterables, timeout=timeout, chunksize=chunksize)
-        if not isinstance(buffersize, int):
-            raise TypeError("buffersize must be an integer or None")
-        if buffersize < 1:
-            raise ValueError("buffersize must be None or > 0")
-        deadline = None if timeout is None else time.monotonic() + timeout
-        rows = zip(*iterables)
-        pending = deque(self.submit(fn, *row) for row in itertools.islice(rows, buffersize))
-        return _results_in_order(weakref.ref(self), fn, rows, pending, deadline)
+        return executor_maps.in_order(self, fn, iterables, timeout, buffersize)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
+        self._snapshots.clear()
         while self._interpreters:
             interpreter = self._interpreters.pop()
             # Otherwise only its thread holds it now, and they end together.
@@ -77,28 +73,8 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
                     item.future.set_exception(BrokenInterpreterPool(reason))
 
 
-def _results_in_order(pool: "weakref.ref[Any]", fn: Callable[..., Any], rows: Iterator[tuple[Any, ...]],
-                      pending: deque[Future[Any]], deadline: float | None) -> Iterator[Any]:
-    """The pool is held weakly, so that an iterator that is left unfinished does not keep its workers."""
-    try:
-        while pending:
-            _submit_next(pool(), fn, rows, pending)
-            remaining = None if deadline is None else deadline - time.monotonic()
-            # It stays in `pending` while it is awaited, so that it is cancelled too if the wait fails.
-            pending[0].result(remaining)
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
-
-
-def _submit_next(pool: Executor | None, fn: Callable[..., Any], rows: Iterator[tuple[Any, ...]],
-                 pending: deque[Future[Any]]) -> None:
-    if pool is None:
-        return
-    row = next(rows, None)
-    if row is not None:
-        pending.append(pool.submit(fn, *row))
+def _raise(error: Exception) -> None:
+    raise error
 
 
 def _start_worker(worker: threading.local, started: list[Any], initializer: Callable[..., object] | None,
