@@ -7,7 +7,7 @@ build_packages=(g++ cmake ninja-build ccache libboost-fiber1.81-dev libboost-con
     libbz2-dev liblzma-dev libexpat1-dev libsqlite3-dev libffi-dev
     python3-venv python3-pip-whl python3-setuptools-whl python3-wheel-whl)
 test_packages=(catch2 python3.11 libpython3.11-testsuite python3-jinja2 python3-yaml python3-sortedcontainers
-    python3-requests openssl pkg-config chromium spin tzdata)
+    python3-requests openssl pkg-config chromium spin tzdata mypy)
 arm64_packages=(g++-aarch64-linux-gnu qemu-user)
 
 as_root() {

@@ -1,10 +1,19 @@
 """Tasks, parallel interpreters, and the channels between them."""
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any, Generic, Literal, TypeVar, overload
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Set
+from concurrent.futures import Executor
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar, overload
 
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+_C = TypeVar("_C")
+_D = TypeVar("_D")
+_E = TypeVar("_E")
+_F = TypeVar("_F")
 _S = TypeVar("_S")
 _T = TypeVar("_T")
 _T_co = TypeVar("_T_co", covariant=True)
+_Case: TypeAlias = Channel[Any] | tuple[Channel[Any], Any] | Handle[Any] | None
+_Policy: TypeAlias = Literal["classic", "responsive"]
 
 
 class Cancelled(BaseException):
@@ -28,7 +37,8 @@ class ReceiveError(RuntimeError):
 
 
 class Stopped(RuntimeError):
-    ...
+    reason: Literal["cancelled", "killed", "time_limit"]
+    where: str
 
 
 CLOSED: object
@@ -38,7 +48,11 @@ class Channel(Generic[_T]):
     def __init__(self, capacity: int | None = 0, *, ordered: bool = True, name: str | None = None) -> None: ...
     def send(self, value: _T, timeout: float | None = None) -> None: ...
     def recv(self, timeout: float | None = None) -> _T: ...
+    async def send_async(self, value: _T, timeout: float | None = None) -> None: ...
+    async def recv_async(self, timeout: float | None = None) -> _T: ...
     def close(self) -> None: ...
+    def __aiter__(self) -> Channel[_T]: ...
+    async def __anext__(self) -> _T: ...
     def __iter__(self) -> Channel[_T]: ...
     def __next__(self) -> _T: ...
     def __enter__(self) -> Channel[_T]: ...
@@ -54,6 +68,7 @@ class Channel(Generic[_T]):
 
 class Handle(Generic[_T_co]):
     def join(self, timeout: float | None = None) -> _T_co: ...
+    def __await__(self) -> Generator[Any, None, _T_co]: ...
     def done(self) -> bool: ...
     def cancel(self) -> None: ...
     def kill(self) -> None: ...
@@ -61,27 +76,125 @@ class Handle(Generic[_T_co]):
     def name(self) -> str: ...
 
 
+# A ParamSpec cannot stand beside options that are keywords, so these two have a form for each number of arguments.
+# Calls with more than six are not checked. The forms that give `object` are for generic functions, such as `sum`, whose
+# result mypy 1.0 cannot infer.
+class _Go(Protocol):
+    @overload
+    def __call__(self, fn: Callable[[], _T], /, *, name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A], _T], a: _A, /, *, name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B], _T], a: _A, b: _B, /, *, name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A], object], a: _A, /, *, name: str | None = None) -> Handle[object]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B], object], a: _A, b: _B, /, *,
+                 name: str | None = None) -> Handle[object]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C], _T], a: _A, b: _B, c: _C, /, *,
+                 name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C, _D], _T], a: _A, b: _B, c: _C, d: _D, /, *,
+                 name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C, _D, _E], _T], a: _A, b: _B, c: _C, d: _D, e: _E, /, *,
+                 name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C, _D, _E, _F], _T], a: _A, b: _B, c: _C, d: _D, e: _E, f: _F, /, *,
+                 name: str | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[..., _T], a: object, b: object, c: object, d: object, e: object, f: object,
+                 g: object, /, *more: object, name: str | None = None) -> Handle[_T]: ...
+
+
+class _Spawn(Protocol):
+    @overload
+    def __call__(self, fn: Callable[[], _T], /, *, name: str | None = None, memory_limit: int | None = None,
+                 time_limit: float | None = None, gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A], _T], a: _A, /, *, name: str | None = None, memory_limit: int | None = None,
+                 time_limit: float | None = None, gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B], _T], a: _A, b: _B, /, *, name: str | None = None,
+                 memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A], object], a: _A, /, *, name: str | None = None,
+                 memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[object]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B], object], a: _A, b: _B, /, *, name: str | None = None,
+                 memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[object]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C], _T], a: _A, b: _B, c: _C, /, *, name: str | None = None,
+                 memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C, _D], _T], a: _A, b: _B, c: _C, d: _D, /, *, name: str | None = None,
+                 memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C, _D, _E], _T], a: _A, b: _B, c: _C, d: _D, e: _E, /, *,
+                 name: str | None = None, memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[[_A, _B, _C, _D, _E, _F], _T], a: _A, b: _B, c: _C, d: _D, e: _E, f: _F, /, *,
+                 name: str | None = None, memory_limit: int | None = None, time_limit: float | None = None,
+                 gil: _Policy | None = None) -> Handle[_T]: ...
+
+    @overload
+    def __call__(self, fn: Callable[..., _T], a: object, b: object, c: object, d: object, e: object, f: object,
+                 g: object, /, *more: object, name: str | None = None, memory_limit: int | None = None,
+                 time_limit: float | None = None, gil: _Policy | None = None) -> Handle[_T]: ...
+
+
+go: _Go
+spawn: _Spawn
+
+
 class Group:
     def __enter__(self) -> Group: ...
     def __exit__(self, *details: object) -> None: ...
-    def go(self, fn: Callable[..., _T], /, *args: Any, name: str | None = None) -> Handle[_T]: ...
+    @property
+    def go(self) -> _Go: ...
+    @property
+    def spawn(self) -> _Spawn: ...
 
-    def spawn(self, fn: Callable[..., _T], /, *args: Any, name: str | None = None, memory_limit: int | None = None,
-              time_limit: float | None = None, gil: Literal["classic", "responsive"] | None = None) -> Handle[_T]: ...
+
+class Pool(Executor):
+    def __init__(self, workers: int | None = None, *, initializer: Callable[..., object] | None = None,
+                 initargs: Iterable[object] = (), memory_limit: int | None = None, time_limit: float | None = None,
+                 max_jobs: int | None = None) -> None: ...
+
+    def map(self, fn: Callable[..., _T], *iterables: Iterable[Any], timeout: float | None = None, chunksize: int = 1,
+            buffersize: int | None = None) -> Iterator[_T]: ...
+
+    def map_unordered(self, fn: Callable[..., _T], *iterables: Iterable[Any], timeout: float | None = None,
+                      chunksize: int = 1, buffersize: int | None = None) -> Iterator[_T]: ...
 
 
-def go(fn: Callable[..., _T], /, *args: Any, name: str | None = None) -> Handle[_T]: ...
 def pmap(fn: Callable[[_S], _T], iterable: Iterable[_S], *, workers: int | None = None) -> Iterator[_T]: ...
-
-
-def spawn(fn: Callable[..., _T], /, *args: Any, name: str | None = None, memory_limit: int | None = None,
-          time_limit: float | None = None, gil: Literal["classic", "responsive"] | None = None) -> Handle[_T]: ...
-
-
-def select(*cases: Channel[Any] | tuple[Channel[Any], Any] | Handle[Any] | None, timeout: float | None = None,
-           priority: bool = False) -> tuple[int, Any]: ...
-
-
+def select(*cases: _Case, timeout: float | None = None, priority: bool = False) -> tuple[int, Any]: ...
+async def select_async(*cases: _Case, timeout: float | None = None, priority: bool = False) -> tuple[int, Any]: ...
 def after(seconds: float) -> Channel[None]: ...
 def dump() -> str: ...
 def stats() -> dict[str, Any]: ...
