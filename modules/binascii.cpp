@@ -1,6 +1,8 @@
 // `binascii`: bytes as hexadecimal, Base64, uuencoded and quoted-printable text, and checksums.
 #include <zlib.h>
 
+#include <array>
+
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -102,7 +104,7 @@ New<> to_base64(Context& cx, const Buffer& data, bool newline) {
 }
 
 // -1 for what is not a digit.
-int base64_value(char digit) {
+constexpr int base64_value(char digit) {
     constexpr int letters = 26;
     constexpr int value_of_plus = 62;
     if (unicode::is_ascii_letter(digit)) return digit >= 'a' ? digit - 'a' + letters : digit - 'A';
@@ -110,6 +112,26 @@ int base64_value(char digit) {
     if (digit == '+') return value_of_plus;
     if (digit == '/') return value_of_plus + 1;
     return -1;
+}
+
+constexpr auto base64_values = [] {
+    std::array<std::int8_t, 256> values{};
+    for (unsigned byte = 0; byte < values.size(); ++byte)
+        values[byte] = static_cast<std::int8_t>(base64_value(static_cast<char>(byte)));
+    return values;
+}();
+
+// Takes groups of four digits from the start, as far as those go. That is nearly all of most data.
+void take_whole_groups(std::string_view& text, Output& out) {
+    for (; text.size() >= 4; text.remove_prefix(4)) {
+        int triple = 0;  // negative if any is no digit
+        for (const char digit : text.substr(0, 4))
+            triple = triple << digit_bits | base64_values[static_cast<std::uint8_t>(digit)];
+        if (triple < 0) return;
+        const char bytes[] = {static_cast<char>(triple >> 16), static_cast<char>(triple >> 8),
+                              static_cast<char>(triple)};
+        out.put({bytes, sizeof bytes});
+    }
 }
 
 Raised refuse_digit_count(Context& cx, Size digits) {
@@ -129,11 +151,13 @@ New<> from_base64(Context& cx, Ascii data, bool strict) {
     if (strict && data.text.starts_with('=')) return raise<Error>(cx, "Leading padding not allowed");
     Output out;
     TRY(out.open(cx, data.text.size() / 4 * 3 + 3));
-    Size digits = 0;
+    std::string_view rest = data.text;
+    take_whole_groups(rest, out);
+    Size digits = std::ssize(data.text) - std::ssize(rest);
     Size pads = 0;
     unsigned bits = 0;
     bool padded = false;
-    for (const char& digit : data.text) {
+    for (const char& digit : rest) {
         if (digit == '=') {
             padded = true;
             if (digits % 4 < 2) continue;
@@ -142,7 +166,7 @@ New<> from_base64(Context& cx, Ascii data, bool strict) {
             if (strict && &digit != &data.text.back()) return raise<Error>(cx, "Excess data after padding");
             return out.finish(cx);
         }
-        const int value = base64_value(digit);
+        const int value = base64_values[static_cast<std::uint8_t>(digit)];
         if (strict && (value < 0 || padded)) return refuse_base64_character(cx, value >= 0);
         if (value < 0) continue;
         pads = 0;

@@ -148,7 +148,8 @@ template <Version version>
 New<Str> normalize(Context& cx, std::string_view form_name, Str& text) {
     constexpr Size piece_length = 4096;
     const unicode::NormalForm form = TRY(form_named(cx, form_name));
-    if (text.ascii) return text;
+    // No character of Latin-1 combines with another, or has a composed form but itself.
+    if (text.ascii || (text.width == 1 && form == unicode::NormalForm::nfc)) return text;
     StrBuilder output(cx);
     Vector<char32_t> piece;
     for (Size index = 0; index < text.length; ++index) {

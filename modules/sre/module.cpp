@@ -197,30 +197,66 @@ New<List> split(Context& cx, Pattern& self, Value text, Size most) {
     });
 }
 
-// Plain text, or a function of the match. A template with a backslash is left to the library.
-New<> prepare_replacement(Context& cx, Pattern& self, Value given) {
-    if (is_callable(given)) return given;
-    Ref<> model = given;
-    if (has_buffer(given)) model = TRY(to_bytes(cx, given));
-    if (is<Str>(given) && !TRY(contains(cx, given, "\\"_name))) return model;
-    if (is<Bytes>(model) && model.as<Bytes>().view().find('\\') == std::string_view::npos) return model;
-    const Ref<> compile_template = TRY(import_attribute(cx, "re", "_subx"));
-    return call(cx, compile_template, self, model);
+// What takes the place of each match: a function of it, or else pieces that are each text or the number of a group.
+struct Replacement {
+    Ref<> function;
+    Vector<Ref<>> pieces;
+};
+
+// The library parses it, into pairs of a place and a group, and a list of texts with None in those places. Its warnings
+// count on being called through `_subx`, so that goes first, and leaves the parts in a cache.
+Status parse_template(Context& cx, Pattern& self, Value model, Vector<Ref<>>& pieces) {
+    const Ref<> prepare = TRY(import_attribute(cx, "re", "_subx"));
+    Ref<> prepared = TRY(call(cx, prepare, self, model));
+    if (!is_callable(prepared)) return pieces.push(cx, std::move(prepared));
+    const Ref<> parse = TRY(import_attribute(cx, "re", "_compile_repl"));
+    const Ref<> parsed = TRY(call(cx, parse, model, self));
+    const Ref<> groups = TRY(get_item(cx, parsed, Value::small(0)));
+    const Ref<List> texts = TRY(to_list(cx, TRY(get_item(cx, parsed, Value::small(1)))));
+    TRY(for_each(cx, groups, [&](const Ref<>& pair) -> Status {
+        const Ref<> place = TRY(get_item(cx, pair, Value::small(0)));
+        const Ref<> group = TRY(get_item(cx, pair, Value::small(1)));
+        return set_item(cx, texts, place, group);
+    }));
+    pieces.swap(texts->items);
+    return ok;
 }
 
-Status add_replacement(Context& cx, Value replacement, Search& search, List& pieces) {
-    Ref<> piece = replacement;
-    if (is_callable(replacement)) {
-        const Ref<> match = TRY(search.match(cx));
-        piece = TRY(call(cx, replacement, match));
+Status prepare_replacement(Context& cx, Pattern& self, Value given, Replacement& replacement) {
+    if (is_callable(given)) {
+        replacement.function = given;
+        return ok;
     }
-    if (piece.is_none()) return ok;
-    return pieces.append(cx, std::move(piece));
+    Ref<> model = given;
+    if (has_buffer(given)) model = TRY(to_bytes(cx, given));
+    const bool is_plain_str = is<Str>(model) && !TRY(contains(cx, model, "\\"_name));
+    const bool is_plain_bytes = is<Bytes>(model) && model.as<Bytes>().view().find('\\') == std::string_view::npos;
+    if (is_plain_str || is_plain_bytes) return replacement.pieces.push(cx, std::move(model));
+    return parse_template(cx, self, model, replacement.pieces);
+}
+
+Status add_replacement(Context& cx, const Replacement& replacement, Search& search, List& all) {
+    if (!replacement.function.empty()) {
+        const Ref<> match = TRY(search.match(cx));
+        Ref<> piece = TRY(call(cx, replacement.function, match));
+        if (piece.is_none()) return ok;
+        return all.append(cx, std::move(piece));
+    }
+    for (Ref<> piece : replacement.pieces) {
+        if (piece.is_small()) {
+            const Size group = piece.as_small();
+            if (group < 0 || group > search.pattern->groups) return raise<IndexError>(cx, "no such group");
+            piece = TRY(group_text(cx, search.text, search.marks, group, {}));
+        }
+        if (!piece.empty()) TRY(all.append(cx, std::move(piece)));
+    }
+    return ok;
 }
 
 template <bool with_count>
 New<> substitute(Context& cx, Pattern& self, Value given, Value text, Size most) {
-    const Ref<> replacement = TRY(prepare_replacement(cx, self, given));
+    Replacement replacement;
+    TRY(prepare_replacement(cx, self, given, replacement));
     const auto replace = [&](Search& search, List& all) { return add_replacement(cx, replacement, search, all); };
     const Ref<List> pieces = TRY(cut(cx, self, text, most, replace));
     const Ref<> nothing = TRY(part_of(cx, text, 0, 0));

@@ -86,6 +86,21 @@ def whole():
         yield name, outcome("\ud800".encode, name, "test.far")
 
 
+def utf8_among_runs_of_ascii():
+    """ASCII goes a word at a time, and the width of the result is chosen before it is decoded."""
+    chance = random.Random(3)
+    edges = [chr(code).encode("utf-8", "surrogatepass")
+             for code in (0x80, 0xff, 0x100, 0x7ff, 0x800, 0xd7ff, 0xd800, 0xffff, 0x10000, 0x10ffff)]
+    for _ in range(1500):
+        kinds = chance.sample(edges, 2) + [chance.choice([b"", b"", b"\x80", b"\xc1\xbf", b"\xe2\x82", b"\xf5"])]
+        uncut = b"".join(b"a" * chance.randrange(18) + chance.choice(kinds) for _ in range(chance.randrange(1, 4)))
+        data = uncut[:len(uncut) - chance.randrange(3)]
+        for final in False, True:
+            yield (data, final), outcome(codecs.utf_8_decode, data, "strict", final)
+        text = data.decode(errors="ignore")
+        yield data, (text == "".join(list(text)), text.isascii(), text.encode())
+
+
 def feed(make, method, pieces):
     """Each piece goes to a new coder, which is given the state of the last."""
     steps = []
@@ -136,4 +151,5 @@ def streams():
             yield (name, errors, data, method, size), outcome(read_each, codec, errors, data, method, size)
 
 
-compare_with_skerry(__file__, [decoding_tables, encoding_tables, pairs_at_buffer_edges, whole, in_pieces, streams])
+compare_with_skerry(__file__, [decoding_tables, encoding_tables, pairs_at_buffer_edges, whole,
+                               utf8_among_runs_of_ascii, in_pieces, streams])

@@ -263,4 +263,34 @@ def test_any_blank_may_surround_a_number():
     equal(complex("\N{EM SPACE}(\N{EN SPACE}1+1j ) "), 1 + 1j)
 
 
+def test_counting_elements():
+    class Doubling(collections.Counter):
+        def get(self, key, default=None):
+            return 2 * super().get(key, default)
+    counts = collections.Counter({"a": 2**50 - 1, "b": 0.5})
+    counts.update("aabc")
+    equal(dict(counts), {"a": 2**50 + 1, "b": 1.5, "c": 1})
+    equal(dict(Doubling("aaa")), {"a": 7})
+    ordered = collections.OrderedDict()
+    collections._count_elements(ordered, "bab")
+    equal(list(ordered.items()), [("b", 2), ("a", 1)])
+
+
+def test_templates_of_substitutions():
+    equal(re.subn(r"(?P<first>\w)(x)?(\w)", r"\3\2\g<first>\n\g<0>", "ab cxd"), ("ba\nab dxc\ncxd", 2))
+    equal(re.sub(rb"(a)|b", rb"[\1]", bytearray(b"ab")), b"[a][]")
+    with raises(re.error, "invalid group reference 2"):
+        re.sub("(a)", r"\2", "")
+    with raises(TypeError):
+        re.sub("(a)", rb"-\1", "a")
+
+
+def test_hexadecimal_in_groups():
+    for size in range(8):
+        data = bytes(range(250, 250 - size, -1))
+        for group in -3, -1, 0, 2, 9:
+            equal(data.hex(":", group).replace(":", ""), "".join(f"{byte:02x}" for byte in data))
+    equal((b"abcde".hex("-", 2), b"abcde".hex(b"-", -2), b"a".hex("-")), ("61-6263-6465", "6162-6364-65", "61"))
+
+
 run_tests(globals())

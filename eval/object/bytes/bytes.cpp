@@ -210,14 +210,20 @@ New<Str> bytes_to_hex(Context& cx, std::string_view bytes, Value separator, int 
     const bool is_separated = !separator.empty();
     const char32_t between = is_separated ? TRY(read_hex_separator(cx, separator)) : 0;
     const auto size = static_cast<Size>(bytes.size());
-    StrBuilder text(cx);
+    const Size separators = is_separated && group != 0 && size > 0 ? (size - 1) / std::abs(Size{group}) : 0;
+    Ref<Str> text = TRY(allocate_str(cx, 2 * size + separators, separators > 0 ? between : 0));
+    auto* target = static_cast<char*>(text->data);
     for (Size index = 0; index < size; ++index) {
-        if (is_separated && starts_later_group(index, size, group)) TRY(text.append(between));
+        if (separators > 0 && starts_later_group(index, size, group)) {
+            *target = static_cast<char>(between);
+            ++target;
+        }
         const std::uint8_t byte = unsigned_byte(bytes[index]);
-        TRY(text.append(digits[byte / digits.size()]));
-        TRY(text.append(digits[byte % digits.size()]));
+        target[0] = digits[byte / digits.size()];
+        target[1] = digits[byte % digits.size()];
+        target += 2;
     }
-    return text.finish();
+    return text;
 }
 
 New<Bytes> bytes_from_hex(Context& cx, const Str& text) {

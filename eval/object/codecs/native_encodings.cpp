@@ -1,5 +1,6 @@
 // UTF-8, ASCII and Latin-1, which need no codec from the registry.
 #include "eval/object/codecs/error_handler.hpp"
+#include "eval/object/text/widths.hpp"
 #include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
@@ -66,6 +67,104 @@ Result<Size> handle_malformed(CodecErrors& handler, std::string_view bytes, Size
     return handler.on_decode(bytes, position, end, reason, text);
 }
 
+// The bytes without a last character that more input could finish.
+std::string_view finished_part(std::string_view bytes) {
+    for (std::size_t held = 1; held < unicode::longest_utf8 && held <= bytes.size(); ++held) {
+        const std::string_view tail = bytes.substr(bytes.size() - held);
+        if (continuation_bytes.has(tail[0])) continue;
+        const char* next = tail.data();
+        const bool is_whole = unicode::decode_utf8(next, tail.end()) != unicode::no_character;
+        if (!is_whole && is_unfinished(tail)) bytes.remove_suffix(held);
+        break;
+    }
+    return bytes;
+}
+
+// Text is mostly ASCII, so both passes of the decoder take this many bytes at once where they can.
+constexpr Size word_size = sizeof(std::uint64_t);
+
+bool is_ascii_word(const char* bytes) {
+    constexpr std::uint64_t top_bit_of_each_byte = 0x8080808080808080;
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    return (word & top_bit_of_each_byte) == 0;
+}
+
+// The str that some UTF-8 will make, if it is well formed and not all ASCII.
+struct Forecast {
+    Size length;
+    char32_t largest;  // in the same range as its largest character
+};
+
+Forecast forecast_of(std::string_view bytes) {
+    constexpr std::uint8_t last_lead_of_latin1 = 0xc3;
+    constexpr std::uint8_t last_lead_of_16_bits = 0xef;
+    const Size size = std::ssize(bytes);
+    Size length = size;
+    std::uint8_t highest = 0;
+    for (Size start = 0; start < size; start += word_size) {
+        const Size stop = smaller(start + word_size, size);
+        if (stop - start == word_size && is_ascii_word(bytes.data() + start)) continue;
+        for (Size index = start; index < stop; ++index) {
+            length -= continuation_bytes.has(bytes[index]) ? 1 : 0;
+            highest = std::max(highest, static_cast<std::uint8_t>(bytes[index]));
+        }
+    }
+    if (highest <= last_lead_of_latin1) return {length, unicode::largest_latin1};
+    return {length, highest <= last_lead_of_16_bits ? unicode::largest_basic : unicode::largest};
+}
+
+// False unless the bytes are well formed and are what was forecast. They may have changed since, if they are shared.
+template <class Character>
+bool fill_from_utf8(Character* target, Forecast forecast, std::string_view bytes) {
+    const Character* const full = target + forecast.length;
+    const char* next = bytes.begin();
+    char32_t bits = 0;
+    while (target != full && next != bytes.end()) {
+        if (next[0] < 0) {
+            const char32_t character = unicode::decode_utf8(next, bytes.end());
+            if (character == unicode::no_character || unicode::is_surrogate(character)) return false;
+            bits |= character;
+            *target = static_cast<Character>(character);
+            ++target;
+        } else if (smaller(full - target, bytes.end() - next) >= word_size && is_ascii_word(next)) {
+            for (Size index = 0; index < word_size; ++index) target[index] = next[index] & unicode::largest_ascii;
+            target += word_size;
+            next += word_size;
+        } else {
+            *target = next[0] & unicode::largest_ascii;
+            ++target;
+            ++next;
+        }
+    }
+    const bool has_its_range = bits > unicode::largest_ascii && text::width_for(bits) == sizeof(Character);
+    return target == full && next == bytes.end() && has_its_range;
+}
+
+// Straight into a str of the right size. Empty if the bytes need an error handler, or are all ASCII.
+New<Str> decode_flawless_utf8(Context& cx, std::string_view bytes) {
+    const Forecast forecast = forecast_of(bytes);
+    if (forecast.length == 0) return Ref<Str>();
+    Ref<Str> made = TRY(allocate_str(cx, forecast.length, forecast.largest));
+    const bool is_filled = made->with_characters([&](auto* target) { return fill_from_utf8(target, forecast, bytes); });
+    if (!is_filled) return Ref<Str>();
+    return made;
+}
+
+// Straight into bytes of the right size. Empty if there is a surrogate.
+template <class Character>
+New<Bytes> encode_flawless_utf8(Context& cx, const Character* characters, Size length) {
+    Size size = 0;
+    for (Size index = 0; index < length; ++index) {
+        if (unicode::is_surrogate(characters[index])) return Ref<Bytes>();
+        size += unicode::utf8_size(characters[index]);
+    }
+    Ref<Bytes> made = TRY(allocate_bytes(cx, size));
+    char* target = made->data;
+    for (Size index = 0; index < length; ++index) target += unicode::encode_utf8(characters[index], target);
+    return made;
+}
+
 }  // namespace
 
 NativeEncoding classify_encoding(std::string_view name) {
@@ -111,6 +210,9 @@ New<Str> decode_ascii(Context& cx, std::string_view bytes, std::string_view erro
 
 New<Bytes> encode_utf8(Context& cx, Str& text, std::string_view errors) {
     if (text.ascii) return make_bytes(cx, text.latin1());
+    Ref<Bytes> flawless =
+        TRY(text.with_characters([&](const auto* first) { return encode_flawless_utf8(cx, first, text.length); }));
+    if (!flawless.empty()) return flawless;
     const bool passes_surrogates = errors == "surrogatepass";
     const auto put = [&](char32_t character, Vector<char>& output) -> Result<bool> {
         if (unicode::is_surrogate(character) && !passes_surrogates) return false;
@@ -126,6 +228,12 @@ New<Str> decode_utf8(Context& cx, std::string_view bytes, std::string_view error
     const Size size = std::ssize(bytes);
     if (consumed != nullptr) *consumed = size;
     if (unicode::ascii_prefix_size(bytes) == bytes.size()) return make_ascii_str(cx, bytes);
+    const std::string_view finished = consumed == nullptr ? bytes : finished_part(bytes);
+    Ref<Str> flawless = TRY(decode_flawless_utf8(cx, finished));
+    if (!flawless.empty()) {
+        if (consumed != nullptr) *consumed = std::ssize(finished);
+        return flawless;
+    }
     StrBuilder text(cx);
     CodecErrors handler(cx, "utf-8", errors);
     for (Size position = 0; position < size;) {
