@@ -1,5 +1,6 @@
 // csp.pmap and csp.Pool, which are written in Python. Each file is imported at the first use, so that `import csp`
 // reads none.
+#include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/loading/import.hpp"
 
@@ -11,17 +12,28 @@ New<> parallel_map(Context& cx, Value function, Value items, Value workers) {
     return call(cx, implementation, function, items, workers);
 }
 
-New<> find_late_name(Context& cx, Str& name) {
-    if (name.equals("Pool")) return import_attribute(cx, "_skerry.pool", "Pool");
-    return raise<AttributeError>(cx, "module 'csp' has no attribute '{}'", name);
-}
-
 New<List> list_names(Context& cx) {
     const Ref<> module = TRY(import_module(cx, "csp"_name));
     const Ref<> contents = TRY(get_attribute(cx, module, "__dict__"_name));
     Ref<List> names = TRY(to_list(cx, contents));
     TRY(names->append(cx, "Pool"_name));
     return names;
+}
+
+New<List> list_public_names(Context& cx) {
+    const Ref<List> names = TRY(list_names(cx));
+    Ref<List> chosen = TRY(make<List>(cx));
+    for (const Value name : names->items) {
+        const bool is_public = is<Str>(name) && !lossless_utf8(name.as<Str>()).starts_with('_');
+        if (is_public) TRY(chosen->append(cx, name));
+    }
+    return chosen;
+}
+
+New<> find_late_name(Context& cx, Str& name) {
+    if (name.equals("Pool")) return import_attribute(cx, "_skerry.pool", "Pool");
+    if (name.equals("__all__")) return list_public_names(cx);
+    return raise<AttributeError>(cx, "module 'csp' has no attribute '{}'", name);
 }
 
 void define_module(ModuleBuilder& module) {

@@ -1,5 +1,6 @@
 """csp.Pool. Jobs that must be under way say so on a channel, and wait on another."""
 import asyncio
+import atexit
 import concurrent.futures as futures
 import functools
 import gc
@@ -41,6 +42,7 @@ def spin():
 
 def test_it_is_an_executor():
     assert issubclass(csp.Pool, futures.Executor) and "Pool" in dir(csp) and not hasattr(csp, "Puddle")
+    assert {"Pool", "spawn"} <= set(csp.__all__)
     with csp.Pool(2) as pool:
         jobs = [pool.submit(square, n) for n in range(200)]
         assert isinstance(jobs[0], futures.Future)
@@ -246,6 +248,13 @@ def test_shutdown():
     assert running.cancelled()
 
 
+def test_a_deadlock_cancels_the_jobs():
+    with raises(csp.Deadlock, "channel 'silent'"), csp.Pool(1) as pool:
+        stuck = pool.submit(csp.Channel(name="silent").recv)
+        stuck.result()
+    assert stuck.cancelled()
+
+
 def test_a_forgotten_pool_finishes_its_jobs_and_ends():
     pool = csp.Pool(2)
     collector, future = pool._foreman.collector, pool.submit(square, 3)
@@ -265,6 +274,17 @@ def test_an_interpreter_waits_for_its_jobs_as_it_ends():
     log = csp.Channel(None)
     csp.spawn(leave_early, log).join()
     equal(len(log), 20)
+
+
+def test_a_pool_refuses_jobs_once_its_tasks_have_been_stopped():
+    def submit_late(pool, log):
+        with raises(futures.BrokenExecutor, "the program is ending"), pool:
+            pool.submit(square, 1)
+        log.send("refused")
+
+    log = csp.Channel(1)
+    csp.spawn(lambda: atexit.register(submit_late, csp.Pool(1), log)).join()
+    equal(log.recv(0), "refused")
 
 
 def test_many_threads_share_a_pool():

@@ -1,11 +1,12 @@
 """When the two pools encode a function and its globals, and what their workers then see."""
 import functools
 import gc
+import threading
 import weakref
 from concurrent.futures import InterpreterPoolExecutor
 
 import csp
-from checks import equal, run_tests
+from checks import equal, raises, run_tests
 
 
 class Counted:
@@ -120,6 +121,25 @@ def test_other_callables_are_copied_for_each_job(pool, call):
     equal(call(count), 0)
     items.append(1)
     equal(call(count), 1)
+
+
+def test_a_map_encodes_any_callable_once():
+    class Model:
+        def __init__(self):
+            self.rows = Counted(4, 5)
+
+        def predict(self, index):
+            return self.rows[index]
+
+    model = Model()
+    with csp.Pool(2) as pool:
+        equal(list(pool.map(model.predict, [0, 1, 0])), [4, 5, 4])
+        equal(sorted(pool.map_unordered(functools.partial(Model.predict, model), [0, 1, 0])), [4, 4, 5])
+        equal(model.rows.encodings, 2)
+        model.rows = threading.Lock()
+        results = pool.map(model.predict, [0])
+        with raises(csp.NotShareableError, "rows"):
+            next(results)
 
 
 def test_a_snapshot_goes_with_its_function():

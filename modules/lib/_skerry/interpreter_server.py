@@ -46,7 +46,7 @@ def call_unless_abandoned(box: "csp.Channel[Any]", abandoned: "csp.Channel[None]
     with finished:
         csp.go(watch, abandoned, finished, name="watcher")
         function, args, kwargs = box.recv()
-        return function(*args, **kwargs)
+        return _pools.open_snapshot(function)(*args, **kwargs or {})
 
 
 def watch(abandoned: "csp.Channel[None]", finished: "csp.Channel[None]") -> None:

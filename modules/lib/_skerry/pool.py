@@ -19,6 +19,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# After one of these, nobody wants to wait for the jobs.
+INTERRUPTIONS = KeyboardInterrupt, csp.Cancelled, csp.Deadlock
+
 # Orders the making of a future's condition with the settling of a future that has none.
 _condition_lock = threading.RLock()
 
@@ -107,6 +110,8 @@ class Foreman:
                 with self.keepers_lock:
                     csp.go(self.keep, seat, worker, name="pool keeper")
                     self.keepers += 1
+            # A task that is cancelled before it begins tidies nothing up. Tasks begin in turn, so now these all have.
+            csp.go(int).join()
         except BaseException:
             self.close()
             raise
@@ -264,12 +269,12 @@ class Pool(futures.Executor):
     def map(self, fn: "Callable[..., Any]", *iterables: "Iterable[Any]", timeout: float | None = None,
             chunksize: int = 1, buffersize: int | None = None) -> "Iterator[Any]":
         """With a `buffersize`, only so many calls are submitted ahead of the results that have been taken."""
-        return executor_maps.in_order(self, fn, iterables, timeout, buffersize)
+        return executor_maps.in_order(self, self._snapshots.for_many_jobs(fn), iterables, timeout, buffersize)
 
     def map_unordered(self, fn: "Callable[..., Any]", *iterables: "Iterable[Any]", timeout: float | None = None,
                       chunksize: int = 1, buffersize: int | None = None) -> "Iterator[Any]":
         """As `map`, but gives each result as soon as it is there."""
-        return executor_maps.as_they_come(self, fn, iterables, timeout, buffersize)
+        return executor_maps.as_they_come(self, self._snapshots.for_many_jobs(fn), iterables, timeout, buffersize)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         foreman = self._foreman
@@ -282,12 +287,12 @@ class Pool(futures.Executor):
         try:
             foreman.collector.join()
         except csp.Stopped:
-            pass  # The program is ending, and the collector never ran.
-        except (KeyboardInterrupt, csp.Cancelled):
+            pass  # The program is ending, and has killed its tasks.
+        except INTERRUPTIONS:
             foreman.abandon()
             raise
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, (KeyboardInterrupt, csp.Cancelled)):
+        if isinstance(error, INTERRUPTIONS):
             self._foreman.abandon()
         self.shutdown()

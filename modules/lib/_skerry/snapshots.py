@@ -41,12 +41,21 @@ class Snapshots:
             fn = known[0].carrier
         return fn, args, kwargs or None
 
+    def for_many_jobs(self, fn: "Any") -> "Any":
+        """Gives what to submit in place of any callable, so that it is encoded only now."""
+        if type(fn) is Function:
+            return fn
+        try:
+            return _pools.Snapshot(Recipe(bind, *self.prepare(fn, (), {})), self.shares_memory).carrier
+        except Exception:
+            return fn  # Each job then fails for the same reason, as it would with a function.
+
     def take(self, fn: "Any") -> "tuple[_pools.Snapshot, _pools.Snapshot | None]":
         """A lambda or nested function is often made anew for each job, so its globals get a snapshot of their own."""
         base = None
         if type(fn) is Function and "<" in fn.__qualname__:
             base = self.snapshot_of_globals(fn)
-            own = _pools.Snapshot(Rehomed(base.carrier, with_globals(fn, NO_GLOBALS)), self.shares_memory)
+            own = _pools.Snapshot(Recipe(rehome, base.carrier, with_globals(fn, NO_GLOBALS)), self.shares_memory)
         else:
             own = _pools.Snapshot(fn, self.shares_memory)
         functions = self.functions
@@ -84,20 +93,19 @@ def with_globals(fn: "Any", names: "dict[str, Any]") -> "Any":
     return copy
 
 
-class Rehomed:
-    """Crosses as its function, with the globals of the blank one in the snapshot."""
+class Recipe:
+    """Crosses as the result of a call that the receiver makes."""
 
-    def __init__(self, carrier: object, fn: object) -> None:
-        self.parts = carrier, fn
+    def __init__(self, make: "Callable[..., object]", *parts: object) -> None:
+        self.call = make, parts
 
     def __reduce__(self) -> "tuple[Any, ...]":
-        return rehome, self.parts
+        return self.call
 
 
-def rehome(carrier: object, fn: object) -> object:
-    return with_globals(fn, _pools.open_snapshot(carrier).__globals__)
+def rehome(blank: object, fn: object) -> object:
+    return with_globals(fn, _pools.open_snapshot(blank).__globals__)
 
 
-def run(fn: "Callable[..., object]", args: "tuple[Any, ...]", kwargs: "dict[str, Any] | None") -> object:
-    """Makes a call that `prepare` gave."""
-    return _pools.open_snapshot(fn)(*args, **kwargs or {})
+def bind(fn: object, args: "tuple[Any, ...]", kwargs: "dict[str, Any] | None") -> object:
+    return partial(_pools.open_snapshot(fn), *args, **kwargs or {})

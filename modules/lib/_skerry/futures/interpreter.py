@@ -37,7 +37,7 @@ class InterpreterPoolExecutor(thread.ThreadPoolExecutor):
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         call: Any
         try:
-            call = (_run, self._worker, snapshots.run, self._snapshots.prepare(fn, args, kwargs), {})
+            call = (_run, self._worker, *self._snapshots.prepare(fn, args, kwargs))
         except Exception as refusal:
             call = (_raise, refusal)
         try:
