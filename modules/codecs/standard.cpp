@@ -46,6 +46,10 @@ constexpr std::string_view undefined_reason = "character maps to <undefined>";
 
 // None where the table has nothing.
 New<> look_up(Context& cx, Value table, char32_t code) {
+    if (is_exactly<Dict>(table)) {
+        const Ref<> found = TRY(table.as<Dict>().get(cx, Value::small(code)));
+        return found.or_none();
+    }
     New<> found = get_item(cx, table, Value::small(code));
     if (found.failed() && catch_error<LookupError>(cx)) return none;
     return found;
@@ -56,6 +60,10 @@ New<> encode_by_table(Context& cx, Str& text, const char* errors, Value table) {
     const auto put = [&](char32_t character, Vector<char>& output) -> Result<bool> {
         Ref<> found = TRY(look_up(cx, table, character));
         if (found.is_none()) return false;
+        if (found.is_small() && std::in_range<std::uint8_t>(found.as_small())) {
+            TRY(output.push(cx, static_cast<char>(found.as_small())));
+            return true;
+        }
         if (is_int(found)) found = TRY(tuple_of(cx, found));  // one byte, whose range to_bytes checks
         const Ref<Bytes> bytes = TRY(to_bytes(cx, found));
         TRY(output.append(cx, bytes->data, bytes->size));
@@ -82,8 +90,16 @@ New<> decode_byte(Context& cx, Value table, std::uint8_t byte) {
 New<> decode_by_table(Context& cx, const Buffer& input, const char* errors, Value table) {
     CodecErrors handler(cx, "charmap", or_strict(errors));
     StrBuilder text(cx);
+    // The table of each of the library's codecs is a str.
+    const Str& characters = is_exactly<Str>(table) ? table.as<Str>() : ""_name;
     for (Size position = 0; position < input.size();) {
-        const Ref<> found = TRY(decode_byte(cx, table, input.data()[position]));
+        const auto byte = static_cast<std::uint8_t>(input.data()[position]);
+        if (byte < characters.length && characters[byte] != undefined_mark) {
+            TRY(text.append(characters[byte]));
+            ++position;
+            continue;
+        }
+        const Ref<> found = TRY(decode_byte(cx, table, byte));
         if (found.is_none()) {
             position = TRY(handler.on_decode(input.view(), position, position + 1, undefined_reason, text));
         } else {

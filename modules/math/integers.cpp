@@ -1,4 +1,6 @@
 // The functions of `math` on ints of any size.
+#include <optional>
+
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 
@@ -8,9 +10,25 @@ namespace {
 constexpr Value zero = Value::small(0);
 constexpr Value one = Value::small(1);
 
+// The next function's answer, or with `divides` that over `count` factorial. Nothing unless each step fits 64 bits.
+std::optional<std::uint64_t> small_falling_product(Value top, Size count, bool divides) {
+    if (!top.is_small()) return std::nullopt;
+    std::uint64_t product = 1;
+    for (Size taken = 0; taken < count; ++taken) {
+        const auto factor = static_cast<std::uint64_t>(top.as_small() - taken);
+        if (__builtin_mul_overflow(product, factor, &product)) return std::nullopt;
+        if (divides) product /= taken + 1;  // exactly, since the result counts the ways to choose so many
+    }
+    return product;
+}
+
 // top * (top - 1) * ..., with `count` factors. Halving keeps the operands of one size.
 New<> falling_product(Context& cx, Value top, Size count) {
     if (count < 2) return count == 0 ? one : top;
+    constexpr Size most_small_factors = 20;  // 21! does not fit
+    if (count <= most_small_factors) {
+        if (const auto product = small_falling_product(top, count, false)) return make_int(cx, *product);
+    }
     TRY(check_interrupts(cx));
     const Size half = count / 2;
     const Ref<> upper = TRY(falling_product(cx, top, half));
@@ -39,6 +57,7 @@ New<> choose(Context& cx, Value given_n, Value given_k, bool ordered) {
     // To choose what is left out gives the same answer, and may take fewer factors.
     if (!ordered && compare_ints(rest, k) < 0) k = rest;
     const Size count = TRY(to_int64(cx, k));
+    if (const auto ways = small_falling_product(n, count, !ordered)) return make_int(cx, *ways);
     Ref<> sequences = TRY(falling_product(cx, n, count));
     if (ordered) return sequences;
     const Ref<> orders = TRY(factorial(cx, k));

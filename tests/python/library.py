@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import io
 import itertools
+import math
 import os
 import queue
 import re
@@ -291,6 +292,21 @@ def test_hexadecimal_in_groups():
         for group in -3, -1, 0, 2, 9:
             equal(data.hex(":", group).replace(":", ""), "".join(f"{byte:02x}" for byte in data))
     equal((b"abcde".hex("-", 2), b"abcde".hex(b"-", -2), b"a".hex("-")), ("61-6263-6465", "6162-6364-65", "61"))
+
+
+def test_translating():
+    table = {ord("a"): "b", ord("b"): None, ord("c"): 0x20ac, ord("d"): "dd", ord("e"): 0, 0xe9: "e"}
+    equal(("abcdef" * 2).translate(table), "b€dd\0f" * 2)
+    equal(("éabé" * 2).translate(table), "ebe" * 2)
+
+
+def test_counting_choices_round_64_bits():
+    row = [1]
+    for n in range(1, 75):
+        row = [left + right for left, right in zip([0, *row], [*row, 0])]
+        equal([math.comb(n, k) for k in range(n + 1)], row)
+        equal([math.perm(n, k) for k in range(n + 1)], [math.prod(range(n, n - k, -1)) for k in range(n + 1)])
+        equal(math.factorial(n), math.prod(range(1, n + 1)))
 
 
 run_tests(globals())

@@ -1,4 +1,6 @@
 // Codecs by name. Each interpreter has its own search functions, and remembers what they have found.
+#include <algorithm>
+
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 
@@ -22,7 +24,9 @@ Result<Registry*> registry_of(Context& cx) {
 
 // As the search functions are given it.
 New<> normalized_name(Context& cx, std::string_view encoding) {
-    const Ref<Str> given = TRY(make_str(cx, encoding));
+    Ref<Str> given = TRY(make_str(cx, encoding));
+    const auto would_change = [](char c) { return c == ' ' || (c >= 'A' && c <= 'Z'); };
+    if (given->ascii && std::ranges::none_of(encoding, would_change)) return given;
     const Ref<> lowered = TRY(call_method(cx, given, "lower"_name));
     return call_method(cx, lowered, "replace"_name, " "_name, "_"_name);
 }

@@ -17,16 +17,17 @@ bool ends_word(const Str& self, Size index) {
     return follows_letter && (after == self.length || !unicode::is_cased(self[after]));
 }
 
+char32_t map_ascii_case(Case target, char32_t character) {
+    const bool lowers = target == Case::lower || target == Case::folded;
+    return lowers ? unicode::to_ascii_lower(character) : unicode::to_ascii_upper(character);
+}
+
 // ASCII maps to ASCII one for one, so the result can be filled in place.
 template <class Choose>
 New<Str> change_ascii_case(Context& cx, const Str& self, Choose choose) {
     Ref<Str> result = TRY(allocate_str(cx, self.length, unicode::largest_ascii));
     for (Size index = 0; index < self.length; ++index) {
-        const Case target = choose(index);
-        const bool lowers = target == Case::lower || target == Case::folded;
-        const char32_t character = self.latin1()[index];
-        const char32_t mapped = lowers ? unicode::to_ascii_lower(character) : unicode::to_ascii_upper(character);
-        static_cast<std::uint8_t*>(result->data)[index] = mapped;
+        static_cast<std::uint8_t*>(result->data)[index] = map_ascii_case(choose(index), self.latin1()[index]);
     }
     return result;
 }
@@ -38,6 +39,10 @@ New<Str> change_case(Context& cx, const Str& self, Choose choose) {
     StrBuilder result(cx);
     for (Size index = 0; index < self.length; ++index) {
         const Case target = choose(index);
+        if (self[index] <= unicode::largest_ascii) {
+            TRY(result.append(map_ascii_case(target, self[index])));
+            continue;
+        }
         char32_t mapped[unicode::longest_case_mapping];
         const int count = unicode::map_case(target, self[index], mapped);
         if (self[index] == U'Σ' && target == Case::lower && ends_word(self, index)) mapped[0] = U'ς';
@@ -88,15 +93,44 @@ Status append_translation(Context& cx, StrBuilder& result, Value mapped) {
     return result.append(static_cast<char32_t>(character));
 }
 
+// As in CPython, the table is asked only once about an ASCII character that it keeps, drops or makes another.
+class AsciiTranslations {
+public:
+    static constexpr std::int8_t unknown = -1;
+    static constexpr std::int8_t dropped = -2;
+
+    AsciiTranslations() { std::memset(known_, unknown, sizeof known_); }
+
+    [[nodiscard]] std::int8_t find(char32_t character) const {
+        return character <= unicode::largest_ascii ? known_[character] : unknown;
+    }
+    void note(char32_t character, Value mapped) {
+        if (character > unicode::largest_ascii) return;
+        std::int8_t& known = known_[character];
+        if (mapped.empty()) known = static_cast<std::int8_t>(character);
+        if (mapped.is_none()) known = dropped;
+        Size code = mapped.is_small() ? mapped.as_small() : -1;
+        if (is<Str>(mapped) && mapped.as<Str>().length == 1) code = mapped.as<Str>()[0];
+        if (code >= 0 && code <= unicode::largest_ascii) known = static_cast<std::int8_t>(code);
+    }
+
+private:
+    std::int8_t known_[unicode::largest_ascii + 1];
+};
+
 New<> translate(Context& cx, Str& self, Value table) {
     StrBuilder result(cx);
+    AsciiTranslations ascii;
+    // CPython remembers only in text that is all ASCII, and any table but a dict could tell.
+    const bool remembers = self.ascii || is_exactly<Dict>(table);
     for (Size index = 0; index < self.length; ++index) {
-        const Ref<> mapped = TRY(find_translation(cx, table, self[index]));
-        if (mapped.empty()) {
-            TRY(result.append(self[index]));
-        } else {
-            TRY(append_translation(cx, result, mapped));
-        }
+        const char32_t character = self[index];
+        const std::int8_t known = ascii.find(character);
+        if (known >= 0) TRY(result.append(static_cast<char32_t>(known)));
+        if (known != AsciiTranslations::unknown) continue;
+        const Ref<> mapped = TRY(find_translation(cx, table, character));
+        if (remembers) ascii.note(character, mapped);
+        TRY(mapped.empty() ? result.append(character) : append_translation(cx, result, mapped));
     }
     return result.finish();
 }

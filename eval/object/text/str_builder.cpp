@@ -62,6 +62,13 @@ Status StrBuilder::append_latin1(std::string_view characters) {
 }
 
 Status StrBuilder::append_repeated(char32_t character, Size times) {
+    // `append` comes here for every character once the text is not all ASCII.
+    if (times == 1 && length_ < capacity_ && width_for(character) <= width_) {
+        with_width(data_, width_, [&](auto* target) { target[length_] = character; });
+        ++length_;
+        bits_ |= character;
+        return ok;
+    }
     if (times <= 0) return ok;
     TRY(prepare(times, character));
     with_width(data_, width_, [&](auto* target) {
