@@ -4,7 +4,9 @@
 #include <thread>
 
 #include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/tasks.hpp"
 #include "interp/machine.hpp"
+#include "modules/system/signal_route.hpp"
 
 namespace skerry::py::ctypes {
 
@@ -149,6 +151,11 @@ void give_back(Context& cx, std::unique_ptr<Companion> companion) {
     companion.reset();
 }
 
+bool takes_signals(Context& cx) {
+    return PythonTask::of(cx).kind == PythonTask::Kind::main &&
+           cx.interpreter.attachments.find<SignalHook>() != nullptr;
+}
+
 bool needs_companion(Context& cx) {
     const CompanionOfTask* const own = cx.attachments.find<CompanionOfTask>();
     return !cx.task->worker().runs_one_task() || (own != nullptr && own->engaged != nullptr);
@@ -159,7 +166,10 @@ bool needs_companion(Context& cx) {
 constinit thread_local ForeignCall* ForeignCall::current = nullptr;
 
 Status ForeignCall::perform(Pace pace, Errand foreign_work) {
+    const bool wants_signals = pace == Pace::unknown && takes_signals(cx);
     auto as_current = [&] {
+        std::optional<SignalRoute> route;
+        if (wants_signals) route.emplace();
         ForeignCall* const outer = std::exchange(current, this);
         foreign_work();
         current = outer;
@@ -172,6 +182,8 @@ Status ForeignCall::perform(Pace pace, Errand foreign_work) {
         released_.reset();
     }
     if (!failure_.empty()) return restore_error(cx, std::move(failure_));
+    // By the time that the monitor tells the task, it may have gone back into the call that was interrupted.
+    if (wants_signals && SignalRoute::take_arrival()) return cx.interpreter.state<SignalHook>().run_handlers(cx);
     return ok;
 }
 

@@ -17,6 +17,7 @@
 #include "interp/machine.hpp"
 #include "modules/support/paths.hpp"
 #include "modules/support/times.hpp"
+#include "modules/system/signal_route.hpp"
 
 namespace skerry::py {
 namespace {
@@ -41,7 +42,7 @@ struct Handlers {
 std::uint64_t bit_for(int number) { return std::uint64_t{1} << (number - 1); }
 
 void on_signal(int number, siginfo_t* details, void* /*context*/) {
-    if (interp::is_nudge(*details)) return;
+    if (interp::is_nudge(*details) || SignalRoute::send_on(number)) return;
     const int saved = errno;
     process.arrived.fetch_or(bit_for(number));
     if (const int descriptor = process.wakeup_descriptor.load(); descriptor >= 0) {

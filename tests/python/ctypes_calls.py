@@ -2,6 +2,7 @@
 import ctypes.util
 import errno
 import random
+import signal
 import sys
 import threading
 from ctypes import (CDLL, CFUNCTYPE, POINTER, ArgumentError, Structure, byref, c_byte, c_char_p, c_double, c_float,
@@ -114,6 +115,15 @@ def test_errno_belongs_to_the_thread():
     thread.start()
     thread.join()
     equal((seen, ctypes.get_errno()), ([0], errno.EBADF))
+
+
+def test_a_signal_interrupts_a_call_that_waits():
+    heard = []
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(True))
+    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)  # again and again, since the first may come before the call
+    equal((libc.pause(), ctypes.get_errno()), (-1, errno.EINTR))
+    assert heard
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def test_callbacks():
