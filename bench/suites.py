@@ -79,6 +79,12 @@ def csv_job(peers: dict[str, str]) -> Iterator[Case]:
         yield Case(figure, "s", {name: [path, *arguments] for name, path in pythons.items()})
 
 
+def crossing(peers: dict[str, str]) -> Iterator[Case]:
+    pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name.startswith("cpython")}
+    for kind in "decimals", "datetimes", "rows", "dataclasses":
+        yield Case(kind, "ns", {name: [path, str(HERE / "crossing.py"), kind] for name, path in pythons.items()})
+
+
 def start(peers: dict[str, str]) -> Iterator[Case]:
     pythons = {"skerry": SKERRY} | {name: path for name, path in peers.items() if name != "go"}
     yield Case("-c pass", "ms", {name: [path, "-c", "pass"] for name, path in pythons.items()}, timed_outside=True)
@@ -156,4 +162,4 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
 
 
 SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
-                                              pmap, host, tracing, frozen)}
+                                              crossing, pmap, host, tracing, frozen)}

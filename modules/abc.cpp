@@ -1,4 +1,6 @@
 // `_abc`. Each abstract base class keeps its registry and its answers in `_abc_impl`, as sets of weak references.
+#include "modules/abc.hpp"
+
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/weak_reference.hpp"
 #include "eval/object/prelude.hpp"
@@ -28,8 +30,45 @@ struct AbstractData : Object {
 
 // Of all the interpreter's abstract classes.
 struct Registrations {
+    // A registry leads only from the abstract class. These lead from either.
+    struct Pair {
+        Ref<WeakReference> base;
+        Ref<WeakReference> subclass;
+    };
+
+    // Drops the pairs in which a class has died, and those whose abstract class is `cleared`.
+    void sweep(Value cleared = {}) {
+        Size kept = 0;
+        for (Pair& pair : pairs) {
+            const Value base = pair.base->get();
+            if (base.empty() || base == cleared || pair.subclass->get().empty()) continue;
+            std::swap(pairs[kept], pair);
+            ++kept;
+        }
+        while (pairs.size() > kept) pairs.pop();
+    }
+
     Size count = 0;
+    Vector<Pair> pairs;
 };
+
+// The versions of the classes change, so that a copy that was made of either is known to be out of date.
+Status note_registration(Context& cx, Type& base, Type& subclass) {
+    auto& all = cx.interpreter.state<Registrations>();
+    ++all.count;
+    if (all.pairs.size() == all.pairs.capacity()) {
+        all.sweep();
+        // As many must be added before the next sweep as have survived this one, so the work is linear.
+        TRY(all.pairs.reserve(cx, 2 * all.pairs.size()));
+    }
+    Registrations::Pair pair;
+    pair.base = TRY(make_weak_reference(cx, base));
+    pair.subclass = TRY(make_weak_reference(cx, subclass));
+    for (Type* const each : {&base, &subclass}) {
+        if (each->has(Type::is_class)) class_changed(cx, *each, &"_abc_impl"_name);
+    }
+    return all.pairs.push(cx, std::move(pair));
+}
 
 New<> make_data(Context& cx, Type& /*type*/) {
     Ref<AbstractData> data = TRY(make<AbstractData>(cx));
@@ -109,17 +148,6 @@ Status initialize_abstract(Context& cx, Type& self) {
     if (!flags.is_small()) return ok;
     set_pattern_kind(cx, self, pattern_kind_for(flags.as_small()));
     return set_attribute(cx, self, "__abc_tpflags__"_name, {});
-}
-
-New<> register_subclass(Context& cx, Type& self, Value subclass) {
-    if (!is<Type>(subclass)) return raise<TypeError>(cx, "Can only register classes");
-    if (TRY(is_subclass(cx, subclass, self))) return subclass;
-    if (TRY(is_subclass(cx, self, subclass))) return raise<RuntimeError>(cx, "Refusing to create an inheritance cycle");
-    const Ref<AbstractData> data = TRY(data_of(cx, self));
-    TRY(add_weakly(cx, *data->registry, subclass));
-    ++cx.interpreter.state<Registrations>().count;
-    set_pattern_kind(cx, subclass.as<Type>(), self.flags & (Type::matches_sequence | Type::matches_mapping));
-    return subclass;
 }
 
 // A built-in type may name its class of collections.abc in `_abc_base`, in place of being registered with it. That
@@ -205,6 +233,7 @@ New<> dump(Context& cx, Value self) {
 Status reset_registry(Context& cx, Value self) {
     const Ref<AbstractData> data = TRY(data_of(cx, self));
     data->registry->clear();
+    cx.interpreter.state<Registrations>().sweep(self);
     return ok;
 }
 
@@ -237,4 +266,27 @@ const BuiltinType<AbstractData> data_type{"_abc._abc_data", define_data};
 const BuiltinModule abc_module{"_abc", define_module};
 
 }  // namespace
+
+New<> register_subclass(Context& cx, Type& self, Value subclass) {
+    if (!is<Type>(subclass)) return raise<TypeError>(cx, "Can only register classes");
+    if (TRY(is_subclass(cx, subclass, self))) return subclass;
+    if (TRY(is_subclass(cx, self, subclass))) return raise<RuntimeError>(cx, "Refusing to create an inheritance cycle");
+    const Ref<AbstractData> data = TRY(data_of(cx, self));
+    TRY(add_weakly(cx, *data->registry, subclass));
+    TRY(note_registration(cx, self, subclass.as<Type>()));
+    set_pattern_kind(cx, subclass.as<Type>(), self.flags & (Type::matches_sequence | Type::matches_mapping));
+    return subclass;
+}
+
+New<List> registrations_of(Context& cx, const Type& type) {
+    Ref<List> found = TRY(make<List>(cx));
+    for (const Registrations::Pair& pair : cx.interpreter.state<Registrations>().pairs) {
+        const Value base = pair.base->get();
+        const Value subclass = pair.subclass->get();
+        if (base.empty() || subclass.empty() || (base != type && subclass != type)) continue;
+        TRY(found->append(cx, TRY(tuple_of(cx, base, subclass))));
+    }
+    return found;
+}
+
 }  // namespace skerry::py

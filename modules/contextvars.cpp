@@ -180,6 +180,14 @@ New<Str> represent_variable(Context& cx, Variable& self) {
                       identity_of(self));
 }
 
+// Another interpreter gets a variable with the same default. Its values belong to contexts, and stay behind.
+New<> remake_variable(Context& cx, Variable& self) {
+    const Ref<Dict> keywords = TRY(make<Dict>(cx));
+    if (!self.fallback.empty()) TRY(keywords->set(cx, "default"_name, self.fallback));
+    const Ref<> make_new = TRY(import_attribute(cx, "copyreg", "__newobj_ex__"));
+    return pack(cx, make_new, pack(cx, self.type, tuple_of(cx, self.name), keywords));
+}
+
 void define_variable(TypeBuilder& type) {
     type.generic();
     type.constructor("(name, /, *, default=<absent>)", create_variable);
@@ -187,6 +195,7 @@ void define_variable(TypeBuilder& type) {
     type.method("get(default=<absent>, /)", get);
     type.method("set(value, /)", set);
     type.method("reset(token, /)", reset);
+    type.method("_remake_for_crossing()", remake_variable);
     type.slots.repr = slot<represent_variable>;
 }
 

@@ -1,4 +1,5 @@
 // `_warnings`: finds where a warning comes from and what the filters say of it. The library's `warnings` shows it.
+#include "eval/vm/reports/warnings.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
 #include "eval/vm/loading/import.hpp"
@@ -28,21 +29,11 @@ enum : std::uint8_t { action, message, category, module, line, count };
 }
 constexpr int any_line = 0;
 
-Status add_filter(Context& cx, List& filters, const char* action, Type& category, Value module) {
-    const Ref<Tuple> filter = TRY(pack(cx, action, none, category, module, any_line));
-    return filters.append(cx, filter);
-}
-
 // Made on first use, since `warn` may arrive from another interpreter before anything here has imported it.
 Result<Settings*> settings_of(Context& cx) {
     auto& settings = cx.interpreter.state<Settings>();
     if (!settings.filters.empty()) return &settings;
-    const Ref<List> filters = TRY(make<List>(cx));
-    TRY(add_filter(cx, *filters, "default", type_for<DeprecationWarning>, "__main__"_name));
-    TRY(add_filter(cx, *filters, "ignore", type_for<DeprecationWarning>, none));
-    TRY(add_filter(cx, *filters, "ignore", type_for<PendingDeprecationWarning>, none));
-    TRY(add_filter(cx, *filters, "ignore", type_for<ImportWarning>, none));
-    TRY(add_filter(cx, *filters, "ignore", type_for<ResourceWarning>, none));
+    const Ref<List> filters = TRY(make_first_filters(cx));
     settings.once_registry = TRY(make<Dict>(cx));
     settings.default_action = "default"_name;
     settings.filters = filters;
@@ -143,9 +134,8 @@ Result<bool> should_show(Context& cx, const Str& action, Value key, Value text, 
 
 // `given` is a Warning, or the text for one of `given_category`.
 Status issue(Context& cx, Value given, Value given_category, const Origin& origin, Value source) {
-    // It is `warnings` that turns the -W options into filters.
-    const bool has_options = !configuration_of(cx).warn_options.empty();
-    if (has_options && loaded_module(cx, "warnings"_name).empty()) TRY(import_module(cx, "warnings"));
+    // It is `warnings` that turns the -W options into filters, and that takes the parent's.
+    if (has_waiting_filters(cx) && loaded_module(cx, "warnings"_name).empty()) TRY(import_module(cx, "warnings"));
     const bool is_instance = type_of(given).is_subtype_of(type_for<Warning>);
     const Ref<> category = is_instance ? Value(type_of(given)) : given_category;
     const Ref<> text = is_instance ? Ref<>(TRY(to_str(cx, given))) : Ref<>(given);

@@ -13,6 +13,8 @@ namespace {
 constexpr std::size_t prepaid_depth = 8 * kibibyte;
 // So much below the parked frame is left alone: the switch needs some, and ordinary calls come and go in the rest.
 constexpr std::size_t slack = 16 * kibibyte;
+// Every stack goes on for at least so much below the lowest address that its task may use.
+constexpr std::size_t least_margin = 48 * kibibyte;
 // No frame leaves so much untouched.
 constexpr std::size_t probed_size = 4096;
 
@@ -31,6 +33,9 @@ StackMeter::StackMeter(const void* top, const void* lowest)
 
 void StackMeter::settle(Heap& heap) {
     const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    // An ExtraStack pays for itself.
+    const bool is_on_own_stack = here <= top_ && here + least_margin >= lowest_;
+    if (!is_on_own_stack) return;
     const std::size_t depth = top_ - here;
     charge_.overdraw_to(heap, depth - std::min(depth, prepaid_depth));
     if (SKERRY_SANITIZED) return;  // the sanitizers guard what lies below the frame

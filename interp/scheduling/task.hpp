@@ -116,7 +116,9 @@ private:
 
 public:
     Links<Task> in_interpreter;
-    std::string name;  // set before it runs
+    // These are set before it runs.
+    std::string name;
+    bool is_traced = true;  // whether a thread that starts with this task gets a lane in a trace
 };
 
 // The terms of a wait.

@@ -72,7 +72,7 @@ private:
     void call_thread();
     bool wait_for_job();
     void serve();
-    void begin_lane(const std::string& name);
+    void begin_lane(const std::string& name, bool is_traced = true);
     void trace_run(const Task* task) {
         if (lane != nullptr) [[unlikely]] {
             const Label name = task != nullptr ? lane->label(task->name) : 0;

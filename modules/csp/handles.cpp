@@ -43,7 +43,7 @@ New<> deliver_outcome(Context& cx, Handle& self) {
     const bool is_first_join = !self.joined;
     self.joined = true;
     if (InterpreterJob* remote = interpreter_job(self); remote != nullptr && self.result.empty())
-        self.result = TRY(decode_message(cx, remote->message));
+        self.result = TRY(remote->take_outcome(cx));
     if (self.job->ending == Ending::returned) return self.result;
     const Ref<BaseException> error = TRY(to_exception(cx, self.result));
     // Each join starts from the job's own traceback, and not from one that an earlier join has added to.

@@ -57,7 +57,16 @@ bool InterpreterJob::wait_until_ended(const interp::Wait& wait) {
     return completion.receive(nothing, wait) == channels::Outcome::closed;
 }
 
+New<> InterpreterJob::take_outcome(Context& cx) {
+    ++readers_;
+    New<> outcome = or_memory_error(cx, [&] { return decode_message(cx, message); });
+    --readers_;
+    if (!outcome.failed() && readers_ == 0) message = {};
+    return outcome;
+}
+
 New<> InterpreterJob::run_function(Context& cx) {
+    inherit(cx, std::move(inheritance));
     const Ref<> parts = TRY(decode_message(cx, std::exchange(message, {})));
     return begin(cx, parts.as<Tuple>());
 }
@@ -126,6 +135,7 @@ New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& 
     Ref<Handle> handle = TRY(make_handle(cx, job, call, options.name));
     job->message = TRY(encode_call(cx, call));
     job->configuration = TRY(inherit_configuration(cx));
+    job->inheritance = TRY(bequeath(cx));
 
     PythonInterpreter& parent = PythonInterpreter::of(cx);
     const std::shared_ptr<PythonInterpreter> child = make_child(parent, *job, options);

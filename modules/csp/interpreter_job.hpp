@@ -6,6 +6,7 @@
 
 #include "interp/machine.hpp"
 #include "modules/csp/job.hpp"
+#include "modules/csp/lineage.hpp"
 
 namespace skerry::py {
 
@@ -16,8 +17,12 @@ public:
 
     void note(Event event);
     bool wait_until_ended(const interp::Wait& wait) override;
+    // For the parent's tasks, once it has ended. The message goes when one has read it, since it may hold a socket
+    // open.
+    New<> take_outcome(Context& cx);
 
     std::shared_ptr<const Configuration> configuration;
+    Inheritance inheritance;
     channels::Message message;  // the call, and then the result or the exception
     std::atomic<bool> timed_out = false;
     std::optional<interp::Monitor::Alarm> time_limit;
@@ -33,6 +38,7 @@ private:
 
     std::string report_;  // the traceback, for the case that nobody joins it
     std::atomic<int> events_ = 0;
+    int readers_ = 0;  // of the outcome; the parent's GIL guards it
 };
 
 }  // namespace skerry::py

@@ -102,6 +102,12 @@ void clear(Context& /*cx*/, Cache& self) {
     self.results->clear();
 }
 
+// Another interpreter gets an empty cache around the same function.
+New<> remake(Context& cx, Cache& self) {
+    const Ref<> most = self.most < 0 ? Ref<>(none) : TRY(make_int(cx, self.most));
+    return pack(cx, self.type, pack(cx, self.function, most, self.typed, self.info_type), instance_dict(cx, self));
+}
+
 New<> bind_to_instance(Context& cx, Value self, Value instance, Value /*owner*/) {
     if (instance.empty()) return self;
     return make_bound_method(cx, self, instance);
@@ -114,6 +120,7 @@ void define_cache(TypeBuilder& type) {
     type.method("cache_info()", describe);
     type.method("cache_clear()", clear);
     type.method("__reduce__()", [](Context& cx, Value self) { return get_attribute(cx, self, "__qualname__"_name); });
+    type.method("_remake_for_crossing()", remake);
     type.method("__copy__()", [](Context&, Value self) { return self; });
     type.method("__deepcopy__(memo, /)", [](Context&, Value self, Value) { return self; });
     type.slots.call = slot<call_cached>;

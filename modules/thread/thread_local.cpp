@@ -114,10 +114,19 @@ Status set_local_attribute(Context& cx, Value self, Str& name, Value value) {
     return generic_set_attribute(cx, self, name, value);
 }
 
+// Another interpreter gets what another thread would: nothing but what `__init__` sets.
+New<> remake(Context& cx, Local& self) {
+    if (self.keywords.empty()) return pack(cx, self.type, self.arguments);
+    const Ref<> partial = TRY(import_attribute(cx, "_functools", "partial"));
+    const Value kind = self.type;
+    return pack(cx, call_unpacked(cx, partial, {&kind, 1}, self.keywords.get()), self.arguments);
+}
+
 void define_local(TypeBuilder& type) {
     type.flags(Type::weakly_referenceable | Type::subclassable | Type::has_dict);
     type.property("__dict__", get_instance_dict);
     type.constructor("(*args, **kwargs)", create);
+    type.method("_remake_for_crossing()", remake);
     type.slots.get_attribute = get_local_attribute;
     type.slots.set_attribute = set_local_attribute;
 }

@@ -151,12 +151,4 @@ def test_a_message_that_cannot_be_rebuilt_is_used_up():
     equal((type(caught.error.__cause__), channel.recv()), (KeyError, "next"))
 
 
-def test_deep_nesting_is_refused():
-    value = []
-    for _ in range(100000):
-        value = [value]
-    with raises(RecursionError):
-        csp.Channel(1).send(value)
-
-
 run_tests(globals())

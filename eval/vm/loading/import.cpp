@@ -9,8 +9,10 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/evaluate.hpp"
 #include "eval/vm/loading/environment.hpp"
+#include "eval/vm/loading/origins.hpp"
 #include "eval/vm/loading/search.hpp"
 #include "eval/vm/loading/source.hpp"
+#include "eval/vm/reports/warnings.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/configuration.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
@@ -23,6 +25,7 @@ namespace {
 struct Adapter {
     std::string_view module;
     std::string_view adapter;
+    bool (*is_needed)(Context&) = nullptr;  // null if it always is
 };
 constexpr Adapter adapters[] = {
     {"compileall", "_skerry.adapt_compileall"},
@@ -31,12 +34,14 @@ constexpr Adapter adapters[] = {
     {"ensurepip", "_skerry.adapt_ensurepip"},
     {"importlib", "_skerry.adapt_importlib"},
     {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
+    {"logging", "_skerry.adapt_logging"},
     {"multiprocessing.context", "_skerry.adapt_context"},
     {"multiprocessing.pool", "_skerry.adapt_pool"},
     {"platform", "_skerry.adapt_platform"},
     {"queue", "_skerry.adapt_queue"},
     {"sysconfig", "_skerry.adapt_sysconfig"},
     {"threading", "_skerry.adapt_threading"},
+    {"warnings", "_skerry.adapt_warnings", has_inherited_filters},
 };
 
 struct Importing {
@@ -267,6 +272,7 @@ New<> load_into_parent(Context& cx, Str& name, const std::string& text, Value pa
     }
     const Loading loading(cx, text);
     Ref<> module = TRY(load(cx, name, leaf, package_path));
+    note_origins(cx, name, module);
     if (parent.empty()) return module;
     const Ref<Str> attribute = TRY(intern(cx, leaf));
     TRY(set_attribute(cx, parent, *attribute, module));
@@ -294,7 +300,10 @@ New<> call_as_importer(Context& cx, Str& name, Value action) {
     const std::string text = lossless_utf8(name);
     TRY(wait_for_import(cx, text));
     const Loading loading(cx, text);
-    return call(cx, action);
+    const bool is_new = loaded_module(cx, name).empty();
+    Ref<> result = TRY(call(cx, action));
+    if (is_new) note_origins(cx, name, loaded_module(cx, name));
+    return result;
 }
 
 Status adapt_module(Context& cx, Str& name, Module& module) {
@@ -303,6 +312,7 @@ Status adapt_module(Context& cx, Str& name, Module& module) {
     if (!bridge.empty() && (name.equals("importlib") || name.equals("importlib._bootstrap"))) return ok;
     for (const Adapter& each : adapters) {
         if (!name.equals(each.module)) continue;
+        if (each.is_needed != nullptr && !each.is_needed(cx)) continue;
         const Ref<> adapter = TRY(import_module(cx, each.adapter));
         TRY(call_method(cx, adapter, "adapt"_name, module));
         if (each.module != "importlib") continue;

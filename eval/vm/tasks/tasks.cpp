@@ -29,6 +29,9 @@ Status raise_no_thread(Context& cx) { return raise<RuntimeError>(cx, "can't star
 
 struct TaskNumbers {
     std::uint64_t last = 0;
+    // Errands come in such numbers that they take the identities of those that have ended. There is room for them all.
+    std::vector<std::uint64_t> spare;
+    std::size_t given_to_errands = 0;
 };
 
 // The tasks that a host's thread has started. They wait here for the interpreter's own thread, which a Steward keeps.
@@ -117,8 +120,36 @@ bool PythonTask::try_work(Context& cx) {
     }
 }
 
+// Does what start_task would have, now that it has the GIL. False if it has come too late, or there is no memory.
+bool PythonTask::admit_errand(PythonInterpreter& home) {
+    if (home.live_tasks == 0) return false;
+    const ExitFunctions* const ending = home.python.attachments.find<ExitFunctions>();
+    if (ending != nullptr && ending->finalizing) return false;
+    try {
+        auto& numbers = home.python.state<TaskNumbers>();
+        if (numbers.spare.empty()) {
+            numbers.spare.reserve(numbers.given_to_errands + 1);
+            ++numbers.given_to_errands;
+            ++numbers.last;
+            numbers.spare.push_back(first_identity(home) + numbers.last);
+        }
+        if (!home.heap.charge(running_cost(kind))) return false;
+        identity = numbers.spare.back();
+        numbers.spare.pop_back();
+    } catch (const std::bad_alloc&) {
+        return false;
+    }
+    ++home.live_tasks;
+    return true;
+}
+
 void PythonTask::run(const void* stack_limit) {
     PythonInterpreter& home = *home_;
+    if (is_errand_ && !admit_errand(home)) {
+        note_end(home);
+        finished();
+        return;
+    }
     {
         Context cx(home.python, worker().breaker, stack_limit);
         cx.task = this;
@@ -135,6 +166,7 @@ void PythonTask::run(const void* stack_limit) {
         cx.raised.reset();
         cx.attachments.clear();
         if (kind != Kind::main) home.heap.refund(running_cost(kind));
+        if (is_errand_) home.python.state<TaskNumbers>().spare.push_back(identity);
         --home.live_tasks;
         if (home.live_tasks == 0) tear_down(cx);
     }
@@ -174,6 +206,15 @@ bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, cons
     interpreter->main_task = main;
     ++interpreter->tasks_started;
     return interpreter->machine.start_thread(interpreter, main);
+}
+
+bool start_errand(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& task) {
+    if (interpreter == nullptr) return false;
+    task->kind = Kind::thread;
+    task->is_errand_ = true;
+    task->is_traced = false;
+    task->home_ = interpreter.get();
+    return interpreter->machine.start_thread(interpreter, task);
 }
 
 Status start_child(Context& cx, const std::shared_ptr<PythonInterpreter>& child,

@@ -126,12 +126,15 @@ private:
         calls_.store(calls + 1, std::memory_order_release);
     }
     bool try_work(Context& cx);
+    bool admit_errand(PythonInterpreter& home);
 
+    bool is_errand_ = false;
     PythonInterpreter* home_ = nullptr;
     std::atomic<std::uint64_t> calls_ = 0;  // odd during a call
     std::atomic<std::uint64_t> stopped_call_ = 0;
     std::atomic<const char*> reason_ = nullptr;
     friend Status start_task(Context&, const std::shared_ptr<PythonTask>&);
+    friend bool start_errand(const std::shared_ptr<PythonInterpreter>&, const std::shared_ptr<PythonTask>&);
     friend bool start_main_task(const std::shared_ptr<PythonInterpreter>&, const std::shared_ptr<PythonTask>&);
 };
 
@@ -139,6 +142,9 @@ private:
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task);
 // On a thread of its own. `live_tasks` already counts it. False if the system has no more threads.
 bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& main);
+// From any thread: starts a short-lived thread in that interpreter, which may be null. False if it cannot. If the
+// interpreter is ending by the time that the thread has its GIL, the task is `finished` with no `work`.
+bool start_errand(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& task);
 // Starts a new interpreter, which this one will stop when it ends itself.
 Status start_child(Context& cx, const std::shared_ptr<PythonInterpreter>& child,
                    const std::shared_ptr<PythonTask>& main);

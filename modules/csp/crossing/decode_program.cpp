@@ -3,7 +3,9 @@
 #include "eval/object/classes/class.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
+#include "modules/abc.hpp"
 #include "modules/csp/crossing/decoder.hpp"
+#include "modules/csp/crossing/main_module.hpp"
 
 namespace skerry::py::wire {
 namespace {
@@ -62,11 +64,29 @@ New<> Decoder::marker_object() {
 
 New<> Decoder::module_object() {
     const Ref<Str> name = TRY(expect<Str>());
-    return import_module(cx_, *name);
+    Ref<> found = TRY(import_module(cx_, *name));
+    const Ref<List> submodules = TRY(expect_or_empty<List>());
+    if (submodules.empty()) return found;
+    // Nothing says that these are needed, and the sender may have put one together by hand.
+    for (const Value inner_name : submodules->items) {
+        const bool has_failed = import_module(cx_, inner_name.as<Str>()).failed();
+        if (has_failed && !catch_error<ImportError>(cx_)) return Raised{};
+    }
+    return found;
+}
+
+New<> Decoder::module_copy_object(Size slot) {
+    Registry::Entry& names = *TRY(mirror());
+    Ref<Module> made = TRY(make<Module>(cx_));
+    replace_instance_dict(*made, names.object.as<Dict>());
+    remember(slot, made);
+    TRY(receive_globals(names));
+    return made;
 }
 
 New<> Decoder::named_object() {
-    Ref<> found = TRY(module_object());
+    const Ref<Str> module_name = TRY(expect<Str>());
+    Ref<> found = TRY(import_module(cx_, *module_name));
     const Ref<Str> qualified_name = TRY(expect<Str>());
     const Ref<> parts = TRY(call_method(cx_, qualified_name, "split"_name, "."_name));
     for (const Value name : parts.as<List>().items) found = TRY(get_attribute(cx_, found, name.as<Str>()));
@@ -108,14 +128,34 @@ Status Decoder::receive_global(Registry::Entry& names, Str& given_name) {
     return ok;
 }
 
+Status Decoder::receive_globals(Registry::Entry& names) {
+    while (true) {
+        const Ref<Str> name = TRY(expect_or_empty<Str>());
+        if (name.empty()) return ok;
+        TRY(receive_global(names, *name));
+    }
+}
+
+// The companions are submodules and subclasses, which need only be read.
+Status Decoder::globals_and_companions(Registry::Entry& names) {
+    TRY(receive_globals(names));
+    while (true) {
+        const Ref<> companion = TRY(value());
+        if (companion.empty()) return ok;
+    }
+}
+
 // This interpreter's copy of a namespace that cannot be imported. All the functions that come from it share the copy.
 Result<Registry::Entry*> Decoder::mirror() {
     const std::shared_ptr<Claim> identity = claim();
     const Ref<> name = TRY(value());
+    const Ref<> package = TRY(value());
     if (Registry::Entry* known = registry().find(identity)) return known;
     const Ref<Dict> globals = TRY(make<Dict>(cx_));
     if (!name.is_none()) TRY(globals->set(cx_, "__name__"_name, name));
+    if (!package.is_none()) TRY(globals->set(cx_, "__package__"_name, package));
     TRY(globals->set(cx_, "__builtins__"_name, cx_.interpreter.builtins));
+    TRY(show_arrivals_in_main(cx_, name));
     return &registry().add(globals, identity);
 }
 
@@ -145,13 +185,29 @@ New<> Decoder::function_object(Size slot) {
     for (Size index = 0; index < cell_count; ++index) (*made->closure)[index] = TRY(expect<Cell>());
 
     TRY(function_fields(*made));
-    while (true) {
-        const Ref<Str> name = TRY(expect_or_empty<Str>());
-        if (name.empty()) break;
-        TRY(receive_global(*names, *name));
-    }
-    TRY(value());  // the submodules, which reading has imported
+    const bool brings_globals = flag();
+    if (brings_globals) TRY(globals_and_companions(*names));
     return made;
+}
+
+// `target` is null for a class that is known. That stays as it is, but its methods still bring their globals.
+Status Decoder::class_contents(Type* target) {
+    const auto add = [&](Value key, Value item) {
+        return target != nullptr ? add_to_class(cx_, *target, key, item) : ok;
+    };
+    TRY(entries(number(), add));
+    while (flag()) {
+        Registry::Entry& names = *TRY(mirror());
+        TRY(globals_and_companions(names));
+    }
+    TRY(entries(number(), add));
+    for (Size left = number(); left > 0; --left) {
+        const Ref<Tuple> pair = TRY(expect_or_empty<Tuple>());
+        if (pair.empty()) continue;
+        const Ref<Type> base = TRY(checked<Type>((*pair)[0]));
+        TRY(register_subclass(cx_, *base, (*pair)[1]));
+    }
+    return ok;
 }
 
 New<> Decoder::class_object(Size slot) {
@@ -161,16 +217,16 @@ New<> Decoder::class_object(Size slot) {
     const Ref<Tuple> bases = TRY(expect<Tuple>());
     const Ref<Dict> skeleton = TRY(expect<Dict>());
     if (const Registry::Entry* known = registry().find(identity)) {
-        // A class that is known stays as it is, but its methods still bring their globals.
         Ref<> existing = known->object;
         remember(slot, existing);
-        TRY(entries(number(), [](Value, Value) { return ok; }));
+        TRY(class_contents(nullptr));
         return existing;
     }
     Ref<> made = TRY(create_class_quietly(cx_, *metaclass, *name, *bases, *skeleton));
     registry().add(made, identity);
     remember(slot, made);
-    TRY(entries(number(), [&](Value key, Value item) { return add_to_class(cx_, made.as<Type>(), key, item); }));
+    TRY(show_arrivals_in_main(cx_, skeleton->get_name("__module__"_name)));
+    TRY(class_contents(&made.as<Type>()));
     return made;
 }
 

@@ -34,14 +34,23 @@ New<> Decoder::value() {
         if (earlier.empty()) return raise<ValueError>(cx_, "an object is needed to build itself");
         return earlier;
     }
-    if (cx_.stack_is_low()) return RecursionGuard::raise_too_deep(cx_, " while decoding a message");
     Size slot = no_slot;
     if ((tag & remembered) != 0) {
         slot = numbered_.size();
         TRY(numbered_.push(cx_, {}));
     }
-    Ref<> result = TRY(object(static_cast<Tag>(tag & ~remembered), slot));
+    const auto kind = static_cast<Tag>(tag & ~remembered);
+    Ref<> result = TRY(descent_.is_at_floor() ? object_below(kind, slot) : object(kind, slot));
     remember(slot, result);
+    return result;
+}
+
+New<> Decoder::object_below(Tag tag, Size slot) {
+    Ref<> result;
+    TRY(descent_.go_below(" while decoding a message", [&]() -> Status {
+        result = TRY(object(tag, slot));
+        return ok;
+    }));
     return result;
 }
 
@@ -63,6 +72,7 @@ New<> Decoder::object(Tag tag, Size slot) {
         case dict: return dict_object(slot);
         case channel: return wrap_channel(cx_, std::static_pointer_cast<channels::Channel>(attachment()));
         case module: return module_object();
+        case module_copy: return module_copy_object(slot);
         case by_name: return named_object();
         case marker: return marker_object();
         case code: return code_object();
@@ -73,7 +83,16 @@ New<> Decoder::object(Tag tag, Size slot) {
         case definition: return defined_class();
         case instance: return instance_object(slot);
         case exception: return exception_object(slot);
-        case reduced: return by_recipe(slot);
+        case trace: return traceback();
+        case reduced:
+        case singular: return by_recipe(tag, slot);
+        case decimal: return decimal_object();
+        case date: return date_object();
+        case time_of_day:
+        case date_time: return zoned_object(tag);
+        case time_delta: return delta_object();
+        case time_zone: return zone_object();
+        case open_socket: return socket_object(slot);
         case lent_view: return borrowed_view();
         case frozen_part: return frozen::receive(cx_, attachment());
         case immediate:
@@ -125,15 +144,20 @@ New<> Decoder::tuple_object(Size slot) {
     return made;
 }
 
-New<> Decoder::list_object(Size slot) {
+Status Decoder::list_items(List& target) {
     const Size count = number();
-    Ref<List> made = TRY(make<List>(cx_));
-    TRY(made->items.reserve(cx_, count));
-    remember(slot, made);
+    TRY(target.items.reserve(cx_, count));
     for (Size index = 0; index < count; ++index) {
         Ref<> item = TRY(value());
-        TRY(made->append(cx_, std::move(item)));
+        TRY(target.append(cx_, std::move(item)));
     }
+    return ok;
+}
+
+New<> Decoder::list_object(Size slot) {
+    Ref<List> made = TRY(make<List>(cx_));
+    remember(slot, made);
+    TRY(list_items(*made));
     return made;
 }
 
@@ -148,12 +172,16 @@ New<> Decoder::set_object(Type& type, Size slot) {
     return made;
 }
 
-New<> Decoder::dict_object(Size slot) {
+Status Decoder::dict_entries(Dict& target) {
     const Size count = number();
+    TRY(target.reserve(cx_, count));
+    return entries(count, [&](Value key, Value item) { return target.set(cx_, key, item); });
+}
+
+New<> Decoder::dict_object(Size slot) {
     Ref<Dict> made = TRY(make<Dict>(cx_));
-    TRY(made->reserve(cx_, count));
     remember(slot, made);
-    TRY(entries(count, [&](Value key, Value item) { return made->set(cx_, key, item); }));
+    TRY(dict_entries(*made));
     return made;
 }
 

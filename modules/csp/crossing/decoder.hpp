@@ -1,6 +1,6 @@
-// Rebuilds a value from a parcel, in the form that wire.hpp describes. Its methods lie in three files, which mirror the
-// encoder's: decoder.cpp for data, decode_program.cpp for modules, functions and classes, and decode_instances.cpp for
-// their instances.
+// Rebuilds a value from a parcel, in the form that wire.hpp describes. Its methods lie in decoder.cpp for data,
+// decode_program.cpp for modules, functions and classes, decode_instances.cpp for their instances, and
+// decode_natives.cpp for dates, decimals and sockets.
 //
 // Parcels come only from the encoder, so their structure is trusted. What Python code makes of them is not: an import
 // or a recipe may give anything, so its type is checked before use.
@@ -8,13 +8,15 @@
 
 #include "eval/vm/frames/frame.hpp"
 #include "interp/memory/shared_buffer.hpp"
+#include "modules/csp/crossing/descent.hpp"
 #include "modules/csp/crossing/registry.hpp"
 
 namespace skerry::py::wire {
 
 class Decoder {
 public:
-    Decoder(Context& cx, const channels::Parcel& parcel) : cx_(cx), parcel_(parcel), next_(parcel.bytes.data()) {}
+    Decoder(Context& cx, const channels::Parcel& parcel)
+        : cx_(cx), parcel_(parcel), next_(parcel.bytes.data()), descent_(cx) {}
 
     New<> value();
 
@@ -44,6 +46,9 @@ private:
     void remember(Size slot, Value item) {
         if (slot != no_slot) numbered_[slot] = item;
     }
+
+    // Reads "built?". Gives the object, or empty if it is yet to be created.
+    Value built_meanwhile() { return byte() != 0 ? Value(numbered_[number()]) : Value(); }
 
     template <class T>
     New<T> checked(Ref<> item) {
@@ -75,11 +80,14 @@ private:
 
     // Data.
     New<> object(Tag tag, Size slot);
+    [[gnu::noinline]] New<> object_below(Tag tag, Size slot);
     New<> text_object();
     New<> shared_text_object();
     New<> shared_bytes_object();
     New<> big_int_object();
     New<> tuple_object(Size slot);
+    Status list_items(List& target);
+    Status dict_entries(Dict& target);
     New<> list_object(Size slot);
     New<> set_object(Type& type, Size slot);
     New<> dict_object(Size slot);
@@ -90,6 +98,7 @@ private:
     New<> builtin_object();
     New<> marker_object();
     New<> module_object();
+    New<> module_copy_object(Size slot);
     New<> named_object();
     New<> code_object();
     New<> cell_object(Size slot);
@@ -97,26 +106,39 @@ private:
     Status function_fields(Function& made);
     Result<Registry::Entry*> mirror();
     Status receive_global(Registry::Entry& names, Str& given_name);
+    Status receive_globals(Registry::Entry& names);
+    Status globals_and_companions(Registry::Entry& names);
     New<> class_object(Size slot);
+    Status class_contents(Type* target);
     New<> defined_class();
 
     // Instances.
     New<> instance_object(Size slot);
     New<> exception_object(Size slot);
-    New<> by_recipe(Size slot);
-    New<> call_maker();
+    New<> by_recipe(Tag tag, Size slot);
     Status recipe_items(Value made);
     Status recipe_state(Value made);
     New<Type> class_with_same_layout();
+    Raised raise_other_layout(const Type& type);
+    [[gnu::noinline]] Status descriptor_fields(Object& target);
     Status attributes(Object& target);
     Status members_and_attributes(Object& target);
     Status exception_links(BaseException& error);
-    Status traceback(BaseException& error);
+    New<> traceback();
+
+    // Dates, decimals and sockets.
+    New<> decimal_object();
+    New<> date_object();
+    New<> zoned_object(Tag tag);
+    New<> delta_object();
+    New<> zone_object();
+    New<> socket_object(Size slot);
 
     Context& cx_;
     const channels::Parcel& parcel_;
     const char* next_;
     Vector<Ref<>> numbered_;
+    Descent descent_;
 };
 
 }  // namespace skerry::py::wire

@@ -1,4 +1,5 @@
-// Encoding instances and exceptions: by their attributes, or by the recipes that pickle would follow.
+// Choosing the way for an object that is no plain data, and encoding instances and exceptions by their attributes.
+#include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/descriptors.hpp"
 #include "eval/vm/loading/import.hpp"
@@ -6,11 +7,6 @@
 
 namespace skerry::py::wire {
 namespace {
-
-constexpr int pickle_protocol = 4;
-
-// The places in the tuple that `__reduce__` gives. The first two are required.
-enum RecipeStep : std::uint8_t { maker, arguments, state, list_items, dict_items, state_setter, most_steps };
 
 // Such as ".name", for a member that `__slots__` made.
 std::string path_to_member(const Type& type, Size index) {
@@ -23,33 +19,18 @@ std::string path_to_member(const Type& type, Size index) {
     return {};
 }
 
+bool holds(const Type& type, Value item) {
+    for (Size position = 0; const Dict::Entry* entry = type.dict->next(position);) {
+        if (entry->value == item) return true;
+    }
+    return false;
+}
+
 // Whether encoding the class may lead to this instance. A metaclass could keep it anywhere.
 bool may_hold(const Type& type, Value item) {
     constexpr int counts_while_encoding = 2;  // the place where it was found, and the encoder
     if (!type.has(Type::is_class) || item.object().count <= counts_while_encoding) return false;
-    for (Size position = 0; const Dict::Entry* entry = type.dict->next(position);) {
-        if (entry->value == item) return true;
-    }
-    return !is_exactly<Type>(type);
-}
-
-bool inherits(Context& cx, const Type& type, Str& name) {
-    return type.lookup(cx, name) == type.native->lookup(cx, name);
-}
-
-bool has_usual_reduce(Context& cx, const Type& type) {
-    return inherits(cx, type, "__reduce_ex__"_name) && inherits(cx, type, "__reduce__"_name);
-}
-
-bool has_usual_state(Context& cx, const Type& type) {
-    return inherits(cx, type, "__getstate__"_name) && inherits(cx, type, "__setstate__"_name) &&
-           inherits(cx, type, "__getnewargs__"_name) && inherits(cx, type, "__getnewargs_ex__"_name);
-}
-
-// Whether it derives from an immutable built-in, whose value is given when an instance is created.
-bool has_builtin_value(const Type& type) {
-    return type.family == Family::integer || type.family == Family::real || type.family == Family::str ||
-           type.family == Family::bytes || type.native == &type_for<Tuple>;
+    return !is_exactly<Type>(type) || holds(type, item);
 }
 
 // What `copyreg.pickle` has registered for the type, or empty.
@@ -61,75 +42,165 @@ New<> registered_reducer(Context& cx, Type& type) {
     return table->get(cx, type);
 }
 
-New<> recipe_that_calls(Context& cx, Value callable, auto... values) {
-    return pack(cx, callable, tuple_of(cx, Value(values).or_none()...));
-}
-
-// A recipe for the descriptors and the like that classes hold, which pickle refuses. Empty for anything else.
-New<> reduce_builtin(Context& cx, Value item) {
-    Type& type = type_of(item);
-    if (is_exactly<BoundMethod>(item)) {
-        const auto& method = item.as<BoundMethod>();
-        return recipe_that_calls(cx, type, method.function, method.self);
+// Each name and then its value, of an instance that has a shape. A shape leads back from the last name to the first.
+Status list_shaped_attributes(Context& cx, Object& source, Vector<Ref<>>& found) {
+    if (source.shape == 0) return ok;
+    const Vector<Shape>& shapes = source.type->shapes->shapes;
+    TRY(found.resize(cx, 2 * Size{shapes[source.shape].size}));
+    for (std::uint16_t shape = source.shape; shape != 0; shape = shapes[shape].parent) {
+        const Size index = shapes[shape].size - 1;
+        found[2 * index] = shapes[shape].name;
+        found[2 * index + 1] = shaped_values(source)[index];
     }
-    if (is_exactly<StaticMethod>(item) || is_exactly<ClassMethod>(item))
-        return recipe_that_calls(cx, type, item.as<StaticMethod>().callable);
-    if (const Tuple* members = union_members(item)) {
-        const Ref<> reduce = TRY(import_attribute(cx, "_functools", "reduce"));
-        const Ref<> unite = TRY(import_attribute(cx, "_operator", "or_"));
-        return recipe_that_calls(cx, reduce, unite, members);
-    }
-    if (is_exactly<Property>(item)) {
-        const auto& property = item.as<Property>();
-        return recipe_that_calls(cx, type, property.getter, property.setter, property.deleter, property.doc);
-    }
-    if (type.name == &"mappingproxy"_name && type.immortal()) {
-        const Ref<> contents = TRY(call(cx, type_for<Dict>, item));
-        return recipe_that_calls(cx, type, contents);
-    }
-    if (type.name == &"complex"_name && type.immortal())
-        return pack(cx, type, call_method(cx, item, "__getnewargs__"_name));
-    return Value();
+    return ok;
 }
 
 }  // namespace
 
-Status Encoder::own_attributes(Object& source) {
-    const Ref<Dict> attributes = TRY(copy_own_attributes(cx_, source));
-    return entries(*attributes, true);
-}
-
-Status Encoder::members_and_attributes(Object& source) {
-    for (Size index = 0; index < source.type->member_count; ++index) {
-        const Ref<> member = member_of(source, index);
-        TRY(part(member, [&] { return path_to_member(*source.type, index); }));
+Status Encoder::program_object(Value item) {
+    if (is_exactly<Object>(item)) return marker_object(item);
+    if (is<Module>(item)) return module_object(item.as<Module>());
+    if (is_exactly<Code>(item)) return code_object(item.as<Code>(), CodeUse::running);
+    if (is_exactly<MemoryView>(item)) return shared_view(item);
+    if (is_exactly<Cell>(item)) {
+        TRY(start(cell, item, true));
+        return value(Ref<>(item.as<Cell>().value));
     }
-    if (!source.type->has(Type::has_dict)) return ok;
-    return own_attributes(source);
+    if (is_exactly<Traceback>(item)) {
+        TRY(start(trace, item, true));
+        return traceback(&item.as<Traceback>());
+    }
+    if (is_exactly<Function>(item)) return function_object(item.as<Function>());
+    if (is<Type>(item)) return class_object(item.as<Type>());
+    if (TRY(as_singleton(item))) return ok;
+    return instance_of_class(item);
 }
 
+Status Encoder::marker_object(Value item) {
+    if (TRY(as_made_by_import(item))) return ok;
+    TRY(start(marker, item, true));
+    identity(registry().entry_for(item));
+    return ok;
+}
+
+Status Encoder::instance_of_class(Value item) {
+    Type& type = type_of(item);
+    const Ref<> reducer = TRY(registered_reducer(cx_, type));
+    const Custom custom = reducer.empty() ? custom_for(cx_, type) : Custom{Way::pickle};
+    if (custom.way == Way::attributes) return plain_instance(item, type);
+
+    // A class that is still being encoded cannot yet rebuild its own instances, as an enum would its members.
+    const bool is_of_open_class = open_class_ != nullptr && &open_class_->type == &type;
+    if (is_of_open_class && (!open_class_->has_its_methods || holds(type, item))) {
+        if (has_known_layout(type)) return plain_instance(item, type);
+        if (TRY(as_member_of_open_class(item))) return ok;
+    }
+    if (custom.way == Way::pickle && may_hold(type, item) && numbers_.find(type) < 0)
+        return after_its_class(item, type);
+    return by_custom(item, custom, reducer);
+}
+
+Status Encoder::class_and_layout(Type& type) {
+    TRY(value(type));
+    number(layout_of(type));
+    return ok;
+}
+
+Status Encoder::plain_instance(Value item, Type& type) {
+    const Size own = TRY(start_unbuilt(instance, item));
+    TRY(class_and_layout(type));
+    Ref<> builtin_value;
+    if (has_builtin_value(type)) {
+        const Value get_arguments = type.native->lookup(cx_, "__getnewargs__"_name);
+        builtin_value = TRY(call(cx_, get_arguments, item));
+    }
+    TRY(builtin_arguments(builtin_value));
+    if (!must_be_built(item, own)) return ok;
+    if (is_descriptor(type)) TRY(descriptor_fields(item.object()));
+    TRY(members_and_attributes(item.object(), Parts::needed));
+    if (type.native == &type_for<List>) return items(item.as<List>().items);
+    if (type.native == &type_for<Dict>) return entries(item.as<Dict>(), Labels::keys);
+    return ok;
+}
+
+// The tuple that wraps the value is no step of a path that the program could follow.
+Status Encoder::builtin_arguments(Value arguments) {
+    if (arguments.empty()) return value({});
+    TRY(start(tuple, {}, false));
+    number(1);
+    return value(arguments.as<Tuple>()[0]);
+}
+
+Status Encoder::descriptor_fields(Object& source) {
+    const Fields own_fields = fields_of_descriptor(source);
+    for (const Ref<>* field : own_fields.all()) TRY(value(Ref<>(*field)));
+    if (const Property* property = cast<Property>(source)) flag(property->doc_is_getters);
+    return ok;
+}
+
+Status Encoder::members_and_attributes(Object& source, Parts parts) {
+    const Ref<Type> type = source.type;
+    for (Size index = 0; index < type->member_count; ++index) {
+        const Ref<> member = member_of(source, index);
+        if (parts == Parts::expendable) {
+            TRY(value_or_repr(member));
+        } else {
+            TRY(part(member, [&] { return path_to_member(*type, index); }));
+        }
+    }
+    if (!type->has(Type::has_dict)) return ok;
+    return own_attributes(source, parts);
+}
+
+Status Encoder::own_attributes(Object& source, Parts parts) {
+    if (source.shape == dict_shape) {
+        const Ref<Dict> attributes = TRY(copy_own_attributes(cx_, source));
+        return entries(*attributes, Labels::attributes, parts);
+    }
+    Vector<Ref<>> attributes;
+    TRY(list_shaped_attributes(cx_, source, attributes));
+    number(attributes.size() / 2);
+    for (Size index = 0; index < attributes.size(); index += 2) {
+        TRY(value(attributes[index]));
+        TRY(attribute(attributes[index].as<Str>(), attributes[index + 1], parts));
+    }
+    return ok;
+}
+
+// Its type is what a caller catches it by, so nothing that it holds may keep it from crossing.
 Status Encoder::exception_object(BaseException& error) {
-    TRY(start(exception, error, true));
-    TRY(value(error.type));
-    number(layout_of(*error.type));
-    TRY(attribute("args"_name, Ref<>(error.arguments)));
-    TRY(attribute("__context__"_name, Ref<>(error.context)));
-    TRY(attribute("__cause__"_name, Ref<>(error.cause)));
-    const ExceptionFields fields = own_fields_of(error);
-    number(fields.count);
-    for (const Ref<>* field : fields.all()) TRY(attribute("args"_name, Ref<>(*field)));
+    const Size own = TRY(start_unbuilt(exception, error));
+    TRY(class_and_layout(*error.type));
+    if (!must_be_built(error, own)) return ok;
+
+    const Ref<Tuple> arguments = error.arguments;
+    TRY(start(tuple, {}, false));
+    number(arguments->size);
+    for (const Value argument : arguments->values()) TRY(value_or_repr(argument));
+
+    // A group's members must be exceptions.
+    const Parts of_fields = is<BaseExceptionGroup>(error) ? Parts::needed : Parts::expendable;
+    const Fields own_fields = own_fields_of(error);
+    number(own_fields.count);
+    for (const Ref<>* field : own_fields.all()) TRY(attribute("args"_name, Ref<>(*field), of_fields));
     if (const CodecError* codec = as_codec_error(error)) {
         number(codec->start);
         number(codec->end);
     }
-    TRY(traceback(error));
-    return members_and_attributes(error);
+    TRY(exception_links(error));
+    return members_and_attributes(error, Parts::expendable);
+}
+
+Status Encoder::exception_links(const BaseException& error) {
+    TRY(value_or_empty(Ref<>(error.context)));
+    TRY(value_or_empty(Ref<>(error.cause)));
+    flag(error.suppress_context);
+    return traceback(cast<Traceback>(error.traceback));
 }
 
 // Only the code and the place of each frame cross, and none of its variables.
-Status Encoder::traceback(const BaseException& error) {
-    flag(error.suppress_context);
-    for (const Traceback* entry = cast<Traceback>(error.traceback); entry != nullptr; entry = entry->next.get()) {
+Status Encoder::traceback(const Traceback* first) {
+    for (const Traceback* entry = first; entry != nullptr; entry = entry->next.get()) {
         Code& where = *entry->frame->frame->code;
         if (where.is_replaced) {
             TRY(code_object(where, CodeUse::traceback));
@@ -143,102 +214,6 @@ Status Encoder::traceback(const BaseException& error) {
         number(entry->line);
     }
     return value({});
-}
-
-// An instance whose class has no say in pickling is copied directly, with no Python code run. Any other goes by the
-// recipe that pickle would use.
-Status Encoder::instance_of_class(Value item) {
-    Type& type = type_of(item);
-    const Ref<> reducer = TRY(registered_reducer(cx_, type));
-    const bool is_usual = reducer.empty() && has_usual_reduce(cx_, type);
-    if (is_usual && is<BaseException>(item)) return exception_object(item.as<BaseException>());
-
-    const bool is_plain = is_usual && has_usual_state(cx_, type);
-    const bool has_known_layout =
-        type.has(Type::is_class) && (type.native == &type_for<Object> || has_builtin_value(type));
-    // A class that is still being encoded cannot yet rebuild its own instances, as an enum would its members.
-    if (has_known_layout && (is_plain || &type == unfinished_)) return plain_instance(item, type);
-    if (may_hold(type, item) && number_of(type) < 0) return after_its_class(item, type);
-
-    const Ref<> recipe = TRY(recipe_for(item, type, reducer));
-    if (is<Str>(recipe)) return by_global_name(item, recipe.as<Str>());
-    return by_recipe(item, recipe);
-}
-
-Status Encoder::plain_instance(Value item, Type& type) {
-    TRY(start(instance, item, true));
-    TRY(value(type));
-    number(layout_of(type));
-    Ref<> builtin_value;
-    if (has_builtin_value(type)) {
-        const Value get_arguments = type.native->lookup(cx_, "__getnewargs__"_name);
-        builtin_value = TRY(call(cx_, get_arguments, item));
-    }
-    TRY(value(builtin_value));
-    return members_and_attributes(item.object());
-}
-
-// The class may hold this very instance, as an enum does, and then brings it along.
-Status Encoder::after_its_class(Value item, Type& type) {
-    TRY(start(after_others, {}, false));
-    TRY(value(Ref<>(type)));
-    TRY(value({}));
-    return value(item);
-}
-
-New<> Encoder::recipe_for(Value item, const Type& type, Value reducer) {
-    Ref<> recipe = TRY(reduce_builtin(cx_, item));
-    // Skerry's own classes cross with their channels, which a pickle cannot hold.
-    if (!type.lookup(cx_, "_reduce_for_crossing"_name).empty())
-        return call_method(cx_, item, "_reduce_for_crossing"_name);
-    if (!recipe.empty()) return recipe;
-    New<> pickled = reducer.empty() ? call_method(cx_, item, "__reduce_ex__"_name, Value::small(pickle_protocol))
-                                    : call(cx_, reducer, item);
-    if (pickled.failed() && catch_error<TypeError>(cx_)) return refuse(item);
-    return pickled;
-}
-
-Status Encoder::by_global_name(Value item, Str& name) {
-    const Ref<> module_name = TRY(find_attribute(cx_, item, "__module__"_name));
-    if (TRY(as_importable(item, module_name, name))) return ok;
-    return refuse(item);
-}
-
-Status Encoder::by_recipe(Value item, Value recipe) {
-    const Tuple* steps = cast<Tuple>(recipe);
-    if (steps == nullptr || steps->size <= arguments || steps->size > most_steps || !is<Tuple>((*steps)[arguments]))
-        return raise<TypeError>(cx_, "{}.__reduce__ must return a string or a tuple of 2 to 6 items", type_name(item));
-    const auto step = [&](Size index) { return index < steps->size ? (*steps)[index].unless_none() : Value(); };
-    TRY(start(reduced, item, true));
-    TRY(value(step(maker)));
-    TRY(part(step(arguments), [] { return ".__reduce__()[1]"; }));
-    TRY(drained(step(list_items)));
-    TRY(drained(step(dict_items)));
-    TRY(recipe_state(step(state)));
-    TRY(value(step(state_setter)));
-
-    // No recipe covers what was added to an exception as it was raised.
-    const BaseException* error = cast<BaseException>(item);
-    flag(error != nullptr);
-    if (error == nullptr) return ok;
-    TRY(value(Ref<>(error->context)));
-    TRY(value(Ref<>(error->cause)));
-    return traceback(*error);
-}
-
-// Writes a list of what the iterator gives, or the empty value if there is no iterator.
-Status Encoder::drained(Value iterator) {
-    if (iterator.empty()) return value({});
-    const Ref<List> all = TRY(to_list(cx_, iterator));
-    return value(all);
-}
-
-// A dict is written as attributes, so that the path to a culprit reads as one.
-Status Encoder::recipe_state(Value saved) {
-    const bool is_dict = is_exactly<Dict>(saved);
-    flag(is_dict);
-    if (is_dict) return entries(saved.as<Dict>(), true);
-    return part(saved, [] { return ".__getstate__()"; });
 }
 
 }  // namespace skerry::py::wire

@@ -43,7 +43,7 @@ Status Encoder::shared_view(Value view) {
     auto keeper = std::make_shared<HeapKeeper>(PythonInterpreter::of(cx_));
     std::shared_ptr<Loan> loan = TRY(lend_memory(cx_, exporter, std::move(keeper)));
     if (loan == nullptr) return refuse(view);
-    has_lent_ = true;
+    pins_resource_ = true;
     TRY(start(lent_view, view, true));
     attach(std::move(loan));
     attach(std::make_shared<ViewLayout>(std::move(layout)));

@@ -1,6 +1,8 @@
 // Encoding plain data, and making a message of the result.
 #include "modules/csp/crossing/encoder.hpp"
 
+#include <algorithm>
+
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
@@ -11,12 +13,25 @@
 namespace skerry::py::wire {
 namespace {
 
-// A level of Python data may take three of these.
-constexpr int deepest = 3200;
-
 bool is_short_name(const Str& text) { return text.interned && text.ascii && text.length <= longest_short_name; }
 
+bool is_scalar_or_text(Value item) { return !item.is_object() || is_exactly<Str>(item) || is_exactly<Bytes>(item); }
+
+// The commonest messages, in which nothing can lead back to the whole.
+bool is_flat(Value item) {
+    if (!is_exactly<Tuple>(item)) return is_scalar_or_text(item);
+    const Values parts = item.as<Tuple>().values();
+    return std::all_of(parts.begin(), parts.end(), is_scalar_or_text);
+}
+
 }  // namespace
+
+// What need not be remembered spares both sides an allocation.
+Status Encoder::root(Value item) {
+    const bool is_name = is_exactly<Str>(item) && is_short_name(item.as<Str>());
+    if (item.is_object() && !is_name && is_flat(item)) return object(item, false);
+    return value(item);
+}
 
 Status Encoder::value(Value item) {
     if (!item.is_object()) {
@@ -32,37 +47,71 @@ Status Encoder::value(Value item) {
     }
     const bool shared = item.object().count > 1;
     if (shared && !numbers_.empty()) {
-        if (const Size known = number_of(item); known >= 0) {
+        if (const Size known = numbers_.find(item); known >= 0) {
+            if (numbers_.is_unbuilt(known)) return unbuilt_object(item);
             byte(repeat);
             number(known);
             return ok;
         }
     }
-    if (depth_ >= deepest || cx_.stack_is_low())
-        return RecursionGuard::raise_too_deep(cx_, " while encoding a message");
-    ++depth_;
-    const Status status = object(Ref<>(item), shared);
-    --depth_;
+    if (descent_.is_at_floor()) return object_below(item, shared);
+    return object(Ref<>(item), shared);
+}
+
+Status Encoder::object_below(Value item, bool shared) {
+    return descent_.go_below(" while encoding a message", [&] { return object(Ref<>(item), shared); });
+}
+
+// Each time round, more of what the object needs has been written. If it is its own argument, that never helps.
+Status Encoder::unbuilt_object(Value item) {
+    constexpr int most_rounds = 1000;
+    if (unbuilt_depth_ >= most_rounds) return refuse(item, " that is needed to build itself");
+    has_met_unbuilt_ = true;
+    ++unbuilt_depth_;
+    const Status status = descent_.is_at_floor() ? object_below(item, true) : object(Ref<>(item), true);
+    --unbuilt_depth_;
     return status;
 }
 
-Size Encoder::number_of(Value item) {
-    for (Size index = 0; index < smaller(numbers_.size(), few); ++index) {
-        if (numbers_[index] == item) return index;
-    }
-    const auto found = later_numbers_.find(item.bits());
-    return found == later_numbers_.end() ? -1 : found->second;
+Result<Size> Encoder::start_unbuilt(Tag tag, Value item) {
+    const Size own_number = numbers_.size();
+    TRY(start(tag, item, true));
+    numbers_.set_unbuilt(own_number, true);
+    return own_number;
 }
 
-Raised Encoder::refuse(Value item) {
-    culprit = "a '" + lossless_utf8(type_name(item)) + "' object";
+bool Encoder::must_be_built(Value item, Size own_number) {
+    numbers_.set_unbuilt(own_number, false);
+    const Size latest = has_met_unbuilt_ ? numbers_.find(item) : own_number;
+    const bool is_built = latest != own_number;
+    byte(is_built ? 1 : 0);
+    if (is_built) number(latest);
+    return !is_built;
+}
+
+std::string Refusal::path(std::string_view root) const {
+    constexpr std::size_t steps_at_each_end = 20;
+    std::string text(is_whole ? "" : root);
+    for (std::size_t taken = 0; taken < steps.size(); ++taken) {
+        const std::size_t left = steps.size() - taken;
+        if (taken < steps_at_each_end || left <= steps_at_each_end) {
+            text += steps[left - 1];
+        } else if (taken == steps_at_each_end) {
+            text += " ... ";
+        }
+    }
+    return text;
+}
+
+Raised Encoder::refuse(Value item, const char* detail) {
+    refusal.culprit = "a '" + lossless_utf8(type_name(item)) + "' object" + detail;
     return raise_with(cx_, type_for<NotShareableError>);
 }
 
 void Encoder::root_path_at(const Str& name) {
-    if (path_is_whole) return;
-    path_is_whole = true;
-    path.insert(0, lossless_utf8(name));
+    if (refusal.is_whole) return;
+    refusal.is_whole = true;
+    refusal.steps.push_back(lossless_utf8(name));
 }
 
 std::string Encoder::shown(Value key) {
@@ -71,7 +120,45 @@ std::string Encoder::shown(Value key) {
     return text.failed() ? "?" : lossless_utf8(*text.take());
 }
 
-Status Encoder::entries(const Dict& source, bool as_attributes) {
+Encoder::Checkpoint Encoder::checkpoint() const {
+    return {parcel_.bytes.size(), parcel_.attachments.size(), parcel_.channel_places.size(), parcel_.shared_size,
+            numbers_.size(),      late_functions_.size()};
+}
+
+Status Encoder::recover(const Checkpoint& before) {
+    if (error_matches(cx_, type_for<MemoryError>) || !catch_error<Exception>(cx_)) return Raised{};
+    refusal = {};
+    parcel_.bytes.resize(before.bytes);
+    parcel_.attachments.resize(before.attachments);
+    parcel_.channel_places.resize(before.channel_places);
+    parcel_.shared_size = before.shared_size;
+    numbers_.truncate(before.numbers);
+    return late_functions_.resize(cx_, before.late_functions);
+}
+
+Status Encoder::value_or_empty(Value item) {
+    const Checkpoint before = checkpoint();
+    if (!value(item).failed()) return ok;
+    TRY(recover(before));
+    return value({});
+}
+
+Status Encoder::value_or_repr(Value item) {
+    const Checkpoint before = checkpoint();
+    if (!value(item).failed()) return ok;
+    TRY(recover(before));
+    New<Str> text = to_repr(cx_, item);
+    if (!text.failed()) {
+        // A subclass of str would cross as an instance.
+        const Ref<Str> given = text.take();
+        return text_object(*given, false);
+    }
+    TRY(recover(before));
+    const Ref<Str> by_type = TRY(format_str(cx_, "<{} object>", type_name(item)));
+    return value(by_type);
+}
+
+Status Encoder::entries(const Dict& source, Labels labels, Parts parts) {
     Size position = 0;
     return counted([&](Size) -> Result<bool> {
         const Dict::Entry* entry = source.next(position);
@@ -82,8 +169,8 @@ Status Encoder::entries(const Dict& source, bool as_attributes) {
         const bool key_may_run_code = key.is_object() && !is_exactly<Str>(key);
         const Ref<> kept = key_may_run_code ? item : Value();
         TRY(part(key, [] { return " (a key)"; }));
-        if (as_attributes && is<Str>(key)) {
-            TRY(attribute(key.as<Str>(), item));
+        if (labels == Labels::attributes && is<Str>(key)) {
+            TRY(attribute(key.as<Str>(), item, parts));
         } else {
             TRY(part(item, [&] { return "[" + shown(key) + "]"; }));
         }
@@ -109,9 +196,15 @@ Status Encoder::object(Value item, bool shared) {
     }
     if (type == &type_for<Dict>) {
         TRY(start(dict, item, shared));
-        return entries(item.as<Dict>(), false);
+        return entries(item.as<Dict>(), Labels::keys);
     }
     if (type == &type_for<Bytes>) return bytes_object(item.as<Bytes>(), shared);
+    if (type->has(Type::is_class)) return program_object(item);
+    return rarer_object(item, shared);
+}
+
+Status Encoder::rarer_object(Value item, bool shared) {
+    const Type* const type = item.object().type;
     if (type == &type_for<ByteArray>) return plain_bytes(byte_array, item, item.as<ByteArray>().view(), shared);
     if (type == &type_for<Int>) return big_int_object(item, shared);
     if (type == &type_for<Float>) {
@@ -132,6 +225,7 @@ Status Encoder::object(Value item, bool shared) {
         attach(frozen::share(item.as<frozen::Proxy>()));
         return ok;
     }
+    if (TRY(as_native_value(item, shared))) return ok;
     return program_object(item);
 }
 
@@ -173,7 +267,8 @@ Status Encoder::big_int_object(Value item, bool shared) {
 }
 
 Status Encoder::set_object(Tag tag, Value item, bool shared) {
-    TRY(start(tag, item, shared));
+    const bool may_be_met_again = shared || (item.object().marks & Object::weakly_referenced) != 0;
+    TRY(start(tag, item, may_be_met_again));
     const Ref<List> members = TRY(to_list(cx_, item));
     return items(members->items);
 }
@@ -202,11 +297,11 @@ Status fill_parcel(Context& cx, channels::Parcel& parcel, Value value, std::stri
     const bool is_container = value.is_object() && value.object().type->prefix_size != 0;
     if (is_container) parcel.bytes.reserve(room_for_container);
     wire::Encoder encoder(cx, parcel, audience);
-    if (!encoder.value(value).failed()) return ok;
-    if (encoder.culprit.empty()) return Raised{};
-    const std::string_view start_of_path = encoder.path_is_whole ? "" : root;
-    return raise<NotShareableError>(cx, "{}{} is {}, which cannot cross between interpreters", start_of_path,
-                                    std::string_view(encoder.path), std::string_view(encoder.culprit));
+    if (!encoder.root(value).failed()) return ok;
+    const wire::Refusal& refusal = encoder.refusal;
+    if (refusal.culprit.empty()) return Raised{};
+    return raise<NotShareableError>(cx, "{} is {}, which cannot cross between interpreters",
+                                    std::string_view(refusal.path(root)), std::string_view(refusal.culprit));
 }
 
 const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_for<TypeError>};

@@ -1,4 +1,5 @@
-// What an interpreter remembers of the classes, markers and namespaces that have crossed by value.
+// What an interpreter remembers of the classes, markers and namespaces that have crossed by value. Here a marker is any
+// other object that matters by its identity, such as a TypeVar or a cache.
 //
 // Each has an Identity, which all its copies share. A Claim on that says "I may yet name it". Every message that names
 // it holds one, and so does each interpreter that uses its own copy. The registry keeps its object while anybody has a
@@ -96,6 +97,8 @@ public:
     Entry& entry_for(Value object);
     Entry* find(const std::shared_ptr<Claim>& claim);
     Entry& add(Value object, const std::shared_ptr<Claim>& claim);
+
+    [[nodiscard]] const std::unordered_map<const Identity*, Entry>& entries() const { return entries_; }
 
     // These may run finalizers.
     void sweep_if_due(Context& cx) {

@@ -1,14 +1,34 @@
 #include "modules/csp/crossing/wire.hpp"
 
+#include <unistd.h>
+
+#include "eval/object/classes/descriptors.hpp"
+
 namespace skerry::py::wire {
 namespace {
 
-template <class... Fields>
-ExceptionFields list_of(Fields&... fields) {
+template <class... Members>
+Fields list_of(Members&... fields) {
     return {{&fields...}, sizeof...(fields)};
 }
 
 }  // namespace
+
+ParkedSocket::~ParkedSocket() {
+    if (descriptor >= 0) close(descriptor);
+}
+
+bool is_descriptor(const Type& type) {
+    const Type* const native = type.native;
+    return native == &type_for<Property> || native == &type_for<StaticMethod> || native == &type_for<ClassMethod>;
+}
+
+Fields fields_of_descriptor(Object& descriptor) {
+    if (auto* own = cast<Property>(descriptor))
+        return list_of(own->getter, own->setter, own->deleter, own->doc, own->name);
+    if (auto* own = cast<StaticMethod>(descriptor)) return list_of(own->callable);
+    return list_of(static_cast<ClassMethod&>(descriptor).callable);
+}
 
 CodecError* as_codec_error(BaseException& error) {
     if (auto* encoding = cast<UnicodeEncodeError>(error)) return encoding;
@@ -16,7 +36,7 @@ CodecError* as_codec_error(BaseException& error) {
     return cast<UnicodeTranslateError>(error);
 }
 
-ExceptionFields own_fields_of(BaseException& error) {
+Fields own_fields_of(BaseException& error) {
     if (auto* own = cast<StopIteration>(error)) return list_of(own->value);
     if (auto* own = cast<SystemExit>(error)) return list_of(own->code);
     if (auto* own = cast<OSError>(error)) {

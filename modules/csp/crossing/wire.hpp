@@ -2,7 +2,12 @@
 //
 // Each value is a tag and then what the comment lists. Numbers take eight bytes. A value whose tag has the `remembered`
 // bit gets the next number as it starts, by which a `repeat` refers to it. An identity is an attached Claim: see
-// registry.hpp.
+// registry.hpp. A namespace is an identity, `__name__` and `__package__`. Globals are a name, a time and a value for
+// each, up to an empty value.
+//
+// Some objects can be created only from other values, which may lead back to them, as a function's globals do to the
+// cache that wraps it. The object is then written a second time, within the first, and by now those values exist. So
+// they are followed by "built?": one byte, and if that is set, the number of the inner copy and nothing more.
 #pragma once
 
 #include <array>
@@ -32,18 +37,28 @@ enum Tag : std::uint8_t {
     frozen_set,
     dict,          // count, keys and values
     channel,       // attachment
-    module,        // name
+    module,        // name, the names of submodules or empty
+    module_copy,   // namespace, globals
     by_name,       // module name, qualified name
     marker,        // identity
     code,          // attachment, flags and whether of the library, file name, what `replace` changed or empty
     cell,          // contents
-    function,      // code, namespace, cells, fields, attributes, globals, submodules
+    function,      // code, module or namespace, cells, fields, attributes, and perhaps globals and companions
     after_others,  // classes up to an empty value, and then the value itself
-    whole_class,   // identity, metaclass, name, bases, skeleton, contents
+    whole_class,   // identity, metaclass, name, bases, skeleton, methods, their globals, the rest, registrations
     definition,    // identity, attachment: a Definition
-    instance,      // class, layout, the built-in value or empty, members, attributes
-    exception,     // class, layout, fields, traceback, members, attributes
-    reduced,       // callable, arguments, then list items, dict items, state and state setter
+    instance,      // class, layout, built-in value or empty, built?, a descriptor's fields, members, attributes, items
+    exception,     // class, layout, built?, arguments, fields, links, members, attributes
+    trace,         // the code, instruction and line of each frame, up to an empty value
+    reduced,       // callable, arguments, built?, then list items, dict items, state and state setter
+    singular,      // the same, with an identity after built?
+    decimal,       // exponent, a DecimalForm, the coefficient as a number or as a value
+    date,          // a Day, as a number
+    time_of_day,   // a Clock, zone
+    date_time,     // a Clock, zone, a Day
+    time_delta,    // seconds, four bytes of microseconds
+    time_zone,     // offset in microseconds, name or empty
+    open_socket,   // class, layout, built?, attachment: a ParkedSocket, members, attributes
     lent_view,     // attachments: a Loan and a ViewLayout
     frozen_part,   // attachment: a container that csp.freeze made
     remembered = 0x80,
@@ -68,11 +83,35 @@ struct TextForm {
     bool is_ascii;
 };
 
+struct DecimalForm {
+    std::uint8_t kind;
+    bool is_negative;
+    bool fits_word;
+};
+
+// A socket while it is in a message, which closes the descriptor whether or not anyone has received it.
+struct ParkedSocket {
+    ParkedSocket(int own_family, int own_kind, int own_protocol, double own_timeout)
+        : family(own_family), kind(own_kind), protocol(own_protocol), timeout(own_timeout) {}
+    ParkedSocket(const ParkedSocket&) = delete;
+    ParkedSocket& operator=(const ParkedSocket&) = delete;
+    ~ParkedSocket();
+
+    int family;
+    int kind;
+    int protocol;
+    double timeout;
+    int descriptor = -1;
+};
+
 // A class, encoded once for any number of messages.
 struct Definition {
     channels::Parcel parcel;
     std::int64_t made_at;
 };
+
+// Whether it is `property`, `staticmethod` or `classmethod`, or derives from one.
+bool is_descriptor(const Type& type);
 
 // Equal for two classes whose instances hold the same things.
 inline Size layout_of(const Type& type) {
@@ -82,19 +121,23 @@ inline Size layout_of(const Type& type) {
     const Size size = type.instance_size << size_shift;
     const Size family = static_cast<int>(type.family) << 1;
     const Size has_dict = type.has(Type::has_dict) ? 1 : 0;
-    return members | size | family | has_dict;
+    const Size descriptor = is_descriptor(type) ? Size{1} << (size_shift - 1) : 0;
+    return members | size | descriptor | family | has_dict;
 }
 
-// The fields that a built-in exception adds to BaseException, as far as they cross as values.
-struct ExceptionFields {
+// The fields of a built-in struct, as far as they cross as values.
+struct Fields {
     static constexpr std::size_t most = 8;
     [[nodiscard]] std::span<Ref<>* const> all() const { return {places.data(), count}; }
 
     std::array<Ref<>*, most> places = {};
     std::size_t count = 0;
 };
-ExceptionFields own_fields_of(BaseException& error);
+// Those that it adds to BaseException.
+Fields own_fields_of(BaseException& error);
 // These have a start and an end as well. Null for any other exception.
 CodecError* as_codec_error(BaseException& error);
+
+Fields fields_of_descriptor(Object& descriptor);
 
 }  // namespace skerry::py::wire
