@@ -97,6 +97,7 @@ list(APPEND layers skerry_thin_modules)
 
 include(cmake/precompiled.cmake)
 include(cmake/unicode_tables.cmake)
+include(cmake/manual.cmake)
 include(cmake/sonames.cmake)
 skerry_opens(modules/hashlib/openssl.cpp "${OPENSSL_CRYPTO_LIBRARY}")
 skerry_opens(modules/ssl/openssl.cpp "${OPENSSL_SSL_LIBRARY}")

@@ -119,7 +119,12 @@ void define_channel(TypeBuilder& type) {
 }
 
 void define_module(ModuleBuilder& module) {
-    module.doc("Tasks, parallel interpreters, and the channels between them.");
+    module.doc(
+        "Tasks, parallel interpreters, and the channels between them.\n\n"
+        "go(fn, *args) starts a task, which shares this interpreter's objects and core.\n"
+        "spawn(fn, *args) starts an interpreter, which gets copies and uses another core.\n"
+        "Both give a Handle to join. They talk over a Channel, select() waits for the\n"
+        "first of several, a Group ends them together, and pmap() is map() on all cores.");
     module.add_types<ChannelObject, ChannelClosed, NotShareableError, ReceiveError>();
 }
 

@@ -1,4 +1,5 @@
 // The Python types of functions, methods and properties written in C++.
+#include "eval/object/binding/manual.hpp"
 #include "eval/object/binding/shown_signature.hpp"
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/descriptors.hpp"
@@ -11,8 +12,10 @@ namespace {
 bool is_bound(const NativeFunction& function) { return !function.self.empty(); }
 
 New<> doc_of(Context& cx, const NativeSpec& spec) {
-    if (spec.doc.empty()) return none;
-    return make_str(cx, spec.doc);
+    if (!spec.doc.empty()) return make_str(cx, spec.doc);
+    if (spec.owner != nullptr) return manual_for_member(cx, *spec.owner, *spec.name);
+    if (spec.module != nullptr) return manual_for_function(cx, *spec.module, *spec.name);
+    return none;
 }
 
 New<Str> qualified(Context& cx, const Type* owner, Str& name) {
@@ -220,6 +223,8 @@ void define_property(TypeBuilder& type) {
     type.slots.repr = slot<represent_property>;
     type.field("__name__", &NativeProperty::name);
     type.field("__objclass__", &NativeProperty::owner);
+    type.property("__doc__",
+                  [](Context& cx, NativeProperty& self) { return manual_for_member(cx, *self.owner, *self.name); });
     type.property("__qualname__",
                   [](Context& cx, NativeProperty& self) { return qualified(cx, self.owner.get(), *self.name); });
 }

@@ -113,7 +113,7 @@ Status initialize_subclass(Context& cx, Type& self, const Args& args) {
 Type* get_class(Context& /*cx*/, Value self) { return &type_of(self); }
 
 void define_object(TypeBuilder& type) {
-    type.doc("The base class of the class hierarchy.");
+    type.doc("What every class derives from. An instance of it has an identity and nothing else.");
     type.flags(Type::subclassable);
     type.constructor("(*args, **kwargs)", create);
     type.method("__init__(*args, **kwargs)", initialize);

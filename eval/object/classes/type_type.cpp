@@ -1,4 +1,5 @@
 // `type` itself: calling a class, and the attributes that all classes have.
+#include "eval/object/binding/manual.hpp"
 #include "eval/object/binding/shown_signature.hpp"
 #include "eval/object/classes/class.hpp"
 #include "eval/object/classes/descriptors.hpp"
@@ -146,7 +147,8 @@ New<> get_module(Context& cx, Type& type) {
 New<> get_doc(Context& cx, Type& type) {
     const Value doc = type.dict->get_name("__doc__"_name).or_none();
     if (type.has(Type::is_class)) return bind_found(cx, doc, {}, type);
-    return is<Str>(doc) ? doc : none;
+    if (is<Str>(doc)) return doc;
+    return manual_for_type(cx, type);
 }
 
 Status set_bases(Context& cx, Type& type, Value value) {
@@ -270,7 +272,6 @@ void define_layout_attributes(TypeBuilder& type) {
 }
 
 void define_type(TypeBuilder& type) {
-    type.doc("type(object) -> the object's type\ntype(name, bases, dict, **kwds) -> a new type");
     type.flags(Type::subclassable | Type::weakly_referenceable | Type::variable_size);
     type.constructor("(*args, **kwargs)", create);
     type.method("__init__(*args, **kwargs)", initialize);

@@ -99,7 +99,7 @@ Value get(Context& /*cx*/, BaseException& self) {
 }
 
 void define_base_exception(TypeBuilder& type) {
-    type.doc("Common base class for all exceptions");
+    type.doc("What all that can be raised derives from. A program's own errors should derive from Exception.");
     type.flags(Type::subclassable);
     type.instance_dict();
     type.constructor("(*args, **kwargs)", create);

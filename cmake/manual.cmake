@@ -1,0 +1,10 @@
+# Joins the docstrings of modules/manual into one literal: see eval/object/binding/manual.hpp.
+file(GLOB manual_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/modules/manual/*.txt")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual_files})
+set(manual_text "")
+foreach(manual_file IN LISTS manual_files)
+    file(READ "${manual_file}" part)
+    string(APPEND manual_text "${part}")
+endforeach()
+file(CONFIGURE OUTPUT generated/manual/manual.inc CONTENT [[R"manual(@manual_text@)manual"]] @ONLY)
+set_property(SOURCE eval/object/binding/manual.cpp PROPERTY INCLUDE_DIRECTORIES "${PROJECT_BINARY_DIR}/generated/manual")
