@@ -1,6 +1,7 @@
 // print and input.
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/function.hpp"
 #include "eval/vm/tasks/configuration.hpp"
 #include "modules/io/streams.hpp"
 
@@ -83,13 +84,23 @@ Status print(Context& cx, Values items, Value given_separator, Value given_end, 
     return print_to_file(cx, output, line, flush);
 }
 
+// Once `readline` has been imported, it reads what is typed at a terminal. None if it leaves the line to the streams.
+New<> edited_line(Context& cx, Str& prompt) {
+    const Ref<> modules = TRY(find_sys_attribute(cx, "modules"_name));
+    const Ref<> module = is<Dict>(modules) ? modules.as<Dict>().get_name("readline"_name) : Value();
+    if (module.empty()) return none;
+    const Ref<> read_line = TRY(find_attribute(cx, module, "_read_from_terminal"_name));
+    if (!is<Function>(read_line)) return none;
+    return call(cx, read_line, prompt);
+}
+
 New<> input(Context& cx, Value prompt) {
     const Ref<> source = TRY(standard_stream(cx, "stdin"_name, "input(): "));
     const Ref<> output = TRY(standard_stream(cx, "stdout"_name, "input(): "));
-    if (!prompt.empty()) {
-        const Ref<Str> shown = TRY(to_str(cx, prompt));
-        TRY(call_method(cx, output, "write"_name, shown));
-    }
+    const Ref<Str> shown = prompt.empty() ? Ref<Str>(""_name) : TRY(to_str(cx, prompt));
+    Ref<> edited = TRY(edited_line(cx, *shown));
+    if (!edited.is_none()) return edited;
+    if (!prompt.empty()) TRY(call_method(cx, output, "write"_name, shown));
     if (call_method(cx, output, "flush"_name).failed()) TRY(discard_error(cx));
     const Ref<> line = TRY(call_method(cx, source, "readline"_name));
     if (!is<Str>(line)) return raise<TypeError>(cx, "object.readline() returned non-string");

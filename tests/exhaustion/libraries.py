@@ -37,7 +37,7 @@ def test_a_library_that_failed_to_load_is_tried_again():
         import _line_editor, _md5, resource
         limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
-        for use in _md5.md5, lambda: _line_editor.Editor("/dev/null"):
+        for use in _md5.md5, _line_editor.Editor:
             try:
                 use()
             except OSError as error:

@@ -19,6 +19,7 @@ struct Restated {
 // function supplies itself, or one declaration serves several types.
 constexpr Restated restated[] = {
     {"object SimpleQueue _IOBase.fileno _BufferedIOBase.detach array.__copy__", "()"},
+    {"NoneType", ""},
     {"float", "(x=0, /)"},
     {"complex", "(real=0, imag=0)"},
     {"list tuple", "(iterable=(), /)"},
