@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <future>
+#include <optional>
 
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
@@ -12,6 +13,7 @@
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/reports/report.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "interp/scheduling/blocked_signals.hpp"
 #include "modules/system/signal.hpp"
 #include "runtime/gate.hpp"
 
@@ -123,6 +125,7 @@ private:
         const bool has_flushed = end_program(cx);
         if (!has_flushed) code = status_for_failed_flush;
         configuration_of(cx).standard_output->flush();
+        if (program_.handle_signals) discard_blocked_signals();
         status.set_value(cx.killed ? Program::stopped : code);
         end_call();
     }
@@ -157,6 +160,9 @@ int run_program(Gate& gate, const Program& program) {
     interp::Monitor::Alarm alarm;
     if (gate.time_limit != 0)
         alarm = monitor.set_alarm(interp::now() + gate.time_limit, [task] { task->kill_interpreter(); });
+    // The program's threads have inherited this one's mask by now, and take the signals in its place.
+    std::optional<interp::BlockedSignals> waiting;
+    if (program.handle_signals) waiting.emplace();
     if (Context* caller = InHostCode::caller) {
         const BackInPython back;
         run_aside(*caller, [&] { status.wait(); });

@@ -62,12 +62,16 @@ void Poller::remove_watch(const Task& task, int descriptor) {
     if (found->second.empty()) watches_.erase(found);
 }
 
+void Poller::read_signal_mask() {
+    pthread_sigmask(SIG_BLOCK, nullptr, &sleeping_mask_);
+    sigdelset(&sleeping_mask_, nudge_signal);
+}
+
 void Poller::choose_how_to_sleep(const Worker& worker) {
     if (epoll_ >= 0) return;
     takes_nudges_ = may_nudge();
     if (takes_nudges_ && !knows_mask_) {
-        pthread_sigmask(SIG_BLOCK, nullptr, &sleeping_mask_);
-        sigdelset(&sleeping_mask_, nudge_signal);
+        read_signal_mask();
         // A host may change its own thread's mask between two calls.
         knows_mask_ = Worker::is_own_thread_of(worker.interpreter().machine);
     }

@@ -36,6 +36,8 @@ public:
     void poll(Instant deadline);
     // Ends that sleep, or the next one, from any thread.
     void ring();
+    // To be called when its thread's signal mask has changed.
+    void read_signal_mask();
     void close();
 
 private:

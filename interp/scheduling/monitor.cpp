@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "interp/machine.hpp"
+#include "interp/scheduling/blocked_signals.hpp"
 
 namespace skerry::interp {
 namespace {
@@ -33,7 +34,9 @@ Monitor::~Monitor() {
 bool Monitor::start() {
     const std::lock_guard lock(mutex_);
     try {
-        if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+        if (thread_.joinable()) return true;
+        const BlockedSignals inherited;
+        thread_ = std::thread([this] { run(); });
     } catch (const std::system_error&) {
         return false;
     }

@@ -41,6 +41,8 @@ public:
         trace_run(running_);
     }
     void end_visit() { trace_run(nullptr); }
+    // For any thread, while one of its tasks is alive. Null if it is lent to a host's thread.
+    [[nodiscard]] const pthread_t* own_thread() const { return is_lent() ? nullptr : &thread_; }
     // Notes in the trace where the running task is, as it stops.
     void trace_pause(bool waits) {
         if (lane != nullptr) [[unlikely]] {

@@ -4,7 +4,10 @@
 
 #include <utility>
 
+#include <optional>
+
 #include "interp/machine.hpp"
+#include "interp/scheduling/blocked_signals.hpp"
 #include "interp/scheduling/worker.hpp"
 
 namespace skerry::interp {
@@ -80,7 +83,9 @@ bool Worker::assign(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task
 // False if the thread is to end.
 bool Worker::wait_for_job() {
     Instant deadline = now() + longest_without_job;
+    std::optional<BlockedSignals> idle;  // not for a job that is there already
     while (assigned_.exchange(0) == 0) {
+        if (!idle) idle.emplace();
         if (now() >= deadline) {
             if (machine_.retire(*this)) return false;
             deadline = never;  // it is about to be called

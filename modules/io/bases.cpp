@@ -261,15 +261,25 @@ Status check_whence(Context& cx, int whence) {
 Status flush_then_close(Context& cx, Value flushed, Value closed) {
     const bool is_done = TRY(is_closed(cx, closed));
     if (is_done) return ok;
-    Ref<> flush_error;
-    if (call_method(cx, flushed, "flush"_name).failed()) flush_error = take_error(cx);
-    if (call_method(cx, closed, "close"_name).failed()) {
-        const bool has_context = !flush_error.empty() && !cx.killed && cx.raised != flush_error;
-        if (has_context) cx.raised.as<BaseException>().follow(flush_error);
+    const auto flush = [&] { return call_method(cx, flushed, "flush"_name); };
+    const auto close = [&] { return call_method(cx, closed, "close"_name); };
+    return do_both(cx, flush, close);
+}
+
+Status raise_after(Context& cx, const Ref<>& earlier, bool has_failed) {
+    if (has_failed) {
+        const bool has_context = !earlier.empty() && !cx.killed && cx.raised != earlier;
+        if (has_context) cx.raised.as<BaseException>().follow(earlier);
         return Raised{};
     }
-    if (!flush_error.empty()) return restore_error(cx, flush_error);
+    if (!earlier.empty()) return restore_error(cx, earlier);
     return ok;
+}
+
+New<> attribute_to_show(Context& cx, Value stream, Str& name) {
+    New<> found = find_attribute(cx, stream, name);
+    if (found.failed() && catch_error<ValueError>(cx)) return Value();
+    return found;
 }
 
 }  // namespace skerry::py

@@ -11,6 +11,8 @@ namespace skerry::py {
 namespace {
 
 constexpr Size largest_read = 1 << 24;
+// A buffer grows as it is used, but one that could not fit in an address space is refused at once.
+constexpr Size largest_capacity = Size{1} << 47;
 
 struct Buffered : Stream {
     void visit(Visitor& visit) { visit(raw); }
@@ -52,16 +54,21 @@ New<> if_open(Context& cx, Buffered& self, const Parameters&... parameters) {
     return to_python(cx, operation(cx, self, parameters...));
 }
 
-// Runs `operation(cx, self, ...)` on an open stream, for one task at a time.
-template <auto operation, class... Parameters>
-New<> locked(Context& cx, Buffered& self, Parameters... parameters) {
+template <class Action>
+New<> with_lock(Context& cx, Buffered& self, Action action) {
     if (self.user == &cx) return raise<RuntimeError>(cx, "reentrant call inside {}", type_name(self));
     TRY(self.lock.acquire(cx));
     self.user = &cx;
-    New<> result = if_open<operation>(cx, self, parameters...);
+    New<> result = action();
     self.user = nullptr;
     self.lock.release();
     return result;
+}
+
+// Runs `operation(cx, self, ...)` on an open stream, for one task at a time.
+template <auto operation, class... Parameters>
+New<> locked(Context& cx, Buffered& self, Parameters... parameters) {
+    return with_lock(cx, self, [&] { return if_open<operation>(cx, self, parameters...); });
 }
 
 Raised raise_blocked(Context& cx, Size written) {
@@ -113,6 +120,14 @@ Status give_back_unread(Context& cx, Buffered& self) {
     return ok;
 }
 
+Raised raise_for_wrong_count(Context& cx, Value answer) {
+    static_cast<void>(to_index(cx, answer));
+    const Ref<> cause = take_error(cx);
+    const Ref<> error = TRY(call(cx, type_for<OSError>, "raw readinto() failed"_name));
+    TRY(set_attribute(cx, error, "__cause__"_name, cause));
+    return raise_object(cx, error);
+}
+
 // Any object with `readinto` serves, and a FileIO is spared the copy. None if it would block.
 New<> read_from_raw(Context& cx, Value raw, Size size) {
     if (is_exactly<RawFile>(raw)) return call_method(cx, raw, "read"_name, Value::small(size));
@@ -120,6 +135,7 @@ New<> read_from_raw(Context& cx, Value raw, Size size) {
     const Ref<> view = TRY(make_memory_view(cx, room));
     const Ref<> answer = TRY(call_method(cx, raw, "readinto"_name, view));
     if (answer.is_none()) return none;
+    if (!has_index(answer)) return raise_for_wrong_count(cx, answer);
     const Size count = TRY(checked_count(cx, "readinto", answer, size));
     return make_bytes(cx, room.as<ByteArray>().view().substr(0, count));
 }
@@ -183,6 +199,27 @@ New<> read(Context& cx, Buffered& self, Optional<Size> size) {
     return gather<Until::size>(cx, self, limit);
 }
 
+Size copy_unread(Buffered& self, char* target, Size room) {
+    const auto count = static_cast<Size>(self.unread().copy(target, room));
+    self.taken += count;
+    return count;
+}
+
+// With `once`, it reads from the raw stream at most once, and after a start from the buffer only if much is wanted.
+template <bool once>
+New<> read_into(Context& cx, Buffered& self, const WritableBuffer& target) {
+    Size filled = copy_unread(self, target.data(), target.size());
+    const bool has_enough = once && filled > 0 && target.size() - filled <= self.capacity;
+    while (filled < target.size() && !has_enough) {
+        const bool would_block = !TRY(fill(cx, self, target.size() - filled));
+        if (would_block && filled == 0) return none;
+        const Size count = copy_unread(self, target.data() + filled, target.size() - filled);
+        filled += count;
+        if (count == 0 || once) break;
+    }
+    return make_int(cx, filled);
+}
+
 New<> peek(Context& cx, Buffered& self, Size /*size*/) {
     TRY(fill(cx, self, 0));
     return make_bytes(cx, self.unread());
@@ -209,28 +246,46 @@ Status flush(Context& cx, Buffered& self) {
     return ok;
 }
 
+Result<Size> checked_position(Context& cx, Value answer) {
+    const Size position = TRY(to_int64(cx, answer));
+    if (position < 0) return raise<OSError>(cx, "Raw stream returned invalid position {}", position);
+    return position;
+}
+
 Result<Size> tell(Context& cx, Buffered& self) {
     const Ref<> answer = TRY(call_method(cx, self.raw, "tell"_name));
-    const Size raw_position = TRY(to_int64(cx, answer));
+    const Size raw_position = TRY(checked_position(cx, answer));
     return raw_position - std::ssize(self.unread()) + self.unwritten.size();
 }
 
-New<> seek(Context& cx, Buffered& self, Size offset, int whence) {
+Result<Size> seek(Context& cx, Buffered& self, Size offset, int whence) {
     if (whence < SEEK_SET || whence > SEEK_HOLE) return raise<ValueError>(cx, "whence value {} unsupported", whence);
     TRY(require(cx, self.raw, "seekable"_name));
     TRY(write_out(cx, self));
     // The raw stream is ahead of the reader.
     if (whence == SEEK_CUR) offset -= std::ssize(self.unread());
     const Ref<> target = TRY(make_int(cx, offset));
-    Ref<> position = TRY(call_method(cx, self.raw, "seek"_name, target, Value::small(whence)));
+    const Ref<> answer = TRY(call_method(cx, self.raw, "seek"_name, target, Value::small(whence)));
     self.ahead.reset();
-    return position;
+    return checked_position(cx, answer);
 }
 
 New<> truncate(Context& cx, Buffered& self, Value size) {
     if (is<BufferedReader>(self)) return raise_unsupported(cx, "truncate");
     TRY(flush(cx, self));
     return call_method(cx, self.raw, "truncate"_name, size);
+}
+
+// The lock is held while the raw stream closes, or another task's write could still be taken, and then lost.
+Status close_buffered(Context& cx, Buffered& self) {
+    const Ref<> raw = TRY(raw_of(cx, self));
+    const Ref<> closed = TRY(get_attribute(cx, raw, "closed"_name));
+    if (TRY(is_true(cx, closed))) return ok;
+    const auto flush_all = [&] { return call_method(cx, self, "flush"_name); };
+    const auto close_raw = [&] { return call_method(cx, raw, "close"_name); };
+    // The flush has waited for the lock once. If that wait was cancelled, there must not be another.
+    const auto close_in_turn = [&] { return self.lock.held() ? close_raw() : with_lock(cx, self, close_raw); };
+    return do_both(cx, flush_all, close_in_turn);
 }
 
 New<> detach(Context& cx, Buffered& self) {
@@ -240,19 +295,24 @@ New<> detach(Context& cx, Buffered& self) {
 
 template <bool reads, bool writes>
 Status initialize(Context& cx, Buffered& self, Value raw, Size capacity) {
+    if (self.lock.held()) return raise<RuntimeError>(cx, "{} is in use", type_name(self));
+    self.capacity = 0;
+    self.raw.reset();
     if (reads && writes) TRY(require(cx, raw, "seekable"_name));
     if (reads) TRY(require(cx, raw, "readable"_name));
     if (writes) TRY(require(cx, raw, "writable"_name));
     if (capacity <= 0) return raise<ValueError>(cx, "buffer size must be strictly positive");
+    if (capacity > largest_capacity) return raise_no_memory(cx);
     if (self.lock.held()) return raise<RuntimeError>(cx, "{} is in use", type_name(self));
+    self.ahead.reset();
+    self.unwritten.clear();
     self.raw = raw;
     self.capacity = capacity;
     return ok;
 }
 
 New<Str> represent(Context& cx, Value self) {
-    Ref<> name;
-    if (!self.as<Buffered>().raw.empty()) name = TRY(find_attribute(cx, self, "name"_name));
+    const Ref<> name = TRY(attribute_to_show(cx, self, "name"_name));
     if (name.empty()) return format_str(cx, "<{}>", type_name(self));
     return format_str(cx, "<{} name={}>", type_name(self), Repr{name});
 }
@@ -267,6 +327,8 @@ void define_reading(TypeBuilder& type) {
     type.method("read(size=-1, /)", locked<read, Optional<Size>>);
     type.method("read1(size=-1, /)", locked<read_until<Until::first_read>, Optional<Size>>);
     type.method("readline(size=-1, /)", locked<read_until<Until::line_end>, Optional<Size>>);
+    type.method("readinto(buffer, /)", locked<read_into<false>, const WritableBuffer&>);
+    type.method("readinto1(buffer, /)", locked<read_into<true>, const WritableBuffer&>);
     type.method("peek(size=0, /)", locked<peek, Size>);
 }
 
@@ -285,7 +347,7 @@ void define_buffered(TypeBuilder& type) {
     type.method("tell()", locked<tell>);
     type.method("seek(target, whence=0, /)", locked<seek, Size, int>);
     type.method("truncate(pos=None, /)", locked<truncate, Value>);
-    type.method("close()", close_with_inner<raw_of>);
+    type.method("close()", close_buffered);
     type.method("detach()", locked<detach>);
     type.method("_dealloc_warn(source, /)", warn_if_open);
     type.method("fileno()", ask_inner<raw_of, "fileno">);

@@ -37,11 +37,12 @@ New<> is_terminal(Context& cx, Pair& self) {
 New<> is_closed(Context& cx, Pair& self) { return get_attribute(cx, self.writer, "closed"_name); }
 
 // The reader is closed even if closing the writer fails.
-New<> close_both(Context& cx, Pair& self) {
-    New<> written = call_method(cx, self.writer, "close"_name);
-    const ErrorAside aside(cx);
-    TRY(call_method(cx, self.reader, "close"_name));
-    return written;
+Status close_both(Context& cx, Pair& self) {
+    const Ref<> writer = self.writer;
+    const Ref<> reader = self.reader;
+    const auto close_writer = [&] { return call_method(cx, writer, "close"_name); };
+    const auto close_reader = [&] { return call_method(cx, reader, "close"_name); };
+    return do_both(cx, close_writer, close_reader);
 }
 
 void define_pair(TypeBuilder& type) {
@@ -51,6 +52,8 @@ void define_pair(TypeBuilder& type) {
     type.method("read(*args)", ask_side<&Pair::reader, "read">);
     type.method("read1(*args)", ask_side<&Pair::reader, "read1">);
     type.method("readline(*args)", ask_side<&Pair::reader, "readline">);
+    type.method("readinto(*args)", ask_side<&Pair::reader, "readinto">);
+    type.method("readinto1(*args)", ask_side<&Pair::reader, "readinto1">);
     type.method("peek(*args)", ask_side<&Pair::reader, "peek">);
     type.method("readable(*args)", ask_side<&Pair::reader, "readable">);
     type.method("write(*args)", ask_side<&Pair::writer, "write">);

@@ -85,6 +85,16 @@ New<> read(Context& cx, Memory& self, Optional<Size> size) {
     return items_between(cx, self, start, stop);
 }
 
+// The target may be a view of these very contents.
+Result<Size> read_into(Context& cx, Memory& self, const WritableBuffer& target) {
+    const Size length = TRY(length_of_open(cx, self));
+    const Size count = smaller(target.size(), length - self.position);
+    if (count <= 0) return 0;
+    std::memmove(target.data(), self.view().data() + self.position, count);
+    self.position += count;
+    return count;
+}
+
 // Gives the place for `count` items at the position, which moves past them. A gap before it is filled with zeros.
 Result<char*> make_room(Context& cx, Memory& self, Size count) {
     constexpr Size furthest_position = INT64_MAX / 8;  // so that the sizes below cannot overflow
@@ -254,6 +264,7 @@ Status restore_text(Context& cx, Memory& self, Value text, Value newline) {
 }
 
 Status set_state(Context& cx, Memory& self, Tuple& state) {
+    if (!self.is_open()) return raise_closed(cx);
     const Size size = is_text(self) ? 4 : 3;
     if (state.size < size)
         return raise<TypeError>(cx, "{}.__setstate__ argument should be {}-tuple", type_name(self), size);
@@ -296,6 +307,7 @@ void define_bytes(TypeBuilder& type) {
     type.method("__init__(initial_bytes=None)", start_with_bytes);
     type.method("write(b, /)", write_bytes);
     type.method("read1(size=-1, /)", read<false>);
+    type.method("readinto(buffer, /)", read_into);
     type.method("getbuffer()", view_of_contents);
 }
 

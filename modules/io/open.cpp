@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/vm/tasks/configuration.hpp"
 #include "modules/io/streams.hpp"
@@ -67,14 +69,15 @@ Result<bool> flushes_lines(Context& cx, Value raw, std::string_view mode, Size b
     return is_terminal == true_value;
 }
 
-// Puts a buffer over the raw stream, and a text stream over that, as far as the arguments call for them.
-New<> wrap(Context& cx, Value raw, Str& mode, Size buffering, const TextOptions& options) {
+// Puts a buffer over the raw stream, and a text stream over that, as far as the arguments call for them. The caller
+// keeps `buffered`, which would warn if it were dropped after a failure, with the file still open.
+New<> wrap(Context& cx, Value raw, Ref<>& buffered, Str& mode, Size buffering, const TextOptions& options) {
     const std::string_view letters = mode.latin1();
     const bool is_binary = has_letter(letters, 'b');
     if (buffering == unbuffered && is_binary) return raw;
     if (buffering == unbuffered) return raise<ValueError>(cx, "can't have unbuffered text I/O");
     const Ref<> size = TRY(make_int(cx, buffering > line_buffered ? buffering : default_buffer_size));
-    Ref<> buffered = TRY(call(cx, buffered_type_for(letters), raw, size));
+    buffered = TRY(call(cx, buffered_type_for(letters), raw, size));
     if (is_binary) return buffered;
     const bool by_lines = TRY(flushes_lines(cx, raw, letters, buffering));
     Ref<> text = TRY(call(cx, type_for<TextFile>, buffered, Value(options.encoding).or_none(),
@@ -109,11 +112,17 @@ New<> open_file(Context& cx, Value file, Str& mode, Size buffering, Str* encodin
                 Value opener) {
     const TextOptions options{encoding, errors, newline};
     const std::string raw_letters = TRY(raw_mode_from(cx, mode));
-    if (has_letter(mode.latin1(), 'b')) TRY(refuse_text_options(cx, options));
+    const bool is_binary = has_letter(mode.latin1(), 'b');
+    if (is_binary) TRY(refuse_text_options(cx, options));
+    if (is_binary && buffering == line_buffered) {
+        TRY(warn<RuntimeWarning>(
+            cx, "line buffering (buffering=1) isn't supported in binary mode, the default buffer size will be used"));
+    }
     const Ref<> name = is_int(file) ? Ref<>(file) : TRY(file_system_path(cx, file));
     const Ref<Str> raw_mode = TRY(make_str(cx, raw_letters));
     const Ref<> raw = TRY(call(cx, type_for<RawFile>, name, raw_mode, Value::boolean(owns), opener));
-    New<> stream = wrap(cx, raw, mode, buffering, options);
+    Ref<> buffered;
+    New<> stream = wrap(cx, raw, buffered, mode, buffering, options);
     if (stream.failed()) {
         const ErrorAside aside(cx);
         static_cast<void>(call_method(cx, raw, "close"_name));
@@ -125,8 +134,10 @@ New<> open_code(Context& cx, Str& path) {
     return open_file(cx, path, "rb"_name, default_buffering, nullptr, nullptr, nullptr, true, none);
 }
 
-Value text_encoding(Context& /*cx*/, Value encoding, int /*stack_level*/) {
-    return encoding.is_none() ? Value("utf-8"_name) : encoding;
+New<> text_encoding(Context& cx, Value encoding, int stack_level) {
+    if (!encoding.is_none()) return encoding;
+    TRY(warn_of_default_encoding(cx, stack_level));
+    return "utf-8"_name;
 }
 
 Value publish_open(ModuleBuilder& module) {
@@ -167,12 +178,20 @@ New<> open_standard_input(Context& cx) {
     const Ref<> raw = TRY(opened);
     TRY(set_attribute(cx, raw, "name"_name, "<stdin>"_name));
     const Ref<Str> errors = TRY(configured_errors(cx));
-    Ref<> stream = TRY(wrap(cx, raw, "r"_name, default_buffering, {.errors = errors.get()}));
+    const TextOptions options{.encoding = &"utf-8"_name, .errors = errors.get()};
+    Ref<> buffered;
+    Ref<> stream = TRY(wrap(cx, raw, buffered, "r"_name, default_buffering, options));
     TRY(set_encoding_lazily(cx, stream, configuration_of(cx).io_encoding));
     return stream;
 }
 
 }  // namespace
+
+Status warn_of_default_encoding(Context& cx, Size stack_level) {
+    const auto& options = configuration_of(cx).x_options;
+    if (std::ranges::find(options, "warn_default_encoding") == options.end()) return ok;
+    return warn_with(cx, type_for<EncodingWarning>, "'encoding' argument not specified"_name, stack_level);
+}
 
 New<> open_standard_stream(Context& cx, int descriptor) {
     if (descriptor == STDIN_FILENO) return open_standard_input(cx);
@@ -184,7 +203,7 @@ New<> open_standard_stream(Context& cx, int descriptor) {
     writer->sink = &sink;
     TRY(set_attribute(cx, writer, "name"_name, is_output ? "<stdout>"_name : "<stderr>"_name));
     const Ref<Str> errors = is_output ? TRY(configured_errors(cx)) : Ref<Str>("backslashreplace"_name);
-    Ref<> stream = TRY(call(cx, type_for<TextFile>, writer, none, errors));
+    Ref<> stream = TRY(call(cx, type_for<TextFile>, writer, "utf-8"_name, errors));
     TRY(set_encoding_lazily(cx, stream, configuration.io_encoding));
     TRY(set_attribute(cx, stream, "mode"_name, "w"_name));
     // What is printed while the interpreter ends must still come out, so these two are never closed for it.

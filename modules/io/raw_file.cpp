@@ -211,6 +211,11 @@ Result<bool> is_seekable(Context& cx, RawFile& self) {
     return lseek(descriptor, 0, SEEK_CUR) >= 0;
 }
 
+Size block_size(Context& /*cx*/, RawFile& self) {
+    struct stat status {};
+    return fstat(self.descriptor, &status) == 0 && status.st_blksize > 1 ? status.st_blksize : default_buffer_size;
+}
+
 template <Use use>
 Result<bool> is_open_for(Context& cx, RawFile& self) {
     TRY(open_descriptor(cx, self));
@@ -263,6 +268,7 @@ void define_file(TypeBuilder& type) {
     type.method("_dealloc_warn(source, /)", warn_if_open);
     type.property("closed", [](Context&, RawFile& self) { return self.descriptor < 0; });
     type.property("mode", mode_of);
+    type.property("_blksize", block_size);
     type.field("closefd", &RawFile::owns);
 }
 

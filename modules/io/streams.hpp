@@ -34,8 +34,21 @@ Status check_open(Context& cx, Value stream);
 Result<bool> has_ability(Context& cx, Value stream, Str& ability);
 // ValueError unless it is SEEK_SET, SEEK_CUR or SEEK_END.
 Status check_whence(Context& cx, int whence);
-// Runs both, and gives the last error with the first as its context.
+// For `do_both`. Either error may be absent.
+Status raise_after(Context& cx, const Ref<>& earlier, bool has_failed);
+// Calls both, and gives the last error with the first as its context.
+template <class First, class Second>
+Status do_both(Context& cx, First first, Second second) {
+    Ref<> earlier;
+    if (first().failed()) earlier = take_error(cx);
+    return raise_after(cx, earlier, second().failed());
+}
+// Both, unless it is closed already.
 Status flush_then_close(Context& cx, Value flushed, Value closed);
+// For a repr. Empty if there is none, or a stream beneath has been detached.
+New<> attribute_to_show(Context& cx, Value stream, Str& name);
+// Gives an EncodingWarning, if the program has asked for those.
+Status warn_of_default_encoding(Context& cx, Size stack_level);
 
 // For a stream that wraps another: methods and attributes that only pass the question on.
 template <auto inner, NameLiteral name>

@@ -29,6 +29,7 @@ struct TextFile : Stream {
     bool awaits_codec = false;
     bool line_buffering = false;
     bool write_through = false;
+    Size chunk_size = default_buffer_size;  // the least that it asks its buffer for
     Ref<Str> decoded = ""_name;
     Size taken = 0;          // how many characters of it have been handed out
     Vector<char> undecoded;  // the start of a character
@@ -107,8 +108,10 @@ Status configure(Context& cx, TextFile& self, Str* encoding, Str* errors) {
 
 Status initialize(Context& cx, TextFile& self, Value buffer, Str* encoding, Str* errors, Str* newline,
                   bool line_buffering, bool write_through) {
-    TRY(check_newline_argument(cx, newline));
+    self.buffer.reset();
     self.encoding.reset();
+    if (encoding == nullptr) TRY(warn_of_default_encoding(cx, 1));
+    TRY(check_newline_argument(cx, newline));
     TRY(configure(cx, self, encoding, errors));
     forget_input(self);
     self.buffer = buffer;
@@ -161,7 +164,7 @@ Result<Size> bytes_held_back(Context& cx, TextFile& self) {
 Result<Buffer> fetch_bytes(Context& cx, TextFile& self, Value buffer, bool everything) {
     const bool reads_once = !everything && !TRY(find_attribute(cx, buffer, "read1"_name)).empty();
     Str& method = reads_once ? "read1"_name : "read"_name;
-    const Size wanted = larger(default_buffer_size, self.decoded->length - self.taken);
+    const Size wanted = larger(self.chunk_size, self.decoded->length - self.taken);
     const Ref<> piece =
         TRY(everything ? call_method(cx, buffer, method) : call_method(cx, buffer, method, Value::small(wanted)));
     if (has_buffer(piece)) return Buffer::of(cx, piece);
@@ -226,9 +229,10 @@ New<Str> read(Context& cx, TextFile& self, Optional<Size> size) {
 
 // A stream that cannot tell is taken to be at its start.
 Result<bool> is_at_start(Context& cx, TextFile& self) {
-    const bool is_seekable = TRY(call_method(cx, self.buffer, "seekable"_name)) == true_value;
+    const Ref<> buffer = TRY(buffer_of(cx, self));
+    const bool is_seekable = TRY(call_method(cx, buffer, "seekable"_name)) == true_value;
     if (!is_seekable) return true;
-    const Ref<> position = TRY(call_method(cx, self.buffer, "tell"_name));
+    const Ref<> position = TRY(call_method(cx, buffer, "tell"_name));
     return position == Value::small(0);
 }
 
@@ -368,18 +372,25 @@ Status reconfigure(Context& cx, TextFile& self, Str* encoding, Str* errors, Valu
 }
 
 New<Str> represent(Context& cx, TextFile& self) {
+    if (self.encoding.empty()) TRY(buffer_of(cx, self));
     StrBuilder text(cx);
     TRY(text.append("<_io.TextIOWrapper"));
     for (Str* name : {&"name"_name, &"mode"_name, &"encoding"_name}) {
-        // The name is the buffer's, and asking for it would raise.
-        if (name == &"name"_name && self.buffer.empty()) continue;
-        const Ref<> value = TRY(find_attribute(cx, self, *name));
+        const Ref<> value = TRY(attribute_to_show(cx, self, *name));
         if (value.empty()) continue;
         const Ref<Str> setting = TRY(format_str(cx, " {}={}", *name, Repr{value}));
         TRY(text.append(*setting));
     }
     TRY(text.append('>'));
     return text.finish();
+}
+
+Status set_chunk_size(Context& cx, TextFile& self, Value given) {
+    if (given.empty()) return raise<AttributeError>(cx, "cannot delete attribute");
+    const Size size = TRY(to_clamped_size(cx, given));
+    if (size <= 0) return raise<ValueError>(cx, "a strictly positive integer is required");
+    self.chunk_size = smaller(size, INT32_MAX);
+    return ok;
 }
 
 New<> truncate(Context& cx, TextFile& self, Value size) {
@@ -427,6 +438,8 @@ void define_text_file(TypeBuilder& type) {
     type.property("newlines", [](Context& cx, TextFile& self) { return self.newlines.seen_so_far(cx); });
     type.field("buffer", &TextFile::buffer);
     type.property("encoding", encoding_of);
+    type.property(
+        "_CHUNK_SIZE", [](Context&, TextFile& self) { return self.chunk_size; }, set_chunk_size);
     type.field("errors", &TextFile::errors);
     type.field("line_buffering", &TextFile::line_buffering);
     type.field("write_through", &TextFile::write_through);

@@ -81,7 +81,12 @@ def dump_traceback_later(timeout: float, repeat: bool = False, file: Any = None,
             if not repeat:
                 return
 
-    threading.Thread(target=watch, daemon=True).start()
+    # The thread inherits this mask, and so takes no signal that the program has blocked in its own.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        threading.Thread(target=watch, daemon=True).start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def cancel_dump_traceback_later() -> None:

@@ -1,4 +1,5 @@
 // `posix`: opening, copying and closing descriptors, and their flags and locks.
+#include <linux/memfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -70,7 +71,8 @@ Status lock_from_position(Context& cx, int descriptor, int command, Size length)
 }
 
 template <auto call>
-Status write_to_disk(Context& cx, int descriptor) {
+Status write_to_disk(Context& cx, Value file) {
+    const int descriptor = TRY(descriptor_of(cx, file));
     return synchronize(cx, call, descriptor);
 }
 
@@ -82,7 +84,10 @@ void define_descriptors(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, O_RDONLY, O_WRONLY, O_RDWR, O_APPEND, O_CREAT, O_EXCL, O_TRUNC, O_NONBLOCK, O_NDELAY,
                      O_SYNC, O_DSYNC, O_NOCTTY, O_CLOEXEC, O_DIRECTORY, O_NOFOLLOW, O_TMPFILE, O_PATH, O_ACCMODE,
                      O_DIRECT, O_NOATIME, O_ASYNC, O_LARGEFILE, SEEK_DATA, SEEK_HOLE, MFD_CLOEXEC, MFD_ALLOW_SEALING,
-                     F_LOCK, F_TLOCK, F_ULOCK, F_TEST);
+                     F_LOCK, F_TLOCK, F_ULOCK, F_TEST, O_FSYNC, O_RSYNC);
+    SKERRY_CONSTANTS(module, MFD_HUGETLB, MFD_HUGE_SHIFT, MFD_HUGE_MASK, MFD_HUGE_64KB, MFD_HUGE_512KB, MFD_HUGE_1MB,
+                     MFD_HUGE_2MB, MFD_HUGE_8MB, MFD_HUGE_16MB, MFD_HUGE_32MB, MFD_HUGE_256MB, MFD_HUGE_512MB,
+                     MFD_HUGE_1GB, MFD_HUGE_2GB, MFD_HUGE_16GB);
     module.function("open(path, flags, mode=0o777, *, dir_fd=None)", open_file);
     module.function("memfd_create(name, flags=1)", open_memory_file);
     module.function("pipe()", [](Context& cx) { return open_pipe(cx, O_CLOEXEC); });

@@ -70,6 +70,7 @@ void define_files(ModuleBuilder& module) {
                     "HAVE_FEXECVE", "HAVE_FSTATAT", "HAVE_FUTIMENS", "HAVE_LINKAT", "HAVE_LSTAT", "HAVE_MKDIRAT",
                     "HAVE_MKFIFOAT", "HAVE_MKNODAT", "HAVE_OPENAT", "HAVE_READLINKAT", "HAVE_RENAMEAT",
                     "HAVE_SYMLINKAT", "HAVE_UNLINKAT", "HAVE_UTIMENSAT"));
+    SKERRY_CONSTANTS(module, TMP_MAX);
     module.function("fspath(path)", file_system_path);
     module.function("mkdir(path, mode=0o777, *, dir_fd=None)", make_file<mkdirat>);
     module.function("mkfifo(path, mode=0o666, *, dir_fd=None)", make_file<mkfifoat>);
@@ -77,8 +78,8 @@ void define_files(ModuleBuilder& module) {
     module.function("rmdir(path, *, dir_fd=None)", remove_file<AT_REMOVEDIR>);
     module.function("unlink(path, *, dir_fd=None)", remove_file<0>);
     module.function("rename(src, dst, *, src_dir_fd=None, dst_dir_fd=None)", rename_file);
-    module.alias("remove", "unlink");
-    module.alias("replace", "rename");
+    module.function("remove(path, *, dir_fd=None)", remove_file<0>);
+    module.function("replace(src, dst, *, src_dir_fd=None, dst_dir_fd=None)", rename_file);
     module.function("link(src, dst, *, src_dir_fd=None, dst_dir_fd=None, follow_symlinks=True)", make_hard_link);
     module.function("symlink(src, dst, target_is_directory=False, *, dir_fd=None)", make_symbolic_link);
     module.function("readlink(path, *, dir_fd=None)", read_link);
@@ -90,4 +91,14 @@ void define_files(ModuleBuilder& module) {
 const BuiltinModule files{"posix", define_files};
 
 }  // namespace
+
+Status Parameter<BaseFolder>::load(const Argument& argument) {
+    if (argument.omitted()) return ok;
+    if (!has_index(argument.value))
+        return raise<TypeError>(argument.cx, "argument should be integer or None, not {}", type_name(argument.value));
+    Parameter<int> number;
+    TRY(number.load(argument));
+    return hold(BaseFolder{{number.get(), true}});
+}
+
 }  // namespace skerry::py

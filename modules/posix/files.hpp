@@ -9,7 +9,12 @@
 namespace skerry::py {
 
 // A `dir_fd` parameter: the folder that a relative path starts from.
-using BaseFolder = Optional<int>;
+struct BaseFolder : Optional<int> {};
+
+template <>
+struct Parameter<BaseFolder> : HeldParameter<BaseFolder> {
+    Status load(const Argument& argument);
+};
 
 inline int base_descriptor(BaseFolder folder) { return folder.value_or(AT_FDCWD); }
 

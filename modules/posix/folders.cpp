@@ -2,11 +2,13 @@
 #include <dirent.h>
 #include <unistd.h>
 
-#include <climits>
+#include <algorithm>
 #include <memory>
 
 #include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/blocking.hpp"
 #include "modules/posix/files.hpp"
+#include "modules/support/owned_descriptor.hpp"
 
 namespace skerry::py {
 namespace {
@@ -23,33 +25,32 @@ Result<int> open_folder(Context& cx, const PathOrDescriptor& path) {
     return static_cast<int>(TRY(file_call(cx, attempt, path.given)));
 }
 
-// Calls `Status action(Value name, const dirent64&)` for each entry.
+// Calls `Status action(const dirent64&)` for the next few entries. False at the end. `path` is for errors.
 template <class Action>
-Status for_each_entry(Context& cx, const PathOrDescriptor& path, Action action) {
-    const int descriptor = TRY(open_folder(cx, path));
-    const std::unique_ptr<const int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
+Result<bool> read_entries(Context& cx, int descriptor, Value path, Action action) {
     alignas(dirent64) char batch[batch_size];
     const auto read_batch = [&] {
         const Size size = getdents64(descriptor, batch, sizeof batch);
         return size < 0 && errno == ENOENT ? 0 : size;  // a folder that has been removed is empty
     };
-    while (true) {
-        const Size size = TRY(file_call(cx, read_batch, path.given));
-        if (size == 0) return ok;
-        for (const char* next = batch; next < batch + size;) {
-            const auto& entry = *reinterpret_cast<const dirent64*>(next);
-            next += entry.d_reclen;
-            const std::string_view spelling = entry.d_name;
-            if (spelling == "." || spelling == "..") continue;
-            const Ref<> name = TRY(file_name_as(cx, path.wants_bytes, spelling));
-            TRY(action(name, entry));
-        }
+    const Size size = TRY(file_call(cx, read_batch, path));
+    for (const char* next = batch; next < batch + size;) {
+        const auto& entry = *reinterpret_cast<const dirent64*>(next);
+        next += entry.d_reclen;
+        const std::string_view spelling = entry.d_name;
+        if (spelling != "." && spelling != "..") TRY(action(entry));
     }
+    return size > 0;
 }
 
 New<> list_folder(Context& cx, const PathOrDescriptor& path) {
     Ref<List> names = TRY(make<List>(cx));
-    TRY(for_each_entry(cx, path, [&](Value name, const dirent64&) { return names->append(cx, name); }));
+    const auto add_name = [&](const dirent64& entry) -> Status {
+        const Ref<> name = TRY(file_name_as(cx, path.wants_bytes, entry.d_name));
+        return names->append(cx, name);
+    };
+    const OwnedDescriptor folder(TRY(open_folder(cx, path)));
+    while (TRY(read_entries(cx, folder.number, path.given, add_name))) TRY(check_interrupts(cx));
     return names;
 }
 
@@ -60,24 +61,30 @@ struct DirEntry : Object {
     BaseFolder folder;
     std::uint64_t inode = 0;
     int kind = 0;  // a DT_ constant
+    // Each is empty until it is asked for. They are the same unless this is a link.
+    Ref<> own_status;
+    Ref<> target_status;
 };
 
-New<DirEntry> make_entry(Context& cx, const PathOrDescriptor& folder, Value name, const dirent64& found) {
+New<DirEntry> make_entry(Context& cx, const PathOrDescriptor& folder, const dirent64& found) {
     std::string location = folder.c_str();
     if (!location.empty() && !location.ends_with('/')) location += '/';
     location += found.d_name;
     Ref<DirEntry> entry = TRY(make<DirEntry>(cx));
-    entry->name = name;
+    entry->name = TRY(file_name_as(cx, folder.wants_bytes, found.d_name));
     entry->location = TRY(make_bytes(cx, location));
     entry->path = TRY(file_name_as(cx, folder.wants_bytes, location));
-    entry->folder = {folder.descriptor, folder.is_descriptor()};
+    entry->folder = {{folder.descriptor, folder.is_descriptor()}};
     entry->inode = found.d_ino;
     entry->kind = found.d_type;
     return entry;
 }
 
 New<> entry_status(Context& cx, DirEntry& self, bool follow) {
-    return file_status(cx, {{self.path, self.location}}, self.folder, follow);
+    const bool may_be_link = self.kind == DT_LNK || self.kind == DT_UNKNOWN;
+    Ref<>& known = follow && may_be_link ? self.target_status : self.own_status;
+    if (known.empty()) known = TRY(file_status(cx, {{self.path, self.location}}, self.folder, follow));
+    return known;
 }
 
 // The listing gives the kind for free, unless the file system does not record it or a link must be followed.
@@ -107,47 +114,98 @@ void define_entry(TypeBuilder& type) {
     type.slots.repr = entry_repr;
 }
 
-// The folder is read at once, so nothing stays open.
 struct Scan : Object {
-    Ref<> entries;  // an iterator; empty once closed
+    ~Scan() { close(); }
+    void visit(Visitor& visit) { visit(given); }
+    void close() {
+        if (descriptor >= 0) ::close(std::exchange(descriptor, -1));
+    }
+
+    Ref<> given;  // what `folder` borrows
+    PathOrDescriptor folder;
+    int descriptor = -1;
+    Vector<Ref<DirEntry>> ahead;  // the next is the last
+    TaskLock lock;                // held while the descriptor is in use
 };
 
 New<> scan_folder(Context& cx, const PathOrDescriptor& path) {
-    const Ref<List> entries = TRY(make<List>(cx));
-    TRY(for_each_entry(cx, path, [&](Value name, const dirent64& found) -> Status {
-        const Ref<DirEntry> entry = TRY(make_entry(cx, path, name, found));
-        return entries->append(cx, entry);
-    }));
     Ref<Scan> scan = TRY(make<Scan>(cx));
-    scan->entries = TRY(iterate(cx, entries));
+    scan->given = path.given;
+    scan->folder = path;
+    scan->descriptor = TRY(open_folder(cx, path));
     return scan;
 }
 
-New<> next_entry(Context& cx, Value self) {
-    const Scan& scan = self.as<Scan>();
-    if (scan.entries.empty()) return Value();
-    return next_item(cx, scan.entries);
+Status read_ahead(Context& cx, Scan& self) {
+    while (self.ahead.empty() && self.descriptor >= 0) {
+        Vector<Ref<DirEntry>> entries;
+        const auto add_entry = [&](const dirent64& found) -> Status {
+            Ref<DirEntry> entry = TRY(make_entry(cx, self.folder, found));
+            return entries.push(cx, std::move(entry));
+        };
+        const bool has_more = TRY(read_entries(cx, self.descriptor, self.given, add_entry));
+        if (!has_more) self.close();
+        std::reverse(entries.begin(), entries.end());
+        self.ahead = std::move(entries);
+    }
+    return ok;
 }
 
-void close_scan(Context& /*cx*/, Scan& self, Values /*ignored*/) { self.entries.reset(); }
+New<> next_entry(Context& cx, Value value) {
+    Scan& self = value.as<Scan>();
+    if (self.ahead.empty()) {
+        TRY(self.lock.acquire(cx));
+        const Status read = read_ahead(cx, self);
+        self.lock.release();
+        TRY(read);
+    }
+    if (self.ahead.empty()) return Value();
+    return self.ahead.pop();
+}
+
+Status close_scan(Context& cx, Scan& self) {
+    TRY(self.lock.acquire(cx));
+    self.close();
+    self.ahead.clear();
+    self.lock.release();
+    return ok;
+}
+
+Status warn_if_open(Context& cx, Scan& self) {
+    if (self.descriptor < 0) return ok;
+    self.close();
+    const Ref<Str> message = TRY(format_str(cx, "unclosed scandir iterator {}", Repr{self}));
+    return warn_with(cx, type_for<ResourceWarning>, *message, 1, self);
+}
 
 void define_scan(TypeBuilder& type) {
     type.iterator(next_entry);
+    type.slots.finalize = slot<warn_if_open>;
     type.method("__enter__()", [](Context&, Value self) { return self; });
-    type.method("close(*args)", close_scan);
-    type.method("__exit__(*args)", close_scan);
+    type.method("close()", close_scan);
+    type.method("__exit__(*args)", [](Context& cx, Scan& self, Values) { return close_scan(cx, self); });
 }
 
 template <bool as_bytes>
 New<> working_folder(Context& cx) {
-    char path[PATH_MAX];
-    if (getcwd(path, sizeof path) == nullptr) return raise_os_error(cx, errno);
-    return file_name_as(cx, as_bytes, path);
+    const std::unique_ptr<char, void (*)(void*)> path(getcwd(nullptr, 0), std::free);
+    if (path == nullptr) return raise_os_error(cx, errno);
+    return file_name_as(cx, as_bytes, path.get());
 }
 
 Status change_working_folder(Context& cx, const PathOrDescriptor& path) {
     const auto change = [&] { return path.is_descriptor() ? fchdir(path.descriptor) : chdir(path.c_str()); };
     return file_action(cx, change, path.given);
+}
+
+Status change_to_open_folder(Context& cx, Value file) {
+    const int descriptor = TRY(descriptor_of(cx, file));
+    return effect_of<fchdir>(cx, descriptor);
+}
+
+Status change_root(Context& cx, const Path& path) {
+    return file_action(
+        cx, [&] { return chroot(path.c_str()); }, path.given);
 }
 
 void define_folders(ModuleBuilder& module) {
@@ -157,7 +215,8 @@ void define_folders(ModuleBuilder& module) {
     module.function("getcwd()", working_folder<false>);
     module.function("getcwdb()", working_folder<true>);
     module.function("chdir(path)", change_working_folder);
-    module.function("fchdir(fd)", effect_of<fchdir, int>);
+    module.function("fchdir(fd)", change_to_open_folder);
+    module.function("chroot(path)", change_root);
 }
 
 const BuiltinType<DirEntry> entry_type{"posix.DirEntry", define_entry};

@@ -2,33 +2,14 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <climits>
+
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/ids.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
-namespace {
-
-// A user or a group. -1 is the same as the greatest, and mostly means no change.
-struct Id {
-    operator id_t() const { return number; }
-
-    id_t number = 0;
-};
-
-Result<Id> to_id(Context& cx, Value given) {
-    const Size number = TRY(to_int64(cx, given));
-    if (number != -1 && !std::in_range<id_t>(number)) return raise<OverflowError>(cx, "id {} is out of range", number);
-    return Id{static_cast<id_t>(number)};
-}
-
-}  // namespace
-
-template <>
-struct Parameter<Id> : HeldParameter<Id> {
-    Status load(const Argument& argument) { return hold(to_id(argument.cx, argument.value)); }
-};
-
 namespace {
 
 New<> list_of(Context& cx, const Vector<gid_t>& groups) {
@@ -92,6 +73,7 @@ New<> three_ids(Context& cx) {
 }
 
 void define(ModuleBuilder& module) {
+    SKERRY_CONSTANTS(module, NGROUPS_MAX);
     module.function("getuid()", [](Context&) { return getuid(); });
     module.function("geteuid()", [](Context&) { return geteuid(); });
     module.function("getgid()", [](Context&) { return getgid(); });

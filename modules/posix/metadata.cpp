@@ -9,6 +9,7 @@
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "interp/clock.hpp"
 #include "modules/posix/files.hpp"
+#include "modules/support/ids.hpp"
 
 namespace skerry::py {
 namespace {
@@ -58,23 +59,46 @@ bool has_access(Context& cx, const Path& path, int mode, BaseFolder folder, bool
     return call_on_file(cx, ask) == 0;
 }
 
-// It goes by way of a Python int, which gives the errors for a NaN, an infinity and a number that is too large.
-Result<Size> seconds_to_nanoseconds(Context& cx, Value given) {
+// The whole seconds go by way of a Python int, which gives the errors for a NaN, an infinity and too large a number.
+Result<timespec> time_from_seconds(Context& cx, Value given) {
+    if (!is_float(given)) return timespec{TRY(to_int64(cx, given)), 0};
     const double seconds = TRY(to_double(cx, given));
-    const Ref<> rounded = TRY(make_float(cx, std::floor(seconds * interp::second)));
-    const Ref<> nanoseconds = TRY(to_int(cx, rounded));
-    return to_int64(cx, nanoseconds);
+    const double whole = std::floor(seconds);
+    const Ref<> rounded = TRY(make_float(cx, whole));
+    const Ref<> integer = TRY(to_int(cx, rounded));
+    const Size count = TRY(to_int64(cx, integer));
+    const auto nanoseconds = static_cast<Size>((seconds - whole) * interp::second);
+    return timespec{count, smaller(nanoseconds, interp::second - 1)};
+}
+
+Result<timespec> time_from_nanoseconds(Context& cx, Value given) {
+    const Ref<> divide = TRY(find_builtin(cx, "divmod"_name));
+    const Ref<> answer = TRY(call(cx, divide, given, Value::small(interp::second)));
+    const Tuple* parts = cast<Tuple>(answer);
+    if (parts == nullptr || parts->size != 2) {
+        return raise<TypeError>(cx, "{}.__divmod__() must return a 2-tuple, not {}", type_name(given),
+                                type_name(answer));
+    }
+    const Size seconds = TRY(to_int64(cx, (*parts)[0]));
+    const Size nanoseconds = TRY(to_int64(cx, (*parts)[1]));
+    return timespec{seconds, nanoseconds};
 }
 
 Result<timespec> parse_time(Context& cx, Value given, bool is_in_seconds) {
-    const Size nanoseconds = TRY(is_in_seconds ? seconds_to_nanoseconds(cx, given) : to_int64(cx, given));
-    timespec time{nanoseconds / interp::second, nanoseconds % interp::second};
-    // The fraction counts forwards, even before 1970.
-    if (time.tv_nsec < 0) {
-        --time.tv_sec;
-        time.tv_nsec += interp::second;
-    }
-    return time;
+    return is_in_seconds ? time_from_seconds(cx, given) : time_from_nanoseconds(cx, given);
+}
+
+// For the functions that take only a descriptor.
+Result<PathOrDescriptor> open_file(Context& cx, int descriptor) {
+    if (descriptor < 0) return raise_os_error(cx, EBADF);
+    return PathOrDescriptor{{}, descriptor};
+}
+
+// Calls a function that takes a path or a descriptor, and then the rest.
+template <auto function, class... Rest>
+New<> on_descriptor(Context& cx, int descriptor, Rest... rest) {
+    const PathOrDescriptor file = TRY(open_file(cx, descriptor));
+    return to_python(cx, function(cx, file, rest...));
 }
 
 Status change_times(Context& cx, const PathOrDescriptor& path, Tuple* seconds, Tuple* nanoseconds, BaseFolder folder,
@@ -113,7 +137,7 @@ Status change_descriptor_mode(Context& cx, const PathOrDescriptor& file, int mod
     return change_mode(cx, file, mode, {}, true);
 }
 
-Status change_owner(Context& cx, const PathOrDescriptor& path, Size user, Size group, BaseFolder folder, bool follow) {
+Status change_owner(Context& cx, const PathOrDescriptor& path, Id user, Id group, BaseFolder folder, bool follow) {
     const auto change = [&] {
         if (path.is_descriptor()) return fchown(path.descriptor, user, group);
         return fchownat(base_descriptor(folder), path.c_str(), user, group, link_flag(follow));
@@ -121,11 +145,11 @@ Status change_owner(Context& cx, const PathOrDescriptor& path, Size user, Size g
     return file_action(cx, change, path.given);
 }
 
-Status change_descriptor_owner(Context& cx, const PathOrDescriptor& file, Size user, Size group) {
+Status change_descriptor_owner(Context& cx, const PathOrDescriptor& file, Id user, Id group) {
     return change_owner(cx, file, user, group, {}, true);
 }
 
-Status change_link_owner(Context& cx, const Path& path, Size user, Size group) {
+Status change_link_owner(Context& cx, const Path& path, Id user, Id group) {
     return change_owner(cx, {path}, user, group, {}, false);
 }
 
@@ -137,10 +161,22 @@ Status change_length(Context& cx, const PathOrDescriptor& path, Size size) {
     return file_action(cx, change, path.given);
 }
 
+// One that a program has made from ten numbers has only the whole seconds.
+template <Size which>
+Value precise_time(Context& /*cx*/, Value status) {
+    const auto& self = status.as<StructSequence>();
+    constexpr Size first_whole = 7;
+    const Value precise = self.field(self.size + which);
+    return precise.is_none() ? Value(self.field(first_whole + which)) : precise;
+}
+
 void define_status(TypeBuilder& type) {
     define_struct_sequence(
         type, "st_mode st_ino st_dev st_nlink st_uid st_gid st_size _ _ _",
         "st_atime st_mtime st_ctime st_atime_ns st_mtime_ns st_ctime_ns st_blksize st_blocks st_rdev");
+    type.property("st_atime", precise_time<0>);
+    type.property("st_mtime", precise_time<1>);
+    type.property("st_ctime", precise_time<2>);
 }
 
 void define_file_system_facts(TypeBuilder& type) {
@@ -150,21 +186,22 @@ void define_file_system_facts(TypeBuilder& type) {
 
 void define_metadata(ModuleBuilder& module) {
     module.add_types<StatResult, FileSystemFacts>();
-    SKERRY_CONSTANTS(module, F_OK, R_OK, W_OK, X_OK, ST_RDONLY, ST_NOSUID);
+    SKERRY_CONSTANTS(module, F_OK, R_OK, W_OK, X_OK, ST_RDONLY, ST_NOSUID, ST_APPEND, ST_MANDLOCK, ST_NOATIME, ST_NODEV,
+                     ST_NODIRATIME, ST_NOEXEC, ST_RELATIME, ST_SYNCHRONOUS, ST_WRITE);
     module.function("stat(path, *, dir_fd=None, follow_symlinks=True)", file_status);
     module.function("lstat(path, *, dir_fd=None)", link_status);
     module.function("fstat(fd)", descriptor_status);
     module.function("statvfs(path)", file_system_facts);
-    module.function("fstatvfs(fd, /)", file_system_facts);
+    module.function("fstatvfs(fd, /)", on_descriptor<file_system_facts>);
     module.function("access(path, mode, *, dir_fd=None, effective_ids=False, follow_symlinks=True)", has_access);
     module.function("utime(path, times=None, *, ns=<absent>, dir_fd=None, follow_symlinks=True)", change_times);
     module.function("chmod(path, mode, *, dir_fd=None, follow_symlinks=True)", change_mode);
-    module.function("fchmod(fd, mode)", change_descriptor_mode);
+    module.function("fchmod(fd, mode)", on_descriptor<change_descriptor_mode, int>);
     module.function("chown(path, uid, gid, *, dir_fd=None, follow_symlinks=True)", change_owner);
-    module.function("fchown(fd, uid, gid)", change_descriptor_owner);
+    module.function("fchown(fd, uid, gid)", on_descriptor<change_descriptor_owner, Id, Id>);
     module.function("lchown(path, uid, gid)", change_link_owner);
     module.function("truncate(path, length)", change_length);
-    module.function("ftruncate(fd, length, /)", change_length);
+    module.function("ftruncate(fd, length, /)", on_descriptor<change_length, Size>);
     module.function("umask(mask, /)", [](Context&, int mask) { return umask(mask); });
 }
 

@@ -1,4 +1,5 @@
 // `posix`: this process and its environment, and signals to others.
+#include <dlfcn.h>
 #include <sys/times.h>
 #include <sysexits.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "interp/environment.hpp"
 #include "modules/support/paths.hpp"
+#include "modules/system/signal.hpp"
 
 namespace skerry::py {
 namespace {
@@ -60,10 +62,9 @@ New<> time_used(Context& cx) {
                                              ticks_in_seconds(elapsed));
 }
 
-// `send` is kill or killpg.
-template <auto send>
-Status send_signal(Context& cx, int target, int number) {
-    return check_system_result(cx, send(target, number));
+Status signal_group(Context& cx, int group, int number) {
+    TRY(check_system_result(cx, killpg(group, number)));
+    return run_signal_handlers(cx);
 }
 
 int run_in_shell(Context& cx, const Path& command) {
@@ -81,13 +82,14 @@ void define_process(ModuleBuilder& module) {
     module.add_type<TimesResult>();
     SKERRY_CONSTANTS(module, EX_OK, EX_USAGE, EX_DATAERR, EX_NOINPUT, EX_NOUSER, EX_NOHOST, EX_UNAVAILABLE, EX_SOFTWARE,
                      EX_OSERR, EX_OSFILE, EX_CANTCREAT, EX_IOERR, EX_TEMPFAIL, EX_PROTOCOL, EX_NOPERM, EX_CONFIG);
+    SKERRY_CONSTANTS(module, RTLD_LAZY, RTLD_NOW, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NODELETE, RTLD_NOLOAD, RTLD_DEEPBIND);
     module.function("putenv(name, value, /)", put_variable);
     module.function("unsetenv(name, /)", remove_variable);
     module.function("getpid()", [](Context&) { return getpid(); });
     module.function("getppid()", [](Context&) { return getppid(); });
     module.function("times()", time_used);
-    module.function("kill(pid, signal, /)", send_signal<kill>);
-    module.function("killpg(pgid, signal, /)", send_signal<killpg>);
+    module.function("kill(pid, signal, /)", signal_process);
+    module.function("killpg(pgid, signal, /)", signal_group);
     module.function("system(command)", run_in_shell);
     module.function("_exit(status)", [](Context&, int status) { _exit(status); });
     module.function("abort()", [](Context&) { std::abort(); });

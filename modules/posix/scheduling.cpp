@@ -1,9 +1,11 @@
-// `posix`: cores and priorities. On Linux, process 0 means the calling thread.
-#include <sched.h>
+// `posix`: cores, priorities and policies. On Linux, process 0 means the calling thread.
+#include "modules/posix/scheduling.hpp"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "eval/object/prelude.hpp"
+#include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/object/tables/set.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "modules/support/paths.hpp"
@@ -55,7 +57,53 @@ void yield_core(Context& cx) {
     sched_yield();
 }
 
+New<> create_settings(Context& cx, Type& /*type*/, Value priority) {
+    return pack_struct_sequence<sched_param>(cx, priority);
+}
+
+New<> get_settings(Context& cx, int process) {
+    sched_param settings{};
+    TRY(effect_of<sched_getparam>(cx, process, &settings));
+    return pack_struct_sequence<sched_param>(cx, settings.sched_priority);
+}
+
+Status set_settings(Context& cx, int process, Value given) {
+    const sched_param settings = TRY(to_policy_settings(cx, given));
+    return effect_of<sched_setparam>(cx, process, &settings);
+}
+
+Status set_policy(Context& cx, int process, int policy, Value given) {
+    const sched_param settings = TRY(to_policy_settings(cx, given));
+    return effect_of<sched_setscheduler>(cx, process, policy, &settings);
+}
+
+Result<double> round_robin_interval(Context& cx, int process) {
+    timespec interval{};
+    TRY(effect_of<sched_rr_get_interval>(cx, process, &interval));
+    return static_cast<double>(interval.tv_sec) + static_cast<double>(interval.tv_nsec) / interp::second;
+}
+
+// Unlike the other struct sequences, it is made from its one field.
+void define_settings(TypeBuilder& type) {
+    define_struct_sequence(type, "sched_priority");
+    type.constructor("(sched_priority)", create_settings);
+    type.method("__reduce__()", [](Context& cx, Tuple& self) { return pack(cx, self.type, pack(cx, self[0])); });
+}
+
+void define_policies(ModuleBuilder& module) {
+    module.add_type<sched_param>();
+    SKERRY_CONSTANTS(module, SCHED_OTHER, SCHED_BATCH, SCHED_IDLE, SCHED_FIFO, SCHED_RR, SCHED_RESET_ON_FORK);
+    module.function("sched_get_priority_min(policy)", number_from<sched_get_priority_min, int>);
+    module.function("sched_get_priority_max(policy)", number_from<sched_get_priority_max, int>);
+    module.function("sched_getscheduler(pid, /)", number_from<sched_getscheduler, int>);
+    module.function("sched_setscheduler(pid, policy, param, /)", set_policy);
+    module.function("sched_getparam(pid, /)", get_settings);
+    module.function("sched_setparam(pid, param, /)", set_settings);
+    module.function("sched_rr_get_interval(pid, /)", round_robin_interval);
+}
+
 void define(ModuleBuilder& module) {
+    define_policies(module);
     SKERRY_CONSTANTS(module, PRIO_PROCESS, PRIO_PGRP, PRIO_USER);
     module.function("sched_getaffinity(pid, /)", get_affinity);
     module.function("sched_setaffinity(pid, mask, /)", set_affinity);
@@ -65,7 +113,16 @@ void define(ModuleBuilder& module) {
     module.function("sched_yield()", yield_core);
 }
 
+const BuiltinType<sched_param, StructSequence> settings_type{"posix.sched_param", type_for<Tuple>, define_settings};
 const BuiltinModule scheduling{"posix", define};
 
 }  // namespace
+
+Result<sched_param> to_policy_settings(Context& cx, Value given) {
+    if (!is<sched_param>(given)) return raise<TypeError>(cx, "must have a sched_param object");
+    const Size priority = TRY(to_int64(cx, given.as<Tuple>()[0]));
+    if (!std::in_range<int>(priority)) return raise<OverflowError>(cx, "sched_priority out of range");
+    return sched_param{static_cast<int>(priority)};
+}
+
 }  // namespace skerry::py

@@ -3,6 +3,7 @@
 #include <pty.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utmp.h>
 
 #include <climits>
 #include <cstdio>
@@ -35,6 +36,11 @@ New<> open_pseudo_terminal(Context& cx) {
     return pack(cx, master, slave);
 }
 
+Status take_terminal(Context& cx, Value file) {
+    const int descriptor = TRY(descriptor_of(cx, file));
+    return effect_of<login_tty>(cx, descriptor);
+}
+
 New<> terminal_name(Context& cx, int descriptor) {
     char name[PATH_MAX];
     const int error = ttyname_r(descriptor, name, sizeof name);
@@ -62,6 +68,7 @@ void define_terminals(ModuleBuilder& module) {
     module.function("device_encoding(fd)", device_encoding);
     module.function("get_terminal_size(fd=1, /)", terminal_size);
     module.function("openpty()", open_pseudo_terminal);
+    module.function("login_tty(fd, /)", take_terminal);
     module.function("ttyname(fd, /)", terminal_name);
     module.function("ctermid()", controlling_terminal_name);
     module.function("getlogin()", login_name);

@@ -1,5 +1,6 @@
 // `posix`: reading and writing through descriptors.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -7,6 +8,8 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "interp/descriptors/endpoint.hpp"
+#include "interp/descriptors/nudge.hpp"
 #include "modules/support/buffer_list.hpp"
 #include "modules/support/file_calls.hpp"
 
@@ -98,6 +101,27 @@ Result<Size> copy_range(Context& cx, int source, int target, Size count, Optiona
     return on_file(cx, count, copy);
 }
 
+// The kernel does not say which end it would have waited for, so each is waited for in turn.
+Result<Size> splice_bytes(Context& cx, int source, int target, Size count, Optional<off_t> from, Optional<off_t> to,
+                          unsigned flags) {
+    if (count < 0) return raise<ValueError>(cx, "negative value for 'count' parameter");
+    const bool may_wait =
+        (flags & SPLICE_F_NONBLOCK) == 0 && !interp::is_nonblocking(source) && !interp::is_nonblocking(target);
+    const auto attempt = [&] {
+        const interp::CallLimit limit;  // the flag does not hold for an end that is a socket
+        return splice(source, position_from(from), target, position_from(to), count, flags | SPLICE_F_NONBLOCK);
+    };
+    while (true) {
+        const Size moved = call_on_file(cx, attempt);
+        if (moved >= 0) return moved;
+        const bool would_block = errno == EINTR || (errno == EAGAIN && may_wait);
+        if (!would_block) return raise_os_error(cx, errno);
+        TRY(check_interrupts(cx));
+        if (!interp::is_ready(source, POLLIN)) TRY(wait_for_descriptor(cx, source, POLLIN));
+        if (!interp::is_ready(target, POLLOUT)) TRY(wait_for_descriptor(cx, target, POLLOUT));
+    }
+}
+
 // For the calls that give their error as the result.
 template <auto function, class... Rest>
 Status on_range(Context& cx, int descriptor, Size offset, Size size, Rest... rest) {
@@ -135,7 +159,7 @@ void define_events(ModuleBuilder& module) {
 void define_transfers(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, RWF_APPEND, RWF_DSYNC, RWF_HIPRI, RWF_NOWAIT, RWF_SYNC, POSIX_FADV_NORMAL,
                      POSIX_FADV_SEQUENTIAL, POSIX_FADV_RANDOM, POSIX_FADV_NOREUSE, POSIX_FADV_WILLNEED,
-                     POSIX_FADV_DONTNEED);
+                     POSIX_FADV_DONTNEED, SPLICE_F_MOVE, SPLICE_F_NONBLOCK, SPLICE_F_MORE);
     module.function("read(fd, length, /)", read_bytes);
     module.function("write(fd, data, /)", write_buffer);
     module.function("pread(fd, length, offset, /)", read_at);
@@ -146,6 +170,7 @@ void define_transfers(ModuleBuilder& module) {
     module.function("pwritev(fd, buffers, offset, flags=0, /)", vector_at<pwritev2, false>);
     module.function("sendfile(out_fd, in_fd, offset, count)", send_file);
     module.function("copy_file_range(src, dst, count, offset_src=None, offset_dst=None)", copy_range);
+    module.function("splice(src, dst, count, offset_src=None, offset_dst=None, flags=0)", splice_bytes);
     module.function("posix_fallocate(fd, offset, length, /)", on_range<posix_fallocate>);
     module.function("posix_fadvise(fd, offset, length, advice, /)", on_range<posix_fadvise, int>);
 }

@@ -9,6 +9,7 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "interp/descriptors/nudge.hpp"
 #include "interp/scheduling/worker.hpp"
+#include "modules/support/owned_descriptor.hpp"
 #include "modules/support/paths.hpp"
 #include "modules/system/resource.hpp"
 
@@ -49,21 +50,15 @@ bool wait_in_kernel(Context& cx, const Children& children) {
     return true;
 }
 
-Status wait_until_ended(Context& cx, int process_descriptor) {
-    TRY(wait_for_descriptor(cx, process_descriptor, POLLIN));
-    return ok;
-}
-
 // Until one of them may have changed.
 Status wait_for_children(Context& cx, const Children& children) {
     if (cx.task->worker().runs_one_task() && wait_in_kernel(cx, children)) return answer_interrupts_at_wait(cx);
     // A process's descriptor becomes readable when it ends. Without one, look again now and then.
     const bool awaits_one_end = children.kind == P_PID && (children.changes & ~WNOWAIT) == WEXITED;
-    const int watch = awaits_one_end ? open_process(static_cast<int>(children.id), 0) : -1;
-    if (watch < 0) return sleep_until(cx, interp::now() + interp::millisecond);
-    const Status waited = wait_until_ended(cx, watch);
-    close(watch);
-    return waited;
+    const OwnedDescriptor watch(awaits_one_end ? open_process(static_cast<int>(children.id), 0) : -1);
+    if (watch.number < 0) return sleep_until(cx, interp::now() + interp::millisecond);
+    TRY(wait_for_descriptor(cx, watch.number, POLLIN));
+    return ok;
 }
 
 // `reap(options)` gives a process, or zero.
@@ -102,6 +97,7 @@ New<> wait_for_change(Context& cx, int kind, int id, int options) {
 Result<int> exit_code(Context& cx, int status) {
     if (WIFEXITED(status)) return WEXITSTATUS(status);
     if (WIFSIGNALED(status)) return -WTERMSIG(status);
+    if (WIFSTOPPED(status)) return raise<ValueError>(cx, "process stopped by delivery of signal {}", WSTOPSIG(status));
     return raise<ValueError>(cx, "unknown wait status: {}", status);
 }
 

@@ -99,13 +99,14 @@ New<Str> numeric_host(Context& cx, SocketAddress& address) {
     return make_str(cx, inet_ntop(family, packed, text, sizeof text));
 }
 
-Result<SocketAddress> parse_address(Context& cx, int family, Value given, const char* caller) {
+Result<SocketAddress> parse_address(Context& cx, int family, int protocol, Value given, const char* caller) {
     if (family == AF_UNIX) return parse_local_address(cx, given);
-    if (family != AF_INET && family != AF_INET6) return raise<OSError>(cx, "{}(): bad family", caller);
+    if (family == AF_RDS) return parse_internet_address(cx, AF_INET, given, caller);
+    if (family != AF_INET && family != AF_INET6) return parse_linux_address(cx, family, protocol, given, caller);
     return parse_internet_address(cx, family, given, caller);
 }
 
-New<> address_to_python(Context& cx, SocketAddress& address) {
+New<> address_to_python(Context& cx, SocketAddress& address, int protocol) {
     if (address.size == 0) return none;
     const auto& version_6 = address.as<sockaddr_in6>();
     switch (address.storage.ss_family) {
@@ -114,10 +115,7 @@ New<> address_to_python(Context& cx, SocketAddress& address) {
             return pack(cx, numeric_host(cx, address), ntohs(version_6.sin6_port), ntohl(version_6.sin6_flowinfo),
                         version_6.sin6_scope_id);
         case AF_UNIX: return local_address_to_python(cx, address);
-        default: {
-            const std::string_view bytes(address.generic()->sa_data, sizeof sockaddr::sa_data);
-            return pack(cx, address.storage.ss_family, make_bytes(cx, bytes));
-        }
+        default: return linux_address_to_python(cx, address, protocol);
     }
 }
 

@@ -27,7 +27,10 @@ Result<SocketAddress> resolve_host(Context& cx, int family, Value host);
 New<Str> numeric_host(Context& cx, SocketAddress& address);
 
 // May look a name up. `caller` is for messages.
-Result<SocketAddress> parse_address(Context& cx, int family, Value given, const char* caller);
-New<> address_to_python(Context& cx, SocketAddress& address);
+Result<SocketAddress> parse_address(Context& cx, int family, int protocol, Value given, const char* caller);
+New<> address_to_python(Context& cx, SocketAddress& address, int protocol = 0);
+// The same for the families other than IP and local sockets.
+Result<SocketAddress> parse_linux_address(Context& cx, int family, int protocol, Value given, const char* caller);
+New<> linux_address_to_python(Context& cx, SocketAddress& address, int protocol);
 
 }  // namespace skerry::py

@@ -102,17 +102,20 @@ New<> get_address_info(Context& cx, Value host, Value port, int family, int kind
     return entries;
 }
 
-// Only an IPv6 host has a colon.
+// The host must be in digits.
 Result<int> family_of_address(Context& cx, const Tuple& address) {
-    if (address.size == 0) return AF_INET;
+    if (address.size < 2 || !is<Str>(address[0]))
+        return raise<TypeError>(cx, "getnameinfo(): illegal sockaddr argument");
     const Ref<Bytes> host = TRY(host_name_bytes(cx, address[0]));
-    const bool has_colon = host->view().find(':') != std::string_view::npos;
-    return has_colon ? AF_INET6 : AF_INET;
+    const Answers answers =
+        TRY(find_addresses(cx, host->data, nullptr, hints_for(AI_NUMERICHOST, AF_UNSPEC, SOCK_DGRAM)));
+    if (answers->ai_family == AF_INET && address.size != 2) return raise<OSError>(cx, "IPv4 sockaddr must be 2 tuple");
+    return answers->ai_family;
 }
 
 New<> get_name_info(Context& cx, Tuple& given, int flags) {
     const int family = TRY(family_of_address(cx, given));
-    SocketAddress address = TRY(parse_address(cx, family, given, "getnameinfo"));
+    SocketAddress address = TRY(parse_address(cx, family, 0, given, "getnameinfo"));
     char host[NI_MAXHOST];
     char service[NI_MAXSERV];
     TRY(run_lookup(cx, (flags & NI_NUMERICHOST) != 0, [&] {
@@ -161,6 +164,11 @@ New<> own_host_name(Context& cx) {
     return decode_file_name(cx, name);
 }
 
+Status set_host_name(Context& cx, Value given) {
+    const Ref<Bytes> name = TRY(path_as_bytes(cx, given));
+    return check_system_result(cx, sethostname(name->data, name->size));
+}
+
 void define_module(ModuleBuilder& module) {
     module.add_types<NameLookupError, HostError>();
     SKERRY_CONSTANTS(module, AI_PASSIVE, AI_CANONNAME, AI_NUMERICHOST, AI_NUMERICSERV, AI_V4MAPPED, AI_ALL,
@@ -173,6 +181,7 @@ void define_module(ModuleBuilder& module) {
     module.function("gethostbyaddr(host, /)", host_by_address);
     module.function("gethostbyname_ex(host, /)", host_by_name);
     module.function("gethostbyname(host, /)", first_number_of_host);
+    module.function("sethostname(name, /)", set_host_name);
     module.function("gethostname()", own_host_name);
 }
 

@@ -1,5 +1,8 @@
 // `sendmsg` and `recvmsg`: data in several buffers, with ancillary data such as descriptors beside it.
+#include <linux/if_alg.h>
+
 #include <climits>
+#include <string>
 
 #include "eval/object/bytes/bytes.hpp"
 #include "eval/object/prelude.hpp"
@@ -42,7 +45,7 @@ Result<Size> send_message(Context& cx, Socket& self, Value buffers, Value items,
     msghdr message{};
     SocketAddress peer;
     if (!address.is_none()) {
-        peer = TRY(parse_address(cx, self.family, address, "sendmsg"));
+        peer = TRY(parse_address(cx, self.family, self.protocol, address, "sendmsg"));
         message.msg_name = peer.generic();
         message.msg_namelen = peer.size;
     }
@@ -63,6 +66,28 @@ Result<Size> send_message(Context& cx, Socket& self, Value buffers, Value items,
         message.msg_controllen = 0;  // it has gone with the first piece
     } while (self.sends_all(flags) && count > 0 && list.size() > 0);
     return size - list.size();
+}
+
+// One item of ancillary data for the kernel's ciphers: a word, and then any bytes.
+Status add_cipher_setting(Context& cx, List& items, int kind, std::uint32_t word, std::string_view rest = {}) {
+    std::string data(reinterpret_cast<const char*>(&word), sizeof word);
+    const Ref<Tuple> item = TRY(pack(cx, SOL_ALG, kind, make_bytes(cx, data.append(rest))));
+    return items.append(cx, item);
+}
+
+Result<Size> send_to_cipher(Context& cx, Socket& self, Value buffers, Optional<int> operation, Value vector,
+                            Optional<int> associated_size, int flags) {
+    if (self.family != AF_ALG) return raise<OSError>(cx, "algset is only supported for AF_ALG");
+    if (operation.value_or(-1) < 0) return raise<TypeError>(cx, "Invalid or missing argument 'op'");
+    if (associated_size.value_or(0) < 0) return raise<TypeError>(cx, "assoclen must be positive");
+    const Ref<List> items = TRY(make<List>(cx));
+    TRY(add_cipher_setting(cx, *items, ALG_SET_OP, operation.value));
+    if (!vector.empty()) {
+        const Buffer bytes = TRY(Buffer::of(cx, vector));
+        TRY(add_cipher_setting(cx, *items, ALG_SET_IV, bytes.size(), bytes.view()));
+    }
+    if (associated_size.given) TRY(add_cipher_setting(cx, *items, ALG_SET_AEAD_ASSOCLEN, associated_size.value));
+    return send_message(cx, self, buffers, items, flags, none);
 }
 
 New<> ancillary_to_python(Context& cx, msghdr& message) {
@@ -105,7 +130,8 @@ New<Tuple> receive_into(Context& cx, Socket& self, BufferList& list, Size room, 
         if (!wants_more || !is_plain) break;
     }
     peer.size = message.msg_namelen;
-    return pack(cx, total, ancillary_to_python(cx, message), message.msg_flags, address_to_python(cx, peer));
+    return pack(cx, total, ancillary_to_python(cx, message), message.msg_flags,
+                address_to_python(cx, peer, self.protocol));
 }
 
 New<> receive_message(Context& cx, Socket& self, Size size, Size room, int flags) {
@@ -137,6 +163,7 @@ Result<Size> ancillary_size(Context& cx, Size size) {
 
 void define_methods(TypeBuilder& type) {
     type.method("sendmsg(buffers, ancdata=(), flags=0, address=None, /)", send_message);
+    type.method("sendmsg_afalg(msg=(), *, op=<absent>, iv=<absent>, assoclen=<absent>, flags=0)", send_to_cipher);
     type.method("recvmsg(bufsize, ancbufsize=0, flags=0, /)", receive_message);
     type.method("recvmsg_into(buffers, ancbufsize=0, flags=0, /)", receive_scattered);
 }

@@ -1,7 +1,6 @@
 #include "modules/socket/socket.hpp"
 
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
 #include "eval/object/prelude.hpp"
@@ -144,11 +143,16 @@ New<> accept_connection(Context& cx, Socket& self) {
     SocketAddress peer;
     SocketCall call(self, POLLIN, 0);
     const auto attempt = [&] {
+        // A cipher has no peer to name, and is never waited for.
+        if (self.family == AF_ALG) {
+            peer.size = 0;
+            return accept4(self.descriptor, nullptr, nullptr, SOCK_CLOEXEC);
+        }
         if (self.timeout >= 0) return accept4(self.descriptor, peer.generic(), &peer.size, SOCK_CLOEXEC);
         return interp::accept_without_waiting(self.descriptor, peer.generic(), &peer.size);
     };
     const Size descriptor = TRY(call.step(cx, attempt));
-    return pack(cx, descriptor, address_to_python(cx, peer));
+    return pack(cx, descriptor, address_to_python(cx, peer, self.protocol));
 }
 
 // Gives an errno, or zero. connect(2) has no flag for not waiting either, but nobody else uses the socket yet.
@@ -172,7 +176,7 @@ Result<int> connect_when_there_is_room(Context& cx, Socket& self, SocketAddress&
 
 // Gives an errno, or zero. It is ETIME at the socket's own timeout, which connect(2) never gives.
 Result<int> try_connect(Context& cx, Socket& self, Value given, const char* caller) {
-    SocketAddress peer = TRY(parse_address(cx, self.family, given, caller));
+    SocketAddress peer = TRY(parse_address(cx, self.family, self.protocol, given, caller));
     const bool blocks = self.timeout < 0 && !interp::is_nonblocking(self.descriptor);
     const int error = begin_to_connect(self, peer, blocks);
     if (blocks && error == EAGAIN && self.family == AF_UNIX) return connect_when_there_is_room(cx, self, peer);
@@ -199,7 +203,7 @@ Result<int> connect_for_errno(Context& cx, Socket& self, Value address) {
 }
 
 Status bind_to(Context& cx, Socket& self, Value given) {
-    SocketAddress address = TRY(parse_address(cx, self.family, given, "bind"));
+    SocketAddress address = TRY(parse_address(cx, self.family, self.protocol, given, "bind"));
     return check_system_result(cx, bind(self.descriptor, address.generic(), address.size));
 }
 
@@ -219,7 +223,11 @@ Status set_option(Context& cx, Socket& self, int level, int option, Value value,
     if (value.is_none() && size.given)
         return check_system_result(cx, setsockopt(self.descriptor, level, option, nullptr, size.value));
     if (has_index(value)) {
-        const auto number = static_cast<int>(TRY(to_int64(cx, value)));
+        const Size wide = TRY(to_int64(cx, value));
+        // The sizes of a virtual machine's buffers take 64 bits.
+        if (self.family == AF_VSOCK && level == AF_VSOCK)
+            return check_system_result(cx, setsockopt(self.descriptor, level, option, &wide, sizeof wide));
+        const auto number = static_cast<int>(wide);
         return check_system_result(cx, setsockopt(self.descriptor, level, option, &number, sizeof number));
     }
     const Buffer bytes = TRY(Buffer::of(cx, value));
@@ -228,6 +236,12 @@ Status set_option(Context& cx, Socket& self, int level, int option, Value value,
 }
 
 New<> get_option(Context& cx, Socket& self, int level, int option, socklen_t size) {
+    if (size == 0 && self.family == AF_VSOCK && level == AF_VSOCK) {
+        std::uint64_t wide = 0;
+        size = sizeof wide;
+        TRY(check_system_result(cx, getsockopt(self.descriptor, level, option, &wide, &size)));
+        return make_int(cx, wide);
+    }
     if (size == 0) {
         const int number = TRY(get_number_option(cx, self.descriptor, level, option));
         return make_int(cx, number);
@@ -242,7 +256,7 @@ template <auto query>
 New<> get_address(Context& cx, Socket& self) {
     SocketAddress address;
     TRY(check_system_result(cx, query(self.descriptor, address.generic(), &address.size)));
-    return address_to_python(cx, address);
+    return address_to_python(cx, address, self.protocol);
 }
 
 Status warn_of_unclosed(Context& cx, Socket& self) {
@@ -312,17 +326,6 @@ void define_module(ModuleBuilder& module) {
     module.constant("error", Value(type_for<OSError>));
     module.constant("timeout", Value(type_for<TimeoutError>));
     module.constant("has_ipv6", true);
-    SKERRY_CONSTANTS(module, AF_UNSPEC, AF_INET, AF_INET6, AF_UNIX, SOCK_STREAM, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPACKET,
-                     SOCK_CLOEXEC, SOCK_NONBLOCK, SOL_SOCKET, SOL_IP, SOL_TCP, SOMAXCONN, SO_ACCEPTCONN, SO_BROADCAST,
-                     SO_DEBUG, SO_DOMAIN, SO_DONTROUTE, SO_ERROR, SO_KEEPALIVE, SO_LINGER, SO_OOBINLINE, SO_PEERCRED,
-                     SO_PROTOCOL, SO_RCVBUF, SO_RCVLOWAT, SO_RCVTIMEO, SO_REUSEADDR, SO_REUSEPORT, SO_SNDBUF,
-                     SO_SNDLOWAT, SO_SNDTIMEO, SO_TYPE, MSG_OOB, MSG_PEEK, MSG_DONTROUTE, MSG_DONTWAIT, MSG_EOR,
-                     MSG_TRUNC, MSG_CTRUNC, MSG_WAITALL, MSG_NOSIGNAL, MSG_MORE, SHUT_RD, SHUT_WR, SHUT_RDWR,
-                     IPPROTO_IP, IPPROTO_ICMP, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_IPV6, IPPROTO_ICMPV6, IPPROTO_RAW,
-                     IPPROTO_SCTP, IP_TOS, IP_TTL, IP_MULTICAST_IF, IP_MULTICAST_TTL, IP_MULTICAST_LOOP,
-                     IP_ADD_MEMBERSHIP, IP_DROP_MEMBERSHIP, IPV6_V6ONLY, IPV6_JOIN_GROUP, IPV6_LEAVE_GROUP,
-                     IPV6_MULTICAST_HOPS, IPV6_UNICAST_HOPS, TCP_NODELAY, TCP_MAXSEG, TCP_CORK, TCP_KEEPIDLE,
-                     TCP_KEEPINTVL, TCP_KEEPCNT, TCP_QUICKACK, TCP_FASTOPEN, TCP_INFO, TCP_USER_TIMEOUT);
     module.function("getdefaulttimeout()", get_default_timeout);
     module.function("setdefaulttimeout(timeout, /)", set_default_timeout);
     module.function("socketpair(family=1, type=1, proto=0, /)", make_pair);

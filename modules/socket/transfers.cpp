@@ -64,7 +64,7 @@ New<> receive_bytes(Context& cx, Socket& self, Size size, int flags) {
 New<> receive_bytes_and_peer(Context& cx, Socket& self, Size size, int flags) {
     SocketAddress peer;
     const Ref<> bytes = TRY(receive_new(cx, self, size, flags, &peer));
-    return pack(cx, bytes, address_to_python(cx, peer));
+    return pack(cx, bytes, address_to_python(cx, peer, self.protocol));
 }
 
 Result<Size> receive_count(Context& cx, Socket& self, const WritableBuffer& target, Size size, int flags) {
@@ -74,7 +74,7 @@ Result<Size> receive_count(Context& cx, Socket& self, const WritableBuffer& targ
 New<> receive_count_and_peer(Context& cx, Socket& self, const WritableBuffer& target, Size size, int flags) {
     SocketAddress peer;
     const Size count = TRY(receive_into(cx, self, target, size, flags, &peer));
-    return pack(cx, count, address_to_python(cx, peer));
+    return pack(cx, count, address_to_python(cx, peer, self.protocol));
 }
 
 // As one send(2).
@@ -113,11 +113,14 @@ Status send_all(Context& cx, Socket& self, const Buffer& bytes, int flags) {
 }
 
 // The address comes last, with or without flags before it.
-Result<Size> send_to(Context& cx, Socket& self, const Buffer& bytes, Value second, Value third) {
-    const bool has_flags = !third.empty();
-    const int flags = has_flags ? static_cast<int>(TRY(to_int64(cx, second))) : 0;
-    const Value address = has_flags ? third : second;
-    SocketAddress peer = TRY(parse_address(cx, self.family, address, "sendto"));
+Result<Size> send_to(Context& cx, Socket& self, Values given) {
+    if (given.size() != 2 && given.size() != 3)
+        return raise<TypeError>(cx, "sendto() takes 2 or 3 arguments ({} given)", given.size());
+    const Buffer bytes = TRY(Buffer::of(cx, given[0]));
+    const bool has_flags = given.size() == 3;
+    const int flags = has_flags ? static_cast<int>(TRY(to_int64(cx, given[1]))) : 0;
+    const Value address = given[given.size() - 1];
+    SocketAddress peer = TRY(parse_address(cx, self.family, self.protocol, address, "sendto"));
     return transmit(cx, self, bytes.view(), flags, self.deadline(), &peer);
 }
 
@@ -128,7 +131,7 @@ void define_transfers(TypeBuilder& type) {
     type.method("recvfrom_into(buffer, nbytes=0, flags=0)", receive_count_and_peer);
     type.method("send(data, flags=0, /)", send_some);
     type.method("sendall(data, flags=0, /)", send_all);
-    type.method("sendto(data, flags_or_address, address=<absent>, /)", send_to);
+    type.method("sendto(*args)", send_to);
 }
 
 const BuiltinMethods<Socket> transfers{define_transfers};

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "eval/object/binding/publication.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "modules/ssl/certificates.hpp"
@@ -159,6 +160,8 @@ New<> split_version(Context& cx, unsigned long number) {
 
 // What only the loaded library can tell.
 Status add_library_facts(Context& cx, Module& module) {
+    // Its type is defined on first use, and some of these functions ask for one.
+    TRY(instantiate_builtin_module(cx, "_socket"_name));
     TRY(load_openssl(cx));
     Dict& names = module.dict();
     const unsigned long version = LIBSSL(OpenSSL_version_num)();

@@ -13,8 +13,10 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/descriptor_wait.hpp"
 #include "interp/descriptors/endpoint.hpp"
+#include "interp/descriptors/nudge.hpp"
 #include "interp/scheduling/worker.hpp"
 #include "modules/support/buffer_list.hpp"
+#include "modules/support/owned_descriptor.hpp"
 
 namespace skerry::py {
 namespace {
@@ -24,6 +26,7 @@ constexpr interp::Instant slow_call = interp::millisecond / 2;
 constexpr interp::Instant cost_of_moving = interp::millisecond / 20;
 constexpr Size most_calls_moved = 1000;
 constexpr interp::Duration look_for_reader_every = 2 * interp::millisecond;
+constexpr interp::Duration look_for_interrupts_every = 50 * interp::millisecond;
 
 struct FileSpeed {
     Size calls_to_move = 0;
@@ -126,6 +129,67 @@ ssize_t send_piece(int target, int source, off_t* offset, Size size) {
     return sendfile(target, source, offset, smaller(size, PIPE_BUF));
 }
 
+// Opening one waits for its other end, and nothing but that call can tell when the other end comes. So the call is made
+// aside, and cut short now and then to let interrupts in. Where there are no nudges to do that, a writer tries again
+// and again, and a reader waits at its first read.
+struct NamedPipe {
+    // Gives -1 and an errno, which is EINTR if it was cut short, and ENXIO if it could not be.
+    int open_for_a_while(Context& cx) const {
+        int opened = -1;
+        int error = ENXIO;
+        run_aside(cx, [&] {
+            const interp::CallLimit limit(look_for_interrupts_every);
+            if (!limit.holds()) return;
+            opened = openat(folder, path, flags, mode);
+            error = errno;
+        });
+        errno = error;
+        return opened;
+    }
+
+    [[nodiscard]] int open_at_once() const {
+        const int opened = openat(folder, path, flags | O_NONBLOCK, mode);
+        if (opened >= 0) fcntl(opened, F_SETFL, flags);
+        return opened;
+    }
+
+    Result<Size> open_to_write(Context& cx) const {
+        while (true) {
+            int opened = open_at_once();
+            if (opened < 0 && errno == ENXIO) opened = open_for_a_while(cx);
+            if (opened >= 0) return opened;
+            if (errno != EINTR && errno != ENXIO) return raise_os_error(cx, errno, filename);
+            if (errno == ENXIO) TRY(sleep_until(cx, interp::now() + look_for_reader_every));
+            TRY(answer_interrupts_at_wait(cx));
+        }
+    }
+
+    // `reader` is open throughout, so it notices a writer that comes and goes between two calls.
+    Status wait_for_writer(Context& cx, int reader) const {
+        while (!interp::is_ready(reader, POLLIN)) {
+            const OwnedDescriptor second_reader(open_for_a_while(cx));
+            if (second_reader.number >= 0 || errno != EINTR) break;
+            TRY(answer_interrupts_at_wait(cx));
+        }
+        return ok;
+    }
+
+    Result<Size> open_to_read(Context& cx) const {
+        const int opened = open_at_once();
+        if (opened < 0) return raise_os_error(cx, errno, filename);
+        const Status waited = wait_for_writer(cx, opened);
+        if (waited.failed()) close(opened);
+        TRY(waited);
+        return opened;
+    }
+
+    int folder;
+    const char* path;
+    int flags;
+    int mode;
+    Value filename;
+};
+
 }  // namespace
 
 Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes) {
@@ -158,24 +222,18 @@ Size call_on_file(Context& cx, Size (*call)(void*), void* argument, Size bytes) 
     return result;
 }
 
-// Opening a named pipe would block the thread until its other end is open, so it is opened without blocking and given
-// its flags afterwards. A writer is then refused with ENXIO while there is no reader, and nothing tells when one comes.
 Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename) {
-    bool has_no_reader = false;
+    bool must_meet = false;
     const auto attempt = [&] {
         struct stat status {};
-        const bool may_block = (flags & (O_NONBLOCK | O_PATH)) == 0;
-        const bool is_pipe = may_block && fstatat(folder, path, &status, 0) == 0 && S_ISFIFO(status.st_mode);
-        const int opened = openat(folder, path, flags | O_CLOEXEC | (is_pipe ? O_NONBLOCK : 0), mode);
-        has_no_reader = is_pipe && opened < 0 && errno == ENXIO;
-        if (is_pipe && opened >= 0) fcntl(opened, F_SETFL, flags);
-        return has_no_reader ? 0 : opened;
+        const bool may_block = (flags & (O_NONBLOCK | O_PATH | O_RDWR)) == 0;
+        must_meet = may_block && fstatat(folder, path, &status, 0) == 0 && S_ISFIFO(status.st_mode);
+        return must_meet ? 0 : openat(folder, path, flags | O_CLOEXEC, mode);
     };
-    while (true) {
-        const Size descriptor = TRY(file_call(cx, attempt, filename));
-        if (!has_no_reader) return descriptor;
-        TRY(sleep_until(cx, interp::now() + look_for_reader_every));
-    }
+    const Size descriptor = TRY(file_call(cx, attempt, filename));
+    if (!must_meet) return descriptor;
+    const NamedPipe pipe{folder, path, flags | O_CLOEXEC, mode, filename};
+    return (flags & O_WRONLY) != 0 ? pipe.open_to_write(cx) : pipe.open_to_read(cx);
 }
 
 Status synchronize(Context& cx, int (*call)(int), int descriptor) {

@@ -34,7 +34,7 @@ Status file_action(Context& cx, Call call, Value filename = {}, Value second_fil
     return ok;
 }
 
-// As openat(2), but waiting for the reader of a named pipe parks only the task. A reader waits at its first read.
+// As openat(2), but waiting for the other end of a named pipe parks only the task.
 Result<Size> open_path(Context& cx, int folder, const char* path, int flags, int mode, Value filename);
 // As fsync(2) or fdatasync(2), which are always taken to be slow.
 Status synchronize(Context& cx, int (*call)(int), int descriptor);

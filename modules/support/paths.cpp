@@ -6,6 +6,36 @@
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {
+namespace {
+
+// The functions of `os` have words of their own for a wrong path, and still take any buffer for one.
+New<> plain_path_for(const Argument& argument, Value given, bool takes_descriptors) {
+    Context& cx = argument.cx;
+    if (is<Str>(given) || is<Bytes>(given)) return given;
+    const bool is_of_os = argument.spec.module != nullptr && argument.spec.module->equals("posix");
+    if (!is_of_os || !TRY(find_special(cx, given, "__fspath__"_name)).empty()) return file_system_path(cx, given);
+    const auto& parameter = argument.spec.signature.parameters[argument.index];
+    const char* kinds = takes_descriptors ? "string, bytes, os.PathLike or integer" : "string, bytes or os.PathLike";
+    if (parameter.fallback.is_none()) {
+        kinds =
+            takes_descriptors ? "string, bytes, os.PathLike, integer or None" : "string, bytes, os.PathLike or None";
+    }
+    const Ref<Str> complaint = TRY(
+        format_str(cx, "{}: {} should be {}, not {}", *argument.spec.name, parameter.name, kinds, type_name(given)));
+    if (!has_buffer(given)) return raise_with(cx, type_for<TypeError>, complaint);
+    TRY(warn_with(cx, type_for<DeprecationWarning>, *complaint));
+    return to_bytes(cx, given);
+}
+
+Result<int> descriptor_for_path(Context& cx, Value given) {
+    const Size number = TRY(to_clamped_size(cx, given));
+    if (number > INT_MAX) return raise<OverflowError>(cx, "fd is greater than maximum");
+    if (number < INT_MIN) return raise<OverflowError>(cx, "fd is less than minimum");
+    // In a path, a negative one stands for none. No process can have the greatest open, so the error is the same.
+    return number < 0 ? INT_MAX : static_cast<int>(number);
+}
+
+}  // namespace
 
 New<> file_system_path(Context& cx, Value path) {
     if (is<Str>(path) || is<Bytes>(path)) return path;
@@ -32,22 +62,21 @@ New<Bytes> path_as_bytes(Context& cx, Value path) {
 }
 
 Status Parameter<const PathOrDescriptor&>::load(const Argument& argument) {
-    Context& cx = argument.cx;
+    if (!has_index(argument.value)) return load_name(argument, true);
     held.given = argument.value;
-    // Where the default is None, as for `listdir`, None stands for the working folder.
-    if (argument.value.is_none() && argument.spec.signature.parameters[argument.index].fallback.is_none())
-        held.given = "."_name;
-    if (!has_index(held.given)) return load_name(cx, held.given);
-    const Ref<> number = TRY(to_index(cx, held.given));
-    held.descriptor = TRY(descriptor_of(cx, number));
+    held.descriptor = TRY(descriptor_for_path(argument.cx, argument.value));
     return ok;
 }
 
-Status Parameter<const PathOrDescriptor&>::load_name(Context& cx, Value given) {
-    plain_ = TRY(file_system_path(cx, given));
-    held.given = plain_;
+Status Parameter<const PathOrDescriptor&>::load_name(const Argument& argument, bool takes_descriptors) {
+    // Where the default is None, as for `listdir`, None stands for the working folder.
+    const bool is_default = takes_descriptors && argument.value.is_none() &&
+                            argument.spec.signature.parameters[argument.index].fallback.is_none();
+    const Value given = is_default ? Value("."_name) : argument.value;
+    plain_ = TRY(plain_path_for(argument, given, takes_descriptors));
+    held.given = has_buffer(given) ? given : Value(plain_);
     held.wants_bytes = is<Bytes>(plain_);
-    held.bytes = TRY(path_as_bytes(cx, plain_));
+    held.bytes = TRY(path_as_bytes(argument.cx, plain_));
     return ok;
 }
 

@@ -34,14 +34,14 @@ struct Parameter<const PathOrDescriptor&> : HeldParameter<PathOrDescriptor> {
     Status load(const Argument& argument);
 
 protected:
-    Status load_name(Context& cx, Value given);
+    Status load_name(const Argument& argument, bool takes_descriptors);
 
 private:
     Ref<> plain_;  // what `given` borrows
 };
 template <>
 struct Parameter<const Path&> : Parameter<const PathOrDescriptor&> {
-    Status load(const Argument& argument) { return load_name(argument.cx, argument.value); }
+    Status load(const Argument& argument) { return load_name(argument, false); }
 };
 
 // From an int, or an object with `fileno`.

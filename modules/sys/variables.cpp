@@ -1,6 +1,7 @@
 // The variables of `sys`: the facts that all interpreters share, and what each takes from its configuration.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cfloat>
 #include <climits>
 
@@ -77,11 +78,13 @@ New<List> list_of_names(Context& cx, const std::vector<std::string>& texts) {
 
 // Most of the flags are ints to Python, and a few are bools.
 New<> describe_flags(Context& cx, const Flags& flags) {
+    const int warns_of_encoding =
+        std::ranges::count(configuration_of(cx).x_options, "warn_default_encoding") > 0 ? 1 : 0;
     return FlagsRecord::of(cx, /*debug*/ 0, int{flags.inspect}, /*interactive*/ int{flags.inspect}, flags.optimize,
                            /*dont_write_bytecode*/ 1, int{flags.no_user_site}, int{flags.no_site},
                            int{flags.ignore_environment}, /*verbose*/ 0, /*bytes_warning*/ 0, int{flags.quiet},
                            /*hash_randomization*/ 1, int{flags.isolated}, flags.dev_mode, /*utf8_mode*/ 1,
-                           /*warn_default_encoding*/ 0, flags.safe_path, flags.max_str_digits);
+                           warns_of_encoding, flags.safe_path, flags.max_str_digits);
 }
 
 // From `-X name` or `-X name=value`.
@@ -210,7 +213,9 @@ void define_variables(ModuleBuilder& module) {
     module.add("float_info", describe_floats(cx));
     module.add("int_info", IntFacts::of(cx, limb_bits, sizeof(Limb), IntDigitLimit::standard, IntDigitLimit::lowest));
     module.add("hash_info", describe_hashes(cx));
-    module.add("thread_info", ThreadFacts::of(cx, "pthread", none, none));
+    char thread_library[32] = {};
+    confstr(_CS_GNU_LIBPTHREAD_VERSION, thread_library, sizeof thread_library);
+    module.add("thread_info", ThreadFacts::of(cx, "pthread", none, +thread_library));
 }
 
 const BuiltinModule variables{"sys", define_variables};

@@ -26,10 +26,13 @@ New<> group_by_name(Context& cx, Value name) {
     return look_up_account<describe_group>(cx, getgrnam_r, name, "getgrnam(): name");
 }
 
+New<> all_groups(Context& cx) { return list_accounts<describe_group>(cx, setgrent, getgrent_r, endgrent); }
+
 void define_group(TypeBuilder& type) { define_struct_sequence(type, "gr_name gr_passwd gr_gid gr_mem"); }
 
 void define_module(ModuleBuilder& module) {
     module.add_type<group>();
+    module.function("getgrall()", all_groups);
     module.function("getgrgid(id)", group_by_id);
     module.function("getgrnam(name)", group_by_name);
 }

@@ -100,8 +100,9 @@ New<> conventions(Context& cx) {
 // The other items are not all text.
 bool is_supported(int item) {
     const bool is_about_time = item >= ABDAY_1 && item <= T_FMT_AMPM;
-    return is_about_time || item == CODESET || item == RADIXCHAR || item == THOUSEP || item == YESEXPR ||
-           item == NOEXPR || item == CRNCYSTR;
+    const bool is_about_eras = item == ERA || item == ERA_D_FMT || item == ERA_D_T_FMT || item == ERA_T_FMT;
+    return is_about_time || is_about_eras || item == ALT_DIGITS || item == _DATE_FMT || item == CODESET ||
+           item == RADIXCHAR || item == THOUSEP || item == YESEXPR || item == NOEXPR || item == CRNCYSTR;
 }
 
 New<> language_information(Context& cx, int item) {
@@ -145,7 +146,7 @@ void define_module(ModuleBuilder& module) {
     module.add_type<LocaleError>();
     SKERRY_CONSTANTS(module, LC_CTYPE, LC_NUMERIC, LC_TIME, LC_COLLATE, LC_MONETARY, LC_MESSAGES, LC_ALL, CHAR_MAX,
                      CODESET, D_T_FMT, D_FMT, T_FMT, T_FMT_AMPM, AM_STR, PM_STR, RADIXCHAR, THOUSEP, YESEXPR, NOEXPR,
-                     CRNCYSTR);
+                     CRNCYSTR, ERA, ERA_D_FMT, ERA_D_T_FMT, ERA_T_FMT, ALT_DIGITS, _DATE_FMT);
     add_series(module, "DAY_", DAY_1, DAY_7);
     add_series(module, "ABDAY_", ABDAY_1, ABDAY_7);
     add_series(module, "MON_", MON_1, MON_12);

@@ -22,12 +22,15 @@ New<> user_by_name(Context& cx, Value name) {
     return look_up_account<describe_user>(cx, getpwnam_r, name, "getpwnam(): name");
 }
 
+New<> all_users(Context& cx) { return list_accounts<describe_user>(cx, setpwent, getpwent_r, endpwent); }
+
 void define_user(TypeBuilder& type) {
     define_struct_sequence(type, "pw_name pw_passwd pw_uid pw_gid pw_gecos pw_dir pw_shell");
 }
 
 void define_module(ModuleBuilder& module) {
     module.add_type<passwd>();
+    module.function("getpwall()", all_users);
     module.function("getpwuid(uidobj, /)", user_by_id);
     module.function("getpwnam(name, /)", user_by_name);
 }

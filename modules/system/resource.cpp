@@ -17,21 +17,37 @@ New<> get_usage(Context& cx, int who) {
     return describe_usage(cx, used);
 }
 
-New<> get_limit(Context& cx, int resource) {
-    rlimit limit{};
-    if (getrlimit(static_cast<__rlimit_resource>(resource), &limit) != 0)
-        return raise<ValueError>(cx, "invalid resource specified");
-    return pack(cx, static_cast<Size>(limit.rlim_cur), static_cast<Size>(limit.rlim_max));
+Result<__rlimit_resource> known_resource(Context& cx, int number) {
+    if (number < 0 || number >= RLIM_NLIMITS) return raise<ValueError>(cx, "invalid resource specified");
+    return static_cast<__rlimit_resource>(number);
 }
 
-Status set_limit(Context& cx, int resource, Value given) {
+Result<rlimit> to_limits(Context& cx, Value given) {
     const Ref<Tuple> pair = TRY(to_tuple(cx, given));
     if (pair->size != 2) return raise<ValueError>(cx, "expected a tuple of 2 integers");
-    if (resource < 0 || resource >= RLIM_NLIMITS) return raise<ValueError>(cx, "invalid resource specified");
     const Size soft = TRY(to_int64(cx, (*pair)[0]));
     const Size hard = TRY(to_int64(cx, (*pair)[1]));
-    const rlimit limit{static_cast<rlim_t>(soft), static_cast<rlim_t>(hard)};
-    if (setrlimit(static_cast<__rlimit_resource>(resource), &limit) == 0) return ok;
+    return rlimit{static_cast<rlim_t>(soft), static_cast<rlim_t>(hard)};
+}
+
+// Gives the limits as they were. With None, it changes nothing.
+New<> exchange_limits(Context& cx, int process, int number, Value given) {
+    const __rlimit_resource resource = TRY(known_resource(cx, number));
+    rlimit wanted{};
+    if (!given.is_none()) wanted = TRY(to_limits(cx, given));
+    rlimit earlier{};
+    if (prlimit(process, resource, given.is_none() ? nullptr : &wanted, &earlier) == 0)
+        return pack(cx, static_cast<Size>(earlier.rlim_cur), static_cast<Size>(earlier.rlim_max));
+    if (errno == EINVAL) return raise<ValueError>(cx, "current limit exceeds maximum limit");
+    return raise_os_error(cx, errno);
+}
+
+New<> get_limit(Context& cx, int number) { return exchange_limits(cx, 0, number, none); }
+
+Status set_limit(Context& cx, int number, Value given) {
+    const __rlimit_resource resource = TRY(known_resource(cx, number));
+    const rlimit limits = TRY(to_limits(cx, given));
+    if (setrlimit(resource, &limits) == 0) return ok;
     if (errno == EINVAL) return raise<ValueError>(cx, "current limit exceeds maximum limit");
     return raise<ValueError>(cx, "not allowed to raise maximum limit");
 }
@@ -47,10 +63,12 @@ void define_resource(ModuleBuilder& module) {
     module.constant("error", Value(type_for<OSError>));
     module.constant("RLIM_INFINITY", -1);
     SKERRY_CONSTANTS(module, RUSAGE_SELF, RUSAGE_CHILDREN, RUSAGE_THREAD, RLIMIT_AS, RLIMIT_CORE, RLIMIT_CPU,
-                     RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_RSS, RLIMIT_STACK);
+                     RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_RSS, RLIMIT_STACK,
+                     RLIMIT_MSGQUEUE, RLIMIT_NICE, RLIMIT_OFILE, RLIMIT_RTPRIO, RLIMIT_RTTIME, RLIMIT_SIGPENDING);
     module.function("getpagesize()", [](Context&) { return getpagesize(); });
     module.function("getrusage(who, /)", get_usage);
     module.function("setrlimit(resource, limits, /)", set_limit);
+    module.function("prlimit(pid, resource, limits=None, /)", exchange_limits);
     module.function("getrlimit(resource, /)", get_limit);
 }
 

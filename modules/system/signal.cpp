@@ -2,6 +2,7 @@
 // that takes signals. That task runs the program's functions at its next check for interrupts.
 #include "modules/system/signal.hpp"
 
+#include <fcntl.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -28,11 +29,15 @@ constinit struct {
     std::atomic<std::uint64_t> arrived = 0;  // a bit for each signal
     std::atomic<std::uint64_t> handled = 0;  // by the program's own functions
     std::atomic<int> wakeup_descriptor = -1;
+    std::atomic<bool> warns_when_full = true;
+    std::atomic<int> wakeup_error = 0;  // of a write to that descriptor, until it is reported
 } process;
 
 constexpr Value default_action = Value::small(0);
 constexpr Value ignore = Value::small(1);
 constexpr int last_named_signal = SIGSYS;
+
+struct TimerError;
 
 struct Handlers {
     const interp::Task* taker = nullptr;
@@ -41,14 +46,31 @@ struct Handlers {
 
 std::uint64_t bit_for(int number) { return std::uint64_t{1} << (number - 1); }
 
+void write_to_wakeup_descriptor(int number) {
+    const int descriptor = process.wakeup_descriptor.load();
+    const auto byte = static_cast<char>(number);
+    if (descriptor < 0 || write(descriptor, &byte, 1) >= 0) return;
+    if (errno != EAGAIN || process.warns_when_full.load()) process.wakeup_error = errno;
+}
+
+void report_wakeup_error(Context& cx) {
+    const int error = process.wakeup_error.exchange(0);
+    if (error == 0) return;
+    static_cast<void>(raise_os_error(cx, error));
+    report_unraisable(cx, none, "Exception ignored when trying to write to the signal wakeup fd");
+}
+
+bool is_blocked(int number) {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    return sigismember(&blocked, number) != 0;
+}
+
 void on_signal(int number, siginfo_t* details, void* /*context*/) {
     if (interp::is_nudge(*details) || SignalRoute::send_on(number)) return;
     const int saved = errno;
     process.arrived.fetch_or(bit_for(number));
-    if (const int descriptor = process.wakeup_descriptor.load(); descriptor >= 0) {
-        const auto byte = static_cast<char>(number);
-        [[maybe_unused]] const ssize_t written = write(descriptor, &byte, 1);
-    }
+    write_to_wakeup_descriptor(number);
     if (interp::Monitor* monitor = process.monitor.load()) monitor->post_signal();
     errno = saved;
 }
@@ -83,19 +105,6 @@ Status run_handler(Context& cx, int number, Value function) {
     Ref<> frame = none;
     if (cx.frame != nullptr) frame = TRY(frame_object(cx, *cx.frame));
     TRY(call(cx, function, Value::small(number), frame));
-    return ok;
-}
-
-Status run_handlers(Context& cx) {
-    const auto& handlers = cx.interpreter.state<Handlers>();
-    for (int number = 1; number < NSIG && cx.task == handlers.taker; ++number) {
-        const std::uint64_t bit = bit_for(number);
-        if ((process.arrived.load() & bit) == 0) continue;
-        const std::uint64_t others = process.arrived.fetch_and(~bit) & ~bit;
-        if (others != 0) cx.task->interrupt(interp::interrupt::signal);  // in case this one raises
-        const Ref<> function = handlers.functions[number];
-        TRY(run_handler(cx, number, function));
-    }
     return ok;
 }
 
@@ -152,18 +161,25 @@ New<> set_handler(Context& cx, int number, Value function) {
 
 Status raise_signal(Context& cx, int number) {
     TRY(system_call(cx, [&] { return ::raise(number); }));
-    return run_handlers(cx);
+    return run_signal_handlers(cx);
 }
 
 New<> describe_signal(Context& cx, int number) {
     TRY(check_number(cx, number));
+    if (number >= SIGRTMIN) return format_str(cx, "Real-time signal {}", number - SIGRTMIN);
     const char* const description = sigdescr_np(number);
     if (description == nullptr) return none;
     return make_str(cx, description);
 }
 
-Result<int> set_wakeup_descriptor(Context& cx, int descriptor, bool /*warns_when_full*/) {
+Result<int> set_wakeup_descriptor(Context& cx, int descriptor, bool warns_when_full) {
     TRY(check_taker(cx, "set_wakeup_fd"));
+    if (descriptor != -1) {
+        const Size flags = TRY(number_from<fcntl>(cx, descriptor, F_GETFL));
+        if ((flags & O_NONBLOCK) == 0)
+            return raise<ValueError>(cx, "the fd {} must be in non-blocking mode", descriptor);
+    }
+    process.warns_when_full = warns_when_full;
     return process.wakeup_descriptor.exchange(descriptor);
 }
 
@@ -179,11 +195,10 @@ Status wait_for_signal(Context& cx) {
     return answer_interrupts_at_wait(cx);
 }
 
-New<> valid_signals(Context& cx) {
-    const Ref<> set_type = TRY(find_builtin(cx, "set"_name));
-    const Ref<> range_type = TRY(find_builtin(cx, "range"_name));
-    const Ref<> numbers = TRY(call(cx, range_type, Value::small(1), Value::small(last_named_signal + 1)));
-    return call(cx, set_type, numbers);
+Raised raise_timer_error(Context& cx, int number) {
+    const Ref<Str> description = TRY(make_str(cx, strerrordesc_np(number)));
+    const Ref<> error = TRY(call(cx, type_for<TimerError>, Value::small(number), description));
+    return raise_object(cx, error);
 }
 
 New<> timer_as_pair(Context& cx, const itimerval& timer) {
@@ -203,16 +218,16 @@ timeval timer_length(double seconds) {
 }
 
 New<> set_timer(Context& cx, int which, double first, double interval) {
-    if (!fits_timer(first) || !fits_timer(interval)) return raise_os_error(cx, EINVAL);
+    if (!fits_timer(first) || !fits_timer(interval)) return raise_timer_error(cx, EINVAL);
     const itimerval wanted{timer_length(interval), timer_length(first)};
     itimerval old{};
-    TRY(effect_of<setitimer>(cx, static_cast<__itimer_which>(which), &wanted, &old));
+    if (setitimer(static_cast<__itimer_which>(which), &wanted, &old) != 0) return raise_timer_error(cx, errno);
     return timer_as_pair(cx, old);
 }
 
 New<> get_timer(Context& cx, int which) {
     itimerval current{};
-    TRY(effect_of<getitimer>(cx, static_cast<__itimer_which>(which), &current));
+    if (getitimer(static_cast<__itimer_which>(which), &current) != 0) return raise_timer_error(cx, errno);
     return timer_as_pair(cx, current);
 }
 
@@ -238,11 +253,13 @@ void define_constants(ModuleBuilder& module) {
     }
     module.constant("SIG_DFL", default_action);
     module.constant("SIG_IGN", ignore);
-    SKERRY_CONSTANTS(module, NSIG, SIG_BLOCK, SIG_UNBLOCK, SIG_SETMASK, ITIMER_REAL, ITIMER_VIRTUAL, ITIMER_PROF);
+    SKERRY_CONSTANTS(module, NSIG, SIGCLD, SIGIOT, SIGPOLL, SIGRTMIN, SIGRTMAX, ITIMER_REAL, ITIMER_VIRTUAL,
+                     ITIMER_PROF);
 }
 
 void define_module(ModuleBuilder& module) {
     define_constants(module);
+    module.add_type<TimerError>();
     module.function("getsignal(signalnum, /)", get_handler);
     module.function("signal(signalnum, handler, /)", set_handler);
     module.function("default_int_handler(signalnum, frame, /)", raise_keyboard_interrupt);
@@ -254,19 +271,45 @@ void define_module(ModuleBuilder& module) {
     module.function("pause()", wait_for_signal);
     module.function("setitimer(which, seconds, interval=0.0, /)", set_timer);
     module.function("getitimer(which, /)", get_timer);
-    module.function("valid_signals()", valid_signals);
 }
 
 void define_in_thread_module(ModuleBuilder& module) { module.function("interrupt_main(signum=2, /)", interrupt_main); }
 
+void define_error(TypeBuilder& type) { type.flags(Type::subclassable); }
+
+const BuiltinType<TimerError, OSError> timer_error_type{"signal.ItimerError", type_for<OSError>, define_error};
 const BuiltinModule signal_module{"_signal", define_module};
 const BuiltinModule thread_module{"_thread", define_in_thread_module};
 
 }  // namespace
 
+Status run_signal_handlers(Context& cx) {
+    const auto& handlers = cx.interpreter.state<Handlers>();
+    if (cx.task == handlers.taker) report_wakeup_error(cx);
+    for (int number = 1; number < NSIG && cx.task == handlers.taker; ++number) {
+        const std::uint64_t bit = bit_for(number);
+        if ((process.arrived.load() & bit) == 0) continue;
+        const std::uint64_t others = process.arrived.fetch_and(~bit) & ~bit;
+        if (others != 0) cx.task->interrupt(interp::interrupt::signal);  // in case this one raises
+        const Ref<> function = handlers.functions[number];
+        TRY(run_handler(cx, number, function));
+    }
+    return ok;
+}
+
+// The kernel prefers a process's first thread, which in CPython is the one that runs the handlers. So a program counts
+// on its handler having run by the time that a signal to itself is sent.
+Status signal_process(Context& cx, int process_id, int number) {
+    const bool is_taker = cx.task == cx.interpreter.state<Handlers>().taker;
+    const bool is_for_caller = is_taker && process_id == getpid() && !is_blocked(number);
+    const int result = is_for_caller ? ::raise(number) : kill(process_id, number);
+    TRY(check_system_result(cx, result));
+    return run_signal_handlers(cx);
+}
+
 Status take_signals(Context& cx) {
     cx.interpreter.state<Handlers>().taker = cx.task;
-    cx.interpreter.state<SignalHook>().run_handlers = run_handlers;
+    cx.interpreter.state<SignalHook>().run_handlers = run_signal_handlers;
     interp::Monitor& monitor = cx.interpreter.core->machine.monitor;
     monitor.on_signal([task = PythonInterpreter::of(cx).main_task] { interrupt_for_signal(task); });
     process.monitor = &monitor;

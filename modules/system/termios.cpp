@@ -1,9 +1,11 @@
 // `termios`: the settings of terminals.
+#include <linux/serial.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "modules/support/integers.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
@@ -93,17 +95,69 @@ Status control_with(Context& cx, Value file, int argument) {
     return control(cx, file, [&](int descriptor) { return function(descriptor, argument); });
 }
 
-void define_module(ModuleBuilder& module) {
-    module.add_type<TerminalError>();
+New<> get_window_size(Context& cx, Value file) {
+    winsize size{};
+    TRY(control(cx, file, [&](int descriptor) { return ioctl(descriptor, TIOCGWINSZ, &size); }));
+    return pack(cx, size.ws_row, size.ws_col);
+}
+
+// The size in pixels stays as it is.
+Status set_window_size(Context& cx, Value file, Value given) {
+    const Ref<Tuple> pair = TRY(to_tuple(cx, given));
+    if (pair->size != 2) return raise<TypeError>(cx, "tcsetwinsize, arg 2: must be a two-item sequence");
+    const auto rows = TRY(to_integer<unsigned short>(cx, (*pair)[0]));
+    const auto columns = TRY(to_integer<unsigned short>(cx, (*pair)[1]));
+    return control(cx, file, [&](int descriptor) {
+        winsize size{};
+        if (ioctl(descriptor, TIOCGWINSZ, &size) < 0) return -1;
+        size.ws_row = rows;
+        size.ws_col = columns;
+        return ioctl(descriptor, TIOCSWINSZ, &size);
+    });
+}
+
+// Draining waits for the device, for as long as that takes.
+Status drain(Context& cx, Value file) {
+    const int descriptor = TRY(descriptor_of(cx, file));
+    int error = 0;
+    run_aside(cx, [&] { error = tcdrain(descriptor) == 0 ? 0 : errno; });
+    if (error != 0) return raise_terminal_error(cx, error);
+    return ok;
+}
+
+void define_constants(ModuleBuilder& module) {
+    module.constant("VSWTCH", VSWTC);
+    SKERRY_CONSTANTS(
+        module, B1000000, B110, B1152000, B134, B150, B1500000, B1800, B200, B2000000, B2500000, B3000000, B3500000,
+        B4000000, B460800, B50, B500000, B576000, B600, B75, B921600, BS0, BS1, BSDLY, CBAUD, CBAUDEX, CDSUSP, CEOF,
+        CEOL, CEOT, CERASE, CFLUSH, CIBAUD, CINTR, CKILL, CLNEXT, CQUIT, CR0, CR1, CR2, CR3, CRDLY, CRPRNT, CRTSCTS,
+        CSTART, CSTOP, CSUSP, CWERASE, ECHOPRT, EXTA, EXTB, FF0, FF1, FFDLY, FIOASYNC, FIOCLEX, FIONBIO, FIONCLEX,
+        FLUSHO, IMAXBEL, IOCSIZE_MASK, IOCSIZE_SHIFT, IUCLC, NCC, NL0, NL1, NLDLY, N_MOUSE, N_PPP, N_SLIP, N_STRIP,
+        N_TTY, OFDEL, OFILL, OLCUC, ONLRET, ONOCR, PENDIN, TAB0, TAB1, TAB2, TAB3, TABDLY, TCFLSH, TCGETA, TCGETS,
+        TCSBRK, TCSBRKP, TCSETA, TCSETAF, TCSETAW, TCSETS, TCSETSF, TCSETSW, TCXONC, TIOCCONS, TIOCEXCL, TIOCGETD,
+        TIOCGICOUNT, TIOCGLCKTRMIOS, TIOCGPGRP, TIOCGSERIAL, TIOCGSOFTCAR, TIOCINQ, TIOCLINUX, TIOCMBIC, TIOCMBIS,
+        TIOCMGET, TIOCMIWAIT, TIOCMSET, TIOCM_CAR, TIOCM_CD, TIOCM_CTS, TIOCM_DSR, TIOCM_DTR, TIOCM_LE, TIOCM_RI,
+        TIOCM_RNG, TIOCM_RTS, TIOCM_SR, TIOCM_ST, TIOCNOTTY, TIOCNXCL, TIOCOUTQ, TIOCPKT, TIOCPKT_DATA, TIOCPKT_DOSTOP,
+        TIOCPKT_FLUSHREAD, TIOCPKT_FLUSHWRITE, TIOCPKT_NOSTOP, TIOCPKT_START, TIOCPKT_STOP, TIOCSERCONFIG,
+        TIOCSERGETLSR, TIOCSERGETMULTI, TIOCSERGSTRUCT, TIOCSERGWILD, TIOCSERSETMULTI, TIOCSERSWILD, TIOCSER_TEMT,
+        TIOCSETD, TIOCSLCKTRMIOS, TIOCSPGRP, TIOCSSERIAL, TIOCSSOFTCAR, TIOCSTI, VDISCARD, VEOL2, VLNEXT, VREPRINT,
+        VSWTC, VT0, VT1, VTDLY, VWERASE, XCASE, XTABS);
     SKERRY_CONSTANTS(module, B0, B300, B1200, B2400, B4800, B9600, B19200, B38400, B57600, B115200, B230400, BRKINT,
                      CLOCAL, CREAD, CS5, CS6, CS7, CS8, CSIZE, CSTOPB, ECHO, ECHOCTL, ECHOE, ECHOK, ECHOKE, ECHONL,
                      FIONREAD, HUPCL, ICANON, ICRNL, IEXTEN, IGNBRK, IGNCR, IGNPAR, INLCR, INPCK, ISIG, ISTRIP, IXANY,
                      IXOFF, IXON, NCCS, NOFLSH, OCRNL, ONLCR, OPOST, PARENB, PARMRK, PARODD, TCIFLUSH, TCIOFF,
                      TCIOFLUSH, TCION, TCOFLUSH, TCOOFF, TCOON, TCSADRAIN, TCSAFLUSH, TCSANOW, TIOCGWINSZ, TIOCSCTTY,
                      TIOCSWINSZ, TOSTOP, VEOF, VEOL, VERASE, VINTR, VKILL, VMIN, VQUIT, VSTART, VSTOP, VSUSP, VTIME);
+}
+
+void define_module(ModuleBuilder& module) {
+    define_constants(module);
+    module.add_type<TerminalError>();
+    module.function("tcgetwinsize(fd, /)", get_window_size);
+    module.function("tcsetwinsize(fd, winsize, /)", set_window_size);
     module.function("tcgetattr(fd, /)", get_settings);
     module.function("tcsetattr(fd, when, attributes, /)", set_settings);
-    module.function("tcdrain(fd, /)", [](Context& cx, Value file) { return control(cx, file, tcdrain); });
+    module.function("tcdrain(fd, /)", drain);
     module.function("tcflush(fd, queue, /)", control_with<tcflush>);
     module.function("tcflow(fd, action, /)", control_with<tcflow>);
     module.function("tcsendbreak(fd, duration, /)", control_with<tcsendbreak>);

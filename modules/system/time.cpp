@@ -12,6 +12,7 @@
 #include "interp/scheduling/worker.hpp"
 #include "modules/support/paths.hpp"
 #include "modules/support/time_zone.hpp"
+#include "modules/system/threads.hpp"
 
 namespace skerry::py {
 namespace {
@@ -50,6 +51,26 @@ Result<double> clock_resolution(Context& cx, int clock) {
     timespec step{};
     TRY(effect_of<clock_getres>(cx, clock, &step));
     return static_cast<double>(step.tv_sec) + static_cast<double>(step.tv_nsec) / interp::second;
+}
+
+Status set_nanoseconds(Context& cx, int clock, Size nanoseconds) {
+    const timespec time{nanoseconds / interp::second, nanoseconds % interp::second};
+    return effect_of<clock_settime>(cx, clock, &time);
+}
+
+Status set_seconds(Context& cx, int clock, double seconds) {
+    if (std::isnan(seconds)) return raise<ValueError>(cx, "Invalid value NaN (not a number)");
+    if (std::fabs(seconds) > longest_sleep)
+        return raise<OverflowError>(cx, "timestamp too large to convert to C _PyTime_t");
+    return set_nanoseconds(cx, clock, static_cast<Size>(seconds * interp::second));
+}
+
+Result<clockid_t> clock_of_thread(Context& cx, std::uint64_t identity) {
+    clockid_t clock = 0;
+    const int error =
+        with_thread_of(cx, identity, [&](pthread_t thread) { return pthread_getcpuclockid(thread, &clock); });
+    if (error != 0) return raise_os_error(cx, error);
+    return clock;
 }
 
 template <int clock>
@@ -249,7 +270,7 @@ void define_module(ModuleBuilder& module) {
     module.on_import(read_zone);
     module.add_type<StructTime>();
     module.constant("_STRUCT_TM_ITEMS", int{place::count});
-    SKERRY_CONSTANTS(module, CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME,
+    SKERRY_CONSTANTS(module, CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME, CLOCK_TAI,
                      CLOCK_PROCESS_CPUTIME_ID, CLOCK_THREAD_CPUTIME_ID);
     add_clock<CLOCK_REALTIME>(module, "time()", "time_ns()");
     add_clock<CLOCK_MONOTONIC>(module, "monotonic()", "monotonic_ns()");
@@ -258,6 +279,9 @@ void define_module(ModuleBuilder& module) {
     add_clock<CLOCK_THREAD_CPUTIME_ID>(module, "thread_time()", "thread_time_ns()");
     module.function("clock_gettime(clk_id, /)", read_seconds);
     module.function("clock_gettime_ns(clk_id, /)", read_nanoseconds);
+    module.function("clock_settime(clk_id, time, /)", set_seconds);
+    module.function("clock_settime_ns(clk_id, time, /)", set_nanoseconds);
+    module.function("pthread_getcpuclockid(thread_id, /)", clock_of_thread);
     module.function("clock_getres(clk_id, /)", clock_resolution);
     module.function("get_clock_info(name, /)", clock_information);
     module.function("sleep(seconds, /)", sleep);

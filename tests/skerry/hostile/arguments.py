@@ -14,7 +14,8 @@ SKIPPED_MODULES = {"posix", "_posixsubprocess", "_socket", "_signal", "select", 
 SKIPPED_NAMES = {
     "open", "open_code", "FileIO", "input", "print", "help", "breakpoint", "breakpointhook", "sleep", "exit", "quit",
     "__breakpointhook__", "tzset", "globals", "locals", "vars", "settrace", "setprofile", "spawn", "pmap", "go",
-    "Group", "__getattr__", "__import__", "stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__"
+    "Group", "__getattr__", "__import__", "stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__",
+    "clock_settime", "clock_settime_ns"
 }
 
 
