@@ -85,7 +85,8 @@ struct Callback : Object {
     interp::Charge charge;
 };
 
-const BuiltinType<Callback> callback_type{"_ctypes.CThunkObject", [](TypeBuilder&) {}};
+const BuiltinType<Callback> callback_type{"_ctypes.CThunkObject",
+                                          [](TypeBuilder& type) { type.field("callable", &Callback::callable); }};
 
 // One call from C.
 struct Invocation {

@@ -103,6 +103,15 @@ Status check_parameters(Context& cx, Value parameters, const Tuple& types) {
     return ok;
 }
 
+// They mean nothing to a class that declares no arguments.
+Status assign_parameters(Context& cx, FunctionPointer& self, Value parameters) {
+    const Ref<Tuple> types = self.layout().prototype.argument_types;
+    if (parameters.or_none().is_none() || types.empty()) return ok;
+    TRY(check_parameters(cx, parameters, *types));
+    self.parameters = parameters.as<Tuple>();
+    return ok;
+}
+
 Status point_at_symbol(Context& cx, FunctionPointer& self, const Args& args) {
     const Tuple& place = args.values[0].as<Tuple>();
     if (args.count > 2) return raise<TypeError>(cx, "function takes at most 2 arguments ({} given)", args.count);
@@ -112,13 +121,7 @@ Status point_at_symbol(Context& cx, FunctionPointer& self, const Args& args) {
     if (is<Str>(name)) name = TRY(encode_file_name(cx, name.as<Str>()));
     if (!is<Bytes>(name)) return raise<TypeError>(cx, "function name must be string, bytes object or integer");
     store_address(self.data, TRY(find_symbol(cx, library, name.as<Bytes>().data, type_for<AttributeError>)));
-
-    const Value parameters = args.count == 2 ? args.values[1] : none;
-    const Ref<Tuple> types = self.layout().prototype.argument_types;
-    if (!parameters.is_none() && !types.empty()) {
-        TRY(check_parameters(cx, parameters, *types));
-        self.parameters = parameters.as<Tuple>();
-    }
+    if (args.count == 2) TRY(assign_parameters(cx, self, args.values[1]));
     return keep_alive(cx, self, 0, library);
 }
 
@@ -274,6 +277,10 @@ void define_function(TypeBuilder& type) {
     type.slots.truth = [](Context&, Value self) -> Result<bool> { return self.as<CData>().target() != nullptr; };
     type.property(
         "restype", [](Context&, FunctionPointer& self) { return prototype_of(self).result_type; }, assign_result_type);
+    type.method("_reduce_for_crossing()",
+                [](Context& cx, Value self) { return crossing_recipe(cx, "reduce_function", self); });
+    type.property(
+        "_paramflags", [](Context&, FunctionPointer& self) { return self.parameters; }, assign_parameters);
     type.property("argtypes", get_argument_types, assign_argument_types);
     type.property(
         "errcheck", [](Context&, FunctionPointer& self) { return self.error_check; }, assign_error_check);

@@ -166,6 +166,8 @@ New<> instance_from_param(Context& cx, Type& type, Value value);
 // Calls `convert` on the `_as_parameter_` of the value. Empty if it has none.
 New<> convert_stand_in(Context& cx, Type& type, Value value, New<> (*convert)(Context&, Type&, Value));
 
+// The recipe that a rule in _skerry/crossing_ctypes.py gives for the object.
+New<> crossing_recipe(Context& cx, std::string_view rule, Value object);
 // A symbol of a CDLL. Raises `error` if there is none.
 Result<char*> find_symbol(Context& cx, Value library, const char* name, Type& error);
 

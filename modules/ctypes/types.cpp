@@ -77,6 +77,8 @@ void define_ctype(TypeBuilder& type) {
     type.method("from_buffer(source, offset=0, /)", from_buffer);
     type.method("from_buffer_copy(source, offset=0, /)", from_buffer_copy);
     type.method("in_dll(library, name, /)", in_library);
+    type.method("_remake_for_crossing()",
+                [](Context& cx, Value self) { return crossing_recipe(cx, "remake_class", self); });
 }
 
 const BuiltinType<CType> ctype_type{"_ctypes.CType_Type", type_for<Type>, define_ctype};
@@ -160,6 +162,11 @@ New<> instance_from_param(Context& cx, Type& type, Value value) {
     Ref<> converted = TRY(convert_stand_in(cx, type, value, instance_from_param));
     if (converted.empty()) return raise<TypeError>(cx, "expected {} instance instead of {}", type, type_name(value));
     return converted;
+}
+
+New<> crossing_recipe(Context& cx, std::string_view rule, Value object) {
+    const Ref<> function = TRY(import_attribute(cx, "_skerry.crossing_ctypes", rule));
+    return call(cx, function, object);
 }
 
 Result<char*> find_symbol(Context& cx, Value library, const char* name, Type& error) {

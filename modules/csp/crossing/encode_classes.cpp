@@ -49,6 +49,8 @@ Result<Namespace> split_namespace(Context& cx, Type& type) {
 Status Encoder::class_object(Type& type) {
     const Ref<> module_name = TRY(module_name_of(cx_, type));
     if (TRY(as_importable(type, module_name, qualified_name_of(type)))) return ok;
+    // A built-in metaclass may put more into a class than its attributes show.
+    if (!type.type->native->lookup(cx_, "_remake_for_crossing"_name).empty()) return remade(type);
     return class_by_value(type);
 }
 
