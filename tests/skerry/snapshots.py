@@ -2,6 +2,7 @@
 import functools
 import gc
 import threading
+import types
 import weakref
 from concurrent.futures import InterpreterPoolExecutor
 
@@ -79,6 +80,24 @@ def test_a_rebound_global_is_seen_and_a_changed_one_is_not(pool, call):
     equal(call(look_up, 0), "new")
     for factor in 2, 3:
         equal([call(scaled, 1), call(indirectly, 1), call(lambda: factor)], [factor] * 3)
+
+
+@in_both_pools
+def test_rebinding_is_seen_through_whatever_crosses_by_value(pool, call):
+    global factor
+
+    class Scaler:
+        def apply(self, n):
+            return scaled(n)
+
+    source = "def scaled(n): return n * factor"
+    module, names = types.ModuleType("made_by_hand"), {"__name__": "functools"}
+    exec(source, vars(module))
+    exec(source, names)
+    jobs = [functools.lru_cache(scaled), lambda n: Scaler().apply(n), lambda n: module.scaled(n), names["scaled"]]
+    for factor in 2, 3:
+        module.factor = names["factor"] = factor
+        equal([call(job, factor) for job in jobs], [factor * factor] * 4)
 
 
 @in_both_pools

@@ -7,8 +7,7 @@
 
 #include "eval/object/classes/class.hpp"
 #include "eval/vm/frames/function.hpp"
-#include "eval/vm/loading/import.hpp"
-#include "modules/csp/crossing/registry.hpp"
+#include "modules/csp/crossing/encoder.hpp"
 #include "modules/csp/pool/carrier.hpp"
 
 namespace skerry::py {
@@ -41,9 +40,17 @@ struct Snapshot : Object {
     interp::Instant taken_at = 0;
 };
 
-bool can_be_imported(Context& cx, Value module_name) {
-    if (!is<Str>(module_name) || module_name.as<Str>().equals("__main__")) return false;
-    return !loaded_module(cx, module_name.as<Str>()).empty();
+// Whether the receiver imports these globals, and so gets none of them from the sender.
+bool are_imported(Context& cx, Dict& globals) {
+    Module* const home = wire::importable(cx, globals.get_name("__name__"_name));
+    return home != nullptr && &home->dict() == &globals;
+}
+
+// Whether a function or class lies where an import could find it.
+Result<bool> has_public_place(Context& cx, Value module_name, Str& qualified_name) {
+    if (wire::importable(cx, module_name) == nullptr) return false;
+    const bool is_nested = TRY(contains(cx, qualified_name, "<"_name));
+    return !is_nested;
 }
 
 // Finds the variables that a value takes with it when it crosses. Finding too many costs at worst a needless snapshot.
@@ -67,7 +74,7 @@ private:
         if (!value.is_object() || value.object().immortal()) return;
         Object& object = value.object();
         const bool may_hold_others = object.type->prefix_size != 0;
-        if (!may_hold_others || is<Module>(value)) return;
+        if (!may_hold_others) return;
         const bool is_new = object.count == 1 || seen_.insert(&object).second;
         if (is_new) pending_.push_back(&object);
     }
@@ -85,14 +92,26 @@ private:
         const Value value = object;
         if (is<Cell>(value)) return note(value, nullptr);
         if (is<Function>(value)) return look_into_function(value.as<Function>());
-        if (is<Type>(value)) {
-            Type& type = value.as<Type>();
-            if (can_be_imported(cx_, type.dict->get_name("__module__"_name))) return ok;
-            add(type.dict);
-            add(type.bases);
-            return ok;
-        }
+        if (is<Type>(value)) return look_into_class(value.as<Type>());
+        if (is<Module>(value)) return look_into_module(value.as<Module>().dict());
         add_parts(object);
+        return ok;
+    }
+
+    Status look_into_class(Type& type) {
+        const Value module_name = type.dict->get_name("__module__"_name);
+        if (TRY(has_public_place(cx_, module_name, qualified_name_of(type)))) return ok;
+        add(type.dict);
+        add(type.bases);
+        return ok;
+    }
+
+    Status look_into_module(Dict& globals) {
+        if (are_imported(cx_, globals)) return ok;
+        for (Size position = 0; const Dict::Entry* entry = globals.next(position);) {
+            const bool crosses = is_exactly<Str>(entry->key) && entry->key != "__builtins__"_name;
+            if (crosses) TRY(note(globals, &entry->key.as<Str>()));
+        }
         return ok;
     }
 
@@ -103,13 +122,13 @@ private:
 
     // Its namespaces do not cross whole: only the globals that its code names do.
     Status look_into_function(Function& function) {
-        const bool is_nested = TRY(contains(cx_, function.qualified_name, "<"_name));
-        if (!is_nested && can_be_imported(cx_, function.module)) return ok;
+        const bool brings_globals = !are_imported(cx_, *function.globals);
+        if (!brings_globals && TRY(has_public_place(cx_, function.module, *function.qualified_name))) return ok;
         const std::size_t first_part = pending_.size();
         add_parts(function);
         const auto is_namespace = [&](Value part) { return part == function.globals || part == function.builtins; };
         pending_.erase(std::remove_if(pending_.begin() + first_part, pending_.end(), is_namespace), pending_.end());
-        if (can_be_imported(cx_, function.globals->get_name("__name__"_name))) return ok;
+        if (!brings_globals) return ok;
         return note_globals(*function.code, *function.globals);
     }
 

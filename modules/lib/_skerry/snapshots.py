@@ -2,6 +2,7 @@
 
 Workers may import this module, so it imports nothing from the standard library.
 """
+import sys
 from _functools import _lru_cache_wrapper, partial  # type: ignore[import]
 from _weakref import ref
 
@@ -53,7 +54,7 @@ class Snapshots:
     def take(self, fn: "Any") -> "tuple[_pools.Snapshot, _pools.Snapshot | None]":
         """A lambda or nested function is often made anew for each job, so its globals get a snapshot of their own."""
         base = None
-        if type(fn) is Function and "<" in fn.__qualname__:
+        if type(fn) is Function and "<" in fn.__qualname__ and not are_imported(fn.__globals__):
             base = self.snapshot_of_globals(fn)
             own = _pools.Snapshot(Recipe(rehome, base.carrier, with_globals(fn, NO_GLOBALS)), self.shares_memory)
         else:
@@ -80,6 +81,12 @@ def keep(table: "dict[Any, Any]", key: object, value: object) -> None:
     if len(table) > MOST_KEPT:
         for oldest in list(table)[:MOST_KEPT // 4]:
             table.pop(oldest, None)
+
+
+def are_imported(names: "dict[str, Any]") -> bool:
+    """Whether a worker gets these globals by importing their module."""
+    name = names.get("__name__")
+    return isinstance(name, str) and name != "__main__" and getattr(sys.modules.get(name), "__dict__", None) is names
 
 
 def with_globals(fn: "Any", names: "dict[str, Any]") -> "Any":
