@@ -34,3 +34,15 @@ def find_peers(wanted: Container[str]) -> dict[str, str]:
         subprocess.run([found["go"], "build", "-o", BUILD / "on_go", source], check=True)
         found["go"] = str(BUILD / "on_go")
     return found
+
+
+def find_gunicorn(peers: dict[str, str]) -> str | None:
+    """It is installed in CPython 3.14's folder."""
+    if "cpython3.14" not in peers:
+        return None
+    program = Path(peers["cpython3.14"]).with_name("gunicorn")
+    if program.exists():
+        return str(program)
+    command = ["micromamba", "install", "-y", "-p", str(program.parents[1]), "-c", "conda-forge", "gunicorn>=25.1"]
+    print(f"Skipping gunicorn. To get it: {shlex.join(command)}", file=sys.stderr)
+    return None

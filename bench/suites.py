@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from peers import BUILD
+from peers import BUILD, find_gunicorn
 
 HERE = Path(__file__).resolve().parent
 SKERRY = str(BUILD / "skerry")
@@ -46,6 +46,10 @@ class Case:
 def add_baseline(case: Case, baseline: Path) -> None:
     """Has another build of Skerry run what this one does, straight after it."""
     program, *arguments = case.commands["skerry"]
+    if SKERRY in arguments:
+        swapped = [str(baseline) if argument == SKERRY else argument for argument in arguments]
+        case.commands = {"skerry": [program, *arguments], "baseline": [program, *swapped]} | case.commands
+        return
     counterpart = baseline if program == SKERRY else baseline.parent / HOST_CALLS
     if not counterpart.exists():
         print(f"Skipping the baseline for {case.name}: there is no {counterpart}", file=sys.stderr)
@@ -148,6 +152,31 @@ def frozen(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(f"{work} {size}", "ns", commands)
 
 
+def pool(peers: dict[str, str]) -> Iterator[Case]:
+    """The counts are for csp.Pool, and for the pool of processes."""
+    program = str(HERE / "pools.py")
+    for way, own, processes in [("submit", 100_000, 2000), ("map", 100_000, 2000), ("large_global", 100_000, 2000),
+                                ("one_at_a_time", 10_000, 1000), ("map_in_chunks", 100_000, 100_000)]:
+        commands = {"skerry": [SKERRY, program, "Pool", way, str(own)]}
+        if "cpython3.14" in peers:
+            commands["cpython3.14"] = [peers["cpython3.14"], program, "ProcessPoolExecutor", way, str(processes)]
+        yield Case(way, "µs", commands)
+    for way in "submit", "large_global":
+        command = [SKERRY, program, "InterpreterPoolExecutor", way, "2000"]
+        yield Case(f"interpreter pool, {way}", "µs", {"skerry": command})
+
+
+def server(peers: dict[str, str]) -> Iterator[Case]:
+    def loading(workers: int, *command: str) -> list[str]:
+        return [sys.executable, "-B", str(HERE / "serving.py"), str(workers), *command, "1"]
+
+    example = SKERRY, str(HERE.parent / "examples/wsgi_server.py")
+    commands = {"skerry": loading(CORES, *example), "one interpreter": loading(1, *example)}
+    if gunicorn := find_gunicorn(peers):
+        commands["gunicorn"] = loading(CORES, gunicorn)
+    yield Case("a request that computes", "ms", commands)
+
+
 def host(_peers: dict[str, str]) -> Iterator[Case]:
     for way, title in ("in", "host calls script"), ("out", "script calls host"):
         program = str(BUILD / HOST_CALLS)
@@ -162,4 +191,4 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
 
 
 SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
-                                              crossing, pmap, host, tracing, frozen)}
+                                              crossing, pmap, host, tracing, frozen, pool, server)}
