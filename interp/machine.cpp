@@ -53,6 +53,7 @@ void Machine::lend_worker(GilDomain& interpreter, Task& task) {
     worker.join_thread();
     worker.interpreter_ = &interpreter;
     worker.running_ = &task;
+    worker.is_on_errand = false;
     worker.begin_lane("host");
     task.worker_ = &worker;
     interpreter.add_task(task);

@@ -13,7 +13,8 @@
 // Under the responsive policy, a thread that last let go of its own accord goes ahead of those that were forced to, and
 // makes its request at once. Holding the GIL runs up a debt, which passing time pays off a third as fast. A thread
 // that owes an interval loses the privilege, so it cannot take more than a quarter of the time that way. Several could
-// take all of it, so a waiter that has been passed over for an interval becomes urgent itself.
+// take all of it, so a waiter that has been passed over for an interval becomes urgent itself. A thread on an
+// errand has the privilege under either policy, since a whole other interpreter may be waiting for it.
 //
 // These hand-offs come thousands of times a second. A busy thread that slept through each would be woken onto whichever
 // core was free, and often hold up there the very client that is being served. So both sides spin briefly.
@@ -152,7 +153,8 @@ void Gil::wait_for_turn(ThreadState& thread, std::unique_lock<std::mutex>& lock)
     thread.waiting_since = clock_.read();
     const bool is_responsive = policy == Policy::responsive;
     if (is_responsive) settle_debt(thread, false);
-    thread.urgent = is_responsive && !thread.was_forced && thread.debt < interval();
+    const bool has_privilege = thread.is_on_errand || (is_responsive && thread.debt < interval());
+    thread.urgent = has_privilege && !thread.was_forced;
     join_queue(thread);
 
     bool may_spin = is_responsive;

@@ -118,7 +118,9 @@ public:
     Links<Task> in_interpreter;
     // These are set before it runs.
     std::string name;
-    bool is_traced = true;  // whether a thread that starts with this task gets a lane in a trace
+    // A brief job that another interpreter waits for, on a thread of its own. There may be thousands a second, so they
+    // get no lanes in a trace.
+    bool is_errand = false;
 };
 
 // The terms of a wait.

@@ -74,7 +74,7 @@ private:
     void call_thread();
     bool wait_for_job();
     void serve();
-    void begin_lane(const std::string& name, bool is_traced = true);
+    void begin_lane(const std::string& name);
     void trace_run(const Task* task) {
         if (lane != nullptr) [[unlikely]] {
             const Label name = task != nullptr ? lane->label(task->name) : 0;

@@ -117,8 +117,8 @@ void Worker::serve() {
     return_free_memory();
 }
 
-void Worker::begin_lane(const std::string& name, bool is_traced) {
-    Recorder* const recorder = is_traced ? machine_.recorder.get() : nullptr;
+void Worker::begin_lane(const std::string& name) {
+    Recorder* const recorder = is_on_errand ? nullptr : machine_.recorder.get();
     lane = recorder != nullptr ? recorder->add_lane({interpreter_->id, interpreter_->name, name}) : nullptr;
     cpu_mark = machine_.ledger != nullptr ? thread_cpu_time() : not_counted;
 }
@@ -130,7 +130,8 @@ void Worker::run_job(const void* stack_limit) {
     was_forced = false;
     debt = 0;
     answer_spinner_ = {};
-    begin_lane(task.name, task.is_traced);
+    is_on_errand = task.is_errand;
+    begin_lane(task.name);
     interpreter_->gil.take(*this);
     trace_run(&task);
     run_task(task, stack_limit);

@@ -164,13 +164,17 @@ def test_a_pool_logs_through_its_parent():
 
 
 def test_a_parent_may_be_killed_as_its_children_log():
+    # A record that is on its way at the kill still arrives, perhaps during a later test.
+    apart = logging.getLogger("apart")
+    apart.propagate = False
+
     def chatter(started):
         started.send(None)
         while True:
-            log.info("more")
+            apart.info("more")
 
     def parent(started):
-        log.addHandler(logging.NullHandler())
+        apart.addHandler(logging.NullHandler())
         csp.spawn(chatter, started).join()
 
     with keeping():

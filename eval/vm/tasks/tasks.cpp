@@ -145,7 +145,7 @@ bool PythonTask::admit_errand(PythonInterpreter& home) {
 
 void PythonTask::run(const void* stack_limit) {
     PythonInterpreter& home = *home_;
-    if (is_errand_ && !admit_errand(home)) {
+    if (is_errand && !admit_errand(home)) {
         note_end(home);
         finished();
         return;
@@ -166,7 +166,7 @@ void PythonTask::run(const void* stack_limit) {
         cx.raised.reset();
         cx.attachments.clear();
         if (kind != Kind::main) home.heap.refund(running_cost(kind));
-        if (is_errand_) home.python.state<TaskNumbers>().spare.push_back(identity);
+        if (is_errand) home.python.state<TaskNumbers>().spare.push_back(identity);
         --home.live_tasks;
         if (home.live_tasks == 0) tear_down(cx);
     }
@@ -211,8 +211,7 @@ bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, cons
 bool start_errand(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& task) {
     if (interpreter == nullptr) return false;
     task->kind = Kind::thread;
-    task->is_errand_ = true;
-    task->is_traced = false;
+    task->is_errand = true;
     task->home_ = interpreter.get();
     return interpreter->machine.start_thread(interpreter, task);
 }

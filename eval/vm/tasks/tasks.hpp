@@ -128,7 +128,6 @@ private:
     bool try_work(Context& cx);
     bool admit_errand(PythonInterpreter& home);
 
-    bool is_errand_ = false;
     PythonInterpreter* home_ = nullptr;
     std::atomic<std::uint64_t> calls_ = 0;  // odd during a call
     std::atomic<std::uint64_t> stopped_call_ = 0;
