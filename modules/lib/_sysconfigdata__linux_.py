@@ -24,6 +24,7 @@ build_time_vars: dict[str, object] = {
     "CXX": _refusing_tool("c++"),
     "EXE": "",
     "EXT_SUFFIX": f".{_abi}-{os.uname().machine}-linux-gnu.so",
+    "HAVE_VFORK": 1,
     "LDCXXSHARED": _refusing_tool("ld"),
     "LDFLAGS": "",
     "LDSHARED": _refusing_tool("ld"),

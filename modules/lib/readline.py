@@ -385,7 +385,10 @@ def _edit(editor: _line_editor.Editor, prompt: str) -> str:
     _call_hook("startup_hook")
     _call_hook("pre_input_hook")
     for words in _state.bindings[_state.bindings_applied:]:
-        editor.bind(*words)
+        # libedit has no timeout for a sequence, so one that starts with Escape would take that key from vi.
+        takes_escape = any(word.startswith(_key_bindings.spelled(_key_bindings.ESCAPE)) for word in words)
+        if _state.mode != "vi" or not takes_escape:
+            editor.bind(*words)
     _state.bindings_applied = len(_state.bindings)
     keys = "".join(key if key.isprintable() else _QUOTE_NEXT_KEY + key for key in _state.line)
     # The editor draws its prompt again and again, so it gets only the last line.

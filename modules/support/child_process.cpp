@@ -125,7 +125,7 @@ void report_failure(int descriptor, int error, bool is_before_exec) {
 // child and so hold up this thread, and the kernel would mark this process as one that may not dump core.
 [[gnu::noinline]] pid_t create_child(const ChildPlan& plan, const sigset_t& mask) {
     const bool changes_identity = plan.user || plan.group || plan.extra_groups;
-    const pid_t child = changes_identity ? fork() : vfork();
+    const pid_t child = changes_identity || !plan.allows_vfork ? fork() : vfork();
     if (child == 0) run_child(plan, mask);
     return child;
 }

@@ -28,6 +28,7 @@ struct ChildPlan {
     std::optional<std::vector<gid_t>> extra_groups;
     std::optional<gid_t> group;
     std::optional<uid_t> user;
+    bool allows_vfork = true;
     // A descriptor, closed by exec, on which a failure is told in the words that `subprocess` reads. It is in `kept`.
     int report = -1;
 };

@@ -113,6 +113,7 @@ Result<int> start_process(Context& cx, Values given) {
     TRY(read_identity(cx, plan, given));
     plan.umask = TRY(to_integer<int>(cx, given[place::umask]));
     plan.restores_signals = TRY(is_true(cx, given[place::restores_signals]));
+    plan.allows_vfork = TRY(is_true(cx, given[place::allows_vfork]));
     plan.starts_session = TRY(is_true(cx, given[place::new_session]));
     plan.process_group = TRY(to_integer<int>(cx, given[place::process_group]));
     TRY(read_function_before_exec(cx, plan, given[place::before_exec]));

@@ -17,6 +17,8 @@ int with_thread_of(Context& cx, std::uint64_t identity, Action action) {
     PythonInterpreter::of(cx).for_each_task([&](interp::Task& task) {
         const auto& candidate = static_cast<PythonTask&>(task);
         if (candidate.identity != identity || candidate.ended) return;
+        // One that a host's call has started has no thread until it runs.
+        if (candidate.kind == PythonTask::Kind::task && candidate.context == nullptr) return;
         if (const pthread_t* thread = task.worker().own_thread()) error = action(*thread);
     });
     return error;

@@ -85,6 +85,21 @@ def test_completion_and_startup_file():
         session.end()
 
 
+def test_the_prompt_ends_when_its_input_is_closed():
+    with tempfile.TemporaryDirectory() as home:
+        session = Session(home)
+        session.enter(b"import os; os.close(0)\n", b"")
+        session.wait(0)
+
+
+def test_vi_mode():
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, ".inputrc").write_text("set editing-mode vi\n")
+        session = Session(home)
+        session.enter(b"1 + 2\x1b0i44\n", b"443")
+        session.end()
+
+
 def test_input_uses_readline():
     source = textwrap.dedent(r"""
         import csp, readline

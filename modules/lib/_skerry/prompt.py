@@ -43,10 +43,13 @@ class Console(code.InteractiveConsole):
 
     def raw_input(self, prompt: str = "") -> str:
         sys.stdout.flush()
-        if self.terminal is not None:
-            return self.terminal.read(str(prompt))
-        print(prompt, end="", file=sys.stderr, flush=True)
-        return input()
+        try:
+            if self.terminal is not None:
+                return self.terminal.read(str(prompt))
+            print(prompt, end="", file=sys.stderr, flush=True)
+            return input()
+        except OSError as error:  # the input has been closed, or the terminal has hung up
+            raise EOFError from error
 
     def runcode(self, statement: CodeType) -> None:
         """Leaves its own frame out of a traceback, whichever hook prints that."""
