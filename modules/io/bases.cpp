@@ -60,13 +60,6 @@ New<> read_lines(Context& cx, Value self, Optional<Size> hint) {
     return lines;
 }
 
-New<> next_line(Context& cx, Value self) {
-    Ref<> line = TRY(call_method(cx, self, "readline"_name));
-    const Size length = TRY(length_of(cx, line));
-    if (length == 0) return Value();
-    return line;
-}
-
 Status write_lines(Context& cx, Value self, Value lines) {
     TRY(check_open(cx, self));
     return for_each(cx, lines, [&](const Ref<>& line) -> Status {
@@ -241,7 +234,15 @@ const BuiltinModule io_module{"_io", define_module};
 Raised raise_unsupported(Context& cx, std::string_view what) { return raise<UnsupportedOperation>(cx, "{}", what); }
 Raised raise_closed(Context& cx) { return raise<ValueError>(cx, "I/O operation on closed file."); }
 
+New<> next_line(Context& cx, Value self) {
+    Ref<> line = TRY(call_method(cx, self, "readline"_name));
+    const Size length = TRY(length_of(cx, line));
+    if (length == 0) return Value();
+    return line;
+}
+
 Status check_open(Context& cx, Value stream) {
+    if (is_open_raw_file(stream) || is_open_buffered_file(stream)) return ok;
     const bool closed = TRY(is_closed(cx, stream));
     if (closed) return raise_closed(cx);
     return ok;

@@ -4,6 +4,7 @@
 
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/bytes/memory_view.hpp"
+#include "eval/object/core/attributes.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "modules/io/streams.hpp"
 
@@ -44,6 +45,7 @@ Status require(Context& cx, Value raw, Str& ability) {
 }
 
 Status check_raw_is_open(Context& cx, Buffered& self) {
+    if (is_open_raw_file(self.raw)) return ok;
     const Ref<> raw = TRY(raw_of(cx, self));
     return check_open(cx, raw);
 }
@@ -327,6 +329,7 @@ void define_reading(TypeBuilder& type) {
     type.method("read(size=-1, /)", locked<read, Optional<Size>>);
     type.method("read1(size=-1, /)", locked<read_until<Until::first_read>, Optional<Size>>);
     type.method("readline(size=-1, /)", locked<read_until<Until::line_end>, Optional<Size>>);
+    type.slots.next = next_line_directly<Buffered, locked<read_until<Until::line_end>, Optional<Size>>>;
     type.method("readinto(buffer, /)", locked<read_into<false>, const WritableBuffer&>);
     type.method("readinto1(buffer, /)", locked<read_into<true>, const WritableBuffer&>);
     type.method("peek(size=0, /)", locked<peek, Size>);
@@ -372,4 +375,21 @@ const BuiltinType<BufferedRandom, Buffered> random_type{"_io.BufferedRandom", ty
 const BuiltinModule io_module{"_io", define_module};
 
 }  // namespace
+
+bool is_open_buffered_file(Value stream) {
+    const bool is_buffered =
+        is_exactly<BufferedReader>(stream) || is_exactly<BufferedWriter>(stream) || is_exactly<BufferedRandom>(stream);
+    return is_buffered && is_open_raw_file(stream.as<Buffered>().raw);
+}
+
+Result<bool> try_to_buffer(Context& cx, Value stream, std::string_view bytes) {
+    if (!is_exactly<BufferedWriter>(stream)) return false;
+    auto& self = stream.as<Buffered>();
+    const bool may_have_own_write = attribute_word(self) != nullptr;
+    const bool fits = self.unwritten.size() + std::ssize(bytes) <= self.capacity;
+    if (may_have_own_write || !fits || self.lock.held() || !is_open_raw_file(self.raw)) return false;
+    TRY(self.unwritten.append(cx, bytes.data(), std::ssize(bytes)));
+    return true;
+}
+
 }  // namespace skerry::py

@@ -36,7 +36,8 @@ Size item_size(const Memory& self) { return is_text(self) ? character_size : 1; 
 
 Result<Size> length_of_open(Context& cx, const Memory& self) {
     if (!self.is_open()) return raise_closed(cx);
-    return static_cast<Size>(self.view().size()) / item_size(self);
+    const Size size = std::ssize(self.view());
+    return is_text(self) ? size / character_size : size;
 }
 
 Status check_not_exported(Context& cx, const Memory& self) {
@@ -287,6 +288,7 @@ void define_memory(TypeBuilder& type) {
     type.constructor("(*args, **kwargs)", create);
     type.method("read(size=-1, /)", read<false>);
     type.method("readline(size=-1, /)", read<true>);
+    type.slots.next = next_line_directly<Memory, read<true>>;
     type.method("seek(pos, whence=0, /)", seek);
     type.method("getvalue()", value_of);
     type.method("tell()", [](Context& cx, Memory& self) { return seek(cx, self, 0, SEEK_CUR); });

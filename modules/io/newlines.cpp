@@ -15,6 +15,17 @@ Str& spelling_of(int ending) {
     return ending == seen_return ? "\r"_name : "\r\n"_name;
 }
 
+// The index of the first "\r" or "\n" from `start`, or else the length.
+Size find_break(const Str& text, Size start) {
+    return text.with_characters([&](const auto* characters) {
+        for (Size index = start; index < text.length; ++index) {
+            const char32_t character = characters[index];
+            if (character <= '\r' && (character == '\r' || character == '\n')) return index;
+        }
+        return text.length;
+    });
+}
+
 struct NewlineDecoder : Object {
     void visit(Visitor& visit) { visit(inner); }
 
@@ -104,15 +115,15 @@ New<Str> Newlines::process(Context& cx, Str& text, bool translate, bool final) {
         if (translate) return result.append_latin1("\n");
         return result.append_latin1(spelling_of(ending).latin1());
     };
-    for (Size index = 0; index < text.length; ++index) {
-        const char32_t character = text[index];
-        const bool follows_return = std::exchange(holds_return, character == '\r');
-        if (character == '\n') {
-            TRY(end_line(follows_return ? seen_both : seen_feed));
-            continue;
-        }
-        if (follows_return) TRY(end_line(seen_return));
-        if (character != '\r') TRY(result.append(character));
+    for (Size start = 0; start < text.length;) {
+        const Size stop = find_break(text, start);
+        const bool is_feed_next = stop == start && text[start] == '\n';
+        const bool follows_return = std::exchange(holds_return, false);
+        if (follows_return && !is_feed_next) TRY(end_line(seen_return));
+        TRY(result.append(text, start, stop));
+        if (text[stop] == '\n') TRY(end_line(follows_return && is_feed_next ? seen_both : seen_feed));
+        holds_return = text[stop] == '\r';
+        start = stop + 1;
     }
     if (final && holds_return) {
         holds_return = false;
@@ -141,12 +152,11 @@ Size find_line_end(const Str& text, Size start, const Str* ending) {
     }
     // The ending is "" for any of the three, one character, or "\r\n".
     const Size length = ending->length;
-    for (Size index = start; index < text.length; ++index) {
+    for (Size index = find_break(text, start); index < text.length; index = find_break(text, index + 1)) {
         const char32_t character = text[index];
         const bool is_pair = character == '\r' && text[index + 1] == '\n';
         if (is_pair && length != 1) return index + 2;
-        if (length == 0 && (character == '\r' || character == '\n')) return index + 1;
-        if (length == 1 && character == (*ending)[0]) return index + 1;
+        if (length == 0 || (length == 1 && character == (*ending)[0])) return index + 1;
     }
     return -1;
 }

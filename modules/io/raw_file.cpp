@@ -22,6 +22,8 @@ struct RawFile : Stream {
     Size partial_write = 0;
 };
 
+bool is_open_raw_file(Value stream) { return is_exactly<RawFile>(stream) && stream.as<RawFile>().descriptor >= 0; }
+
 Size take_partial_write(Value raw) {
     if (!is_exactly<RawFile>(raw)) return 0;
     return std::exchange(raw.as<RawFile>().partial_write, 0);

@@ -30,6 +30,22 @@ Raised raise_unsupported(Context& cx, std::string_view what);
 Raised raise_closed(Context& cx);
 // ValueError if its `closed` attribute is true.
 Status check_open(Context& cx, Value stream);
+// Whether it is a FileIO that is open, or a buffer round one, and no subclass. That takes no call to find out.
+bool is_open_raw_file(Value stream);
+bool is_open_buffered_file(Value stream);
+// Adds the bytes to such a buffer, if that is all that its `write` would do. False if it has to be called.
+Result<bool> try_to_buffer(Context& cx, Value stream, std::string_view bytes);
+// The `next` of any stream, which calls `readline`.
+New<> next_line(Context& cx, Value self);
+// The same for a type that can skip that call, unless a subclass may have overridden it.
+template <class Self, auto read_line>
+New<> next_line_directly(Context& cx, Value self) {
+    if (type_of(self).has(Type::is_class)) return next_line(cx, self);
+    Ref<> line = TRY(read_line(cx, self.as<Self>(), Optional<Size>()));
+    const bool has_ended = is<Str>(line) ? line.as<Str>().length == 0 : line.as<Bytes>().size == 0;
+    if (has_ended) return Value();
+    return line;
+}
 // Calls a method that takes no arguments, such as `readable`, and gives the truth of its answer.
 Result<bool> has_ability(Context& cx, Value stream, Str& ability);
 // ValueError unless it is SEEK_SET, SEEK_CUR or SEEK_END.

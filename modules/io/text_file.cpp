@@ -239,6 +239,7 @@ Result<bool> is_at_start(Context& cx, TextFile& self) {
 New<> encode(Context& cx, TextFile& self, Str& text) {
     TRY(find_awaited_codec(cx, self));
     if (self.codec.empty()) {
+        if (text.ascii) return make_bytes(cx, text.latin1());
         const Utf8 errors = TRY(Utf8::of(cx, *self.errors));
         return encode_utf8(cx, text, errors.view());
     }
@@ -252,13 +253,20 @@ New<> encode(Context& cx, TextFile& self, Str& text) {
     return call_method(cx, encoder, "encode"_name, text);
 }
 
+Status pass_on(Context& cx, TextFile& self, Value buffer, Str& text) {
+    const bool is_its_own_encoding = text.ascii && self.codec.empty() && !self.awaits_codec;
+    if (is_its_own_encoding && TRY(try_to_buffer(cx, buffer, text.latin1()))) return ok;
+    const Ref<> bytes = TRY(encode(cx, self, text));
+    TRY(call_method(cx, buffer, "write"_name, bytes));
+    return ok;
+}
+
 Result<Size> write(Context& cx, TextFile& self, Str& text) {
     const Ref<> buffer = TRY(buffer_of(cx, self));
     if (is_exactly<BufferedReader>(buffer)) return raise_unsupported(cx, "not writable");
     const bool translates = !takes_any_ending(self.newline) && !self.newline->equals("\n");
     const Ref<> output = translates ? TRY(with_line_ending(cx, text, *self.newline)) : Ref<>(text);
-    const Ref<> bytes = TRY(encode(cx, self, output.as<Str>()));
-    TRY(call_method(cx, buffer, "write"_name, bytes));
+    TRY(pass_on(cx, self, buffer, output.as<Str>()));
     if (self.line_buffering && find_line_end(text, 0, &""_name) >= 0) TRY(call_method(cx, buffer, "flush"_name));
     if (self.source_size > 0) forget_input(self);
     return text.length;
@@ -418,6 +426,7 @@ void define_text_file(TypeBuilder& type) {
     type.slots.repr = slot<represent>;
     type.method("read(size=-1, /)", read<false>);
     type.method("readline(size=-1, /)", read<true>);
+    type.slots.next = next_line_directly<TextFile, read<true>>;
     type.method("write(text, /)", write);
     type.method("tell()", tell);
     type.method("seek(cookie, whence=0, /)", seek);
