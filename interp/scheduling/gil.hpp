@@ -31,7 +31,7 @@ struct ThreadState {
     bool was_forced = false;       // to drop the GIL, when it last did
     bool urgent = false;
     bool is_on_errand = false;  // set before it first takes the GIL
-    Duration debt = 0;  // for the responsive policy: see gil.cpp
+    Duration debt = 0;          // for the responsive policy: see gil.cpp
     Instant debt_time = 0;
 };
 

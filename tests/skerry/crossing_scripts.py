@@ -327,6 +327,23 @@ def test_enums_and_dataclasses_as_keys_of_their_own_globals():
     agrees(lambda: sorted(cell.is_wall() for cell in WALLS))
 
 
+class Owner:
+    def rank(self):
+        return RANKS[Badge(None)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Badge:
+    owner: Owner
+
+
+RANKS = {Badge(None): 1}
+
+
+def test_a_table_that_an_annotation_leads_to():
+    agrees(lambda: (Badge(None) in RANKS, Owner().rank(), [name for name in vars(Badge) if name in dir(object)]))
+
+
 class Settings:
     def __init__(self):
         self.depth = 3

@@ -39,9 +39,11 @@ Status add_to_class(Context& cx, Type& type, Value key, Value item) {
     Str& name = key.as<Str>();
     // Setting this one also marks the class as abstract.
     if (key == "__abstractmethods__"_name) return type_for<Type>.slots.set_attribute(cx, type, name, item);
-    TRY(type.dict->set(cx, key, item));
+    // An entry that is there already moves to the end, which gives the sender's order. It lives until the class knows.
+    const Ref<> replaced = TRY(type.dict->remove(cx, key));
+    const Status status = type.dict->set(cx, key, item);
     class_changed(cx, type, &name);
-    return ok;
+    return status;
 }
 
 }  // namespace
@@ -195,7 +197,8 @@ Status Decoder::class_contents(Type* target) {
     const auto add = [&](Value key, Value item) {
         return target != nullptr ? add_to_class(cx_, *target, key, item) : ok;
     };
-    TRY(entries(number(), add));
+    TRY(entries(number(), add));  // those that hash
+    TRY(entries(number(), add));  // the methods, with those again
     while (flag()) {
         Registry::Entry& names = *TRY(mirror());
         TRY(globals_and_companions(names));

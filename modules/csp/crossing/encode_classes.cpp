@@ -44,6 +44,16 @@ Result<Namespace> split_namespace(Context& cx, Type& type) {
     return parts;
 }
 
+// These go ahead of the other methods, since an annotation there may lead to another class, and so to its globals.
+New<Dict> hashing_methods(Context& cx, const Dict& methods) {
+    Ref<Dict> found = TRY(make<Dict>(cx));
+    for (Str* const name : {&"__eq__"_name, &"__hash__"_name}) {
+        const Value method = methods.get_name(*name);
+        if (is<Function>(method)) TRY(found->set(cx, name, method));
+    }
+    return found;
+}
+
 }  // namespace
 
 Status Encoder::class_object(Type& type) {
@@ -116,8 +126,10 @@ Status Encoder::whole(Type& type, const Registry::Entry& entry) {
 // The globals of the methods wait until the class has them all. One may be a table whose keys are its instances, which
 // the receiver could not hash any sooner.
 Status Encoder::class_contents(OpenClass& opened, const Dict& methods, const Dict& rest) {
+    const Ref<Dict> hashing = TRY(hashing_methods(cx_, methods));
     const Size first_late = late_functions_.size();
     puts_off_globals_ = true;
+    TRY(entries(*hashing, Labels::attributes));
     TRY(entries(methods, Labels::attributes));
     puts_off_globals_ = false;
     opened.has_its_methods = true;

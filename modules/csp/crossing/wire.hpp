@@ -45,7 +45,7 @@ enum Tag : std::uint8_t {
     cell,          // contents
     function,      // code, module or namespace, cells, fields, attributes, and perhaps globals and companions
     after_others,  // classes up to an empty value, and then the value itself
-    whole_class,   // identity, metaclass, name, bases, skeleton, methods, their globals, the rest, registrations
+    whole_class,   // identity, metaclass, name, bases, skeleton, hashing, methods, globals, the rest, registrations
     definition,    // identity, attachment: a Definition
     instance,      // class, layout, built-in value or empty, built?, a descriptor's fields, members, attributes, items
     exception,     // class, layout, built?, arguments, fields, links, members, attributes
