@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import traceback
 
 from checks import equal, run_tests
 
@@ -62,6 +63,34 @@ def test_reloading_importlib_keeps_the_hooks():
     importlib.reload(importlib)
     sys.meta_path.remove(Finder)
     assert "decoder" in [each.name for each in pkgutil.iter_modules(importlib.import_module("json").__path__)]
+
+
+def test_hooks_add_no_frames_to_a_failed_import():
+    class Finder:
+        @staticmethod
+        def find_spec(name, path, target=None):
+            if name == "bad_hook":
+                raise KeyError(name)
+
+    def frames_below(name):
+        try:
+            __import__(name)
+        except Exception as error:
+            return [frame.name for frame in traceback.extract_tb(error.__traceback__)][1:]
+
+    sources = {"divides": "1 / 0", "misspelt": "a b", "indirect": "import divides", "needy": "import absent"}
+    expected = {"absent": [], "json.absent": [], "misspelt": [], "divides": ["<module>"], "needy": ["<module>"],
+                "indirect": ["<module>", "<module>"]}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in sources.items():
+            with open(os.path.join(folder, name + ".py"), "w") as file:
+                file.write(source)
+        sys.path.append(folder)
+        sys.meta_path.insert(0, Finder)
+        equal({name: frames_below(name) for name in expected}, expected)
+        equal(frames_below("bad_hook")[-2:], ["_find_spec", "find_spec"])
+        sys.meta_path.remove(Finder)
+        sys.path.remove(folder)
 
 
 run_tests(globals())

@@ -9,6 +9,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/evaluate.hpp"
 #include "eval/vm/loading/environment.hpp"
+#include "eval/vm/loading/import_frames.hpp"
 #include "eval/vm/loading/origins.hpp"
 #include "eval/vm/loading/search.hpp"
 #include "eval/vm/loading/source.hpp"
@@ -212,7 +213,7 @@ bool is_always_own(const Str& name) { return name.equals("_skerry") || name.equa
 New<> load_by_importlib(Context& cx, Str& name) {
     TRY(import_module(cx, "importlib"));
     const Ref<> load = TRY(import_attribute(cx, "_skerry.adapt_importlib", "load"));
-    return call(cx, load, name);
+    return without_import_frames(cx, call(cx, load, name));
 }
 
 New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value package_path) {
@@ -245,7 +246,7 @@ New<> load(Context& cx, Str& name, const std::string& leaf, Value package_path) 
         if (!prepared.empty()) return prepared;
     }
     if (!is_always_own(name) && TRY(has_custom_hooks(cx)))
-        return call_method(cx, cx.interpreter.state<Importing>().bridge, "load"_name, name);
+        return without_import_frames(cx, call_method(cx, cx.interpreter.state<Importing>().bridge, "load"_name, name));
     if (!is_builtin) return load_from_path(cx, name, leaf, package_path);
     Ref<> module;
     if (name.equals("sys")) {
