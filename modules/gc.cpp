@@ -1,4 +1,5 @@
 // `gc`: the controls of the interpreter's cycle collector, and views of what it tracks.
+#include "eval/object/core/collection_hooks.hpp"
 #include "eval/object/prelude.hpp"
 
 namespace skerry::py {
@@ -56,8 +57,28 @@ New<> all_statistics(Context& cx) {
     return all;
 }
 
+struct Debugging {
+    int flags = 0;
+    Ref<List> garbage;  // gc.garbage
+};
+
+New<List> garbage_list(Context& cx) {
+    Ref<List>& garbage = cx.interpreter.state<Debugging>().garbage;
+    if (garbage.empty()) garbage = TRY(make<List>(cx));
+    return garbage;
+}
+
+void save_garbage(Context& cx, Object& object) {
+    New<List> garbage = garbage_list(cx);
+    if (garbage.failed() || garbage.take()->append(cx, object).failed()) report_unraisable(cx, none);
+}
+
+// DEBUG_UNCOLLECTABLE asks for nothing, since no cycle is uncollectable.
 Status set_debug_flags(Context& cx, int flags) {
-    if (flags != 0) return raise<NotImplementedError>(cx, "the collector has no debugging flags");
+    if ((flags & (DEBUG_STATS | DEBUG_COLLECTABLE)) != 0)
+        return raise<NotImplementedError>(cx, "the collector prints no reports; only DEBUG_SAVEALL is supported");
+    cx.interpreter.state<Debugging>().flags = flags;
+    cx.interpreter.state<CollectionHooks>().save_garbage = (flags & DEBUG_SAVEALL) != 0 ? save_garbage : nullptr;
     return ok;
 }
 
@@ -98,6 +119,22 @@ void for_each_referent(Value holder, Action action) {
     if (holder.is_object() && !holder.object().immortal()) visit_object(holder.object(), visit);
 }
 
+// A visitor is not shown the values that are held directly, such as small ints.
+Status append_unboxed_items(Context& cx, Value holder, List& found) {
+    const auto offer = [&](Value item) { return item.empty() || item.is_object() ? ok : found.append(cx, item); };
+    if (const Tuple* tuple = cast<Tuple>(holder)) {
+        for (const Value item : tuple->values()) TRY(offer(item));
+    } else if (const List* list = cast<List>(holder)) {
+        for (const Value item : list->items) TRY(offer(item));
+    } else if (Dict* dict = cast<Dict>(holder)) {
+        for (Size position = 0; const Dict::Entry* entry = dict->next(position);) {
+            TRY(offer(entry->key));
+            TRY(offer(entry->value));
+        }
+    }
+    return ok;
+}
+
 New<> referents(Context& cx, Values holders) {
     Ref<List> found = TRY(make<List>(cx));
     bool failed = false;
@@ -105,10 +142,13 @@ New<> referents(Context& cx, Values holders) {
         // The dict of a class is not to be changed behind its back.
         if (is<Type>(holder)) continue;
         for_each_referent(holder, [&](Object& referent) {
-            if (!failed && !referent.immortal()) failed = found->append(cx, referent).failed();
+            // What is immortal is shared by all interpreters, so only what cannot be changed is handed out.
+            const bool may_show = !referent.immortal() || is<Str>(referent) || is<Bytes>(referent);
+            if (!failed && may_show) failed = found->append(cx, referent).failed();
         });
+        if (failed) return Raised{};
+        TRY(append_unboxed_items(cx, holder, *found));
     }
-    if (failed) return Raised{};
     return found;
 }
 
@@ -135,7 +175,7 @@ bool has_mark(Context& /*cx*/, Value value) {
 }
 
 Status add_lists(Context& cx, Module& module) {
-    const Ref<List> garbage = TRY(make<List>(cx));
+    const Ref<List> garbage = TRY(garbage_list(cx));
     TRY(module.dict().set(cx, "garbage"_name, garbage));
     const Ref<List> callbacks = TRY(make<List>(cx));
     cx.interpreter.collector.callbacks = callbacks;
@@ -153,7 +193,7 @@ void define_module(ModuleBuilder& module) {
     module.function("get_threshold()", of_each_generation<&Collector::Generation::threshold>);
     module.function("set_threshold(threshold0, threshold1=None, threshold2=None, /)", set_thresholds);
     module.function("get_stats()", all_statistics);
-    module.function("get_debug()", [](Context&) { return 0; });
+    module.function("get_debug()", [](Context& cx) { return cx.interpreter.state<Debugging>().flags; });
     module.function("set_debug(flags, /)", set_debug_flags);
     module.function("freeze()", freeze_objects);
     module.function("unfreeze()", unfreeze_objects);

@@ -226,4 +226,33 @@ def test_a_return_that_is_overridden_lets_its_value_go():
     equal(type(not_at_all()), Returned)
 
 
+def test_garbage_can_be_saved():
+    class Node:
+        def __del__(self):
+            finalized.append(self.name)
+
+    finalized = []
+    gc.collect()
+    node = Node()
+    node.name, node.me = "first", node
+    del node
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        equal(gc.get_debug(), gc.DEBUG_SAVEALL)
+        gc.collect()
+    finally:
+        gc.set_debug(0)
+    equal([(item.name, item.me is item) for item in gc.garbage if isinstance(item, Node)], [("first", True)])
+    gc.garbage.clear()
+    assert gc.collect() > 0
+    equal((finalized, gc.garbage), (["first"], []))
+
+
+def test_referents_include_numbers_and_strings():
+    items = [1, 2.5, None, "a", "append", b"", []]
+    for holder in items, tuple(items):
+        equal(sorted(map(repr, gc.get_referents(holder))), sorted(map(repr, items)))
+    equal(sorted(gc.get_referents({1: 2})), [1, 2])
+
+
 run_tests(globals())

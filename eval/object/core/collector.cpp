@@ -138,6 +138,16 @@ void break_references(Object& object) {
     visit_object(object, breaker);
 }
 
+void break_or_save(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
+    const auto* hooks = cx.interpreter.attachments.find<CollectionHooks>();
+    const auto save = hooks != nullptr ? hooks->save_garbage : nullptr;
+    if (save == nullptr) {
+        drain(garbage, survivors, break_references);
+    } else {
+        drain(garbage, survivors, [&](Object& object) { save(cx, object); });
+    }
+}
+
 // Kills the weak references to the garbage, runs its finalizers, and breaks its cycles. A finalizer may make some of it
 // reachable again, so it is searched a second time if any has run. Returns how many objects stayed dead.
 Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
@@ -157,7 +167,7 @@ Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
         found -= separate(finalized, survivors, garbage);
         unmark(garbage);
     }
-    drain(garbage, survivors, break_references);
+    break_or_save(cx, garbage, survivors);
     return found;
 }
 
