@@ -1,7 +1,7 @@
 """Shows Skerry's bytecode, in place of the library's module, which reads CPython's.
 
 The tables of `opcode` describe CPython's instructions. `get_instructions` uses those for the few whose meaning is the
-same, which is enough to find the names and constants that code uses. The others keep Skerry's names, so that a tool
+same, which is enough to find the names that code uses, and its calls. The others keep Skerry's names, so that a tool
 which would interpret them stops at once.
 """
 import sys
@@ -28,14 +28,15 @@ _OFFSET_STEP = 2
 _DEFINITIONS = (FunctionType, MethodType, CodeType, classmethod, staticmethod, type)
 _CODE_ATTRIBUTES = ("__code__", "gi_code", "ag_code", "cr_code")
 
-# What CPython calls the instructions that refer to a name or a constant, or leave a frame.
+# What CPython calls the instructions that refer to a name or a constant, or enter or leave a frame.
 _COUNTERPARTS = {
     "load_constant": "LOAD_CONST", "load_global": "LOAD_GLOBAL", "store_global": "STORE_GLOBAL",
     "delete_global": "DELETE_GLOBAL", "load_name": "LOAD_NAME", "store_name": "STORE_NAME",
     "delete_name": "DELETE_NAME", "get_attribute": "LOAD_ATTR", "get_method": "LOAD_METHOD",
     "set_attribute": "STORE_ATTR", "delete_attribute": "DELETE_ATTR", "load_cell": "LOAD_DEREF",
     "store_cell": "STORE_DEREF", "import_name": "IMPORT_NAME", "import_from": "IMPORT_FROM",
-    "import_star": "IMPORT_STAR", "return_value": "RETURN_VALUE", "yield": "YIELD_VALUE"}
+    "import_star": "IMPORT_STAR", "return_value": "RETURN_VALUE", "yield": "YIELD_VALUE", "call": "CALL",
+    "call_method": "CALL", "call_keywords": "CALL", "call_unpacked": "CALL_FUNCTION_EX"}
 _UNKNOWN_TO_CPYTHON = 255
 # These take a name as a constant, which is loaded so many instructions earlier.
 _DISTANCE_TO_NAME = {"delete_global": 1, "delete_name": 1, "delete_attribute": 1, "import_from": 1, "import_name": 3}
@@ -191,7 +192,18 @@ def get_instructions(x: object, *, first_line: int | None = None, show_caches: b
                      adaptive: bool = False) -> "Iterator[Instruction]":
     """Gives the instructions of a function, method, generator, code object or source text."""
     code = _code_of(x)
-    return _instructions_of(code if first_line is None else code.replace(co_firstlineno=first_line))
+    if first_line is not None:
+        code = code.replace(co_firstlineno=first_line)
+    return _with_caches(code) if show_caches else _instructions_of(code)
+
+
+def _with_caches(code: CodeType) -> "Iterator[Instruction]":
+    """Gives one for every offset, so that the list of them can be indexed by half of `f_lasti`."""
+    by_offset = {instruction.offset: instruction for instruction in _instructions_of(code)}
+    for index, position in enumerate(code.co_positions()):
+        offset = index * _OFFSET_STEP
+        cache = Instruction("CACHE", opmap["CACHE"], 0, 0, "", offset, None, False, Positions(*position))
+        yield by_offset.get(offset, cache)
 
 
 def _instructions_of(code: CodeType) -> "Iterator[Instruction]":
@@ -207,7 +219,7 @@ def _instructions_of(code: CodeType) -> "Iterator[Instruction]":
             subject *= _OFFSET_STEP
             shown = f"to {subject}"
         elif name in _COUNTERPARTS and name != "load_constant":
-            shown = subject or ""
+            shown = subject if isinstance(subject, str) else ""
         else:
             shown = "" if place is None else repr(subject)
         name = _COUNTERPARTS.get(name, name)
@@ -245,18 +257,19 @@ class Bytecode:
         self.codeobj = _code_of(x)
         self.first_line = self.codeobj.co_firstlineno if first_line is None else first_line
         self.current_offset = current_offset
+        self.show_caches = show_caches
         self._subject = x
 
     @classmethod
     def from_traceback(cls, tb: TracebackType, *, show_caches: bool = False, adaptive: bool = False) -> "Bytecode":
         last = _innermost(tb)
-        return cls(last.tb_frame.f_code, current_offset=last.tb_lasti)
+        return cls(last.tb_frame.f_code, current_offset=last.tb_lasti, show_caches=show_caches)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._subject!r})"
 
     def __iter__(self) -> "Iterator[Instruction]":
-        return get_instructions(self.codeobj, first_line=self.first_line)
+        return get_instructions(self.codeobj, first_line=self.first_line, show_caches=self.show_caches)
 
     def info(self) -> str:
         return code_info(self.codeobj)

@@ -204,6 +204,17 @@ def test_instructions_name_what_code_uses():
     equal((load.opcode, load.starts_line, load.positions.col_offset), (dis.opmap["LOAD_GLOBAL"], 13, 8))
 
 
+def test_the_running_call_is_found_by_its_offset():
+    def calling_instruction(**_):
+        frame = sys._getframe(1)
+        instructions = list(dis.get_instructions(frame.f_code, show_caches=True))
+        earlier = reversed(instructions[:frame.f_lasti // 2 + 1])
+        return next(instruction for instruction in earlier if instruction.opname != "CACHE")
+
+    found = calling_instruction(key=os.path.sep)
+    equal((found.opname, found.positions.col_offset, found.positions.end_col_offset), ("CALL", 12, 48))
+
+
 def test_modulefinder():
     files = {"main.py": "import one\ndef later():\n    from two import absent\n    import nowhere",
              "one.py": "from two import *", "two.py": "value = 1"}
