@@ -58,6 +58,8 @@ def test_the_packages_of_the_system_python_are_left_out():
     equal([path for path in value(SKERRY, paths) if "dist-packages" in path], [])
     assert "dist-packages" not in skerry("-m", "sysconfig").stdout
     equal(value(SKERRY, "__import__('platform').python_implementation()"), "Skerry")
+    as_coverage = """eval("__import__('platform').python_implementation()", {"__name__": "coverage.env"})"""
+    equal(value(SKERRY, as_coverage), "CPython")
 
 
 def test_an_environment_knows_its_places():
