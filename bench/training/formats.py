@@ -5,6 +5,7 @@ import csv
 import decimal
 import io
 import pickle
+import tempfile
 import types
 import zoneinfo
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
@@ -81,3 +82,11 @@ def train_pickles() -> None:
         file.seek(0)
         for _ in log:
             pickle.load(file)
+
+
+def train_files() -> None:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as file:
+        for number in range(3000):
+            print("Größe" if number > 2000 else "size", number, file=file, end="\r\n" if number > 2500 else "\n")
+        file.seek(0)
+        collections.Counter(line.translate({9: " "}).encode().decode()[:2] for line in file)
