@@ -12,6 +12,28 @@ def warm(function, *arguments):
     return [function(*arguments) for _ in range(200)][-1]
 
 
+def test_a_weak_reference_from_a_finalizer_does_not_outlast_the_garbage():
+    class Late:
+        def __del__(self):
+            found.append(repr(self.reference()))
+
+    class Cyclic(tuple):
+        __slots__ = ()
+
+        def __del__(self):
+            self[1].reference = weakref.ref(self[0])
+            holder.clear()
+
+    def function():
+        pass
+
+    found, holder = [], [Late()]
+    function.__module__ = Cyclic((function, holder[0]))
+    del function
+    gc.collect()
+    equal(len(found), 1)
+
+
 def test_a_finalizer_resurrects_once():
     class Phoenix:
         def __del__(self):

@@ -148,16 +148,19 @@ void break_or_save(Context& cx, CollectorLink& garbage, CollectorLink& survivors
     }
 }
 
+// A weak reference that is itself garbage gets no callback, which could otherwise reach the rest.
+void kill_weak_references(Context& cx, Object& garbage, WeakCallbacks& callbacks) {
+    if ((garbage.marks & Object::weakly_referenced) != 0) callbacks.detach_from(cx, garbage);
+}
+
 // Kills the weak references to the garbage, runs its finalizers, and breaks its cycles. A finalizer may make some of it
 // reachable again, so it is searched a second time if any has run. Returns how many objects stayed dead.
 Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
-    // A weak reference that is itself garbage gets no callback, which could otherwise reach the rest.
-    WeakCallbacks callbacks;
     bool has_finalizers = false;
+    WeakCallbacks callbacks;
     for (CollectorLink* link = garbage.next; link != &garbage; link = link->next) {
-        Object& object = link->object();
-        if ((object.marks & Object::weakly_referenced) != 0) callbacks.detach_from(cx, object);
-        if (disposal::awaits_finalizer(object)) has_finalizers = true;
+        kill_weak_references(cx, link->object(), callbacks);
+        if (disposal::awaits_finalizer(link->object())) has_finalizers = true;
     }
     Size found = unmark(garbage);
     callbacks.run(cx);
@@ -165,7 +168,12 @@ Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
         LinkList finalized;
         drain(garbage, finalized, [&](Object& object) { finalize_once(cx, object); });
         found -= separate(finalized, survivors, garbage);
+        // The finalizers may have made new ones, through which later code would meet an object that is taken apart.
+        WeakCallbacks later;
+        for (CollectorLink* link = garbage.next; link != &garbage; link = link->next)
+            kill_weak_references(cx, link->object(), later);
         unmark(garbage);
+        later.run(cx);
     }
     break_or_save(cx, garbage, survivors);
     return found;
