@@ -47,8 +47,8 @@ void RegisterSet::merge(const RegisterSet& other, int end) {
     }
 }
 
-Liveness::Liveness(const CodeBlock& code, int first_tracked)
-    : code_(code), nothing_(first_tracked, code.register_count) {
+Liveness::Liveness(const CodeBlock& code, int first_tracked, bool is_traced)
+    : code_(code), is_traced_(is_traced), nothing_(first_tracked, code.register_count) {
     find_blocks();
     bool changed = true;
     while (changed) {
@@ -111,7 +111,8 @@ void Liveness::step_back(int index, RegisterSet& live) const {
     const OpcodeInfo& info = info_of(instruction.op);
     if (info.has(effect::reads_namespace) && (code_.flags & optimized) == 0) live.add(0, 1);
     const Site& site = code_.sites[index];
-    if (site.handler >= 0 && info.has(effect::raises)) live.merge(live_into(site.handler), site.kept);
+    const bool may_raise = is_traced_ || info.has(effect::raises);
+    if (site.handler >= 0 && may_raise) live.merge(live_into(site.handler), site.kept);
 }
 
 // Gives what is live before the instruction at `down_to`, or before the block if that lies earlier.

@@ -41,8 +41,8 @@ private:
 class Liveness {
 public:
     // The code must have passed the verifier's checks of form, and must outlive this. Registers below `first_tracked`
-    // are left out, which saves the work for them.
-    explicit Liveness(const CodeBlock& code, int first_tracked = 0);
+    // are left out, which saves the work for them. Under a tracer, any instruction may raise.
+    explicit Liveness(const CodeBlock& code, int first_tracked = 0, bool is_traced = false);
 
     // What is live just before an instruction. It takes time in proportion to the run of straight code that follows.
     [[nodiscard]] RegisterSet before(int index) const;
@@ -66,6 +66,7 @@ private:
     RegisterSet walk_back(const Block& block, int down_to, const Visitor* visit) const;
 
     const CodeBlock& code_;
+    bool is_traced_;
     RegisterSet nothing_;
     std::vector<int> order_;     // the index of each instruction, without the cells of caches
     std::vector<int> block_of_;  // for each index

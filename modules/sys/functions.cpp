@@ -169,6 +169,7 @@ void define_hooks(ModuleBuilder& module) {
     module.function("addaudithook(hook)", refuse_audit_hook);
     module.function("settrace(function, /)", set_tracer<&Tracers::trace>);
     module.function("setprofile(function, /)", set_tracer<&Tracers::profile>);
+    module.function("call_tracing(func, args, /)", call_with_tracing);
     module.function("gettrace()", get_tracer<&Tracers::trace>);
     module.function("getprofile()", get_tracer<&Tracers::profile>);
     module.function("set_asyncgen_hooks(firstiter=<absent>, finalizer=<absent>)", set_generator_hooks);

@@ -21,8 +21,13 @@ namespace {
 SKERRY_INLINE Step trace(Loop& vm) {
     vm.choose_table();
     if (!vm.cx.tracing) return Step::redo_as(vm.pc->op);
-    vm.save_pc();
-    TRY(trace_instruction(vm.cx));
+    // The frame goes on showing its last line through the cleaning up that has none.
+    if (vm.site().line >= 0) {
+        vm.save_pc();
+        const Status traced = trace_instruction(vm.cx);
+        vm.switch_to(vm.frame());  // the tracer may have set f_lineno, even if it then raised
+        TRY(traced);
+    }
     const Op op = vm.pc->op;
     if (op == Op::call || op == Op::call_method) return Step::Shared::general_call;
     const compile::OpcodeInfo& info = compile::info_of(op);

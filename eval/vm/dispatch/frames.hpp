@@ -110,6 +110,10 @@ SKERRY_INLINE Step deliver(Loop& vm, Recipient recipient, Value result) {
     if (recipient.caller == Caller::native) return leave_loop(vm, result);
     vm.switch_to(*vm.cx.frame);
     if (recipient.caller == Caller::construct) return end_construction(vm, result);
+    if (vm.cx.tracing && trace_finish(vm.cx, vm.b(), result).failed()) [[unlikely]] {
+        result.release();
+        return Raised{};
+    }
     if (recipient.caller == Caller::delegate) return end_delegation(vm, result);
     vm.release(result);
     return end_for_loop(vm);

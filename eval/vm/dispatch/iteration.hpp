@@ -34,6 +34,7 @@ SKERRY_INLINE Step next_in_general(Loop& vm, Value iterator) {
     // With no slot, next_item raises the error.
     New<> step = next != nullptr ? next(vm.cx, iterator) : next_item(vm.cx, iterator);
     if (step.failed()) {
+        if (vm.cx.tracing) trace_stop(vm.cx);
         if (!catch_error<StopIteration>(vm.cx)) return Raised{};
         return end_for_loop(vm);
     }

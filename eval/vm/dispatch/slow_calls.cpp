@@ -81,16 +81,27 @@ Result<Frame*> call_unpacked(Context& cx, const Instruction& instruction, const 
     return nullptr;
 }
 
+namespace {
+
+New<> send_to_own_kind(Context& cx, Value iterator, Value sent, bool& finished) {
+    if (is_exactly<AsyncStep>(iterator)) return advance_async_step(cx, iterator, sent, finished);
+    New<> value = resume_generator(cx, iterator.as<Generator>(), sent);
+    finished = iterator.as<Generator>().state == Generator::State::finished;
+    return value;
+}
+
+}  // namespace
+
 New<> send(Context& cx, Value iterator, Value sent, bool& finished) {
-    if (is_generator_or_coroutine(iterator)) {
-        New<> value = resume_generator(cx, iterator.as<Generator>(), sent);
-        finished = iterator.as<Generator>().state == Generator::State::finished;
+    if (is_generator_or_coroutine(iterator) || is_exactly<AsyncStep>(iterator)) {
+        Ref<> value = TRY(send_to_own_kind(cx, iterator, sent, finished));
+        if (finished && cx.tracing) TRY(trace_finish(cx, iterator, value));
         return value;
     }
-    if (is_exactly<AsyncStep>(iterator)) return advance_async_step(cx, iterator, sent, finished);
     New<> step = sent.is_none() ? step_iterator(cx, iterator) : call_method(cx, iterator, "send"_name, sent);
     if (step.failed()) {
         finished = true;
+        if (cx.tracing) trace_stop(cx);
         return take_stop_value(cx);
     }
     const Ref<> value = step.take();

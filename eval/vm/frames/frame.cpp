@@ -1,6 +1,7 @@
 // Frames as Python code sees them, and what other code asks of the running ones.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/generator.hpp"
+#include "eval/vm/frames/tracing.hpp"
 #include "eval/vm/virtual_machine.hpp"
 
 namespace skerry::py {
@@ -43,10 +44,6 @@ Value get_line(Context& /*cx*/, FrameObject& self) {
     return line_or_none(self.shown_line != 0 ? self.shown_line : self.frame->line());
 }
 
-Status set_line(Context& cx, FrameObject& /*self*/, Value /*line*/) {
-    return raise<NotImplementedError>(cx, "jumping by setting f_lineno is not supported");
-}
-
 Value get_tracer(Context& /*cx*/, FrameObject& self) { return self.trace; }
 
 // A tracer that is set in the middle of a line is not told of that line.
@@ -66,7 +63,7 @@ void define_frame(TypeBuilder& type) {
     type.property("f_globals", [](Context&, FrameObject& self) { return self.frame->globals; });
     type.property("f_builtins", [](Context&, FrameObject& self) { return Value(self.frame->function->builtins); });
     type.property("f_lasti", [](Context&, FrameObject& self) { return 2 * self.frame->instruction(); });
-    type.property("f_lineno", get_line, set_line);
+    type.property("f_lineno", get_line, jump_to_line);
     type.property("f_trace", get_tracer, set_tracer);
     type.writable_field("f_trace_lines", &FrameObject::trace_lines);
     type.writable_field("f_trace_opcodes", &FrameObject::trace_opcodes);

@@ -2,6 +2,7 @@
 #include "eval/vm/frames/generator.hpp"
 
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/tracing.hpp"
 
 namespace skerry::py {
 namespace {
@@ -50,6 +51,7 @@ New<> raise_inside(Context& cx, Generator& generator) {
     generator.enter(cx, Frame::Caller::native);
     // Raising it anew gives it, as its context, the exception that the generator was handling.
     if (!generator.handled.exception.empty() && !cx.killed) static_cast<void>(raise_object(cx, take_error(cx)));
+    if (cx.tracing && !cx.killed) trace_throw(cx);
     return run_frame(cx, true);
 }
 

@@ -1,8 +1,10 @@
 #include "eval/vm/frames/tracing.hpp"
 
+#include "eval/compile/jump_plan.hpp"
 #include "eval/compile/opcodes.hpp"
 #include "eval/object/classes/descriptors.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/generator.hpp"
 
 namespace skerry::py {
 namespace {
@@ -30,7 +32,11 @@ Status tell_tracer(Context& cx, Str& event, Value argument) {
     const Ref<FrameObject> frame = TRY(frame_object(cx, *cx.frame));
     const Value tracer = &event == &"call"_name ? tracers.trace : frame->trace;
     if (tracer.empty()) return ok;
-    const Ref<> next = TRY(notify(cx, tracers.trace, tracer, *frame, event, argument));
+    tracers.event = &event;
+    tracers.traced = &*frame;
+    New<> answer = notify(cx, tracers.trace, tracer, *frame, event, argument);
+    tracers.traced = nullptr;
+    const Ref<> next = TRY(std::move(answer));
     if (!next.is_none()) frame->trace = next;
     return ok;
 }
@@ -67,6 +73,7 @@ bool starts_line(const Frame& frame, std::int32_t previous) {
     if (previous < 0 || frame.code->line_of(previous) != frame.line()) return true;
     const Size index = frame.instruction();
     if (frame.pc->op == Op::for_next) return previous >= index + frame.pc->branch.offset;
+    if (frame.pc->op == Op::loop) return true;  // it stands for a constant test
     if (index > previous || frame.pc->op == Op::delegate) return false;
     const Op jumped_by = frame.code->block->instructions[previous].op;
     return jumped_by != Op::for_next && jumped_by != Op::loop;
@@ -91,7 +98,63 @@ bool is_entering_with(const Frame& frame, const NativeFunction& function) {
     return frame.site().shielded && function.spec->name == &"__enter__"_name;
 }
 
+// Code that was compiled to read a variable unchecked must find a value there, even if its assignment was jumped over.
+Status bind_skipped_variables(Context& cx, Frame& frame, const compile::JumpPlan& plan) {
+    const auto is_unbound = [&](compile::Register variable) { return frame.registers()[variable].empty(); };
+    const auto count = std::ranges::count_if(plan.assumed_variables, is_unbound);
+    if (count == 0) return ok;
+    TRY(warn<RuntimeWarning>(cx, "assigning None to {} unbound local{}", count, count == 1 ? "" : "s"));
+    for (const compile::Register variable : plan.assumed_variables) {
+        if (is_unbound(variable)) frame.registers()[variable] = none;
+    }
+    return ok;
+}
+
+// No finalizer runs until the frame is whole again.
+Status move_frame(Context& cx, Frame& frame, const compile::JumpPlan& plan) {
+    const Size first = frame.code->variable_count;
+    Vector<Ref<>> before;
+    TRY(before.resize(cx, frame.code->register_count));
+    for (Size reg = first; reg < before.size(); ++reg) before[reg] = Ref<>::adopt(take(frame.registers()[reg]));
+    for (const auto [from, to] : plan.kept) frame.registers()[to] = before[from].leak();
+    for (const compile::Register outer : plan.left_handlers) std::swap(cx.handled->exception, before[outer]);
+    frame.pc = frame.code->instructions + plan.target;
+    frame.object->traced_instruction = plan.target;
+    return ok;
+}
+
+Status jump(Context& cx, Frame& frame, std::int32_t line) {
+    const auto holds_object = [&](compile::Register reg) { return frame.registers()[reg].is_object(); };
+    const auto source = static_cast<std::int32_t>(frame.instruction());
+    const std::int32_t block_line = line - frame.code->first_line + frame.code->block->first_line;
+    const auto outcome = compile::plan_jump(*frame.code->block, source, block_line, holds_object);
+    const auto* plan = std::get_if<compile::JumpPlan>(&outcome);
+    if (plan == nullptr) return raise<ValueError>(cx, "{}", std::string_view(std::get<std::string>(outcome)));
+    TRY(bind_skipped_variables(cx, frame, *plan));
+    return move_frame(cx, frame, *plan);
+}
+
 }  // namespace
+
+Status jump_to_line(Context& cx, FrameObject& frame, Value line) {
+    if (line.empty()) return raise<AttributeError>(cx, "cannot delete attribute");
+    if (!is_int(line) || line.is_bool()) return raise<ValueError>(cx, "lineno must be an integer");
+    auto& tracers = cx.state<Tracers>();
+    if (tracers.traced != &frame) return raise<ValueError>(cx, "f_lineno can only be set by a trace function");
+    if (tracers.event == &"call"_name)
+        return raise<ValueError>(cx, "can't jump from the 'call' trace event of a new frame");
+    if (tracers.event != &"line"_name) return raise<ValueError>(cx, "can only jump from a 'line' trace event");
+    if (!line.is_small() || !std::in_range<std::int32_t>(line.as_small()))
+        return raise<ValueError>(cx, "lineno out of range");
+    const auto number = static_cast<std::int32_t>(line.as_small());
+    if (number < frame.frame->code->first_line)
+        return raise<ValueError>(cx, "line {} comes before the current code block", number);
+    // A warning or a finalizer may run meanwhile, and must not start another jump.
+    tracers.traced = nullptr;
+    const Status status = jump(cx, *frame.frame, number);
+    tracers.traced = &frame;
+    return status;
+}
 
 void update_tracing(Context& cx) {
     const auto& tracers = cx.state<Tracers>();
@@ -105,6 +168,12 @@ Status trace_entry(Context& cx) {
     // Until the event is over, the frame shows the line of its `def`, or of the `yield` that it resumes from.
     const bool is_starting = frame.instruction() <= frame.code->block->body_start;
     const int line = is_starting ? frame.code->first_line : frame.code->line_of(frame.instruction() - 1);
+    if (!is_starting) {
+        // The rest of that line is no new one, even to a tracer that has only now come to this frame.
+        const Ref<FrameObject> object = TRY(frame_object(cx, *cx.frame));
+        if (object->traced_instruction < 0)
+            object->traced_instruction = static_cast<std::int32_t>(frame.instruction() - 1);
+    }
     return tell_both(cx, "call"_name, none, line);
 }
 
@@ -133,6 +202,41 @@ void trace_exception(Context& cx) {
     New<Tuple> details = tuple_of(cx, error->type, error, error->traceback.or_none());
     if (details.failed() || tell_tracer(cx, "exception"_name, details.take()).failed()) return;
     cx.raised = std::move(error);
+}
+
+Status trace_finish(Context& cx, Value iterator, Value result) {
+    const bool is_plain_end = result.is_none() && !is_exactly<Coroutine>(iterator) && !is_exactly<AsyncStep>(iterator);
+    if (is_plain_end || cx.state<Tracers>().trace.empty()) return ok;
+    Type& stop = type_for<StopIteration>;
+    const Ref<> error = TRY(result.is_none() ? call(cx, stop) : call(cx, stop, result));
+    const Ref<Tuple> details = TRY(tuple_of(cx, stop, error, none));
+    return tell_tracer(cx, "exception"_name, details);
+}
+
+void trace_stop(Context& cx) {
+    if (error_matches(cx, type_for<StopIteration>)) trace_exception(cx);
+}
+
+void trace_throw(Context& cx) {
+    Ref<> error = take_error(cx);
+    const Frame& frame = *cx.frame;
+    const bool is_starting = frame.instruction() < frame.code->block->body_start;
+    if (tell_both(cx, "call"_name, none, is_starting ? frame.code->first_line : 0).failed()) return;
+    cx.raised = std::move(error);
+}
+
+New<> call_with_tracing(Context& cx, Value callable, Tuple& arguments) {
+    auto& tracers = cx.state<Tracers>();
+    const Str* const event = tracers.event;
+    const FrameObject* const traced = std::exchange(tracers.traced, nullptr);
+    const bool was_busy = std::exchange(tracers.busy, false);
+    update_tracing(cx);
+    New<> result = call_unpacked(cx, callable, arguments.values(), nullptr);
+    tracers.event = event;
+    tracers.traced = traced;
+    tracers.busy = was_busy;
+    update_tracing(cx);
+    return result;
 }
 
 void trace_unwind(Context& cx) {
