@@ -7,7 +7,7 @@ namespace {
 template <CodecDirection direction>
 New<> apply_by_name(Context& cx, Value subject, const char* encoding, const char* errors) {
     const Ref<> codec = TRY(lookup_codec(cx, encoding));
-    return apply_codec(cx, codec, direction, subject, errors);
+    return apply_codec(cx, codec, encoding, direction, subject, errors);
 }
 
 void define_functions(ModuleBuilder& module) {

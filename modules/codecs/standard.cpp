@@ -64,9 +64,16 @@ New<> encode_by_table(Context& cx, Str& text, const char* errors, Value table) {
             TRY(output.push(cx, static_cast<char>(found.as_small())));
             return true;
         }
-        if (is_int(found)) found = TRY(tuple_of(cx, found));  // one byte, whose range to_bytes checks
-        const Ref<Bytes> bytes = TRY(to_bytes(cx, found));
-        TRY(output.append(cx, bytes->data, bytes->size));
+        if (const Bytes* const bytes = cast<Bytes>(found)) {
+            TRY(output.append(cx, bytes->data, bytes->size));
+            return true;
+        }
+        if (!is_int(found))
+            return raise<TypeError>(cx, "character mapping must return integer, bytes or None, not {}",
+                                    type_name(found));
+        const Size byte = TRY(to_clamped_size(cx, found));
+        if (!std::in_range<std::uint8_t>(byte)) return raise<TypeError>(cx, "character mapping must be in range(256)");
+        TRY(output.push(cx, static_cast<char>(byte)));
         return true;
     };
     const Ref<Bytes> encoded = TRY(encode_each(cx, text, "charmap", or_strict(errors), undefined_reason, put));
@@ -79,8 +86,10 @@ New<> decode_byte(Context& cx, Value table, std::uint8_t byte) {
     Ref<> found = TRY(look_up(cx, table, byte));
     if (found.is_none()) return none;
     if (is_int(found)) {
-        const Ref<> to_character = TRY(find_builtin(cx, "chr"_name));
-        found = TRY(call(cx, to_character, found));
+        const Size code = TRY(to_clamped_size(cx, found));
+        if (code < 0 || code > unicode::largest)
+            return raise<TypeError>(cx, "character mapping must be in range(0x110000)");
+        found = TRY(make_character(cx, static_cast<char32_t>(code)));
     }
     if (!is<Str>(found)) return raise<TypeError>(cx, "character mapping must return integer, None or str");
     if (found.as<Str>()[0] == undefined_mark) return none;
@@ -156,6 +165,29 @@ bool starts_with_escape(std::string_view text, Escapes kind) {
     return text.starts_with('\\');
 }
 
+// An escape that means nothing, or an octal one that is too large for a byte.
+bool is_deprecated(const syntax::Escape& found, std::string_view text) {
+    if (found.kind == syntax::Escape::Kind::unknown) return true;
+    return found.character > unicode::largest_latin1 && unicode::is_ascii_digit(text[1]);
+}
+
+Status warn_of_escape(Context& cx, std::string_view escape) {
+    const Ref<Str> shown = TRY(decode_latin1(cx, escape));
+    const char* const kind = escape.size() > 2 ? "octal " : "";
+    return warn<DeprecationWarning>(cx, "invalid {}escape sequence '{}'", kind, *shown);
+}
+
+// `escape_decode` has no handlers, but knows the names of three. `escape` lies at `position`.
+Status mend_bytes_escape(Context& cx, std::string_view errors, std::string_view escape, Size position,
+                         StrBuilder& text) {
+    if (escape.size() == 1) return raise<ValueError>(cx, "Trailing \\ in string");
+    if (errors == "replace") return text.append('?');
+    if (errors == "ignore") return ok;
+    if (errors.empty() || errors == "strict")
+        return raise<ValueError>(cx, "invalid \\x escape at position {}", position);
+    return raise<ValueError>(cx, "decoding error; unknown error handling code: {}", errors);
+}
+
 template <Escapes kind>
 New<> unescape(Context& cx, Value source, const char* errors, bool final) {
     using Found = syntax::Escape::Kind;
@@ -163,8 +195,10 @@ New<> unescape(Context& cx, Value source, const char* errors, bool final) {
     CodecErrors handler(cx, kind == Escapes::raw ? "rawunicodeescape" : "unicodeescape", or_strict(errors));
     StrBuilder text(cx);
     Size position = 0;
+    std::string_view deprecated;  // the first
     while (position < input.size()) {
         const std::string_view rest = input.view().substr(position);
+        if (rest == "\\" && !final) break;
         if (!starts_with_escape(rest, kind)) {
             // The second of two backslashes starts no escape.
             const std::string_view plain = rest.substr(0, rest.starts_with("\\\\") ? 2 : 1);
@@ -176,14 +210,22 @@ New<> unescape(Context& cx, Value source, const char* errors, bool final) {
         const Size end = position + static_cast<Size>(found.size);
         if (found.kind == Found::malformed) {
             if (end == input.size() && !final) break;
-            position = TRY(handler.on_decode(input.view(), position, end, found.complaint, text));
+            if constexpr (kind == Escapes::bytes) {
+                TRY(mend_bytes_escape(cx, or_strict(errors), rest.substr(0, found.size), position, text));
+                position = end;
+            } else {
+                position = TRY(handler.on_decode(input.view(), position, end, found.complaint, text));
+            }
             continue;
         }
+        if (deprecated.empty() && is_deprecated(found, rest))
+            deprecated = rest.substr(0, std::max<std::size_t>(found.size, 2));
         if (found.kind == Found::character || found.kind == Found::unknown) {
             TRY(text.append(kind == Escapes::bytes ? found.character & unicode::largest_latin1 : found.character));
         }
         position = end;
     }
+    if (!deprecated.empty()) TRY(warn_of_escape(cx, deprecated));
     const Ref<Str> decoded = TRY(text.finish());
     if (kind == Escapes::bytes) return pack(cx, encode_latin1(cx, *decoded), position);
     return pack(cx, decoded, position);

@@ -1,269 +1,174 @@
-// `_iconv`: the East Asian encodings that have no shift states. See charsets.hpp, and lib/_multibytecodec.py.
-//
-// The C library serves only as a table. It is given one whole character at a time and is then reset, so that nothing
-// depends on where a buffer ends, or on its own ideas of what is incomplete.
-#include <iconv.h>
-
-#include <bit>
-#include <cerrno>
-#include <map>
-#include <memory>
-
+// `_iconv`: the East Asian encodings. See scheme.hpp, and lib/_multibytecodec.py.
 #include "eval/object/codecs/error_handler.hpp"
-#include "eval/syntax/unicode.hpp"
-#include "modules/iconv/charsets.hpp"
+#include "modules/iconv/scheme.hpp"
 
 namespace skerry::py::multibyte {
 namespace {
 
 constexpr std::string_view illegal = "illegal multibyte sequence";
 constexpr std::string_view incomplete = "incomplete multibyte sequence";
-constexpr std::size_t supplement_size = 3;
 constexpr Size interrupt_mask = 0xfff;  // interrupts are looked for once in this many steps
 
-// The bytes of a character or a pair, or the one or two characters of a code. Empty if there are none.
-template <class Unit, std::size_t capacity>
-struct Few {
-    [[nodiscard]] std::basic_string_view<Unit> view() const { return {units, size}; }
-
-    Unit units[capacity] = {};
-    std::size_t size = 0;
-};
-using Encoded = Few<char, sizeof(Code)>;
-using Decoded = Few<char32_t, 2>;
-
-Code code_of(std::string_view bytes) {
-    Code code = 0;
-    for (const char byte : bytes) code = code << 8 | static_cast<unsigned char>(byte);
-    return code;
-}
-
-Encoded bytes_of(Code code) {
-    Encoded bytes;
-    bytes.size = (std::bit_width(code | 1) + 7) / 8;
-    for (std::size_t place = bytes.size; place > 0; --place) {
-        bytes.units[place - 1] = static_cast<char>(code);
-        code >>= 8;
-    }
-    return bytes;
-}
-
-class Converter {
+// An encoding that is no more than its table.
+class PlainScheme final : public Scheme {
 public:
-    Status open(Context& cx, const char* to, const char* from, std::string_view name) {
-        if (handle_ != nullptr) return ok;
-        iconv_t opened = iconv_open(to, from);
-        if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-            if (errno == ENOMEM) return raise_no_memory(cx);
-            return raise<LookupError>(cx, "the C library has no converter for the encoding {}", name);
-        }
-        handle_.reset(opened);
-        return ok;
+    explicit PlainScheme(const Table& table) : table_(table) {}
+
+    [[nodiscard]] bool starts_pair(char32_t character) const override { return table_.starts_pair(character); }
+
+    Writing encode(const Str& text, Size& position, State& /*state*/) const override {
+        Writing writing;
+        writing.append(encode_next(text, position).view());
+        return writing;
     }
 
-    // Converts all of the input or nothing.
-    template <class Output, class Unit>
-    [[nodiscard]] Output convert(std::basic_string_view<Unit> input) const {
-        Output output;
-        char* source = const_cast<char*>(reinterpret_cast<const char*>(input.data()));
-        std::size_t left = input.size() * sizeof(Unit);
-        char* target = reinterpret_cast<char*>(output.units);
-        std::size_t space = sizeof output.units;
-        const bool is_converted = iconv(handle_.get(), &source, &left, &target, &space) != SIZE_MAX;
-        const bool is_flushed = iconv(handle_.get(), nullptr, nullptr, &target, &space) != SIZE_MAX;
-        if (!is_flushed) iconv(handle_.get(), nullptr, nullptr, nullptr, nullptr);
-        if (is_converted && is_flushed) output.size = (sizeof output.units - space) / sizeof output.units[0];
-        return output;
+    Reading decode(std::string_view bytes, State& /*state*/) const override {
+        const char32_t first = static_cast<unsigned char>(bytes[0]);
+        if (table_.stands_for_itself(first)) return Reading::of(first);
+        const std::size_t size = character_size(table_.charset.layout, bytes);
+        if (size > bytes.size()) return Reading::incomplete();
+        const std::string_view code = bytes.substr(0, size);
+        const Decoded found = table_.decode(code);
+        if (found.size == 0) return Reading::illegal(size_of_fault(code));
+        return {Reading::Outcome::read, size, found};
     }
 
 private:
-    struct Closer {
-        void operator()(iconv_t handle) const { iconv_close(handle); }
-    };
-    std::unique_ptr<void, Closer> handle_;
+    Encoded encode_next(const Str& text, Size& position) const {
+        const char32_t c = text[position];
+        ++position;
+        if (table_.stands_for_itself(c)) return bytes_of(c);
+        if (position == text.length || !table_.starts_pair(c)) return table_.encode(c);
+        const Encoded pair = table_.encode_pair(c, text[position]);
+        if (pair.size == 0) return table_.encode(c);
+        ++position;
+        return pair;
+    }
+
+    // How many bytes of a code that has no character are at fault. The others may start a character of their own.
+    [[nodiscard]] std::size_t size_of_fault(std::string_view code) const {
+        const Rule* const rule = rule_for_code(table_.charset, code_of(code));
+        return rule != nullptr && rule->kind == Rule::later_code ? 2 : 1;
+    }
+
+    const Table& table_;
 };
 
-// Python's table for an encoding.
-class Table {
-public:
-    explicit Table(const Charset& own_charset) : charset(own_charset) {}
-
-    Status open(Context& cx) {
-        TRY(reader_.open(cx, "WCHAR_T", charset.library_name, charset.name));
-        TRY(writer_.open(cx, charset.library_name, "WCHAR_T", charset.name));
-        if (charset.supplement == nullptr) return ok;
-        TRY(supplement_reader_.open(cx, "WCHAR_T", charset.supplement, charset.name));
-        return supplement_writer_.open(cx, charset.supplement, "WCHAR_T", charset.name);
-    }
-
-    [[nodiscard]] bool stands_for_itself(char32_t c) const {
-        if (charset.layout == Layout::shift_jis_2004 && (c == '\\' || c == '~')) return false;
-        return c <= unicode::largest_ascii;
-    }
-
-    [[nodiscard]] Decoded decode(std::string_view bytes) const {
-        const Code code = code_of(bytes);
-        if (const Rule* const rule = rule_for_code(charset, code)) {
-            if (rule->kind != Rule::both_ways && rule->kind != Rule::decodes) return {};
-            return {{static_cast<char32_t>(rule->character + (code - rule->code))}, 1};
-        }
-        if (bytes.size() == sizeof(Code)) {
-            const char32_t syllable = read_spelled_syllable(code);
-            return syllable != unicode::no_character ? Decoded{{syllable}, 1} : Decoded{};
-        }
-        const auto found = reader_.convert<Decoded>(bytes);
-        // Otherwise two characters mean that the library took the first byte for a character by itself.
-        const bool is_pair = found.size == 2 && starts_pair(found.units[0]);
-        if (found.size == 1 || is_pair) return found;
-        if (charset.supplement == nullptr || bytes.size() != supplement_size) return {};
-        return supplement_reader_.convert<Decoded>(bytes);
-    }
-
-    [[nodiscard]] Encoded encode(char32_t c) const {
-        if (const Rule* const rule = rule_for_character(charset, c)) {
-            if (rule->kind == Rule::no_character) return {};
-            return bytes_of(rule->code + (c - rule->character));
-        }
-        const Encoded found = find_in_library(c);
-        if (found.size == 0) {
-            const bool can_be_spelled = charset.layout == Layout::euc_kr && unicode::is_hangul_syllable(c);
-            return can_be_spelled ? bytes_of(spell_syllable(c)) : found;
-        }
-        const Code code = code_of(found.view());
-        const bool is_lone_lead = found.size == 1 && character_size(charset.layout, found.view()) > 1;
-        if (is_lone_lead || rule_for_code(charset, code) != nullptr) return {};
-        return charset.layout == Layout::cp932 ? bytes_of(prefer_nec_code(code)) : found;
-    }
-
-    [[nodiscard]] bool starts_pair(char32_t c) const {
-        return charset.pair_starts.find(c) != std::u32string_view::npos;
-    }
-
-    // Empty unless the two have one code.
-    [[nodiscard]] Encoded encode_pair(char32_t first, char32_t second) const {
-        const char32_t pair[] = {first, second};
-        const auto found = writer_.convert<Encoded>(std::u32string_view(pair, 2));
-        return found.size == 2 && decode(found.view()).size == 2 ? found : Encoded{};
-    }
-
-    const Charset& charset;
-
-private:
-    [[nodiscard]] Encoded find_in_library(char32_t c) const {
-        const std::u32string_view alone(&c, 1);
-        const auto found = writer_.convert<Encoded>(alone);
-        if (found.size > 0 || charset.supplement == nullptr) return found;
-        const auto other = supplement_writer_.convert<Encoded>(alone);
-        return other.size == supplement_size ? other : Encoded{};
-    }
-
-    Converter reader_;
-    Converter writer_;
-    Converter supplement_reader_;
-    Converter supplement_writer_;
+struct OpenSchemes {
+    std::map<std::string, std::unique_ptr<Scheme>, std::less<>> by_name;
 };
 
-// Opening a converter takes a lock of the whole process, and may load a module, so each interpreter does it once.
-struct OpenTables {
-    std::map<const Charset*, Table> tables;
+Result<const Scheme*> open_scheme(Context& cx, std::string_view name) {
+    auto& schemes = cx.interpreter.state<OpenSchemes>().by_name;
+    const auto known = schemes.find(name);
+    if (known != schemes.end()) return known->second.get();
+    std::unique_ptr<Scheme> scheme = TRY(make_shifting_scheme(cx, name));
+    if (scheme == nullptr) {
+        const Table* const table = TRY(open_table(cx, name));
+        scheme = std::make_unique<PlainScheme>(*table);
+    }
+    return schemes.emplace(name, std::move(scheme)).first->second.get();
+}
+
+// Python code holds a state as bytes.
+Result<State> state_from(Context& cx, const Bytes& bytes) {
+    State state;
+    if (bytes.size != std::ssize(state)) return raise<ValueError>(cx, "a state has {} bytes", state.size());
+    std::memcpy(state.data(), bytes.data, state.size());
+    return state;
+}
+
+New<Bytes> state_as_bytes(Context& cx, const State& state) {
+    return make_bytes(cx, {reinterpret_cast<const char*>(state.data()), state.size()});
+}
+
+struct Encoding {
+    // Gives how many characters it took. Unless `final`, it leaves a last one that may start a pair.
+    Result<Size> write(Str& text, std::string_view errors, bool final) {
+        CodecErrors handler(cx, name, errors);
+        handler.clamps_positions = true;
+        Size position = 0;
+        for (Size step = 1; position < text.length; ++step) {
+            if ((step & interrupt_mask) == 0) TRY(check_interrupts(cx));
+            const Size start = position;
+            if (!final && start == text.length - 1 && scheme.starts_pair(text[start])) break;
+            const Writing bytes = scheme.encode(text, position, state);
+            if (bytes.size > 0) {
+                TRY(append(bytes.view()));
+                continue;
+            }
+            const Ref<> replacement = TRY(handler.on_encode(text, start, position, illegal));
+            if (const Bytes* const ready = cast<Bytes>(replacement)) {
+                TRY(append(ready->view()));
+            } else {
+                TRY(write(replacement.as<Str>(), "strict", true));
+            }
+        }
+        return position;
+    }
+
+    Status append(std::string_view bytes) { return output.append(cx, bytes.data(), std::ssize(bytes)); }
+
+    Context& cx;
+    std::string_view name;
+    const Scheme& scheme;
+    State state;
+    Vector<char> output = {};
 };
 
-Result<const Table*> open_table(Context& cx, std::string_view name) {
-    const Charset* const charset = find_charset(name);
-    if (charset == nullptr) return raise<LookupError>(cx, "the encoding {} is not supported", name);
-    auto& tables = cx.interpreter.state<OpenTables>().tables;
-    Table& table = tables.try_emplace(charset, *charset).first->second;
-    TRY(table.open(cx));
-    return &table;
-}
-
-// Encodes the character or the pair at `position`, and steps over it.
-Encoded encode_next(const Table& table, const Str& text, Size& position) {
-    const char32_t c = text[position];
-    ++position;
-    if (table.stands_for_itself(c)) return bytes_of(c);
-    if (position == text.length || !table.starts_pair(c)) return table.encode(c);
-    const Encoded pair = table.encode_pair(c, text[position]);
-    if (pair.size == 0) return table.encode(c);
-    ++position;
-    return pair;
-}
-
-// Gives how many characters it took. Unless `final`, it leaves a last one that may start a pair.
-Result<Size> encode_into(Context& cx, const Table& table, Str& text, std::string_view errors, bool final,
-                         Vector<char>& output) {
-    CodecErrors handler(cx, table.charset.name, errors);
-    Size position = 0;
-    for (Size step = 1; position < text.length; ++step) {
-        if ((step & interrupt_mask) == 0) TRY(check_interrupts(cx));
-        const Size start = position;
-        if (!final && start == text.length - 1 && table.starts_pair(text[start])) break;
-        const Encoded bytes = encode_next(table, text, position);
-        if (bytes.size > 0) {
-            TRY(output.append(cx, bytes.units, static_cast<Size>(bytes.size)));
-            continue;
-        }
-        const Ref<> replacement = TRY(handler.on_encode(text, start, position, illegal));
-        if (const Bytes* const ready = cast<Bytes>(replacement)) {
-            TRY(output.append(cx, ready->data, ready->size));
-        } else {
-            TRY(encode_into(cx, table, replacement.as<Str>(), "strict", true, output));
-        }
-    }
-    return position;
-}
-
-New<> encode(Context& cx, std::string_view name, Str& text, std::string_view errors, bool final) {
-    const Table* const table = TRY(open_table(cx, name));
-    Vector<char> output;
-    const Size taken = TRY(encode_into(cx, *table, text, errors, final, output));
-    return pack(cx, make_bytes(cx, {output.begin(), output.end()}), taken);
-}
-
-// How many bytes of a code that has no character are at fault. The others may start a character of their own.
-Size size_of_fault(const Charset& charset, std::string_view bytes) {
-    const Rule* const rule = rule_for_code(charset, code_of(bytes));
-    return rule != nullptr && rule->kind == Rule::later_code ? 2 : 1;
+New<> encode(Context& cx, std::string_view name, Str& text, std::string_view errors, bool final, Bytes& state) {
+    const Scheme* const scheme = TRY(open_scheme(cx, name));
+    Encoding encoding{cx, name, *scheme, TRY(state_from(cx, state))};
+    const Size taken = TRY(encoding.write(text, errors, final));
+    if (final) TRY(encoding.append(scheme->reset(encoding.state).view()));
+    const Ref<Bytes> bytes = TRY(make_bytes(cx, {encoding.output.begin(), encoding.output.end()}));
+    return pack(cx, bytes, taken, state_as_bytes(cx, encoding.state));
 }
 
 // Starts at `position`, and gives the position at which it stopped too.
 New<> decode(Context& cx, std::string_view name, const Buffer& input, std::string_view errors, bool final,
-             Size position) {
+             Bytes& first_state, Size position) {
     if (position < 0 || position > input.size()) return raise<IndexError>(cx, "start is out of bounds");
-    const Table* const table = TRY(open_table(cx, name));
+    const Scheme* const scheme = TRY(open_scheme(cx, name));
+    State state = TRY(state_from(cx, first_state));
     CodecErrors handler(cx, name, errors);
+    handler.clamps_positions = true;
     StrBuilder text(cx);
     for (Size step = 1; position < input.size(); ++step) {
         if ((step & interrupt_mask) == 0) TRY(check_interrupts(cx));
-        const std::string_view rest = input.view().substr(position);
-        if (const char32_t first = static_cast<unsigned char>(rest[0]); table->stands_for_itself(first)) {
-            TRY(text.append(first));
-            ++position;
-            continue;
-        }
-        const std::size_t size = character_size(table->charset.layout, rest);
-        if (size > rest.size()) {
-            if (!final) break;
-            position = TRY(handler.on_decode(input.view(), position, input.size(), incomplete, text));
-            continue;
-        }
-        const std::string_view bytes = rest.substr(0, size);
-        const Decoded found = table->decode(bytes);
-        if (found.size == 0) {
-            const Size end = position + size_of_fault(table->charset, bytes);
+        const Reading reading = scheme->decode(input.view().substr(position), state);
+        const Size end = position + static_cast<Size>(reading.size);
+        if (reading.outcome == Reading::Outcome::read) {
+            for (const char32_t c : reading.characters.view()) TRY(text.append(c));
+            position = end;
+        } else if (reading.outcome == Reading::Outcome::illegal) {
             position = TRY(handler.on_decode(input.view(), position, end, illegal, text));
-            continue;
+        } else if (final) {
+            position = TRY(handler.on_decode(input.view(), position, input.size(), incomplete, text));
+        } else {
+            break;
         }
-        for (const char32_t c : found.view()) TRY(text.append(c));
-        position += static_cast<Size>(size);
     }
-    return pack(cx, text.finish(), position);
+    return pack(cx, text.finish(), position, state_as_bytes(cx, state));
+}
+
+New<Bytes> first_state(Context& cx, std::string_view name, bool decoding) {
+    const Scheme* const scheme = TRY(open_scheme(cx, name));
+    return state_as_bytes(cx, scheme->first_state(decoding));
+}
+
+New<Bytes> reset(Context& cx, std::string_view name, Bytes& given) {
+    const Scheme* const scheme = TRY(open_scheme(cx, name));
+    State state = TRY(state_from(cx, given));
+    scheme->reset(state);
+    return state_as_bytes(cx, state);
 }
 
 void define_module(ModuleBuilder& module) {
-    module.function("supports(name, /)", [](Context&, std::string_view name) { return find_charset(name) != nullptr; });
-    module.function("encode(name, text, errors, final, /)", encode);
-    module.function("decode(name, data, errors, final, start=0, /)", decode);
+    module.function("first_state(name, decoding, /)", first_state);
+    module.function("reset(name, state, /)", reset);
+    module.function("encode(name, text, errors, final, state, /)", encode);
+    module.function("decode(name, data, errors, final, state, start=0, /)", decode);
 }
 
 const BuiltinModule iconv_module{"_iconv", define_module};

@@ -1,14 +1,15 @@
 """What the library's East Asian encodings are built from.
 
-None of them has shift states. All that is kept between calls is the start of a character's bytes, or a character that
-may share its code with the next.
+What is kept between calls is a shift state, and the start of a character's bytes or a character that may share its code
+with the next.
 """
 from typing import Any, Callable, Iterable
 
 import _iconv
 
 _MOST_PENDING_BYTES = 8
-_ENCODER_STATE_SIZE = 17  # in CPython: a count, the pending text in UTF-8, and eight bytes of shift state
+_SHIFT_STATE_SIZE = 8
+_ENCODER_STATE_SIZE = 1 + _MOST_PENDING_BYTES + _SHIFT_STATE_SIZE  # a count, the pending text in UTF-8, and the shift
 
 
 def _handler_name(errors: str | None) -> str:
@@ -27,15 +28,15 @@ class MultibyteCodec:
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError("encoding name must be a string.")
-        if not _iconv.supports(name):
-            raise LookupError(f"the encoding {name} is not supported")
         self.name = name
+        self.first_encoding_state = _iconv.first_state(name, False)
+        self.first_decoding_state = _iconv.first_state(name, True)
 
     def encode(self, input: str, errors: str | None = None) -> tuple[bytes, int]:
-        return _iconv.encode(self.name, _as_text(input), _handler_name(errors), True)
+        return _iconv.encode(self.name, _as_text(input), _handler_name(errors), True, self.first_encoding_state)[:2]
 
     def decode(self, input: bytes, errors: str | None = None) -> tuple[str, int]:
-        return _iconv.decode(self.name, input, _handler_name(errors), True)
+        return _iconv.decode(self.name, input, _handler_name(errors), True, self.first_decoding_state)[:2]
 
 
 class _Coder:
@@ -56,32 +57,39 @@ class _Coder:
 
 
 class _Encoder(_Coder):
-    _pending = ""
+    def __init__(self, errors: str | None = None) -> None:
+        _Coder.__init__(self, errors)
+        self._pending = ""
+        self._state = self.codec.first_encoding_state
 
     def _feed(self, input: str, final: bool) -> bytes:
         text = self._pending + _as_text(input)
-        data, taken = _iconv.encode(self.codec.name, text, self._errors, final)
+        data, taken, self._state = _iconv.encode(self.codec.name, text, self._errors, final, self._state)
         self._pending = text[taken:]
         return data
 
 
 class _Decoder(_Coder):
-    _pending = b""
+    def __init__(self, errors: str | None = None) -> None:
+        _Coder.__init__(self, errors)
+        self._pending = b""
+        self._state = self.codec.first_decoding_state
 
     def _feed(self, input: bytes, final: bool) -> str:
         before = self._pending
         data = before + input
         self._pending = b""  # illegal bytes are dropped, even if they raise an error
-        text, taken = _iconv.decode(self.codec.name, data, self._errors, False)
+        text, taken, self._state = _iconv.decode(self.codec.name, data, self._errors, False, self._state)
         if final and taken < len(data):
             self._pending = before  # after this error, the caller may yet supply the rest of the character
-            ending, taken = _iconv.decode(self.codec.name, data, self._errors, True, taken)
+            ending, taken, self._state = _iconv.decode(self.codec.name, data, self._errors, True, self._state, taken)
             text += ending
         self._pending = data[taken:]
         return text
 
     def reset(self) -> None:
         self._pending = b""
+        self._state = _iconv.reset(self.codec.name, self._state)
 
 
 class MultibyteIncrementalEncoder(_Encoder):
@@ -90,10 +98,11 @@ class MultibyteIncrementalEncoder(_Encoder):
 
     def reset(self) -> None:
         self._pending = ""
+        self._state = _iconv.reset(self.codec.name, self._state)
 
     def getstate(self) -> int:
         pending = self._pending.encode()
-        return int.from_bytes(bytes([len(pending)]) + pending, "little")
+        return int.from_bytes(bytes([len(pending)]) + pending + self._state, "little")
 
     def setstate(self, state: int, /) -> None:
         if not isinstance(state, int):
@@ -102,16 +111,15 @@ class MultibyteIncrementalEncoder(_Encoder):
         if size > _MOST_PENDING_BYTES:
             raise UnicodeError("pending buffer too large")
         self._pending = bytes(rest[:size]).decode()
+        self._state = bytes(rest[size:size + _SHIFT_STATE_SIZE])
 
 
 class MultibyteIncrementalDecoder(_Decoder):
-    _flags = 0  # they mean nothing here, but come back as they were set
-
     def decode(self, input: bytes, final: bool = False) -> str:
         return self._feed(input, final)
 
     def getstate(self) -> tuple[bytes, int]:
-        return self._pending, self._flags
+        return self._pending, int.from_bytes(self._state, "little")
 
     def setstate(self, state: tuple[bytes, int], /) -> None:
         if not isinstance(state, tuple) or len(state) != 2:
@@ -121,8 +129,8 @@ class MultibyteIncrementalDecoder(_Decoder):
             raise TypeError("setstate(): illegal state argument")
         if len(pending) > _MOST_PENDING_BYTES:
             raise UnicodeError("pending buffer too large")
+        self._state = flags.to_bytes(_SHIFT_STATE_SIZE, "little")
         self._pending = pending
-        self._flags = flags
 
 
 class MultibyteStreamReader(_Decoder):

@@ -8,6 +8,9 @@ from comparison import compare_with_skerry, outcome
 
 EAST_ASIAN = """shift_jis cp932 euc_jp shift_jis_2004 shift_jisx0213 euc_jis_2004 euc_jisx0213 euc_kr cp949 johab
     gb2312 gbk gb18030 big5 cp950 big5hkscs""".split()
+SHIFTING = "hz iso2022_kr iso2022_jp iso2022_jp_1 iso2022_jp_2 iso2022_jp_ext".split()
+SHIFTS = [*b"~{ ~} ~ \x0e \x0f \x1b \x1b[1m \x1bN 0! a \xff".split(), b"\n", b"\x1b&@\x1b$B",
+          *(b"\x1b" + rest for rest in b"(B (J (I $@ $A $B $(C $)C $(D .A .F".split())]
 UNICODE = "utf-7 utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be".split()
 HANDLERS = """strict ignore replace backslashreplace xmlcharrefreplace namereplace surrogateescape surrogatepass
     test.wide test.bytes unknown""".split()
@@ -82,7 +85,7 @@ def whole():
         yield (name, errors, data), outcome(data.decode, name, errors)
     for name, data in product(EAST_ASIAN, [b"\x87\x9f", b"\x98\x73", b"\xef\xf8", b"\xae\xa1", b"\xfe\xfe"]):
         yield (name, data), data.decode(name, "test.count")
-    for name in UNICODE:
+    for name in UNICODE + EAST_ASIAN:
         yield name, outcome("\ud800".encode, name, "test.far")
 
 
@@ -129,6 +132,22 @@ def in_pieces():
             yield (name, errors, pieces), feed(lambda: codec.incrementaldecoder(errors), "decode", pieces)
 
 
+def shifts():
+    chance = random.Random(3)
+    for name, errors, _ in product(SHIFTING, ["strict", "replace"], range(60)):
+        codec = codecs.lookup(name)
+        text = "".join(chance.choices(FRAGMENTS, k=chance.randrange(6)))
+        data = b"".join(chance.choices(SHIFTS, k=chance.randrange(6)))
+        yield (name, errors, text), outcome(text.encode, name, errors)
+        yield (name, errors, data), outcome(data.decode, name, errors)
+        yield (name, text), feed(lambda: codec.incrementalencoder("replace"), "encode", next(cuts(text)))
+        data = text.encode(name, "replace")
+        yield (name, data), feed(codec.incrementaldecoder, "decode", next(cuts(data)))
+    for name in "iso2022_jp_3", "iso2022_jp_2004":
+        data = "a漢é\U00020089˩".encode(name)
+        yield name, (data, data.decode(name))
+
+
 def write_each(codec, errors, text):
     stream = io.BytesIO()
     writer = codec.streamwriter(stream, errors)
@@ -152,4 +171,4 @@ def streams():
 
 
 compare_with_skerry(__file__, [decoding_tables, encoding_tables, pairs_at_buffer_edges, whole,
-                               utf8_among_runs_of_ascii, in_pieces, streams])
+                               utf8_among_runs_of_ascii, in_pieces, shifts, streams])

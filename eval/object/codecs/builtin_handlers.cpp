@@ -10,14 +10,14 @@ namespace {
 // The handlers are the static methods of a hidden type, so that all interpreters share them.
 struct BuiltinHandlers;
 
-enum class Takes : bool { text_errors, all_errors };
+enum class Takes : std::uint8_t { encoding_errors, codec_errors, all_errors };
 
 // The part of an error's object that is at fault.
 struct Fault {
     static Result<Fault> of(Context& cx, Value value, Takes takes = Takes::all_errors) {
         const bool decoding = is<UnicodeDecodeError>(value);
-        const bool is_taken =
-            decoding ? takes == Takes::all_errors : is<UnicodeEncodeError>(value) || is<UnicodeTranslateError>(value);
+        const bool is_taken = is<UnicodeEncodeError>(value) || (decoding && takes != Takes::encoding_errors) ||
+                              (is<UnicodeTranslateError>(value) && takes == Takes::all_errors);
         if (!is_taken) return raise<TypeError>(cx, "don't know how to handle {} in error callback", type_name(value));
         const auto& error = value.as<CodecError>();
         if (decoding && !is<Bytes>(error.object)) return raise<TypeError>(cx, "object attribute must be bytes");
@@ -80,7 +80,7 @@ New<> replace_with_mark(Context& cx, Value error) {
 
 // "surrogateescape" keeps a byte that is not ASCII as the low surrogate with the same low bits, and turns it back.
 New<> escape_surrogates(Context& cx, Value error) {
-    const Fault fault = TRY(Fault::of(cx, error));
+    const Fault fault = TRY(Fault::of(cx, error, Takes::codec_errors));
     const char32_t base = fault.decoding ? 0 : unicode::first_low_surrogate;
     StrBuilder text(cx);
     Size index = fault.start;
@@ -152,7 +152,7 @@ New<> encode_surrogates(Context& cx, Value error, const Fault& fault, SurrogateF
 }
 
 New<> pass_surrogates(Context& cx, Value error) {
-    const Fault fault = TRY(Fault::of(cx, error));
+    const Fault fault = TRY(Fault::of(cx, error, Takes::codec_errors));
     const Ref<> encoding(error.as<CodecError>().encoding.or_none());
     const Ref<Str> name = TRY(to_str(cx, encoding));
     const SurrogateForm form = SurrogateForm::in(name->ascii ? name->latin1() : "");
@@ -166,8 +166,8 @@ void define_handlers(TypeBuilder& type) {
     type.static_method("ignore(error, /)", replace_each<Takes::all_errors, write_nothing>);
     type.static_method("replace(error, /)", replace_with_mark);
     type.static_method("backslashreplace(error, /)", replace_each<Takes::all_errors, write_escape>);
-    type.static_method("xmlcharrefreplace(error, /)", replace_each<Takes::text_errors, write_reference>);
-    type.static_method("namereplace(error, /)", replace_each<Takes::text_errors, write_name>);
+    type.static_method("xmlcharrefreplace(error, /)", replace_each<Takes::encoding_errors, write_reference>);
+    type.static_method("namereplace(error, /)", replace_each<Takes::encoding_errors, write_name>);
     type.static_method("surrogateescape(error, /)", escape_surrogates);
     type.static_method("surrogatepass(error, /)", pass_surrogates);
 }

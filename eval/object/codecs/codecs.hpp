@@ -36,9 +36,10 @@ New<Str> decode_latin1(Context& cx, std::string_view bytes);
 // such as "codecs.open()".
 New<> lookup_codec(Context& cx, std::string_view encoding);
 New<> lookup_text_codec(Context& cx, std::string_view encoding, std::string_view alternative);
-// Calls one of the two functions of what lookup_codec gave, and drops the count from its answer.
+// Calls one of the two functions of what lookup_codec gave for `encoding`, and drops the count from its answer.
 enum class CodecDirection : std::uint8_t { encode, decode };
-New<> apply_codec(Context& cx, Value codec, CodecDirection direction, Value subject, std::string_view errors);
+New<> apply_codec(Context& cx, Value codec, std::string_view encoding, CodecDirection direction, Value subject,
+                  std::string_view errors);
 // codecs.register and codecs.unregister
 Status register_codec_searcher(Context& cx, Value searcher);
 Status unregister_codec_searcher(Context& cx, Value searcher);

@@ -58,7 +58,7 @@ New<> CodecErrors::consult(Type& type, Value object, Size length, Size start, Si
         return raise<TypeError>(cx_, "decoding error handler must return (str, int) tuple");
     }
     const Tuple& pair = answer.as<Tuple>();
-    end = TRY(to_int64(cx_, pair[1]));
+    end = TRY(clamps_positions ? to_clamped_size(cx_, pair[1]) : to_int64(cx_, pair[1]));
     const bool is_input_replaced = !is<Bytes>(error_->object) || error_->object != original_;
     if (!encoding && is_input_replaced) {
         return raise<TypeError>(cx_, "a decoding error handler may not replace the input");
@@ -66,6 +66,15 @@ New<> CodecErrors::consult(Type& type, Value object, Size length, Size start, Si
     if (end < 0) end += length;
     if (end < 0 || end > length) return raise<IndexError>(cx_, "position {} from error handler out of bounds", end);
     return pair[0];
+}
+
+Size CodecErrors::end_of_fault(const Str& text, Size start, Size end) const {
+    constexpr char32_t first_escaped_byte = 0xdc80;
+    constexpr char32_t last_escaped_byte = 0xdcff;
+    if (errors_ != "surrogateescape") return end;
+    Size stop = start;
+    while (stop < end && text[stop] >= first_escaped_byte && text[stop] <= last_escaped_byte) ++stop;
+    return stop > start ? stop : end;
 }
 
 Result<Size> CodecErrors::on_decode(std::string_view bytes, Size start, Size end, std::string_view reason,

@@ -16,8 +16,13 @@ public:
     Result<Size> on_decode(std::string_view bytes, Size start, Size end, std::string_view reason, StrBuilder& output);
     // Gives a str or bytes, and moves `end` to the position at which to go on.
     New<> on_encode(Str& text, Size start, Size& end, std::string_view reason);
+    // Where a run of characters that cannot be encoded should be cut, so that an error does not blame escaped bytes.
+    [[nodiscard]] Size end_of_fault(const Str& text, Size start, Size end) const;
     // Raises the last error after all.
     Raised refuse() { return raise_object(cx_, error_); }
+
+    // A position past 64 bits is then out of bounds, and not an overflow, as in CPython's East Asian codecs.
+    bool clamps_positions = false;
 
 private:
     Status prepare_error(Type& type, Value object, Size start, Size end, std::string_view reason);
@@ -52,6 +57,7 @@ New<Bytes> encode_each(Context& cx, Str& text, std::string_view encoding, std::s
         const Size written = output.size();
         while (position < text.length && !TRY(put(text[position], output))) ++position;
         output.set_size(written);
+        position = handler.end_of_fault(text, start, position);
 
         const Ref<> replacement = TRY(handler.on_encode(text, start, position, reason));
         if (const Bytes* bytes = cast<Bytes>(replacement)) {

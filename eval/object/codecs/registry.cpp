@@ -1,8 +1,7 @@
 // Codecs by name. Each interpreter has its own search functions, and remembers what they have found.
-#include <algorithm>
-
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {
@@ -22,13 +21,53 @@ Result<Registry*> registry_of(Context& cx) {
     return &registry;
 }
 
-// As the search functions are given it.
-New<> normalized_name(Context& cx, std::string_view encoding) {
-    Ref<Str> given = TRY(make_str(cx, encoding));
-    const auto would_change = [](char c) { return c == ' ' || (c >= 'A' && c <= 'Z'); };
-    if (given->ascii && std::ranges::none_of(encoding, would_change)) return given;
-    const Ref<> lowered = TRY(call_method(cx, given, "lower"_name));
-    return call_method(cx, lowered, "replace"_name, " "_name, "_"_name);
+// As the search functions are given it: in lower case, with one underscore for whatever lies between two words.
+New<Str> normalized_name(Context& cx, std::string_view encoding) {
+    StrBuilder name(cx);
+    bool has_word = false;
+    bool has_gap = false;
+    for (const char character : encoding) {
+        if (!unicode::is_ascii_alphanumeric(character) && character != '.') {
+            has_gap = has_word;
+            continue;
+        }
+        if (std::exchange(has_gap, false)) TRY(name.append('_'));
+        TRY(name.append(unicode::to_ascii_lower(character)));
+        has_word = true;
+    }
+    return name.finish();
+}
+
+// Whether an exception holds no more than a message, so that a new one of its class can take its place.
+Result<bool> is_only_message(Context& cx, BaseException& error) {
+    const Values arguments = error.arguments->values();
+    if (arguments.size() > 1 || (arguments.size() == 1 && !is_exactly<Str>(arguments[0]))) return false;
+    for (Str* maker : {&"__init__"_name, &"__new__"_name}) {
+        const Ref<> own = TRY(get_attribute(cx, *error.type, *maker));
+        const Ref<> plain = TRY(get_attribute(cx, type_for<Exception>, *maker));
+        if (own != plain) return false;
+    }
+    const Ref<> state = TRY(call_method(cx, type_for<Object>, "__getstate__"_name, error));
+    return state.is_none();
+}
+
+// Makes the pending exception say which codec it came from.
+Raised blame_codec(Context& cx, std::string_view encoding, bool decoding) {
+    const bool is_of_codec = error_matches(cx, type_for<Exception>) && !error_matches(cx, type_for<MemoryError>) &&
+                             !error_matches(cx, type_for<RecursionError>);
+    if (!is_of_codec) return Raised{};
+    const Ref<BaseException> error = take_error(cx);
+    if (!TRY(is_only_message(cx, *error))) return restore_error(cx, error);
+    const std::string_view work = decoding ? "decoding" : "encoding";
+    static_cast<void>(raise_parts(cx, *error->type, "{} with '{}' codec failed ({}: {})",
+                                  {work, encoding, *error->type->name, StrOf{error}}));
+    return caused_by(cx, error);
+}
+
+New<> call_codec(Context& cx, Value function, Value subject, std::string_view errors) {
+    if (errors.empty()) return call(cx, function, subject);
+    const Ref<Str> handler_name = TRY(make_str(cx, errors));
+    return call(cx, function, subject, handler_name);
 }
 
 }  // namespace
@@ -68,16 +107,13 @@ New<> lookup_codec(Context& cx, std::string_view encoding) {
     return raise<LookupError>(cx, "unknown encoding: {}", encoding);
 }
 
-New<> apply_codec(Context& cx, Value codec, CodecDirection direction, Value subject, std::string_view errors) {
+New<> apply_codec(Context& cx, Value codec, std::string_view encoding, CodecDirection direction, Value subject,
+                  std::string_view errors) {
     const bool decoding = direction == CodecDirection::decode;
     const Value function = codec.as<Tuple>()[decoding ? 1 : 0];
-    Ref<> answer;
-    if (errors.empty()) {
-        answer = TRY(call(cx, function, subject));
-    } else {
-        const Ref<Str> handler_name = TRY(make_str(cx, errors));
-        answer = TRY(call(cx, function, subject, handler_name));
-    }
+    New<> outcome = call_codec(cx, function, subject, errors);
+    if (outcome.failed()) return blame_codec(cx, encoding, decoding);
+    const Ref<> answer = outcome.take();
     if (is<Tuple>(answer) && answer.as<Tuple>().size == 2) return answer.as<Tuple>()[0];
     if (decoding) return raise<TypeError>(cx, "decoder must return a tuple (object,integer)");
     return raise<TypeError>(cx, "encoder must return a tuple (object, integer)");
@@ -99,7 +135,7 @@ New<Bytes> encode_str(Context& cx, Str& text, std::string_view encoding, std::st
         case NativeEncoding::other: break;
     }
     const Ref<> codec = TRY(lookup_text_codec(cx, encoding, "codecs.encode()"));
-    Ref<> bytes = TRY(apply_codec(cx, codec, CodecDirection::encode, text, errors));
+    Ref<> bytes = TRY(apply_codec(cx, codec, encoding, CodecDirection::encode, text, errors));
     if (is<Bytes>(bytes)) return Ref<Bytes>::from(std::move(bytes));
     return raise<TypeError>(
         cx, "'{}' encoder returned '{}' instead of 'bytes'; use codecs.encode() to encode to arbitrary types", encoding,
@@ -115,7 +151,7 @@ New<Str> decode_bytes(Context& cx, std::string_view bytes, std::string_view enco
     }
     const Ref<> subject = TRY(make_bytes(cx, bytes));
     const Ref<> codec = TRY(lookup_text_codec(cx, encoding, "codecs.decode()"));
-    Ref<> text = TRY(apply_codec(cx, codec, CodecDirection::decode, subject, errors));
+    Ref<> text = TRY(apply_codec(cx, codec, encoding, CodecDirection::decode, subject, errors));
     if (is<Str>(text)) return Ref<Str>::from(std::move(text));
     return raise<TypeError>(
         cx, "'{}' decoder returned '{}' instead of 'str'; use codecs.decode() to decode to arbitrary types", encoding,
