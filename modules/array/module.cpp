@@ -233,12 +233,6 @@ New<> buffer_info(Context& cx, Array& self) {
     return pack(cx, reinterpret_cast<std::uintptr_t>(self.at(0)), self.size());
 }
 
-New<> reduce(Context& cx, Array& self, int /*protocol*/) {
-    const Ref<List> items = TRY(items_of(cx, self));
-    const Ref<> attributes = TRY(find_attribute(cx, self, "__dict__"_name));
-    return pack(cx, self.type, pack(cx, self.code, items), attributes);
-}
-
 // CPython's pickles give the machine format of their items as a number: an index into the first of these, and on into
 // the second. Each format has a little-endian form and then a big-endian one, but for the two kinds of byte.
 constexpr std::string_view number_formats = "BbHHhhIIiiQQqqffdd";
@@ -267,6 +261,24 @@ New<> reconstruct(Context& cx, Type& type, Str& code, int format, Bytes& items) 
     const Ref<> source = TRY(read_machine_format(cx, format, items));
     const Value arguments[] = {code, source};
     return create(cx, type, {arguments, 2});
+}
+
+// Of an array's own bytes, which are little-endian.
+int machine_format_of(const Array& self) {
+    if (self.is_text()) return first_text_format + 2;
+    char code = self.code[0];
+    if (code == 'l') code = 'q';
+    if (code == 'L') code = 'Q';
+    return static_cast<int>(number_formats.find(code));
+}
+
+New<> reduce(Context& cx, Array& self, int protocol) {
+    constexpr int first_with_bytes = 3;
+    const Ref<> attributes = TRY(find_attribute(cx, self, "__dict__"_name));
+    if (protocol < first_with_bytes) return pack(cx, self.type, pack(cx, self.code, items_of(cx, self)), attributes);
+    const Ref<> maker = TRY(import_attribute(cx, "array", "_array_reconstructor"));
+    const Ref<Bytes> items = TRY(make_bytes(cx, self.bytes->view()));
+    return pack(cx, maker, pack(cx, self.type, self.code, machine_format_of(self), items), attributes);
 }
 
 void define_slots(TypeBuilder& type) {

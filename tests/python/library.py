@@ -1,4 +1,5 @@
 """Native modules, in the ways that CPython's own suite leaves out or that conformance/ does not run."""
+import array
 import ast
 import collections
 import dataclasses
@@ -7,6 +8,7 @@ import io
 import itertools
 import math
 import os
+import pickle
 import queue
 import re
 import shutil
@@ -307,6 +309,14 @@ def test_counting_choices_round_64_bits():
         equal([math.comb(n, k) for k in range(n + 1)], row)
         equal([math.perm(n, k) for k in range(n + 1)], [math.prod(range(n, n - k, -1)) for k in range(n + 1)])
         equal(math.factorial(n), math.prod(range(1, n + 1)))
+
+
+def test_arrays_are_pickled_as_bytes():
+    for code in "bBhHiIlLqQfd":
+        numbers = array.array(code, [1, 2])
+        equal(numbers.__reduce_ex__(3)[1][3], numbers.tobytes())
+        equal(pickle.loads(pickle.dumps(numbers)), numbers)
+    equal(pickle.loads(pickle.dumps(array.array("u", "é\U0001f600"))).tounicode(), "é\U0001f600")
 
 
 run_tests(globals())
