@@ -18,9 +18,66 @@ bool needs_gathering(Expressions arguments, Sequence<Keyword*> keywords, std::si
     return has_starred(arguments) || std::any_of(keywords.begin(), keywords.end(), is_unpacked);
 }
 
+std::string_view type_of_literal(Literal::Kind kind) {
+    switch (kind) {
+        case Literal::Kind::none: return "NoneType";
+        case Literal::Kind::ellipsis: return "ellipsis";
+        case Literal::Kind::boolean: return "bool";
+        case Literal::Kind::real: return "float";
+        case Literal::Kind::complex: return "complex";
+        case Literal::Kind::str: return "str";
+        case Literal::Kind::bytes: return "bytes";
+        case Literal::Kind::tuple: return "tuple";
+        case Literal::Kind::frozen_set: return "frozenset";
+        default: return "int";
+    }
+}
+
+// The name of the type that an expression has by its form alone, or else nothing.
+std::string_view evident_type(const Expr& node) {
+    switch (node.kind) {
+        case ExprKind::Constant: return type_of_literal(literal_of(node.as<ConstantExpr>().value).kind);
+        case ExprKind::Tuple: return "tuple";
+        case ExprKind::List:
+        case ExprKind::ListComp: return "list";
+        case ExprKind::Dict:
+        case ExprKind::DictComp: return "dict";
+        case ExprKind::Set:
+        case ExprKind::SetComp: return "set";
+        case ExprKind::GeneratorExp: return "generator";
+        case ExprKind::Lambda: return "function";
+        case ExprKind::JoinedStr: return "str";
+        default: return {};
+    }
+}
+
+constexpr const char* comma_hint = "; perhaps you missed a comma?";
+
 }  // namespace
 
+// As in `[(1, 2) (3, 4)]`.
+void Unit::warn_of_missed_comma(const Call& node) {
+    const std::string_view callee = evident_type(*node.func);
+    if (callee.empty() || callee == "function") return;
+    warn(quote(callee) + " object is not callable" + comma_hint);
+}
+
+// As in `[[1, 2] [3, 4]]`.
+void Unit::warn_of_missed_comma(const Subscript& node) {
+    const std::string_view container = evident_type(*node.value);
+    if (container.empty() || container == "dict") return;
+    const bool is_sequence = container == "str" || container == "bytes" || container == "tuple" || container == "list";
+    if (!is_sequence) {
+        warn(quote(container) + " object is not subscriptable" + comma_hint);
+        return;
+    }
+    const std::string_view index = evident_type(*node.slice);
+    if (index.empty() || index == "int" || index == "bool") return;
+    warn(std::string(container) + " indices must be integers or slices, not " + std::string(index) + comma_hint);
+}
+
 void Unit::call(const Call& node, Register destination) {
+    warn_of_missed_comma(node);
     // The call may start in its own destination, if no temporary lies above that.
     const bool is_on_top = is_temporary(destination) && destination + 1 == top_;
     const Register callable = is_on_top ? destination : temporary();

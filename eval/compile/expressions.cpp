@@ -207,6 +207,7 @@ void Unit::slice_object(const Slice& slice, Register destination) {
 }
 
 void Unit::subscript(const Subscript& node, Register destination) {
+    warn_of_missed_comma(node);
     const Operand container = operand(*node.value, destination);
     if (const auto* slice = node.slice->as_if<Slice>()) {
         const Register bounds = slice_bounds(*slice);

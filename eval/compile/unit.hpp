@@ -70,7 +70,7 @@ private:
 
     [[noreturn]] void fail(std::string message) const { syntax::throw_syntax_error(span_, std::move(message)); }
     [[nodiscard]] Setting<syntax::Span> at(const syntax::Span& span) { return {span_, span}; }
-    void warn(const char* message) const {
+    void warn(const std::string& message) const {
         program_.warnings.push_back({syntax::Warning::Kind::Syntax, message, span_});
     }
 
@@ -146,6 +146,8 @@ private:
     void formatted_value(const syntax::FormattedValue& node, Register destination);
 
     // calls.cpp
+    void warn_of_missed_comma(const syntax::Call& node);
+    void warn_of_missed_comma(const syntax::Subscript& node);
     void call(const syntax::Call& node, Register destination);
     Literal keyword_names(Keywords keywords);
     void finish_call(Register destination, Register callable, int given, bool is_method, syntax::Expressions arguments,

@@ -61,6 +61,16 @@ bool Parser::at_end_of_input() {
     return is_implied_newline || next.kind == Kind::dedent || next.kind == Kind::end;
 }
 
+void Parser::refuse(const Feature& feature) const {
+    const std::string version = std::to_string(feature.minor_version);
+    throw_syntax_error(last_, std::string(feature.subject) + " only supported in Python 3." + version + " and greater");
+}
+
+std::string_view Parser::type_comment() {
+    if (!at(Kind::type_comment)) return {};
+    return arena_.copy(advance().text);
+}
+
 Identifier Parser::name() {
     if (!at(Kind::name)) fail();
     const std::string_view text = advance().text;

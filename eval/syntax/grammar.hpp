@@ -28,6 +28,30 @@ bool is_singleton(const Expr& expression);
 // The operator of `+=` and its like.
 std::optional<Operator> augmented_operator(const Token& token);
 
+// What came into the language after Python 3.4, and how a message about it begins.
+struct Feature {
+    int minor_version;
+    const char* subject;
+};
+namespace feature {
+inline constexpr Feature async_def{5, "Async functions are"};
+inline constexpr Feature async_for{5, "Async for loops are"};
+inline constexpr Feature async_with{5, "Async with statements are"};
+inline constexpr Feature await{5, "Await expressions are"};
+inline constexpr Feature matrix_product{5, "The '@' operator is"};
+inline constexpr Feature matrix_product_in_place{5, "The '@=' operator is"};
+inline constexpr Feature async_comprehension{6, "Async comprehensions are"};
+inline constexpr Feature annotated_variable{6, "Variable annotation syntax is"};
+inline constexpr Feature grouped_digits{6, "Underscores in numeric literals are"};
+inline constexpr Feature format_string{6, "Format strings are"};
+inline constexpr Feature echoing_field{8, "f-string: self documenting expressions are"};
+inline constexpr Feature named_expression{8, "Assignment expressions are"};
+inline constexpr Feature positional_only{8, "Positional-only parameters are"};
+inline constexpr Feature parenthesized_items{9, "Parenthesized context managers are"};
+inline constexpr Feature match{10, "Pattern matching is"};
+inline constexpr Feature except_star{11, "Except* expressions are"};
+}  // namespace feature
+
 class Parser {
 public:
     Parser(Arena& arena, Lexer lexer, const ParseOptions& options, Warnings& warnings)
@@ -70,6 +94,13 @@ private:
         throw_syntax_error(between(start, last_), std::move(message));
     }
     Identifier name();
+    // Its text, if one comes next.
+    std::string_view type_comment();
+    // Refuses what is newer than the version that was asked for.
+    void require(const Feature& feature) const {
+        if (options_.minor_version < feature.minor_version) refuse(feature);
+    }
+    [[noreturn]] void refuse(const Feature& feature) const;
 
     template <class T>
     T* begin(const Span& start) {
@@ -104,7 +135,8 @@ private:
     void statement(Statements& body);
     void simple_statements(Statements& body);
     void expect_indent(const char* what, const Span& start);
-    Statements block(const char* what, const Span& start);
+    Statements block(const char* what, const Span& start, std::string_view* comment = nullptr);
+    Statements after_colon(const char* what, const Span& start);
     Statements else_block();
     Stmt* compound_statement();
     Stmt* if_statement();
@@ -119,10 +151,12 @@ private:
     Stmt* definition();
     Stmt* class_definition(Expressions decorators);
     Stmt* function_definition(Expressions decorators);
+    std::string_view function_type_comment();
+    void function_type(Module& result);
     Arg* parameter(bool in_lambda, bool starred);
     void slash(Arguments& list, bool after_star);
     void star_parameter(Arguments& list, bool in_lambda);
-    void named_parameter(Arguments& list, bool in_lambda, bool after_star);
+    Arg* named_parameter(Arguments& list, bool in_lambda, bool after_star);
     bool at_end_of_parameters(bool in_lambda) { return in_lambda ? at(":") : at(")"); }
     Arguments* parameters(bool in_lambda);
 
@@ -147,6 +181,7 @@ private:
     Stmt* augmented_assignment(const Span& start, Expr* target, Operator op);
     Stmt* assignment(const Span& start, Expr* first, bool is_bare_yield);
     void refuse_old_statement(const Span& start, const Expr& value);
+    void refuse_match_without_colon(const Expr& value);
     [[noreturn]] static void fail_as_comparison(const Expr& target);
 
     // parse_expressions.cpp

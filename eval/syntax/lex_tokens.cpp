@@ -72,6 +72,19 @@ void Lexer::read_wide_name_character() {
     if (!is_allowed) throw_syntax_error(place_of(start), describe_invalid(c, {start, position_}));
 }
 
+// The word has just been read.
+bool Lexer::is_keyword_here(std::string_view word) {
+    const bool may_be_name = has_free_async_words_ && async_depth_ == 0 && (word == "async" || word == "await");
+    if (!may_be_name) return is_keyword(word);
+    constexpr std::string_view def = "def";
+    int gap = 0;
+    while (peek(gap) == ' ' || peek(gap) == '\t') ++gap;
+    const bool def_follows = rest().substr(gap).starts_with(def) && !is_word_part(peek(gap + std::ssize(def)));
+    if (word != "async" || !def_follows) return false;
+    async_depth_ = indents_.size();
+    return true;
+}
+
 Token Lexer::word() {
     while (is_word_part(peek())) {
         if (is_ascii(*position_)) {
@@ -82,7 +95,7 @@ Token Lexer::word() {
     }
     const std::string_view text(token_start_, position_);
     if (is_quote(peek()) && is_string_prefix(text)) return string();
-    return is_keyword(text) ? finish(Kind::fixed, code_of(text)) : finish(Kind::name);
+    return is_keyword_here(text) ? finish(Kind::fixed, code_of(text)) : finish(Kind::name);
 }
 
 // Groups of digits, with single underscores before or between them.

@@ -1,6 +1,8 @@
 // The layout of the source: lines, indentation and brackets. lex_tokens.cpp reads what lies between.
 #include "eval/syntax/lexer.hpp"
 
+#include <algorithm>
+
 #include "eval/syntax/characters.hpp"
 #include "eval/syntax/parser.hpp"
 
@@ -10,6 +12,10 @@ namespace {
 using Kind = Token::Kind;
 
 constexpr int tab_width = 8;
+
+std::string_view without_leading_blanks(std::string_view text) {
+    return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
+}
 
 }  // namespace
 
@@ -56,6 +62,37 @@ void Lexer::skip_to_line_end() {
     while (!at_end() && peek() != '\n') ++position_;
 }
 
+// What follows `type:` in the comment that comes next.
+std::optional<std::string_view> Lexer::type_in_comment() const {
+    constexpr std::string_view marker = "type:";
+    if (!reads_type_comments_) return std::nullopt;
+    const std::string_view comment = rest().substr(0, rest().find('\n'));
+    const std::string_view words = without_leading_blanks(comment.substr(1));
+    if (!words.starts_with(marker)) return std::nullopt;
+    return without_leading_blanks(words.substr(marker.size()));
+}
+
+// False, with nothing skipped, if the comment is a token.
+bool Lexer::skip_comment() {
+    constexpr std::string_view ignore = "ignore";
+    if (const std::optional<std::string_view> type = type_in_comment()) {
+        if (!type->starts_with(ignore)) return false;
+        const std::string_view tag = type->substr(ignore.size());
+        const bool word_goes_on = !tag.empty() && is_word_part(tag[0]) && tag[0] != '_';
+        if (word_goes_on) return false;
+        type_ignores_.push_back({line_, tag});
+    }
+    skip_to_line_end();
+    return true;
+}
+
+Token Lexer::type_comment() {
+    token_start_ = type_in_comment()->data();
+    token_span_ = place_of(token_start_);
+    skip_to_line_end();
+    return finish(Kind::type_comment);
+}
+
 // Reads up to the first token of a line, past blank lines and comments. If a backslash continues the indentation, what
 // came before the first such backslash is what counts, unless that was nothing.
 Lexer::Indent Lexer::read_indent() {
@@ -75,7 +112,7 @@ Lexer::Indent Lexer::read_indent() {
             ++position_;
             next_line();
         } else if (c == '#') {
-            skip_to_line_end();
+            if (!skip_comment()) break;
         } else if (c == '\n') {
             next_line();
             indent = {};
@@ -93,6 +130,7 @@ void Lexer::measure_indent() {
     const Indent indent = read_indent();
     if (at_end()) return;
     at_line_start_ = false;
+    if (peek() == '#') return;  // a type comment has no indentation that counts
     if (indent.column > indents_.back().column) {
         if (indents_.size() >= max_indentation_depth) fail("too many levels of indentation", Error::Kind::Indentation);
         if (indent.column_with_narrow_tabs <= indents_.back().column_with_narrow_tabs) fail_on_tabs();
@@ -104,6 +142,7 @@ void Lexer::measure_indent() {
         indents_.pop_back();
         --pending_indents_;
     }
+    if (indents_.size() <= async_depth_) async_depth_ = 0;
     if (indent.column != indents_.back().column) {
         // CPython points at the end of the line.
         skip_to_line_end();
@@ -135,7 +174,7 @@ void Lexer::skip_blanks() {
         } else if (c == '\\') {
             skip_continuation();
         } else if (c == '#') {
-            skip_to_line_end();
+            if (!skip_comment()) return;
         } else if (c == '\n' && (embedded_ || !brackets_.empty())) {
             next_line();
         } else {
@@ -206,6 +245,7 @@ Token Lexer::next() {
     if (at_end()) return end_of_source();
     const char c = peek();
     if (c == '\n') return newline();
+    if (c == '#') return type_comment();
     if (unicode::is_ascii_digit(c) || (c == '.' && unicode::is_ascii_digit(peek(1)))) return number();
     if (is_word_part(c)) return word();
     return is_quote(c) ? string() : punctuation();

@@ -23,7 +23,7 @@ struct Spelling {
 };
 
 struct Token {
-    enum class Kind : std::uint8_t { name, number, string, fixed, newline, indent, dedent, end };
+    enum class Kind : std::uint8_t { name, number, string, type_comment, fixed, newline, indent, dedent, end };
 
     // Whether it stands for white space, or for the end.
     [[nodiscard]] bool is_layout() const { return kind > Kind::fixed; }
@@ -42,9 +42,15 @@ public:
     // For an expression in an f-string, which is read as if in brackets. `line_start` is that of its first line.
     Lexer(std::string_view expression, int line, const char* line_start, Warnings& warnings);
 
+    // Makes a token of each comment `# type: text`, whose text is that part, and notes each `# type: ignore`.
+    void read_type_comments() { reads_type_comments_ = true; }
+    // As before Python 3.7, `async` and `await` become names outside `async def`.
+    void free_async_words() { has_free_async_words_ = true; }
+
     // Throws Error.
     Token next();
 
+    [[nodiscard]] const std::vector<TypeIgnore>& type_ignores() const { return type_ignores_; }
     [[nodiscard]] int depth() const { return static_cast<int>(brackets_.size()); }
     [[nodiscard]] bool at_end() const { return position_ >= end_; }
 
@@ -67,6 +73,9 @@ private:
     void begin_line();
     void next_line();
     void skip_to_line_end();
+    [[nodiscard]] std::optional<std::string_view> type_in_comment() const;
+    bool skip_comment();
+    Token type_comment();
     Indent read_indent();
     void measure_indent();
     void skip_continuation();
@@ -77,6 +86,7 @@ private:
 
     // lex_tokens.cpp
     void read_wide_name_character();
+    bool is_keyword_here(std::string_view word);
     Token word();
     void digits(int base);
     void exponent();
@@ -96,6 +106,10 @@ private:
     bool at_line_start_ = true;
     bool embedded_ = false;
     bool implies_dedent_ = true;
+    bool reads_type_comments_ = false;
+    bool has_free_async_words_ = false;
+    std::size_t async_depth_ = 0;  // with free words, the number of indents at the open `async def`, or else zero
+    std::vector<TypeIgnore> type_ignores_;
     int pending_indents_ = 0;  // negative for dedents
     std::vector<Indent> indents_{{0, 0}};
     std::vector<Token> brackets_;

@@ -63,6 +63,7 @@ Stmt* Parser::annotated_assignment(const Span& start, Expr* target) {
     if (!is_single_target(*target)) throw_syntax_error(target->span, "illegal target for annotation");
     advance();
     make_target(*target, Target::assign);
+    require(feature::annotated_variable);
     auto* node = begin<AnnAssign>(start);
     node->target = target;
     const bool is_parenthesized = target->span.line != start.line || target->span.column != start.column;
@@ -79,6 +80,7 @@ Stmt* Parser::augmented_assignment(const Span& start, Expr* target, Operator op)
     }
     advance();
     make_target(*target, Target::assign);
+    if (op == Operator::MatMult) require(feature::matrix_product_in_place);
     auto* node = begin<AugAssign>(start);
     node->target = target;
     node->op = op;
@@ -101,6 +103,7 @@ Stmt* Parser::assignment(const Span& start, Expr* first, bool is_bare_yield) {
         make_target(*target, Target::assign);
         add(node->targets, target);
     }
+    node->type_comment = type_comment();
     return end(node);
 }
 
@@ -113,6 +116,16 @@ void Parser::refuse_old_statement(const Span& start, const Expr& value) {
     fail_since(start, "Missing parentheses in call to " + quote(callee) + ". Did you mean " + callee + "(...)?");
 }
 
+// `match subject`, which has been read as far as the name.
+void Parser::refuse_match_without_colon(const Expr& value) {
+    const auto* word = value.as_if<Name>();
+    if (word == nullptr || word->id != "match" || !at_expression()) return;
+    const Span subject = peek().span;
+    one_or_tuple(&Parser::star_named_expression);
+    if (at(Kind::newline)) fail("expected ':'");
+    throw_syntax_error(subject, "invalid syntax");
+}
+
 Stmt* Parser::expression_statement() {
     const Span start = peek().span;
     const bool is_bare_yield = at("yield");
@@ -121,6 +134,7 @@ Stmt* Parser::expression_statement() {
     if (at("=")) return assignment(start, value, is_bare_yield);
     if (const std::optional<Operator> op = augmented_operator(peek())) return augmented_assignment(start, value, *op);
     refuse_old_statement(start, *value);
+    refuse_match_without_colon(*value);
     auto* node = begin<ExprStmt>(start);
     node->value = value;
     return end(node);

@@ -139,6 +139,7 @@ Sequence<Comprehension*> Parser::comprehension_clauses(const Expr& element) {
     while (at_comprehension()) {
         auto* clause = arena_.make<Comprehension>();
         clause->is_async = accept("async") ? 1 : 0;
+        if (clause->is_async != 0) require(feature::async_comprehension);
         advance();
         clause->target = targets(Target::loop);
         expect("in");

@@ -11,6 +11,9 @@ Module* Parser::module() {
     if (options_.mode == Mode::Expression) {
         result->expression = one_or_tuple(&Parser::expression);
         accept(Kind::newline);
+    } else if (options_.mode == Mode::FunctionType) {
+        function_type(*result);
+        accept(Kind::newline);
     } else if (options_.mode == Mode::Interactive) {
         statement(result->body);
         if (!at(Kind::end)) throw_syntax_error(last_, "multiple statements found while compiling a single statement");
@@ -18,6 +21,11 @@ Module* Parser::module() {
         while (!at(Kind::end)) statement(result->body);
     }
     expect(Kind::end);
+    for (const TypeIgnore& comment : lexer_.type_ignores()) {
+        auto* kept = arena_.make<TypeIgnore>();
+        *kept = {comment.lineno, arena_.copy(comment.tag)};
+        add(result->type_ignores, kept);
+    }
     return result;
 }
 
@@ -44,10 +52,16 @@ void Parser::expect_indent(const char* what, const Span& start) {
     throw Error{Error::Kind::Indentation, "expected an indented block after " + header, peek().span};
 }
 
-// From the colon on. `what` and `start` tell of the statement, for errors.
-Statements Parser::block(const char* what, const Span& start) {
+// From the colon on. `what` and `start` tell of the statement, for errors. Only with `comment` may it have a type
+// comment.
+Statements Parser::block(const char* what, const Span& start, std::string_view* comment) {
     if (at(Kind::newline)) fail("expected ':'");
     expect(":");
+    if (comment != nullptr) *comment = type_comment();
+    return after_colon(what, start);
+}
+
+Statements Parser::after_colon(const char* what, const Span& start) {
     Statements body;
     if (!accept(Kind::newline)) {
         simple_statements(body);
@@ -102,11 +116,12 @@ Stmt* Parser::if_statement() {
 Stmt* Parser::for_statement() {
     auto* node = begin<For>();
     if (accept("async")) node->kind = StmtKind::AsyncFor;
+    if (node->kind == StmtKind::AsyncFor) require(feature::async_for);
     advance();
     node->target = targets(Target::loop);
     expect("in");
     node->iter = star_expressions();
-    node->body = block("'for' statement", node->span);
+    node->body = block("'for' statement", node->span, &node->type_comment);
     node->orelse = else_block();
     return end(node);
 }
@@ -114,9 +129,10 @@ Stmt* Parser::for_statement() {
 ExceptHandler* Parser::except_clause(Try& statement) {
     auto* handler = begin<ExceptHandler>(advance().span);
     const bool star = accept("*");
+    if (star) require(feature::except_star);
     if (statement.handlers.empty() && star) statement.kind = StmtKind::TryStar;
     if (star != (statement.kind == StmtKind::TryStar)) {
-        throw_syntax_error(handler->span, "cannot have both 'except' and 'except*' on the same 'try'");
+        fail_since(handler->span, "cannot have both 'except' and 'except*' on the same 'try'");
     }
     const bool is_bare = at(":") || at(Kind::newline);
     if (star && is_bare) fail("expected one or more exception types");
@@ -166,6 +182,7 @@ bool Parser::at_parenthesized_items() {
 Stmt* Parser::with_statement() {
     auto* node = begin<With>();
     if (accept("async")) node->kind = StmtKind::AsyncWith;
+    if (node->kind == StmtKind::AsyncWith) require(feature::async_with);
     advance();
     const bool in_brackets = at_parenthesized_items();
     if (in_brackets) advance();
@@ -173,13 +190,14 @@ Stmt* Parser::with_statement() {
         auto* item = arena_.make<WithItem>();
         item->context_expr = expression();
         if (accept("as")) {
+            if (in_brackets) require(feature::parenthesized_items);
             item->optional_vars = star_target();
             make_target(*item->optional_vars, Target::assign);
         }
         add(node->items, item);
     } while (accept(",") && !(in_brackets && at(")")));
     if (in_brackets) expect(")");
-    node->body = block("'with' statement", node->span);
+    node->body = block("'with' statement", node->span, &node->type_comment);
     return end(node);
 }
 

@@ -93,6 +93,7 @@ Expr* Parser::argument_expression() {
         throw_syntax_error(target->span, "cannot use assignment expressions with " + describe(*target));
     }
     advance();
+    require(feature::named_expression);
     auto* node = begin<NamedExpr>(target->span);
     target->as<Name>().ctx = ExprContext::Store;
     node->target = target;
@@ -202,6 +203,7 @@ Expr* Parser::binary(Level loosest) {
         const std::optional<Operator> op = infix_for(peek().code);
         if (!op || level_of(*op) < loosest) return left;
         advance();
+        if (op == Operator::MatMult) require(feature::matrix_product);
         auto* node = begin<BinOp>(start);
         node->left = left;
         node->op = *op;
@@ -227,6 +229,7 @@ Expr* Parser::factor() {
     const bool awaits = accept("await");
     Expr* base = primary();
     if (awaits) {
+        require(feature::await);
         auto* node = begin<Await>(start);
         node->value = base;
         base = end(node);

@@ -36,7 +36,8 @@ Expr* Parser::number() {
     Constant& value = node->value;
     std::string text(advance().text);
     value.base = base_of(text);
-    std::erase(text, '_');
+    const std::size_t underscores = std::erase(text, '_');
+    if (underscores > 0) require(feature::grouped_digits);
     const bool is_decimal = value.base == decimal_base;
     if (is_decimal && text.find_first_of(".eEjJ") != std::string::npos) {
         read_inexact(text, value);

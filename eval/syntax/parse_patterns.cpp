@@ -22,6 +22,7 @@ bool Parser::at_match_statement() {
 
 Stmt* Parser::match_statement() {
     auto* node = begin<Match>(advance().span);
+    require(feature::match);
     node->subject = one_or_tuple(&Parser::star_named_expression);
     if (node->subject->is<Starred>()) fail();
     expect(":");

@@ -64,7 +64,7 @@ Keyword* Parser::keyword_argument() {
     if (!at("**")) keyword->arg = name();
     advance();
     keyword->value = expression();
-    if (at_comprehension()) {
+    if (is_present(keyword->arg) && at_comprehension()) {
         throw_syntax_error(keyword->span, "invalid syntax. Maybe you meant '==' or ':=' instead of '='?");
     }
     return end(keyword);

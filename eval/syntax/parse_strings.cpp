@@ -204,6 +204,7 @@ private:
         auto* node = parser_.begin<FormattedValue>(whole_);
         node->value = parse_expression({start, rest_.data()});
         const bool echoes = accept('=');
+        if (echoes) parser_.require(feature::echoing_field);
         if (echoes) {
             while (!rest_.empty() && unicode::is_ascii_space(rest_[0])) take();
             pieces.text.append(start, rest_.data());
@@ -257,6 +258,7 @@ Expr* Parser::strings() {
         reader.read(pieces);
     }
     if (formatted) {
+        require(feature::format_string);
         first.flush(pieces);
         auto* node = begin<JoinedStr>(whole);
         node->values = pieces.values;

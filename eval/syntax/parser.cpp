@@ -87,7 +87,11 @@ Module* parse(Arena& arena, std::string_view source, const ParseOptions& options
     const bool at_prompt = options.mode == Mode::Interactive && (options.flags & flag::dont_imply_dedent) != 0;
     const bool implies_dedent = !at_prompt || text.ends_with('\n');
     if (options.mode == Mode::Module && !text.ends_with('\n')) text += '\n';
-    Parser parser(arena, Lexer(text, implies_dedent, warnings), options, warnings);
+    constexpr int reserves_async = 7;
+    Lexer lexer(text, implies_dedent, warnings);
+    if ((options.flags & flag::type_comments) != 0) lexer.read_type_comments();
+    if (options.minor_version < reserves_async) lexer.free_async_words();
+    Parser parser(arena, std::move(lexer), options, warnings);
     try {
         return parser.module();
     } catch (Error& error) {

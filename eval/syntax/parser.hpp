@@ -28,6 +28,7 @@ inline constexpr std::uint32_t future_annotations = 0x1000000;
 }  // namespace flag
 
 inline constexpr int default_max_int_digits = 4300;
+inline constexpr int latest_minor_version = 11;
 
 struct ParseOptions {
     Mode mode = Mode::Module;
@@ -35,6 +36,7 @@ struct ParseOptions {
 
     int max_int_digits = default_max_int_digits;  // of a decimal literal; 0 for no limit
     StackLimit stack;
+    int minor_version = latest_minor_version;  // what is newer than this Python 3 is refused
 };
 
 // `source` is UTF-8 with any line endings (see decoding.hpp for bytes). The tree does not point into it.

@@ -471,12 +471,20 @@ struct MatchOr : NodeOf<Pattern, PatternKind::MatchOr> {
 };
 
 // The modes of compile(): "exec", "single" and "eval".
-enum class Mode : std::uint8_t { Module, Interactive, Expression };
+enum class Mode : std::uint8_t { Module, Interactive, Expression, FunctionType };
+
+// A comment `# type: ignore`, with what follows those words.
+struct TypeIgnore {
+    int lineno = 0;
+    std::string_view tag;
+};
 
 struct Module {
     Mode kind = Mode::Module;
     Statements body;             // Module, Interactive
-    Expr* expression = nullptr;  // the body of an Expression
+    Expr* expression = nullptr;  // the body of an Expression, or what a FunctionType returns
+    Expressions argtypes = {};
+    Sequence<TypeIgnore*> type_ignores = {};
 };
 
 }  // namespace skerry::syntax

@@ -47,12 +47,88 @@ inline const char* flaw_in(const syntax::Dict& node) {
     return flaw_if(node.keys.size() != node.values.size(), "{} needs the same number of keys as values");
 }
 
+inline const char* flaw_in_name(std::string_view name) {
+    if (name == "None") return "identifier field can't represent 'None' constant";
+    if (name == "True") return "identifier field can't represent 'True' constant";
+    return flaw_if(name == "False", "identifier field can't represent 'False' constant");
+}
+
+inline const char* flaw_in(const syntax::Name& node) { return flaw_in_name(node.id); }
+
+inline const char* flaw_in_capture(std::string_view name) {
+    return name == "_" ? "can't capture name '_' in patterns" : flaw_in_name(name);
+}
+
+inline bool is_singleton(const syntax::Constant& constant) {
+    using enum syntax::Constant::Kind;
+    return constant.kind == None || constant.kind == True || constant.kind == False;
+}
+
+// What a pattern compares with. The compiler looks further into an operation.
+inline const char* flaw_in_value(const syntax::Expr& value) {
+    using enum syntax::Constant::Kind;
+    if (const auto* literal = value.as_if<syntax::ConstantExpr>()) {
+        const syntax::Constant::Kind kind = literal->value.kind;
+        const bool is_odd = is_singleton(literal->value) || kind == Ellipsis || kind == Tuple || kind == FrozenSet;
+        return flaw_if(is_odd, "unexpected constant inside of a literal pattern");
+    }
+    const bool is_allowed = value.is<syntax::Attribute>() || value.is<syntax::UnaryOp>() || value.is<syntax::BinOp>() ||
+                            value.is<syntax::JoinedStr>();
+    return flaw_if(!is_allowed, "patterns may only match literals and attribute lookups");
+}
+
+// For a place that is not in a sequence.
+inline const char* flaw_in_place(const syntax::Pattern* pattern) {
+    return flaw_if(pattern != nullptr && pattern->is<syntax::MatchStar>(), "can't use MatchStar here");
+}
+
+inline const char* flaw_in_places(syntax::Patterns patterns) {
+    for (const syntax::Pattern* pattern : patterns) {
+        if (const char* flaw = flaw_in_place(pattern)) return flaw;
+    }
+    return nullptr;
+}
+
+inline const char* flaw_in(const syntax::MatchCase& node) { return flaw_in_place(node.pattern); }
+inline const char* flaw_in(const syntax::MatchValue& node) { return flaw_in_value(*node.value); }
+inline const char* flaw_in(const syntax::MatchStar& node) { return flaw_in_capture(node.name); }
+
+inline const char* flaw_in(const syntax::MatchSingleton& node) {
+    return flaw_if(!is_singleton(node.value), "{} can only contain None, True and False");
+}
+
+inline const char* flaw_in(const syntax::MatchAs& node) {
+    const bool lacks_name = node.pattern != nullptr && !syntax::is_present(node.name);
+    if (lacks_name) return "{} must specify a target name if a pattern is given";
+    if (const char* flaw = flaw_in_place(node.pattern)) return flaw;
+    return flaw_in_capture(node.name);
+}
+
+inline const char* flaw_in(const syntax::MatchOr& node) {
+    return node.patterns.size() < 2 ? "{} requires at least 2 patterns" : flaw_in_places(node.patterns);
+}
+
 inline const char* flaw_in(const syntax::MatchMapping& node) {
-    return flaw_if(node.keys.size() != node.patterns.size(), "{} needs the same number of keys as patterns");
+    if (node.keys.size() != node.patterns.size()) return "{} needs the same number of keys as patterns";
+    for (const syntax::Expr* key : node.keys) {
+        const auto* literal = key->as_if<syntax::ConstantExpr>();
+        if (literal != nullptr && is_singleton(literal->value)) continue;
+        if (const char* flaw = flaw_in_value(*key)) return flaw;
+    }
+    if (const char* flaw = flaw_in_capture(node.rest)) return flaw;
+    return flaw_in_places(node.patterns);
 }
 
 inline const char* flaw_in(const syntax::MatchClass& node) {
-    return flaw_if(node.kwd_attrs.size() != node.kwd_patterns.size(), "{} needs the same number of names as patterns");
+    if (node.kwd_attrs.size() != node.kwd_patterns.size()) return "{} needs the same number of names as patterns";
+    const syntax::Expr* owner = node.cls;
+    while (owner->is<syntax::Attribute>()) owner = owner->as<syntax::Attribute>().value;
+    if (!owner->is<syntax::Name>()) return "{} cls field can only contain Name or Attribute nodes.";
+    for (const std::string_view name : node.kwd_attrs) {
+        if (const char* flaw = flaw_in_name(name)) return flaw;
+    }
+    if (const char* flaw = flaw_in_places(node.patterns)) return flaw;
+    return flaw_in_places(node.kwd_patterns);
 }
 
 inline const char* flaw_in(const syntax::Compare& node) {
@@ -67,7 +143,7 @@ inline const char* flaw_in(const syntax::Try& node) {
 }
 
 inline const char* flaw_in(const syntax::FormattedValue& node) {
-    return flaw_if(node.conversion > 'z', "{} with an unknown conversion");
+    return flaw_if(node.conversion < -1 || node.conversion > 'z', "{} with an unknown conversion");
 }
 
 inline const char* flaw_in(const syntax::Arguments& node) {
@@ -75,6 +151,20 @@ inline const char* flaw_in(const syntax::Arguments& node) {
     if (node.defaults.size() > positional) return "more positional defaults than args on {}";
     return flaw_if(node.kw_defaults.size() != node.kwonlyargs.size(),
                    "length of kwonlyargs is not the same as kw_defaults on {}");
+}
+
+// A negative position stands for none, so then both ends must have it.
+inline Status check_span(Context& cx, const syntax::Span& span) {
+    if (span.line > span.end_line)
+        return raise<ValueError>(cx, "AST node line range ({}, {}) is not valid", span.line, span.end_line);
+    const bool is_half_known =
+        (span.line < 0 && span.end_line != span.line) || (span.column < 0 && span.end_column != span.column);
+    if (is_half_known) {
+        return raise<ValueError>(cx, "AST node column range ({}, {}) for line range ({}, {}) is not valid", span.column,
+                                 span.end_column, span.line, span.end_line);
+    }
+    if (span.line != span.end_line || span.column <= span.end_column) return ok;
+    return raise<ValueError>(cx, "line {}, column {}-{} is not a valid range", span.line, span.column, span.end_column);
 }
 
 inline Status check_context(Context& cx, syntax::Expr* part, syntax::ExprContext wanted) {

@@ -8,7 +8,24 @@ namespace {
 struct Field {
     std::string_view name;
     Need need;
+    const char* sort = nullptr;
+    bool is_list = false;
 };
+
+// A class's docstring is its rule in the abstract grammar, as in "Name(identifier id, expr_context ctx)".
+std::string describe(std::string_view name, std::span<const Field> fields) {
+    std::string rule(name);
+    for (const Field& field : fields) {
+        const bool is_any_text = field.name == "type_comment" || field.name == "kind" || field.name == "tag";
+        rule += &field == fields.data() ? "(" : ", ";
+        rule += is_any_text ? "string" : field.sort;
+        if (field.is_list) rule += '*';
+        if (field.need == Need::optional) rule += '?';
+        rule += ' ';
+        rule += field.name;
+    }
+    return fields.empty() ? rule : rule + ")";
+}
 
 class Definer {
 public:
@@ -19,6 +36,9 @@ public:
         TRY(define<ModuleRoot>("Module", module));
         TRY(define<InteractiveRoot>("Interactive", module));
         TRY(define<ExpressionRoot>("Expression", module));
+        TRY(define<FunctionTypeRoot>("FunctionType", module));
+        const Value ignore = TRY(define_base("type_ignore"));
+        TRY(define<syntax::TypeIgnore>("TypeIgnore", ignore));
         TRY(define_family<syntax::Stmt>("stmt"));
         TRY(define_family<syntax::Expr>("expr"));
         TRY(define_family<syntax::Pattern>("pattern"));
@@ -75,7 +95,29 @@ private:
         const Ref<Tuple> bases = TRY(tuple_of(cx_, base));
         const Ref<> made = TRY(create_class(cx_, type_for<Type>, *key, *bases, *contents));
         TRY(classes_.set(cx_, key, made));
+        TRY(document(made, base, describe(name, fields)));
         return Value(made);
+    }
+
+    // The rule of a base lists those of its classes, which are defined straight after it.
+    Status document(Value made, Value base, const std::string& rule) {
+        TRY(set_doc(made, rule));
+        if (base == type_for<Node>) {
+            base_name_size_ = rule.size();
+            base_rule_ = rule;
+            return ok;
+        }
+        const bool is_first = base_rule_.size() == base_name_size_;
+        const bool has_fields = base_rule_.find('(') != std::string::npos;
+        const std::string gap = has_fields ? "\n" + std::string(base_name_size_, ' ') : "";
+        base_rule_ += is_first ? " = " : gap + " | ";
+        base_rule_ += rule;
+        return set_doc(base, base_rule_);
+    }
+
+    Status set_doc(Value target, const std::string& text) {
+        const Ref<Str> doc = TRY(make_str(cx_, text));
+        return set_attribute(cx_, target, "__doc__"_name, doc);
     }
 
     Result<Value> define_base(std::string_view name, bool is_placed = false) {
@@ -87,8 +129,9 @@ private:
         constexpr std::size_t most_fields = 7;  // of `arguments`
         Field listed[most_fields];
         std::size_t count = 0;
-        const auto note = [&](std::string_view field, auto& /*value*/, Need need = Need::required) {
-            listed[count++] = {field, need};
+        const auto note = [&](std::string_view field, auto& value, Need need = Need::required) {
+            constexpr bool is_list = requires { value.count; };
+            listed[count++] = {field, need, sort_of(value), is_list};
             return ok;
         };
         T sample;
@@ -118,6 +161,8 @@ private:
 
     Context& cx_;
     Dict& classes_;
+    std::string base_rule_;
+    std::size_t base_name_size_ = 0;
 };
 
 }  // namespace

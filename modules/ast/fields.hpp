@@ -12,13 +12,17 @@ enum class Need : std::uint8_t { required, optional, with_gaps };
 
 struct ModuleRoot {
     syntax::Statements body;
-    syntax::Statements type_ignores;  // always empty
+    syntax::Sequence<syntax::TypeIgnore*> type_ignores;
 };
 struct InteractiveRoot {
     syntax::Statements body;
 };
 struct ExpressionRoot {
     syntax::Expr* body = nullptr;
+};
+struct FunctionTypeRoot {
+    syntax::Expressions argtypes;
+    syntax::Expr* returns = nullptr;
 };
 
 // fields(node, visit) calls `Status visit(name, field, need)` for each field.
@@ -35,6 +39,8 @@ struct ExpressionRoot {
 NODE(ModuleRoot, FIELD(body) FIELD(type_ignores))
 NODE(InteractiveRoot, FIELD(body))
 NODE(ExpressionRoot, FIELD(body))
+NODE(FunctionTypeRoot, FIELD(argtypes) FIELD(returns))
+PART(TypeIgnore, "TypeIgnore", FIELD(lineno) FIELD(tag))
 PART(Comprehension, "comprehension", FIELD(target) FIELD(iter) FIELD(ifs) FIELD(is_async))
 PART(ExceptHandler, "ExceptHandler", MAYBE(type) MAYBE(name) FIELD(body))
 PART(Arguments, "arguments", FIELD(posonlyargs) FIELD(args) MAYBE(vararg) FIELD(kwonlyargs) GAPPED(kw_defaults) MAYBE(kwarg) FIELD(defaults))
@@ -142,6 +148,29 @@ Status for_each_kind(syntax::Pattern* /*family*/, auto visit) {
 #undef GAPPED
 #undef KIND
 // clang-format on
+
+// The name that the abstract grammar gives to each type of field. For a family, that is also its base class.
+template <class Part>
+const char* sort_of(Part* part) {
+    return name_of(part);
+}
+inline const char* sort_of(syntax::Stmt* /*any*/) { return "stmt"; }
+inline const char* sort_of(syntax::Expr* /*any*/) { return "expr"; }
+inline const char* sort_of(syntax::Pattern* /*any*/) { return "pattern"; }
+inline const char* sort_of(syntax::ExceptHandler* /*any*/) { return "excepthandler"; }
+inline const char* sort_of(syntax::TypeIgnore* /*any*/) { return "type_ignore"; }
+inline const char* sort_of(syntax::ExprContext /*any*/) { return "expr_context"; }
+inline const char* sort_of(syntax::BooleanOperator /*any*/) { return "boolop"; }
+inline const char* sort_of(syntax::Operator /*any*/) { return "operator"; }
+inline const char* sort_of(syntax::UnaryOperator /*any*/) { return "unaryop"; }
+inline const char* sort_of(syntax::Comparison /*any*/) { return "cmpop"; }
+inline const char* sort_of(const syntax::Constant& /*any*/) { return "constant"; }
+inline const char* sort_of(std::string_view /*any*/) { return "identifier"; }
+inline const char* sort_of(int /*any*/) { return "int"; }
+template <class Item>
+const char* sort_of(syntax::Sequence<Item> /*any*/) {
+    return sort_of(Item());
+}
 
 inline std::span<const std::string_view> names_of(syntax::ExprContext /*any*/) {
     static constexpr std::string_view names[] = {"Load", "Store", "Del"};

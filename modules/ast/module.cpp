@@ -26,8 +26,13 @@ Status initialize(Context& cx, Value self, Values values, Keywords keywords) {
     }
     if (keywords.dict == nullptr) return ok;
     Size position = 0;
-    while (const Dict::Entry* entry = keywords.dict->next(position))
+    while (const Dict::Entry* entry = keywords.dict->next(position)) {
+        for (Size index = 0; index < values.size(); ++index) {
+            if (!(*names)[index].as<Str>().equals(entry->key.as<Str>())) continue;
+            return raise<TypeError>(cx, "{} got multiple values for argument {}", type_name(self), Repr{entry->key});
+        }
         TRY(set_attribute(cx, self, entry->key.as<Str>(), entry->value));
+    }
     return ok;
 }
 

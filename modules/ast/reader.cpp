@@ -17,8 +17,8 @@ using ConstantKind = syntax::Constant::Kind;
 
 template <class T>
 constexpr const char* family_name() {
-    if (std::is_same_v<T, syntax::Expr>) return "expr";
-    return std::is_same_v<T, syntax::Stmt> ? "stmt" : "pattern";
+    if (std::is_base_of_v<syntax::Expr, T>) return "expr";
+    return std::is_base_of_v<syntax::Stmt, T> ? "stmt" : "pattern";
 }
 
 const char* root_name(syntax::Mode mode) {
@@ -44,8 +44,11 @@ public:
         const auto get_field = [&](std::string_view field, auto& value, Need need = Need::required) {
             return get(name, source, field, value, need);
         };
+        // This order decides which of two faults is told of, and is CPython's.
+        constexpr bool is_of_family = requires { target.kind; };
+        if constexpr (is_of_family) TRY(get_span(family_name<T>(), source, target.span));
         TRY(ast::fields(target, get_field));
-        if constexpr (ast::has_span<T>) TRY(get_span(name, source, target.span));
+        if constexpr (ast::has_span<T> && !is_of_family) TRY(get_span(name, source, target.span));
         return ast::check_node(cx_, name, target);
     }
 
@@ -61,7 +64,7 @@ private:
         const Ref<> given = TRY(find_attribute(cx_, source, *key));
         if (need == Need::optional && given.unless_none().empty()) return ok;
         if (given.empty()) return raise<TypeError>(cx_, "required field \"{}\" missing from {}", field, name);
-        if (given.is_none() && !std::is_same_v<Field, syntax::Constant>)
+        if (given.is_none() && !std::is_same_v<Field, syntax::Constant> && !std::is_same_v<Field, int>)
             return raise<ValueError>(cx_, "field '{}' is required for {}", field, name);
         return read(given, value, need);
     }
@@ -72,6 +75,9 @@ private:
             TRY(get(name, source, position.name, span.*position.member, position.need));
             if (position.need == Need::required) span = {span.line, span.column, span.line, span.column};
         }
+        TRY(ast::check_span(cx_, span));
+        for (const ast::Position& position : ast::positions)
+            span.*position.member = std::max(span.*position.member, -1);
         return ok;
     }
 
@@ -90,7 +96,7 @@ private:
         constexpr Size largest = INT32_MAX / 2;  // so that two can be added
         if (!is_int(given)) return raise<ValueError>(cx_, "invalid integer value: {}", Repr{given});
         const Size wide = TRY(to_clamped_size(cx_, given));
-        number = static_cast<int>(std::clamp<Size>(wide, -1, largest));
+        number = static_cast<int>(std::clamp<Size>(wide, -largest, largest));
         return ok;
     }
 
@@ -165,7 +171,7 @@ private:
             };
             TRY(ast::for_each_kind(part, read_if_of_kind));
             if (part != nullptr) return ok;
-            return raise<TypeError>(cx_, "expected some sort of {}, but got {}", family_name<T>(), Repr{given});
+            return raise<TypeError>(cx_, "expected some sort of {}, but got {}", ast::sort_of(part), Repr{given});
         } else {
             part = arena_.make<T>();
             return node(ast::name_of(part), given, *part);

@@ -109,7 +109,10 @@ New<> tree_to_objects(Context& cx, const syntax::Module& module) {
     Writer writer(cx);
     if (module.kind == syntax::Mode::Expression)
         return writer.node("Expression", ast::ExpressionRoot{module.expression});
-    if (module.kind == syntax::Mode::Module) return writer.node("Module", ast::ModuleRoot{module.body, {}});
+    if (module.kind == syntax::Mode::FunctionType)
+        return writer.node("FunctionType", ast::FunctionTypeRoot{module.argtypes, module.expression});
+    if (module.kind == syntax::Mode::Module)
+        return writer.node("Module", ast::ModuleRoot{module.body, module.type_ignores});
     return writer.node("Interactive", ast::InteractiveRoot{module.body});
 }
 

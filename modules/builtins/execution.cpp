@@ -20,41 +20,33 @@ std::uint32_t inherited_flags(const Context& cx) {
     return cx.frame != nullptr ? cx.frame->code->flags & future_flags : 0;
 }
 
-// As UTF-8 if it is a str.
-New<Bytes> source_bytes(Context& cx, Value source, const char* callee, const char* alternative) {
-    if (is<Str>(source)) {
-        const Utf8 text = TRY(Utf8::of(cx, source.as<Str>()));
-        return make_bytes(cx, text.view());
-    }
-    if (!has_buffer(source))
-        return raise<TypeError>(cx, "{}() arg 1 must be a string, bytes or {} object", callee, alternative);
-    const Buffer bytes = TRY(Buffer::of(cx, source));
-    return make_bytes(cx, bytes.view());
-}
-
-Result<syntax::Mode> parse_mode(Context& cx, std::string_view mode) {
+Result<syntax::Mode> parse_mode(Context& cx, std::string_view mode, bool wants_tree) {
     if (mode == "exec") return syntax::Mode::Module;
     if (mode == "eval") return syntax::Mode::Expression;
     if (mode == "single") return syntax::Mode::Interactive;
+    if (mode == "func_type" && wants_tree) return syntax::Mode::FunctionType;
+    if (mode == "func_type") return raise<ValueError>(cx, "compile() mode 'func_type' requires flag PyCF_ONLY_AST");
+    if (wants_tree) return raise<ValueError>(cx, "compile() mode must be 'exec', 'eval', 'single' or 'func_type'");
     return raise<ValueError>(cx, "compile() mode must be 'exec', 'eval' or 'single'");
 }
 
 Result<const syntax::Module*> tree_from(Context& cx, syntax::Arena& arena, Value source, Str& filename,
                                         const CompileRequest& request) {
     if (is_ast_object(cx, source)) return TRY(objects_to_tree(cx, arena, source, request.mode));
-    const Ref<Bytes> bytes = TRY(source_bytes(cx, source, "compile", "AST"));
+    const Ref<Bytes> bytes = TRY(source_bytes(cx, source, "compile() arg 1 must be a string, bytes or AST object"));
     return TRY(parse_source(cx, arena, bytes->view(), !is<Str>(source), filename, request));
 }
 
 New<> compile(Context& cx, Value source, Value path, std::string_view mode_name, int flags, bool dont_inherit,
-              int optimize, int /*feature_version*/) {
+              int optimize, int feature_version) {
     if ((flags & ~known_flags) != 0) return raise<ValueError>(cx, "compile(): unrecognised flags");
     if (optimize < -1 || optimize > 2) return raise<ValueError>(cx, "compile(): invalid optimize value");
-    const syntax::Mode mode = TRY(parse_mode(cx, mode_name));
+    const bool wants_tree = (flags & flag::only_ast) != 0;
+    const syntax::Mode mode = TRY(parse_mode(cx, mode_name, wants_tree));
     const Ref<Str> filename = TRY(path_as_str(cx, path));
     const std::uint32_t inherited = dont_inherit ? 0 : inherited_flags(cx);
-    const CompileRequest request{mode, flags | inherited, optimize};
-    const bool wants_tree = (flags & flag::only_ast) != 0;
+    CompileRequest request{mode, flags | inherited, optimize};
+    if (wants_tree && feature_version >= 0) request.minor_version = feature_version;
     if (wants_tree && is_ast_object(cx, source)) return source;
     syntax::Arena arena;
     const syntax::Module* const tree = TRY(tree_from(cx, arena, source, *filename, request));
@@ -93,7 +85,9 @@ Status check_closure(Context& cx, bool is_eval, const Code& code, Value closure)
 }
 
 New<Code> compile_to_run(Context& cx, bool is_eval, Value source) {
-    const Ref<Bytes> bytes = TRY(source_bytes(cx, source, is_eval ? "eval" : "exec", "code"));
+    const char* const complaint = is_eval ? "eval() arg 1 must be a string, bytes or code object"
+                                          : "exec() arg 1 must be a string, bytes or code object";
+    const Ref<Bytes> bytes = TRY(source_bytes(cx, source, complaint));
     std::string_view text = bytes->view();
     while (is_eval && (text.starts_with(' ') || text.starts_with('\t'))) text.remove_prefix(1);
     const syntax::Mode mode = is_eval ? syntax::Mode::Expression : syntax::Mode::Module;

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "eval/compile/compiler.hpp"
+#include "eval/compile/scopes.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
@@ -127,6 +128,16 @@ New<Str> decode_source(Context& cx, std::string_view bytes, Str& filename) {
     return raise_syntax_error(cx, type_for<SyntaxError>, *message, {filename, 0, -1, {}, -1, -1});
 }
 
+New<Bytes> source_bytes(Context& cx, Value source, const char* complaint) {
+    if (is<Str>(source)) {
+        const Utf8 text = TRY(Utf8::of(cx, source.as<Str>()));
+        return make_bytes(cx, text.view());
+    }
+    if (!has_buffer(source)) return raise<TypeError>(cx, complaint);
+    const Buffer bytes = TRY(Buffer::of(cx, source));
+    return make_bytes(cx, bytes.view());
+}
+
 Result<syntax::Module*> parse_source(Context& cx, syntax::Arena& arena, std::string_view source, bool is_file,
                                      Str& filename, const CompileRequest& request) {
     arena.meter.payer = &cx.heap;
@@ -142,7 +153,7 @@ Result<syntax::Module*> parse_source(Context& cx, syntax::Arena& arena, std::str
         }
     }
     const syntax::ParseOptions options{request.mode, request.flags, cx.interpreter.state<IntDigitLimit>().digits,
-                                       stack_of(cx)};
+                                       stack_of(cx), request.minor_version};
     syntax::Module* tree = nullptr;
     TRY(run_stages(cx, filename,
                    [&](syntax::Warnings& warnings) { tree = syntax::parse(arena, source, options, warnings); }));
@@ -157,6 +168,15 @@ Result<compile::SharedCode> compile_module(Context& cx, syntax::Arena& arena, co
     TRY(run_stages(cx, filename,
                    [&](syntax::Warnings& warnings) { block = compile::compile_tree(arena, tree, options, warnings); }));
     return block;
+}
+
+Result<std::unique_ptr<compile::Scopes>> find_scopes(Context& cx, syntax::Arena& arena, const syntax::Module& tree,
+                                                     Str& filename) {
+    std::unique_ptr<compile::Scopes> scopes;
+    TRY(run_stages(cx, filename, [&](syntax::Warnings&) {
+        scopes = std::make_unique<compile::Scopes>(arena, tree, syntax::find_futures(tree).flags, stack_of(cx));
+    }));
+    return scopes;
 }
 
 New<Code> compile_source(Context& cx, std::string_view source, bool is_file, Str& filename,

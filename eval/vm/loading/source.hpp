@@ -5,15 +5,23 @@
 #include "eval/syntax/parser.hpp"
 #include "eval/vm/frames/code.hpp"
 
+namespace skerry::compile {
+class Scopes;
+}
+
 namespace skerry::py {
 
 // The bytes of a source file as a str, according to its byte order mark or coding line.
 New<Str> decode_source(Context& cx, std::string_view bytes, Str& filename);
 
+// What a program gives as source: a str, as UTF-8, or a buffer. Anything else is a TypeError with that message.
+New<Bytes> source_bytes(Context& cx, Value source, const char* complaint);
+
 struct CompileRequest {
     syntax::Mode mode = syntax::Mode::Module;
     std::uint32_t flags = 0;
     int optimize = -1;  // the interpreter's own level
+    int minor_version = syntax::latest_minor_version;
 };
 
 // `source` is UTF-8, or with `is_file` the bytes of a file.
@@ -21,6 +29,9 @@ Result<syntax::Module*> parse_source(Context& cx, syntax::Arena& arena, std::str
                                      Str& filename, const CompileRequest& request);
 Result<compile::SharedCode> compile_module(Context& cx, syntax::Arena& arena, const syntax::Module& tree, Str& filename,
                                            const CompileRequest& request);
+// Stops short of generating code.
+Result<std::unique_ptr<compile::Scopes>> find_scopes(Context& cx, syntax::Arena& arena, const syntax::Module& tree,
+                                                     Str& filename);
 New<Code> compile_source(Context& cx, std::string_view source, bool is_file, Str& filename,
                          const CompileRequest& request = {});
 
