@@ -2,11 +2,13 @@
 // Skerry's adapter, and let importlib find what the import statement does.
 #include <dirent.h>
 
+#include <bit>
 #include <cerrno>
 
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/packed_code.hpp"
 #include "eval/vm/loading/environment.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/loading/source.hpp"
@@ -88,8 +90,87 @@ New<> create_builtin(Context& cx, Value spec) {
     return instantiate_builtin_module(cx, given_name.as<Str>());
 }
 
-Status change_code_file(Context& cx, Value /*code*/, Str& /*path*/) {
-    return raise<NotImplementedError>(cx, "a code object cannot be given another file: use code.replace()");
+// For code from a .pyc file that has moved. Code within it that names another file keeps that.
+Status change_code_file(Context& cx, Code& code, Str& path) {
+    const Ref<Str> old_path = code.filename;
+    if (old_path->equals(path)) return ok;
+    Vector<Ref<Code>> pending;
+    TRY(pending.push(cx, code));
+    while (pending.size() > 0) {
+        const Ref<Code> next = pending.pop();
+        if (!next->filename->equals(*old_path)) continue;
+        next->filename = path;
+        // Constants that are yet to be made will take their holder's.
+        if (next->constants.empty()) continue;
+        for (const Value constant : next->constants->values()) {
+            if (is<Code>(constant)) TRY(pending.push(cx, constant.as<Code>()));
+        }
+    }
+    return ok;
+}
+
+// SipHash-1-3, by which a .pyc file may name its source.
+class SipHash {
+public:
+    // The second half of the key is zero.
+    explicit SipHash(std::uint64_t key) {
+        constexpr std::string_view start = "somepseudorandomlygeneratedbytes";
+        std::memcpy(state_, start.data(), sizeof state_);
+        for (std::uint64_t& word : state_) word = __builtin_bswap64(word);
+        state_[0] ^= key;
+        state_[2] ^= key;
+    }
+
+    std::uint64_t digest(std::string_view bytes) {
+        constexpr std::size_t word_size = sizeof(std::uint64_t);
+        constexpr int place_of_size = 56;
+        const std::uint64_t size_mark = std::uint64_t{bytes.size()} << place_of_size;
+        for (; bytes.size() >= word_size; bytes.remove_prefix(word_size)) absorb(word_from(bytes));
+        absorb(word_from(bytes) | size_mark);
+        state_[2] ^= UINT8_MAX;
+        for (int count = 0; count < 3; ++count) round();
+        return state_[0] ^ state_[1] ^ state_[2] ^ state_[3];
+    }
+
+private:
+    static std::uint64_t word_from(std::string_view bytes) {
+        std::uint64_t word = 0;
+        bytes.copy(reinterpret_cast<char*>(&word), sizeof word);
+        return word;
+    }
+
+    void absorb(std::uint64_t word) {
+        state_[3] ^= word;
+        round();
+        state_[0] ^= word;
+    }
+
+    void round() {
+        constexpr int turns[2][2] = {{13, 16}, {17, 21}};
+        auto& [a, b, c, d] = state_;
+        for (const auto& turn : turns) {
+            a += b;
+            c += d;
+            b = std::rotl(b, turn[0]) ^ a;
+            d = std::rotl(d, turn[1]) ^ c;
+            a = std::rotl(a, 32);
+            std::swap(a, c);
+        }
+    }
+
+    std::uint64_t state_[4];
+};
+
+New<Bytes> hash_source(Context& cx, Size key, const Buffer& source) {
+    const std::uint64_t hash = SipHash(key).digest(source.view());
+    return make_bytes(cx, {reinterpret_cast<const char*>(&hash), sizeof hash});
+}
+
+// The first half of a .pyc file's magic number, from a range that no CPython has used.
+Size bytecode_version(Context& /*cx*/) {
+    constexpr Size lowest = 0x8000;
+    constexpr std::uint64_t range = 0x4000;
+    return lowest + static_cast<Size>(compile::format_fingerprint() % range);
 }
 
 Status raise_not_frozen(Context& cx, Str& name) {
@@ -106,6 +187,7 @@ void define_adapter_support(ModuleBuilder& module) {
     module.function("_code_of_file(path, /)", code_of_file);
     module.function("_is_library_file(path, /)", [](Context& cx, Str& path) { return is_library_file(cx, path); });
     module.function("_install_inherited_hooks()", install_inherited_hooks);
+    module.function("_bytecode_version()", bytecode_version);
     module.function("_is_sandboxed()", [](Context& cx) { return is_sandboxed(cx); });
 }
 
@@ -130,6 +212,7 @@ void define_module(ModuleBuilder& module) {
     module.function("create_builtin(spec, /)", create_builtin);
     module.function("exec_builtin(mod, /)", [](Context&, Value) { return 0; });  // creating one completes it
     module.function("_fix_co_filename(code, path, /)", change_code_file);
+    module.function("source_hash(key, source)", hash_source);
     module.constant("check_hash_based_pycs", "default");
     define_frozen(module);
     define_adapter_support(module);

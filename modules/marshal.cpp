@@ -190,6 +190,7 @@ private:
         switch (code) {
             case '0': return Value();
             case 'i': return Value::small(TRY(take<std::int32_t>()));
+            case 'I': return make_int(cx_, TRY(take<std::int64_t>()));
             case 'l': return read_long(TRY(take<std::int32_t>()));
             case 'g': return make_float(cx_, TRY(take<double>()));
             case 'f': return read_text_float();

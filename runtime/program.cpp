@@ -53,6 +53,15 @@ Raised refuse_script(Context& cx, Str& path, int error) {
     return raise_with(cx, type_for<SystemExit>, py::Value::small(status_for_missing_script));
 }
 
+// Says whether the file was one that can be run.
+Result<bool> run_binary_script(Context& cx, Str& path) {
+    const Environment* const environment = environment_of(cx);
+    const bool has_program_folder = environment != nullptr && environment->layout.has_program_folder;
+    const Ref<> run = TRY(import_attribute(cx, "_skerry.binary_script", "run"));
+    const Ref<> has_run = TRY(call(cx, run, path, py::Value::boolean(has_program_folder)));
+    return is_true(cx, has_run);
+}
+
 Status run_script(Context& cx, const std::string& script) {
     std::error_code ignored;
     if (std::filesystem::is_directory(script, ignored)) return run_module(cx, "__main__"_name, false);
@@ -60,6 +69,8 @@ Status run_script(Context& cx, const std::string& script) {
     const Ref<Str> path = TRY(decode_file_name(cx, absolute));
     const Ref<py::Bytes> source = TRY(read_any_file(cx, script.c_str()));
     if (source.empty()) return refuse_script(cx, *path, errno);
+    const bool is_binary = source->view().find('\0') != std::string_view::npos;
+    if (is_binary && TRY(run_binary_script(cx, *path))) return ok;
     TRY(main_module(cx).dict().set(cx, "__file__"_name, path));
     TRY(main_module(cx).dict().set(cx, "__cached__"_name, none));
     const Ref<Code> code = TRY(compile_file(cx, source->view(), *path));

@@ -82,6 +82,7 @@ py::Flags flags_for(const Options& options) {
     const auto has = [&](char letter) { return options.letters.find(letter) != std::string::npos; };
     return {.optimize = options.optimize,
             .max_str_digits = digit_limit_in(options),
+            .bytes_warning = static_cast<int>(std::ranges::count(options.letters, 'b')),
             .dev_mode = std::ranges::count(options.x_options, "dev") > 0,
             .inspect = has('i'),
             .quiet = has('q'),
@@ -113,6 +114,8 @@ std::shared_ptr<py::Configuration> configure(const detail::RuntimeState& runtime
     configuration->flags = flags_for(options);
     if (configuration->flags.dev_mode)
         configuration->warn_options.emplace(configuration->warn_options.begin(), "default");
+    if (const int level = configuration->flags.bytes_warning; level > 0)
+        configuration->warn_options.emplace_back(level > 1 ? "error::BytesWarning" : "default::BytesWarning");
     configuration->switch_interval = bounded(options.switch_interval);
     configuration->importer = std::make_shared<detail::HostImporter>(runtime.modules, options.module_loader);
     if (options.site_packages) find_site_packages(*configuration, options);

@@ -13,6 +13,7 @@
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/syntax/unicode.hpp"
 #include "eval/vm/loading/environment.hpp"
+#include "eval/vm/loading/search.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "modules/io/streams.hpp"
@@ -82,7 +83,7 @@ New<> describe_flags(Context& cx, const Flags& flags) {
         std::ranges::count(configuration_of(cx).x_options, "warn_default_encoding") > 0 ? 1 : 0;
     return FlagsRecord::of(cx, /*debug*/ 0, int{flags.inspect}, /*interactive*/ int{flags.inspect}, flags.optimize,
                            /*dont_write_bytecode*/ 1, int{flags.no_user_site}, int{flags.no_site},
-                           int{flags.ignore_environment}, /*verbose*/ 0, /*bytes_warning*/ 0, int{flags.quiet},
+                           int{flags.ignore_environment}, /*verbose*/ 0, flags.bytes_warning, int{flags.quiet},
                            /*hash_randomization*/ 1, int{flags.isolated}, flags.dev_mode, /*utf8_mode*/ 1,
                            warns_of_encoding, flags.safe_path, flags.max_str_digits);
 }
@@ -104,7 +105,8 @@ New<> describe_implementation(Context& cx) {
     Ref<> implementation = TRY(make_namespace(cx));
     const Ref<> version = TRY(own_release.as_record(cx));
     TRY(set_attribute(cx, implementation, "name"_name, "skerry"_name));
-    TRY(set_attribute(cx, implementation, "cache_tag"_name, "skerry-311"_name));
+    const Ref<Str> tag = TRY(make_str(cx, cache_tag));
+    TRY(set_attribute(cx, implementation, "cache_tag"_name, tag));
     TRY(set_attribute(cx, implementation, "version"_name, version));
     TRY(set_attribute(cx, implementation, "hexversion"_name, Value::small(own_release.as_hex())));
     return implementation;

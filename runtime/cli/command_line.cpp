@@ -21,6 +21,7 @@ constexpr const char* help = R"(
   -V, --version              show the version
   -i                         go to the prompt after the program
   -u                         do not buffer the output
+  -b, -bb                    warn where bytes are taken for text; or raise an error
   -O, -OO                    drop asserts; and docstrings too
   -W filter                  add a warnings filter
   -X option                  add to sys._xoptions
@@ -30,7 +31,7 @@ constexpr const char* help = R"(
   -s                         leave out the user's site packages
   -I                         -E, -P and -s
   -q                         show no banner at the prompt
-  -B                         accepted; Skerry writes no bytecode
+  -B                         accepted; `import` writes no bytecode
   --gil classic|responsive   the policy of the main interpreter and those it starts
   --switch-interval SECONDS  how long a busy thread may keep the GIL; 0.005
   --memory-limit SIZE        for the main interpreter, as in 64M or 2G
@@ -42,7 +43,7 @@ constexpr const char* help = R"(
 // These lie beyond the letters.
 enum LongOption : int { trace = 256, stats, gil, switch_interval, memory_limit, time_limit };
 
-constexpr const char* short_options = "+c:m:hViuOW:X:EPIBSsq";  // the "+" stops at the script's name
+constexpr const char* short_options = "+c:m:hVbiuOW:X:EPIBSsq";  // the "+" stops at the script's name
 constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
                                    {"version", no_argument, nullptr, 'V'},
                                    {"trace", required_argument, nullptr, trace},
@@ -135,6 +136,7 @@ ExitStatus apply_option(Invocation& invocation, int letter, const std::string& a
         case 'W': options.warning_filters.push_back(argument); break;
         case 'X': options.x_options.push_back(argument); break;
         case 'I': options.letters += "IEPs"; break;
+        case 'b':
         case 'i':
         case 'u':
         case 'E':
@@ -181,12 +183,18 @@ void read_program_arguments(Invocation& invocation, std::span<char*> rest) {
     }
 }
 
+// Its `__main__` is run, so it must be on the path whatever the options.
+bool is_folder(const Program& program) {
+    std::error_code ignored;
+    return program.source == Source::script && std::filesystem::is_directory(program.subject, ignored);
+}
+
 std::string first_search_folder(const Program& program) {
     namespace fs = std::filesystem;
     std::error_code ignored;
     if (program.source == Source::module) return fs::current_path(ignored);
     if (program.source != Source::script) return "";
-    if (fs::is_directory(program.subject, ignored)) return program.subject;
+    if (is_folder(program)) return program.subject;
     const fs::path script = fs::weakly_canonical(fs::absolute(program.subject, ignored), ignored);
     return script.parent_path();
 }
@@ -220,12 +228,31 @@ std::string find_invoked_path(const std::string& name) {
     return "";
 }
 
+// The variables that stand for options. An option that was given prevails.
+void read_option_variables(Options& options) {
+    const auto variable = [&](const char* name) { return python_variable(options, name); };
+    const auto add_x_option = [&](std::string option) {
+        options.x_options.insert(options.x_options.begin(), std::move(option));
+    };
+    if (!variable("PYTHONDEVMODE").empty()) add_x_option("dev");
+    if (!variable("PYTHONWARNDEFAULTENCODING").empty()) add_x_option("warn_default_encoding");
+    const std::string_view digits = variable("PYTHONINTMAXSTRDIGITS");
+    if (!digits.empty()) add_x_option("int_max_str_digits=" + std::string(digits));
+    const std::string_view optimize = variable("PYTHONOPTIMIZE");
+    if (optimize.empty()) return;
+    int level = 1;  // for what is no number
+    std::from_chars(optimize.begin(), optimize.end(), level);
+    options.optimize = std::max(options.optimize, level);
+}
+
 void read_environment(Invocation& invocation) {
     Options& options = invocation.options;
+    read_option_variables(options);
     const auto variable = [&](const char* name) { return python_variable(options, name); };
     if (!variable("PYTHONSAFEPATH").empty()) options.letters += 'P';
     if (!variable("PYTHONNOUSERSITE").empty()) options.letters += 's';
-    if (!has_letter(options, 'P')) options.program_folder = first_search_folder(invocation.program);
+    if (!has_letter(options, 'P') || is_folder(invocation.program))
+        options.program_folder = first_search_folder(invocation.program);
     split_into(options.search_path, variable("PYTHONPATH"), ':');
 
     // Those of -W come last, and so prevail.

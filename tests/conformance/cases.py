@@ -61,6 +61,8 @@ def main(name, log, pattern=""):
     from test import support
     support.use_resources = []
     support.verbose = False
+    # It would ask _testinternalcapi, and some files cannot be imported without the answer.
+    support.has_no_debug_ranges = lambda: False
     with open(log) as lines:
         seen = {eval(line)[0] for line in lines}
     suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(f"test.{name}"))

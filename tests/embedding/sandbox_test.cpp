@@ -8,7 +8,7 @@ import sys
 OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _csv _disassembler _functools _hashlib
     _heapq _iconv _json _md5 _operator _pickle _queue _random _sha1 _sha256 _sha3 _sha512 _sre _string _struct _warnings
     _weakref array atexit binascii builtins cmath gc itertools marshal math unicodedata zlib
-    _bz2 _elementtree _lsprof _lzma _stat _zoneinfo pyexpat
+    _bz2 _elementtree _lsprof _lzma _stat _symtable _zoneinfo pyexpat
     _datetime _decimal _imp _locale sys""".split()
 ALL_BUT = {"_io": "open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "time": "clock_settime clock_settime_ns pthread_getcpuclockid",

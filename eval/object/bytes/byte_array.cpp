@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "eval/object/bytes/bytes_methods.hpp"
+#include "eval/object/bytes/bytes_warnings.hpp"
 #include "eval/object/bytes/memory_loans.hpp"
 
 namespace skerry::py {
@@ -158,7 +159,10 @@ void define_byte_array(TypeBuilder& type) {
     slots.set_item = slot<assign>;
     slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<ByteArrayIterator>, self); };
     slots.repr = slot<represent>;
-    slots.str = slots.repr;
+    slots.str = [](Context& cx, Value self) -> New<Str> {
+        TRY(warn_of_bytes(cx, "str() on a bytearray instance"));
+        return represent(cx, self.as<ByteArray>());
+    };
     slots.concat_in_place = slot<concatenate_in_place>;
     slots.repeat_in_place = slot<repeat_in_place>;
     slots.get_buffer = slot<export_buffer>;

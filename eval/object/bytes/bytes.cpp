@@ -1,5 +1,6 @@
 // The bytes type, and the conversions to and from bytes that bytearray and memoryview use too.
 #include "eval/object/bytes/bytes_methods.hpp"
+#include "eval/object/bytes/bytes_warnings.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "interp/memory/shared_buffer.hpp"
 
@@ -56,12 +57,24 @@ Status export_buffer(Context& /*cx*/, Bytes& self, BufferInfo& info) {
     return ok;
 }
 
+New<> decline_comparison(Context& cx, Value self, Value other, CompareOp op) {
+    if (!is_equality(op)) return not_implemented;
+    if (is<Str>(other))
+        TRY(warn_of_bytes(
+            cx, is<Bytes>(self) ? "Comparison between bytes and string" : "Comparison between bytearray and string"));
+    if (is<Bytes>(self) && is_int(other)) TRY(warn_of_bytes(cx, "Comparison between bytes and int"));
+    return not_implemented;
+}
+
 void define_bytes(TypeBuilder& type) {
     BytesKind<Bytes>::define(type);
     type.flags(Type::variable_size);
     type.constructor("(source=<absent>, encoding=<absent>, errors=<absent>)", create);
     type.slots.repr = [](Context& cx, Value self) { return repr_of_bytes(cx, self.as<Bytes>().view()); };
-    type.slots.str = type.slots.repr;
+    type.slots.str = [](Context& cx, Value self) -> New<Str> {
+        TRY(warn_of_bytes(cx, "str() on a bytes instance"));
+        return repr_of_bytes(cx, self.as<Bytes>().view());
+    };
     type.slots.iterate = [](Context& cx, Value self) { return make_index_iterator(cx, type_for<BytesIterator>, self); };
     type.slots.hash = slot<hash>;
     type.slots.get_buffer = slot<export_buffer>;
@@ -247,11 +260,11 @@ New<Bytes> bytes_from_hex(Context& cx, const Str& text) {
 
 New<> compare_bytes(Context& cx, Value self, Value other, CompareOp op) {
     if (is<Bytes>(self)) {
-        if (!is<Bytes>(other)) return not_implemented;
+        if (!is<Bytes>(other)) return decline_comparison(cx, self, other, op);
         const int order = self.as<Bytes>().view().compare(other.as<Bytes>().view());
         return Value::boolean(holds(op, order, 0));
     }
-    if (!has_buffer(other) || is_exactly<MemoryView>(other)) return not_implemented;
+    if (!has_buffer(other) || is_exactly<MemoryView>(other)) return decline_comparison(cx, self, other, op);
     const Buffer right = TRY(Buffer::of(cx, other));
     const int order = self.as<ByteArray>().view().compare(right.view());
     return Value::boolean(holds(op, order, 0));

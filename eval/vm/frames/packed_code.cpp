@@ -98,12 +98,7 @@ std::uint64_t checksum(std::string_view bytes, std::uint64_t sum = empty_checksu
 constexpr std::size_t seal_size = sizeof(std::uint64_t);
 
 std::string seal_for(std::string_view instructions, std::string_view layout) {
-    static const std::uint64_t opcodes_sum = [] {
-        Writer description;
-        describe_opcodes(description);
-        return checksum(description.bytes);
-    }();
-    const std::uint64_t sum = checksum(layout, checksum(instructions, opcodes_sum));
+    const std::uint64_t sum = checksum(layout, checksum(instructions, format_fingerprint()));
     return {reinterpret_cast<const char*>(&sum), seal_size};
 }
 
@@ -247,6 +242,15 @@ void read_positions(Reader in, CodeBlock& code) {
 }
 
 }  // namespace
+
+std::uint64_t format_fingerprint() {
+    static const std::uint64_t sum = [] {
+        Writer description;
+        describe_opcodes(description);
+        return checksum(description.bytes);
+    }();
+    return sum;
+}
 
 std::string pack_instructions(const CodeBlock& code) {
     Writer out;

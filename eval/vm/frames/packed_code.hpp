@@ -19,6 +19,9 @@
 
 namespace skerry::compile {
 
+// It changes when packed code can no longer be read.
+std::uint64_t format_fingerprint();
+
 std::string pack_instructions(const CodeBlock& code);
 std::string pack_layout(const CodeBlock& code);
 std::string pack_positions(const CodeBlock& code);

@@ -11,8 +11,11 @@ namespace skerry::py {
 namespace {
 
 // As in STEPS of _skerry/packaging.py.
-constexpr std::string_view prepared_modules[] = {"distutils", "pip._internal.cli.main_parser",
-                                                 "pip._internal.index.package_finder", "pkg_resources",
+constexpr std::string_view prepared_modules[] = {"distutils",
+                                                 "pip._internal.cli.main_parser",
+                                                 "pip._internal.index.package_finder",
+                                                 "pip._internal.operations.install.wheel",
+                                                 "pkg_resources",
                                                  "wheel.macosx_libfile"};
 
 struct SiteProgress {

@@ -29,12 +29,12 @@ struct Adapter {
     bool (*is_needed)(Context&) = nullptr;  // null if it always is
 };
 constexpr Adapter adapters[] = {
-    {"compileall", "_skerry.adapt_compileall"},
     {"concurrent", "_skerry.adapt_concurrent"},
     {"concurrent.futures", "_skerry.adapt_futures"},
     {"ensurepip", "_skerry.adapt_ensurepip"},
     {"importlib", "_skerry.adapt_importlib"},
     {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
+    {"importlib._bootstrap_external", "_skerry.adapt_external"},
     {"logging", "_skerry.adapt_logging"},
     {"multiprocessing.context", "_skerry.adapt_context"},
     {"multiprocessing.pool", "_skerry.adapt_pool"},
@@ -112,6 +112,14 @@ Status describe_for_importlib(Context& cx, Value module) {
     return ok;
 }
 
+// Where `py_compile` would put the file's code. Only importlib ever reads it.
+std::string cache_path_for(std::string_view source) {
+    const std::size_t name_start = source.rfind('/') + 1;
+    const std::string_view stem = source.substr(name_start, source.rfind('.') - name_start);
+    std::string path(source.substr(0, name_start));
+    return path.append("__pycache__/").append(stem).append(".").append(cache_tag).append(".pyc");
+}
+
 Status run_module(Context& cx, Module& module, Str& name, const Location& location) {
     Dict& globals = module.dict();
     if (location.folders.empty()) {
@@ -122,10 +130,10 @@ Status run_module(Context& cx, Module& module, Str& name, const Location& locati
         TRY(globals.set(cx, "__path__"_name, folders));
         TRY(globals.set(cx, "__package__"_name, name));
     }
-    if (location.file.empty()) return describe_for_importlib(cx, module);
     const Ref<Str> file = TRY(decode_file_name(cx, location.file));
     TRY(globals.set(cx, "__file__"_name, file));
-    TRY(globals.set(cx, "__cached__"_name, none));
+    const Ref<Str> cached = TRY(decode_file_name(cx, cache_path_for(location.file)));
+    TRY(globals.set(cx, "__cached__"_name, cached));
     TRY(describe_for_importlib(cx, module));
     TRY(globals.set(cx, "__builtins__"_name, cx.interpreter.builtins));
     const Ref<Bytes> source = TRY(read_file(cx, *file));
@@ -193,10 +201,13 @@ Raised raise_not_on_path(Context& cx, Str& name, bool is_top_level) {
         "; the standard library is not in " + library + ". Install Python 3.11's, or name its folder in SKERRY_STDLIB");
 }
 
-// Under one of the names that CPython 3.11 gives them.
-bool has_extension(Context& cx, const std::vector<std::string>& path, const std::string& leaf) {
-    constexpr const char* suffixes[] = {".cpython-311-x86_64-linux-gnu.so", ".cpython-311-aarch64-linux-gnu.so",
-                                        ".abi3.so"};
+// The names that CPython 3.11 gives them.
+constexpr const char* extension_suffixes[] = {".cpython-311-x86_64-linux-gnu.so", ".cpython-311-aarch64-linux-gnu.so",
+                                              ".abi3.so"};
+constexpr const char* compiled_suffixes[] = {".pyc"};
+
+bool has_file(Context& cx, const std::vector<std::string>& path, const std::string& leaf,
+              std::span<const char* const> suffixes) {
     if (is_sandboxed(cx)) return false;
     for (const std::string& folder : path) {
         const std::string base = (folder.empty() ? "." : folder) + "/" + leaf;
@@ -221,10 +232,12 @@ New<> load_from_path(Context& cx, Str& name, const std::string& leaf, Value pack
         is_always_own(name) ? std::vector{configuration_of(cx).own_library} : TRY(search_path(cx, package_path));
     const Location location = locate(cx, path, leaf);
     if (location.needs_importlib) return load_by_importlib(cx, name);
-    if (!location.file.empty() || !location.folders.empty())
+    if (!location.file.empty())
         return run_new_module(cx, name, [&](Module& module) { return run_module(cx, module, name, location); });
+    // importlib also has what is rare: a namespace package, whose path follows its parent's, and code with no source.
+    if (!location.folders.empty() || has_file(cx, path, leaf, compiled_suffixes)) return load_by_importlib(cx, name);
     if (TRY(install_inherited_hooks(cx))) return load_by_importlib(cx, name);
-    if (has_extension(cx, path, leaf))
+    if (has_file(cx, path, leaf, extension_suffixes))
         return raise_not_found(cx, name, "; it is a C extension, which Skerry cannot load");
     return raise_not_on_path(cx, name, package_path.empty());
 }
@@ -262,6 +275,19 @@ bool is_bootstrap(const Str& name) {
     return name.equals("_frozen_importlib") || name.equals("_frozen_importlib_external");
 }
 
+Status attach_to_parent(Context& cx, std::string_view name, Value first_parent, Value module) {
+    const std::size_t dot = name.rfind('.');
+    const Ref<Str> parent_name = TRY(make_str(cx, name.substr(0, dot)));
+    const Ref<Str> attribute = TRY(intern(cx, name.substr(dot + 1)));
+    // The module may have put another in its parent's place.
+    Ref<> parent = loaded_module(cx, *parent_name).unless_none();
+    if (parent.empty()) parent = first_parent;
+    const Status status = set_attribute(cx, parent, *attribute, module);
+    if (!status.failed() || !catch_error<AttributeError>(cx)) return status;
+    return warn<ImportWarning>(cx, "Cannot set an attribute on {} for child module {}", Repr{parent_name},
+                               Repr{attribute});
+}
+
 // Loads a module that nobody else is loading, and makes it an attribute of its parent, unless that is empty.
 New<> load_into_parent(Context& cx, Str& name, const std::string& text, Value parent) {
     const std::size_t dot = text.rfind('.');
@@ -275,8 +301,7 @@ New<> load_into_parent(Context& cx, Str& name, const std::string& text, Value pa
     Ref<> module = TRY(load(cx, name, leaf, package_path));
     note_origins(cx, name, module);
     if (parent.empty()) return module;
-    const Ref<Str> attribute = TRY(intern(cx, leaf));
-    TRY(set_attribute(cx, parent, *attribute, module));
+    TRY(attach_to_parent(cx, text, parent, module));
     return module;
 }
 

@@ -14,6 +14,8 @@ New<> package_of(Context& cx, const Dict& globals) {
     if (!declared.empty()) return declared;
     const Ref<> spec = globals.get_name("__spec__"_name).unless_none();
     if (!spec.empty()) return get_attribute(cx, spec, "parent"_name);
+    TRY(warn<ImportWarning>(
+        cx, "can't resolve package from __spec__ or __package__, falling back on __name__ and __path__"));
     const Ref<> name = globals.get_name("__name__"_name);
     if (name.empty()) return raise_nameless(cx);
     const bool is_package = !globals.get_name("__path__"_name).empty();
@@ -61,8 +63,9 @@ Status import_unless_attribute(Context& cx, Value package, Str& name) {
 Status import_submodules(Context& cx, Value package, Value names, bool from_all) {
     return for_each(cx, names, [&](const Ref<>& name) -> Status {
         if (!is<Str>(name)) {
-            const char* const list = from_all ? "__all__" : "``from list''";
-            return raise<TypeError>(cx, "Item in {} must be str, not {}", list, type_name(name));
+            if (!from_all) return raise<TypeError>(cx, "Item in ``from list'' must be str, not {}", type_name(name));
+            const Ref<> owner = TRY(get_attribute(cx, package, "__name__"_name));
+            return raise<TypeError>(cx, "Item in {}.__all__ must be str, not {}", StrOf{owner}, type_name(name));
         }
         if (!name.as<Str>().equals("*")) return import_unless_attribute(cx, package, name.as<Str>());
         if (from_all) return ok;

@@ -8,6 +8,9 @@
 
 namespace skerry::py {
 
+// sys.implementation.cache_tag
+inline constexpr std::string_view cache_tag = "skerry-311";
+
 struct Location {
     std::string file;                  // empty for a namespace package
     std::vector<std::string> folders;  // of a package

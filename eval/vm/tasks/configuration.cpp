@@ -1,6 +1,7 @@
 #include "eval/vm/tasks/configuration.hpp"
 
 #include "eval/object/binding/publication.hpp"
+#include "eval/object/bytes/bytes_warnings.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
@@ -58,6 +59,7 @@ Status set_up_interpreter(Context& cx) {
     const Configuration& configuration = configuration_of(cx);
     const int digits = configuration.flags.max_str_digits;
     if (digits >= 0) cx.interpreter.state<IntDigitLimit>().digits = digits;
+    if (configuration.flags.bytes_warning > 0) cx.interpreter.state<WarnsOfBytes>();
     // Until there is a `sys`, output goes to the sinks as plain UTF-8.
     if (!configuration.io_encoding.empty() || !configuration.io_errors.empty()) TRY(sys_module(cx));
     cx.heap.set_limit(limit);

@@ -20,6 +20,7 @@ std::shared_ptr<CodeCache> make_code_cache();
 struct Flags {
     int optimize = 0;                 // -O
     int max_str_digits = -1;          // -X int_max_str_digits
+    int bytes_warning = 0;            // -b
     bool dev_mode = false;            // -X dev
     bool inspect = false;             // -i
     bool quiet = false;               // -q

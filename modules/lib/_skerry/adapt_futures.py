@@ -1,4 +1,6 @@
 """Adds InterpreterPoolExecutor to `concurrent.futures`. Like the other executors, it is imported on first use."""
+import sys
+
 from _skerry import cancel_futures
 
 TYPE_CHECKING = False
@@ -19,4 +21,5 @@ def adapt(futures: "Any") -> None:
     futures.__path__.append(__file__.rpartition("/")[0] + "/futures")
     futures.__all__ += (NAME,)
     futures.__getattr__ = find
-    cancel_futures.adapt(futures._base)
+    # If only the package has been imported anew, this is no attribute of it, and has been adapted before.
+    cancel_futures.adapt(sys.modules["concurrent.futures._base"])

@@ -33,7 +33,8 @@ def adapt(importlib: "Any") -> None:
         hooks: "list[Any]" = [SandboxFinder]
     else:
         _file_loader = _external.SourceFileLoader
-        hooks = [_open_archive, _external.FileFinder.path_hook((_file_loader, [".py"]))]
+        loaders = (_file_loader, [".py"]), (_external.SourcelessFileLoader, [".pyc"])
+        hooks = [_open_archive, _external.FileFinder.path_hook(*loaders)]
     finders: "list[Any]" = [_bootstrap.BuiltinImporter, _bootstrap.FrozenImporter, HostImporter, _external.PathFinder]
     sys.meta_path = finders
     sys.path_hooks = hooks
@@ -177,6 +178,15 @@ def describe_all() -> None:
     for module in sys.modules.copy().values():
         if isinstance(module, type(sys)) and getattr(module, "__name__", "__main__") != "__main__":
             describe(module)
+    _give_main_its_loader()
+
+
+def _give_main_its_loader() -> None:
+    """It has no spec unless runpy has given it one."""
+    names = getattr(sys.modules.get("__main__"), "__dict__", {})
+    if names.get("__loader__", _ABSENT) is None:
+        is_script = "__cached__" in names and "__file__" in names
+        names["__loader__"] = _file_loader("__main__", names["__file__"]) if is_script else _bootstrap.BuiltinImporter
 
 
 def describe(module: "ModuleType") -> None:

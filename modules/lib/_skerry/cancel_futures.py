@@ -9,6 +9,8 @@ _native: "Any" = _thread
 
 
 def adapt(base: "Any") -> None:
+    if base._create_and_install_waiters.__module__ == __name__:
+        return
     run_every_callback(base)
     remove_cancelled_waiters(base)
 

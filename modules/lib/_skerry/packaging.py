@@ -61,6 +61,12 @@ def skip_reading_of_macos_libraries() -> None:
         sys.modules[name] = stand_in_for(name, missing, "calculate_macosx_platform_tag")
 
 
+def skip_compiling() -> None:
+    """`import` compiles from the source, so what pip would write is of no use. It takes a failure in its stride."""
+    compileall: "Any" = __import__("compileall")
+    compileall.compile_file = lambda *arguments, **options: False
+
+
 def explain_refused_wheels() -> None:
     """pip says only that a wheel is not supported, or that nothing matches."""
     exceptions: "Any" = __import__("pip._internal.exceptions", fromlist=["*"])
@@ -103,6 +109,7 @@ STEPS = {
     "distutils": prefer_distutils_of_setuptools,
     "pip._internal.cli.main_parser": import_users_of_xml,
     "pip._internal.index.package_finder": explain_refused_wheels,
+    "pip._internal.operations.install.wheel": skip_compiling,
     "pkg_resources": import_users_of_xml,
     "wheel.macosx_libfile": skip_reading_of_macos_libraries,
 }

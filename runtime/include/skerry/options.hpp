@@ -45,7 +45,7 @@ struct Options {
     int optimize = 0;                            // -O
     std::vector<std::string> warning_filters{};  // -W
     std::vector<std::string> x_options{};        // -X
-    std::string letters{};                       // which of i, q, I, E, S, s and P sys.flags reports
+    std::string letters{};                       // which of b, i, q, I, E, S, s and P sys.flags reports
     std::vector<std::string> original_argv{};
     // Of the standard streams, as in PYTHONIOENCODING: "encoding", "encoding:errors" or ":errors".
     std::string io_encoding{};
