@@ -1,5 +1,7 @@
 #include "modules/ast/classes.hpp"
 
+#include <string>
+
 #include "eval/object/classes/class.hpp"
 
 namespace skerry::py::ast {

@@ -68,13 +68,8 @@ New<> encode_by_table(Context& cx, Str& text, const char* errors, Value table) {
             TRY(output.append(cx, bytes->data, bytes->size));
             return true;
         }
-        if (!is_int(found))
-            return raise<TypeError>(cx, "character mapping must return integer, bytes or None, not {}",
-                                    type_name(found));
-        const Size byte = TRY(to_clamped_size(cx, found));
-        if (!std::in_range<std::uint8_t>(byte)) return raise<TypeError>(cx, "character mapping must be in range(256)");
-        TRY(output.push(cx, static_cast<char>(byte)));
-        return true;
+        if (is_int(found)) return raise<TypeError>(cx, "character mapping must be in range(256)");
+        return raise<TypeError>(cx, "character mapping must return integer, bytes or None, not {}", type_name(found));
     };
     const Ref<Bytes> encoded = TRY(encode_each(cx, text, "charmap", or_strict(errors), undefined_reason, put));
     return pack(cx, encoded, text.length);
@@ -188,6 +183,16 @@ Status mend_bytes_escape(Context& cx, std::string_view errors, std::string_view 
     return raise<ValueError>(cx, "decoding error; unknown error handling code: {}", errors);
 }
 
+// Gives the position at which to go on.
+template <Escapes kind>
+Result<Size> mend_escape(Context& cx, CodecErrors& handler, std::string_view errors, std::string_view input, Size start,
+                         const syntax::Escape& found, StrBuilder& text) {
+    const Size end = start + static_cast<Size>(found.size);
+    if (kind != Escapes::bytes) return handler.on_decode(input, start, end, found.complaint, text);
+    TRY(mend_bytes_escape(cx, errors, input.substr(start, found.size), start, text));
+    return end;
+}
+
 template <Escapes kind>
 New<> unescape(Context& cx, Value source, const char* errors, bool final) {
     using Found = syntax::Escape::Kind;
@@ -210,12 +215,7 @@ New<> unescape(Context& cx, Value source, const char* errors, bool final) {
         const Size end = position + static_cast<Size>(found.size);
         if (found.kind == Found::malformed) {
             if (end == input.size() && !final) break;
-            if constexpr (kind == Escapes::bytes) {
-                TRY(mend_bytes_escape(cx, or_strict(errors), rest.substr(0, found.size), position, text));
-                position = end;
-            } else {
-                position = TRY(handler.on_decode(input.view(), position, end, found.complaint, text));
-            }
+            position = TRY(mend_escape<kind>(cx, handler, or_strict(errors), input.view(), position, found, text));
             continue;
         }
         if (deprecated.empty() && is_deprecated(found, rest))

@@ -59,9 +59,9 @@ Status export_buffer(Context& /*cx*/, Bytes& self, BufferInfo& info) {
 
 New<> decline_comparison(Context& cx, Value self, Value other, CompareOp op) {
     if (!is_equality(op)) return not_implemented;
-    if (is<Str>(other))
-        TRY(warn_of_bytes(
-            cx, is<Bytes>(self) ? "Comparison between bytes and string" : "Comparison between bytearray and string"));
+    const char* const with_text =
+        is<Bytes>(self) ? "Comparison between bytes and string" : "Comparison between bytearray and string";
+    if (is<Str>(other)) TRY(warn_of_bytes(cx, with_text));
     if (is<Bytes>(self) && is_int(other)) TRY(warn_of_bytes(cx, "Comparison between bytes and int"));
     return not_implemented;
 }

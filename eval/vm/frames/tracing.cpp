@@ -1,5 +1,7 @@
 #include "eval/vm/frames/tracing.hpp"
 
+#include <algorithm>
+
 #include "eval/compile/jump_plan.hpp"
 #include "eval/compile/opcodes.hpp"
 #include "eval/object/classes/descriptors.hpp"

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <map>
+#include <span>
 
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/codecs/codecs.hpp"
