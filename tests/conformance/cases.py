@@ -7,6 +7,9 @@ import os
 import sys
 import unittest
 
+# These reach past a network namespace: to the hypervisor or other hardware, or to the machine's clock and name.
+NEVER_RUN = ("VSOCK", "QIPCRTR", "Bluetooth", "test_clock_settime", "test_sethostname")
+
 
 def hide_what_only_cpython_has(name):
     """So that the reference passes only the cases that any Python 3.11 could."""
@@ -67,6 +70,7 @@ def main(name, log, pattern=""):
         seen = {eval(line)[0] for line in lines}
     suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(f"test.{name}"))
     wanted = [test for test in flatten(suite) if test.id() not in seen and pattern in test.id()]
+    wanted = [test for test in wanted if not any(word in test.id() for word in NEVER_RUN)]
     result = Log(log)
     unittest.TestSuite(wanted).run(result)
     result.note("", "finished", "")
