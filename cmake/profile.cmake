@@ -18,6 +18,6 @@ if(SKERRY_PROFILE STREQUAL generate)
 elseif(SKERRY_PROFILE STREQUAL use)
     target_compile_options(skerry_profile INTERFACE -fprofile-use -fprofile-partial-training -fprofile-correction
         -Wno-missing-profile -Wno-coverage-mismatch -flto=auto --param=hot-bb-count-ws-permille=1000)
-    target_link_options(skerry_profile INTERFACE -flto=auto -Wno-stringop-overflow -Wno-alloc-size-larger-than
-        --param=hot-bb-count-ws-permille=1000)
+    target_link_options(skerry_profile INTERFACE -flto=auto -Wno-stringop-overflow -Wno-stringop-overread
+        -Wno-alloc-size-larger-than --param=hot-bb-count-ws-permille=1000)
 endif()
