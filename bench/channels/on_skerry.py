@@ -68,7 +68,7 @@ def produce(out: "csp.Channel[Any]", value: object, count: int) -> None:
         out.send(value)
 
 
-def consume(source: "csp.Channel[Any]", count: int) -> int:
+def consume(source: "csp.Channel[object]", count: int) -> int:
     for _ in range(count):
         source.recv()
     return count
