@@ -17,6 +17,15 @@ std::string_view without_leading_blanks(std::string_view text) {
     return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
+// An error at the end of a line points at the comment before it, if `blanks` has one.
+Token placed_on_comment(std::string_view blanks, Token newline) {
+    const std::size_t start = blanks.find('#');
+    if (start == std::string_view::npos) return newline;
+    newline.span.end_column = newline.span.column;
+    newline.span.column -= static_cast<int>(blanks.size() - start);
+    return newline;
+}
+
 }  // namespace
 
 Lexer::Lexer(std::string_view source, bool implies_dedent, Warnings& warnings)
@@ -231,6 +240,7 @@ void Lexer::track_bracket(const Token& token) {
 
 Token Lexer::next() {
     if (at_line_start_) measure_indent();
+    const char* const blanks_start = position_;
     if (pending_indents_ == 0) skip_blanks();
     token_start_ = position_;
     token_span_ = here();
@@ -244,7 +254,7 @@ Token Lexer::next() {
     }
     if (at_end()) return end_of_source();
     const char c = peek();
-    if (c == '\n') return newline();
+    if (c == '\n') return placed_on_comment({blanks_start, token_start_}, newline());
     if (c == '#') return type_comment();
     if (unicode::is_ascii_digit(c) || (c == '.' && unicode::is_ascii_digit(peek(1)))) return number();
     if (is_word_part(c)) return word();

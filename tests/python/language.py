@@ -212,4 +212,12 @@ def test_a_key_that_hashes_by_identity_may_equal_another():
         equal((table[int], table.get(int), int in table, str in table), (1, 1, True, False))
 
 
+def test_places_of_syntax_errors_that_linters_show():
+    for source, place in [("from # é 4\n", (1, 6, 11)), ("if x:\n  y =  #\n", (2, 8, 9)), ("if x # c\n", (1, 6, 9)),
+                          (b"# coding: ascii\n'\xe2'\n", (0, -1, None))]:
+        with raises(SyntaxError) as caught:
+            compile(source, "sample.py", "exec")
+        equal((caught.error.lineno, caught.error.offset, caught.error.end_offset), place)
+
+
 run_tests(globals())

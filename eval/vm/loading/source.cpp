@@ -125,7 +125,10 @@ New<Str> decode_source(Context& cx, std::string_view bytes, Str& filename) {
     if (!error_matches(cx, type_for<LookupError>) && !error_matches(cx, type_for<ValueError>)) return text;
     const Ref<> cause = take_error(cx);
     const Ref<Str> message = TRY(to_str(cx, cause));
-    return raise_syntax_error(cx, type_for<SyntaxError>, *message, {filename, 0, -1, {}, -1, -1});
+    // Here CPython gives an offset of -1, and not None.
+    const Ref<Tuple> place = TRY(pack(cx, filename, 0, -1, none));
+    const Ref<> error = TRY(call(cx, type_for<SyntaxError>, message, place));
+    return raise_object(cx, error);
 }
 
 New<Bytes> source_bytes(Context& cx, Value source, const char* complaint) {
