@@ -178,8 +178,7 @@ Result<char*> find_symbol(Context& cx, Value library, const char* name, Type& er
     const char* const complaint = dlerror();
     const Ref<Str> reason = TRY(decode_file_name(cx, complaint != nullptr ? complaint : "the symbol is null"));
     if (!is_of_c_api(name)) return raise_with(cx, error, reason);
-    const Ref<Str> message =
-        TRY(format_str(cx, "{}: Skerry has no CPython C API, so ctypes.pythonapi is empty", *reason));
+    const Ref<Str> message = TRY(format_str(cx, "{}: Skerry has no CPython C API", *reason));
     return raise_with(cx, error, message);
 }
 

@@ -144,7 +144,9 @@ def test_null_is_refused():
 
 def test_there_is_no_c_api():
     with raises(AttributeError, "Skerry has no CPython C API"):
-        ctypes.pythonapi.PyThreadState_SetAsyncExc
+        ctypes.pythonapi
+    with raises(AttributeError, "Skerry has no CPython C API"):
+        ctypes.PyDLL(None).PyThreadState_SetAsyncExc
     equal(ctypes.PyDLL("libc.so.6").abs(-3), 3)
 
 

@@ -32,6 +32,7 @@ struct Adapter {
 constexpr Adapter adapters[] = {
     {"concurrent", "_skerry.adapt_concurrent"},
     {"concurrent.futures", "_skerry.adapt_futures"},
+    {"ctypes", "_skerry.adapt_ctypes"},
     {"ensurepip", "_skerry.adapt_ensurepip"},
     {"importlib", "_skerry.adapt_importlib"},
     {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
