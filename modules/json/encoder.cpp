@@ -1,13 +1,17 @@
-// `_json`: writing. The library uses this only where there is no indentation.
+// `_json`: writing. The library uses this only for a str with no indentation: see chunks.cpp.
 #include <charconv>
 
 #include "eval/object/binding/native.hpp"
 #include "eval/object/numbers/float_text.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
+#include "modules/json/quoting.hpp"
 
 namespace skerry::py {
 namespace {
+
+using json::append_quoted;
+using json::Quoting;
 
 constexpr char32_t last_printable_ascii = '~';
 
@@ -34,22 +38,6 @@ Status append_escape(StrBuilder& output, char32_t c) {
     return append_unit(output, unicode::low_surrogate_of(c));
 }
 
-Status append_quoted(StrBuilder& output, const Str& text, bool ascii_only) {
-    TRY(output.append('"'));
-    TRY(text.with_characters([&](const auto* characters) -> Status {
-        Size plain = 0;  // where the run of characters that need no escape began
-        for (Size index = 0; index < text.length; ++index) {
-            const char32_t c = characters[index];
-            if (c >= ' ' && c != '"' && c != '\\' && (c <= last_printable_ascii || !ascii_only)) continue;
-            TRY(output.append(text, plain, index));
-            TRY(append_escape(output, c));
-            plain = index + 1;
-        }
-        return output.append(text, plain, text.length);
-    }));
-    return output.append('"');
-}
-
 template <bool ascii_only>
 New<Str> quote(Context& cx, Str& text) {
     StrBuilder output(cx);
@@ -72,10 +60,8 @@ struct Encoder : Object {
 
 class Writer {
 public:
-    Writer(Context& cx, const Encoder& options) : output(cx), cx_(cx), options_(options) {
-        if (is_exactly<NativeFunction>(options.quote_function))
-            quoting_ = options.quote_function.as<NativeFunction>().spec->function;
-    }
+    Writer(Context& cx, const Encoder& options)
+        : output(cx), cx_(cx), options_(options), quoting_(json::quoting_of(options.quote_function)) {}
 
     Status write(Value value) {
         if (is<Str>(value)) return write_string(value.as<Str>());
@@ -136,8 +122,7 @@ private:
     }
 
     Status write_string(Str& text) {
-        if (quoting_ == reinterpret_cast<ErasedFunction>(quote<true>)) return append_quoted(output, text, true);
-        if (quoting_ == reinterpret_cast<ErasedFunction>(quote<false>)) return append_quoted(output, text, false);
+        if (quoting_ != Quoting::other) return append_quoted(output, text, quoting_ == Quoting::ascii);
         const Ref<> quoted = TRY(call(cx_, options_.quote_function, text));
         if (!is<Str>(quoted)) return raise<TypeError>(cx_, "encoder() must return a string, not {}", type_name(quoted));
         return output.append(quoted.as<Str>());
@@ -192,7 +177,7 @@ private:
 
     Context& cx_;
     const Encoder& options_;
-    ErasedFunction quoting_ = nullptr;  // the C++ function behind quote_function, if there is one
+    Quoting quoting_;
 };
 
 New<> make_encoder(Context& cx, Type& type, Value markers, Value fallback, Value quote_function, Value /*indent*/,
@@ -236,4 +221,28 @@ const BuiltinType<Encoder> encoder_type{"_json.Encoder", define_encoder};
 const BuiltinModule json_module{"_json", define_module};
 
 }  // namespace
+
+Status json::append_quoted(StrBuilder& output, const Str& text, bool ascii_only) {
+    TRY(output.append('"'));
+    TRY(text.with_characters([&](const auto* characters) -> Status {
+        Size plain = 0;  // where the run of characters that need no escape began
+        for (Size index = 0; index < text.length; ++index) {
+            const char32_t c = characters[index];
+            if (c >= ' ' && c != '"' && c != '\\' && (c <= last_printable_ascii || !ascii_only)) continue;
+            TRY(output.append(text, plain, index));
+            TRY(append_escape(output, c));
+            plain = index + 1;
+        }
+        return output.append(text, plain, text.length);
+    }));
+    return output.append('"');
+}
+
+Quoting json::quoting_of(Value function) {
+    if (!is_exactly<NativeFunction>(function)) return Quoting::other;
+    const ErasedFunction native = function.as<NativeFunction>().spec->function;
+    if (native == reinterpret_cast<ErasedFunction>(quote<true>)) return Quoting::ascii;
+    return native == reinterpret_cast<ErasedFunction>(quote<false>) ? Quoting::unicode : Quoting::other;
+}
+
 }  // namespace skerry::py

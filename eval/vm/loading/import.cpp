@@ -24,6 +24,12 @@ namespace skerry::py {
 
 namespace {
 
+// The library does without `_json` if a program has blocked it.
+bool has_native_json(Context& cx) {
+    const Value loaded = loaded_module(cx, "_json"_name).unless_none();
+    return !loaded.empty() && is<Module>(loaded);
+}
+
 struct Adapter {
     std::string_view module;
     std::string_view adapter;
@@ -37,6 +43,7 @@ constexpr Adapter adapters[] = {
     {"importlib", "_skerry.adapt_importlib"},
     {"importlib._bootstrap", "_skerry.adapt_bootstrap"},
     {"importlib._bootstrap_external", "_skerry.adapt_external"},
+    {"json.encoder", "_json", has_native_json},
     {"logging", "_skerry.adapt_logging"},
     {"multiprocessing.context", "_skerry.adapt_context"},
     {"multiprocessing.pool", "_skerry.adapt_pool"},
