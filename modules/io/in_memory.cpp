@@ -9,7 +9,8 @@ namespace skerry::py {
 namespace {
 
 // Both keep their contents in a bytearray, in which a character takes four bytes. A BytesIO may instead hold the bytes
-// that it was given or has given out, and then copies them before it next changes.
+// that it was given or has given out, and then copies them before it next changes. Long bytes that are written at
+// its end are only held, until something else is done: so collecting pieces for `getvalue` copies each just once.
 struct Memory : Stream {
     [[nodiscard]] bool is_open() const { return !contents.empty(); }
     [[nodiscard]] std::string_view view() const { return shared.empty() ? contents->view() : shared->view(); }
@@ -18,12 +19,14 @@ struct Memory : Stream {
     void visit(Visitor& visit) {
         visit.trace(contents);
         visit.trace(shared);
+        for (const Ref<Bytes>& piece : held) visit.trace(piece);
     }
 
     Ref<ByteArray> contents;  // null once closed, and of no length while `shared` stands for it
     Ref<Bytes> shared;
-    Size position = 0;  // in items
-    Ref<Str> newline;   // of a StringIO; empty for None
+    Vector<Ref<Bytes>> held;  // these follow `view()`, and if there are any, the position is at their end
+    Size position = 0;        // in items
+    Ref<Str> newline;         // of a StringIO; empty for None
     Newlines newlines;
 };
 struct BytesMemory;
@@ -33,12 +36,6 @@ constexpr Size character_size = sizeof(char32_t);
 
 bool is_text(const Memory& self) { return self.type->native == &type_for<TextMemory>; }
 Size item_size(const Memory& self) { return is_text(self) ? character_size : 1; }
-
-Result<Size> length_of_open(Context& cx, const Memory& self) {
-    if (!self.is_open()) return raise_closed(cx);
-    const Size size = std::ssize(self.view());
-    return is_text(self) ? size / character_size : size;
-}
 
 Status check_not_exported(Context& cx, const Memory& self) {
     if (!self.is_open() || self.contents->exports == 0) return ok;
@@ -51,6 +48,36 @@ Status unshare(Context& cx, Memory& self, std::size_t kept = std::string_view::n
     TRY(self.contents->append(cx, self.shared->view().substr(0, kept)));
     self.shared.reset();
     return ok;
+}
+
+// Joins the held pieces to the contents.
+Status settle(Context& cx, Memory& self) {
+    const std::string_view before = self.view();
+    // Making new bytes only when they are at least twice as long keeps the cost of many rounds linear.
+    const bool makes_bytes = self.position >= 2 * std::ssize(before);
+    char* target = nullptr;
+    if (makes_bytes) {
+        const Ref<Bytes> joined = TRY(allocate_bytes(cx, self.position));
+        before.copy(joined->data, before.size());
+        self.contents = TRY(make<ByteArray>(cx));
+        self.shared = joined;
+        target = joined->data + before.size();
+    } else {
+        TRY(unshare(cx, self));
+        TRY(self.contents->resize(cx, self.position));
+        target = self.contents->data + before.size();
+    }
+    for (const Ref<Bytes>& piece : self.held) target += piece->view().copy(target, piece->size);
+    self.held.clear();
+    return ok;
+}
+
+// Whatever reads or changes the contents calls this first.
+Result<Size> length_of_open(Context& cx, Memory& self) {
+    if (!self.is_open()) return raise_closed(cx);
+    if (!self.held.empty()) TRY(settle(cx, self));
+    const Size size = std::ssize(self.view());
+    return is_text(self) ? size / character_size : size;
 }
 
 New<> items_between(Context& cx, const Memory& self, Size start, Size stop) {
@@ -110,23 +137,34 @@ Result<char*> make_room(Context& cx, Memory& self, Size count) {
     const Size stop = start + count;
     if (stop > length) {
         TRY(contents.resize(cx, (stop + 1) * unit));  // a zero item may be read past the end
-        std::memset(contents.data + length * unit, 0, contents.size - length * unit);
+        if (start > length) std::memset(contents.data + length * unit, 0, (start - length) * unit);
+        contents.data[stop * unit] = 0;
+        if (unit > 1) std::memset(contents.data + stop * unit, 0, character_size);
         contents.size -= unit;
     }
     self.position = stop;
     return contents.data + start * unit;
 }
 
-Result<Size> write_bytes(Context& cx, Memory& self, const Buffer& bytes) {
-    char* const place = TRY(make_room(cx, self, bytes.size()));
-    bytes.view().copy(place, bytes.size());
-    return bytes.size();
+Result<Size> copy_in(Context& cx, Memory& self, std::string_view bytes) {
+    char* const place = TRY(make_room(cx, self, std::ssize(bytes)));
+    bytes.copy(place, bytes.size());
+    return std::ssize(bytes);
 }
 
-Status write_buffer_of(Context& cx, Memory& self, Value source) {
-    const Buffer bytes = TRY(Buffer::of(cx, source));
-    TRY(write_bytes(cx, self, bytes));
-    return ok;
+Result<Size> write_bytes(Context& cx, Memory& self, Value source) {
+    if (!is_exactly<Bytes>(source)) {
+        const Buffer bytes = TRY(Buffer::of(cx, source));
+        return copy_in(cx, self, bytes.view());
+    }
+    constexpr Size worth_holding = 512;
+    Bytes& piece = source.as<Bytes>();
+    const bool may_hold = piece.size >= worth_holding && self.is_open() && self.contents->exports == 0;
+    const bool holds = may_hold && (!self.held.empty() || self.position == std::ssize(self.view()));
+    if (!holds) return copy_in(cx, self, piece.view());
+    TRY(self.held.push(cx, piece));
+    self.position += piece.size;
+    return piece.size;
 }
 
 // A StringIO translates as it is written to, and not as it is read.
@@ -176,6 +214,7 @@ New<> value_of(Context& cx, Memory& self) {
 Status start_afresh(Context& cx, Memory& self) {
     self.contents = TRY(make<ByteArray>(cx));
     self.shared.reset();
+    self.held.clear();
     self.position = 0;
     return ok;
 }
@@ -185,7 +224,7 @@ Status start_with_bytes(Context& cx, Memory& self, Value initial) {
     if (is_exactly<Bytes>(initial)) {
         self.shared = initial.as<Bytes>();
     } else if (!initial.is_none()) {
-        TRY(write_buffer_of(cx, self, initial));
+        TRY(write_bytes(cx, self, initial));
     }
     self.position = 0;
     return ok;
@@ -216,7 +255,7 @@ Result<Size> truncate(Context& cx, Memory& self, Optional<Size> given) {
 }
 
 New<> view_of_contents(Context& cx, Memory& self) {
-    if (!self.is_open()) return raise_closed(cx);
+    TRY(length_of_open(cx, self));
     TRY(unshare(cx, self));
     return make_memory_view(cx, self.contents);
 }
@@ -236,6 +275,7 @@ Status flush(Context& cx, Memory& self) {
 Status close_memory(Context& cx, Memory& self) {
     TRY(check_not_exported(cx, self));
     self.contents.reset();
+    self.held.clear();
     self.shared.reset();
     return ok;
 }
@@ -273,7 +313,7 @@ Status set_state(Context& cx, Memory& self, Tuple& state) {
         TRY(restore_text(cx, self, state[0], state[1]));
     } else {
         TRY(start_afresh(cx, self));
-        TRY(write_buffer_of(cx, self, state[0]));
+        TRY(write_bytes(cx, self, state[0]));
     }
     const Size position = TRY(to_int64(cx, state[size - 2]));
     TRY(seek(cx, self, position, SEEK_SET));

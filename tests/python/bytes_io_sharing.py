@@ -1,6 +1,7 @@
 """A BytesIO shares the bytes that it is given and gives out, and never changes them."""
 import io
 import pickle
+import random
 
 from checks import equal, raises, run_tests
 
@@ -60,6 +61,34 @@ def test_a_view_outlasts_getvalue():
     with raises(BufferError):
         stream.truncate(1)
     view.release()
+
+
+def test_long_writes_among_other_operations():
+    rng = random.Random(1)
+    for _ in range(60):
+        stream, model, position = io.BytesIO(), bytearray(), 0
+        for _ in range(20):
+            piece = rng.randbytes(rng.choice([3, 600, 600, 5000]))
+            equal(stream.write(piece), len(piece))
+            model[position:position + len(piece)] = piece
+            position += len(piece)
+            action = rng.randrange(12)
+            if action == 0:
+                equal(stream.getvalue(), bytes(model))
+            elif action == 1:
+                position = stream.seek(rng.randrange(len(model)))
+            elif action == 2:
+                with stream.getbuffer() as view, raises(BufferError):
+                    equal(bytes(view), bytes(model))
+                    stream.write(original())
+            elif action == 3:
+                stream = pickle.loads(pickle.dumps(stream))
+            elif action == 4:
+                del model[stream.truncate():]
+            elif action == 5:
+                stream.__init__(piece)
+                model, position = bytearray(piece), 0
+        equal((stream.tell(), stream.getvalue()), (position, bytes(model)))
 
 
 run_tests(globals())
