@@ -122,49 +122,212 @@ Result<unicode::NormalForm> form_named(Context& cx, std::string_view name) {
     return raise<ValueError>(cx, "invalid normalization form");
 }
 
-// Whether text that is cut before this character can be normalized in two parts. Only marks and Hangul letters are
-// ever moved, or joined to what comes before them.
+// Whether text that is cut before this character can be normalized in two parts. Only marks, and the vowels and final
+// consonants of Hangul, are ever moved, or joined to what comes before them.
 bool starts_afresh(char32_t c) {
     ucs4_t parts[UC_DECOMPOSITION_MAX_LENGTH];
     int tag = UC_DECOMP_CANONICAL;
     if (unicode::is_hangul_syllable(c)) return true;
     while (uc_decomposition(c, &tag, parts) > 0) c = parts[0];
-    const bool is_hangul_letter = c >= U'\u1100' && c <= U'\u11ff';
-    return !is_hangul_letter && !uc_is_general_category_withtable(c, UC_CATEGORY_MASK_M);
+    const bool continues_syllable = c >= U'\u1160' && c <= U'\u11ff';
+    return !continues_syllable && !uc_is_general_category_withtable(c, UC_CATEGORY_MASK_M);
 }
 
-// Appends the normal form of `piece`, and empties that.
-Status normalize_piece(Context& cx, unicode::NormalForm form, Vector<char32_t>& piece, StrBuilder& output) {
-    if (piece.empty()) return ok;
-    const unicode::Normalized result(form, {piece.begin(), piece.end()});
-    if (result.out_of_memory()) return raise_no_memory(cx);
-    for (const char32_t c : result.view()) TRY(output.append(c));
-    piece.set_size(0);
-    return check_interrupts(cx);
+// The normal form of a few characters, as a rule a letter and its marks. It needs no memory but its own.
+class Cluster {
+public:
+    static constexpr Size longest = 12;  // before it is decomposed
+
+    explicit Cluster(unicode::NormalForm form)
+        : composes_(form == unicode::NormalForm::nfc || form == unicode::NormalForm::nfkc),
+          is_canonical_(form == unicode::NormalForm::nfc || form == unicode::NormalForm::nfd) {}
+
+    void add(char32_t c) {
+        ucs4_t parts[UC_DECOMPOSITION_MAX_LENGTH];
+        int tag = UC_DECOMP_CANONICAL;
+        int count = 0;
+        if (c > unicode::largest_ascii)
+            count = is_canonical_ ? uc_canonical_decomposition(c, parts) : uc_decomposition(c, &tag, parts);
+        if (count <= 0) insert(c);
+        for (int index = 0; index < count; ++index) add(parts[index]);
+    }
+
+    std::u32string_view finish() {
+        if (composes_) compose();
+        return {characters_, static_cast<std::size_t>(size_)};
+    }
+
+private:
+    // A mark goes before any of a higher class that end the cluster.
+    void insert(char32_t c) {
+        const int rank = c > unicode::largest_ascii ? combining_class(c) : 0;
+        Size place = size_;
+        for (; rank != 0 && place > 0 && classes_[place - 1] > rank; --place) {
+            characters_[place] = characters_[place - 1];
+            classes_[place] = classes_[place - 1];
+        }
+        characters_[place] = c;
+        classes_[place] = rank;
+        ++size_;
+    }
+
+    // Each character joins the last of class zero if it can, unless one of its own class or higher is left between.
+    void compose() {
+        Size starter = -1;
+        Size kept = 0;
+        for (Size index = 0; index < size_; ++index) {
+            const bool can_reach = starter >= 0 && (starter == kept - 1 || classes_[kept - 1] < classes_[index]);
+            const char32_t joined = can_reach ? uc_composition(characters_[starter], characters_[index]) : 0;
+            if (joined != 0) {
+                characters_[starter] = joined;
+                continue;
+            }
+            if (classes_[index] == 0) starter = kept;
+            characters_[kept] = characters_[index];
+            classes_[kept] = classes_[index];
+            ++kept;
+        }
+        size_ = kept;
+    }
+
+    bool composes_;
+    bool is_canonical_;
+    Size size_ = 0;
+    char32_t characters_[longest * UC_DECOMPOSITION_MAX_LENGTH];
+    int classes_[longest * UC_DECOMPOSITION_MAX_LENGTH];
+};
+
+// A character's traits are a byte: a bit for each form that leaves it as it is when it stands alone, and these.
+constexpr unsigned fresh_start = 1U << 4;
+constexpr unsigned worked_out = 1U << 5;
+constexpr unsigned kept_by(unicode::NormalForm form) { return 1U << static_cast<int>(form); }
+
+unsigned work_out_traits(char32_t c) {
+    using enum unicode::NormalForm;
+    unsigned traits = starts_afresh(c) ? worked_out | fresh_start : worked_out;
+    for (const unicode::NormalForm form : {nfc, nfd, nfkc, nfkd}) {
+        Cluster alone(form);
+        alone.add(c);
+        if (alone.finish() == std::u32string_view(&c, 1)) traits |= kept_by(form);
+    }
+    return traits;
 }
 
-// In pieces, since the library's memory is not counted against the limit and its work cannot be interrupted.
+// The traits of the characters that an interpreter has met, in the first three planes.
+class KnownTraits {
+public:
+    Result<unsigned> of(Context& cx, char32_t c) {
+        if (c < table_.size() && table_[c] != 0) return unsigned{table_[c]};
+        const unsigned traits = work_out_traits(c);
+        if (c > last_remembered) return traits;
+        if (c >= table_.size()) TRY(table_.resize(cx, c + 1));
+        table_[c] = static_cast<std::uint8_t>(traits);
+        return traits;
+    }
+
+    // The first index from `start` whose character is not known to have all these traits, or else `stop`.
+    [[nodiscard]] Size skip(const Str& text, Size start, Size stop, unsigned traits) const {
+        return text.with_characters([&](const auto* characters) {
+            Size index = start;
+            for (; index < stop; ++index) {
+                const Size c = characters[index];
+                if (c >= table_.size() || (table_[c] & traits) != traits) break;
+            }
+            return index;
+        });
+    }
+
+private:
+    static constexpr char32_t last_remembered = 0x2ffff;
+
+    Vector<std::uint8_t> table_;
+};
+
+// Normalizes cluster by cluster, and copies the stretches that need no change.
+class Normalizer {
+public:
+    Normalizer(Context& cx, unicode::NormalForm form, Str& text)
+        : cx_(cx), form_(form), text_(text), known_(cx.interpreter.state<KnownTraits>()), output_(cx) {}
+
+    // Takes a stretch of the text as if there were nothing on either side. Stretches come in order.
+    Status normalize(Size start, Size stop) {
+        const unsigned plain = fresh_start | kept_by(form_);
+        for (Size next = known_.skip(text_, start, stop, plain); next < stop;) {
+            TRY(check_interrupts(cx_));
+            const unsigned traits = TRY(known_.of(cx_, text_[next]));
+            Size end = next + 1;
+            if ((traits & plain) != plain) {
+                const bool has_base_before = (traits & fresh_start) == 0 && next > start;
+                end = TRY(cluster_end(end, stop));
+                TRY(normalize_cluster(has_base_before ? next - 1 : next, end));
+            }
+            next = known_.skip(text_, end, stop, plain);
+        }
+        return ok;
+    }
+
+    New<Str> finish() {
+        if (copied_ == 0) return substring(cx_, text_, 0, text_.length);
+        TRY(output_.append(text_, copied_, text_.length));
+        return output_.finish();
+    }
+
+private:
+    Result<Size> cluster_end(Size end, Size stop) {
+        for (; end < stop; ++end) {
+            const unsigned traits = TRY(known_.of(cx_, text_[end]));
+            if ((traits & fresh_start) != 0) break;
+        }
+        return end;
+    }
+
+    Status normalize_cluster(Size start, Size end) {
+        if (end - start <= Cluster::longest) {
+            Cluster cluster(form_);
+            for (Size index = start; index < end; ++index) cluster.add(text_[index]);
+            return replace(start, end, cluster.finish());
+        }
+        // The library sorts a long run of marks in less than quadratic time.
+        Vector<char32_t> characters;
+        for (Size index = start; index < end; ++index) TRY(characters.push(cx_, text_[index]));
+        const unicode::Normalized normal(form_, {characters.begin(), characters.end()});
+        if (normal.out_of_memory()) return raise_no_memory(cx_);
+        return replace(start, end, normal.view());
+    }
+
+    Status replace(Size start, Size end, std::u32string_view normal) {
+        bool is_same = std::ssize(normal) == end - start;
+        for (Size index = start; is_same && index < end; ++index) is_same = text_[index] == normal[index - start];
+        if (is_same) return ok;
+        if (start > copied_) TRY(output_.append(text_, copied_, start));
+        for (const char32_t c : normal) TRY(output_.append(c));
+        copied_ = end;
+        return ok;
+    }
+
+    Context& cx_;
+    unicode::NormalForm form_;
+    Str& text_;
+    KnownTraits& known_;
+    StrBuilder output_;
+    Size copied_ = 0;  // how much of the text the output stands for
+};
+
 template <Version version>
 New<Str> normalize(Context& cx, std::string_view form_name, Str& text) {
-    constexpr Size piece_length = 4096;
     const unicode::NormalForm form = TRY(form_named(cx, form_name));
     // No character of Latin-1 combines with another, or has a composed form but itself.
     if (text.ascii || (text.width == 1 && form == unicode::NormalForm::nfc)) return text;
-    StrBuilder output(cx);
-    Vector<char32_t> piece;
-    for (Size index = 0; index < text.length; ++index) {
-        const char32_t c = text[index];
-        const bool is_known = as_known<version>(c) == c;
-        const bool ends_piece = !is_known || (piece.size() >= piece_length && starts_afresh(c));
-        if (ends_piece) TRY(normalize_piece(cx, form, piece, output));
-        if (is_known) {
-            TRY(piece.push(cx, c));
-        } else {
-            TRY(output.append(c));
-        }
+    Normalizer normalizer(cx, form, text);
+    Size start = 0;
+    // A character that the version lacks stays as it is, and parts what lies on either side.
+    for (Size index = 0; version == Version::old && index < text.length; ++index) {
+        if (as_known<version>(text[index]) == text[index]) continue;
+        TRY(normalizer.normalize(start, index));
+        start = index + 1;
     }
-    TRY(normalize_piece(cx, form, piece, output));
-    return output.finish();
+    TRY(normalizer.normalize(start, text.length));
+    return normalizer.finish();
 }
 
 template <Version version>

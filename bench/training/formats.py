@@ -4,9 +4,11 @@ import copy
 import csv
 import decimal
 import io
+import json
 import pickle
 import tempfile
 import types
+import unicodedata
 import zoneinfo
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from xml.etree import ElementTree
@@ -90,3 +92,18 @@ def train_files() -> None:
             print("Größe" if number > 2000 else "size", number, file=file, end="\r\n" if number > 2500 else "\n")
         file.seek(0)
         collections.Counter(line.translate({9: " "}).encode().decode()[:2] for line in file)
+
+
+def train_encodings() -> None:
+    for sentence in "Un été à Genève, déjà. ", "Lunch is 12 € — “fair”. ", "Тёплый день. ", "你好，世界。", "So good 😀 ":
+        for text in [sentence, sentence * 200] * 10:
+            for encoding in "utf-8", "utf-16", "utf-16-be", "utf-32", "cp1252", "cp1251":
+                text.encode(encoding, "ignore").decode(encoding)
+            unicodedata.normalize("NFC", text.upper().lower().title().casefold())
+
+
+def train_indented_json() -> None:
+    rows = [{"id": number, "name": f"item {number}", "sizes": [number / 4, None, True]} for number in range(500)]
+    for sorts in False, False, True:
+        json.dumps(rows, indent=2, sort_keys=sorts)
+    json.dump(rows, io.StringIO())

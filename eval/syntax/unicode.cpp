@@ -30,6 +30,29 @@ int size_from_lead(unsigned char lead) {
     return lead < first_of_four ? 3 : 4;
 }
 
+// Whether each full case mapping is sure to be the simple one, which the library finds far sooner. The rest are in
+// SpecialCasing.txt, or fold to something other than the lower case of their upper case.
+bool has_simple_cases(char32_t c) {
+    if (c < U'\u13a0') {
+        return c != U'ß' && c != U'İ' && c != U'ı' && c != U'\u0149' && c != U'\u01f0' && c != U'\u0345' &&
+               c != U'\u0390' && c != U'\u03b0' && c != U'\u0587';
+    }
+    const bool is_cherokee = c <= U'\u13ff' || is_between(c, U'\uab70', U'\uabbf');
+    const bool may_expand = is_between(c, U'\u1e96', U'\u1e9e') || is_between(c, U'\u1f50', U'\u1fff') ||
+                            is_between(c, U'\ufb00', U'\ufb17');
+    return !is_cherokee && !may_expand;
+}
+
+char32_t map_simple_case(Case target, char32_t c) {
+    switch (target) {
+        case Case::lower: return uc_tolower(c);
+        case Case::upper: return uc_toupper(c);
+        case Case::title: return uc_totitle(c);
+        case Case::folded: break;
+    }
+    return uc_tolower(uc_toupper(c));
+}
+
 // Appends the normal form of a run to a block from malloc, and leaves room for one character more. False if there is
 // no memory, and then the block is as it was.
 bool append_normalized(NormalForm form, std::u32string_view run, char32_t*& block, std::size_t& size) {
@@ -80,6 +103,10 @@ int digit_value(char32_t c) { return is_ascii(c) ? decimal_value(c) : uc_digit_v
 int map_case(Case target, char32_t c, char32_t (&mapped)[longest_case_mapping]) {
     if (is_ascii(c) || is_surrogate(c)) {
         mapped[0] = target == Case::lower || target == Case::folded ? to_ascii_lower(c) : to_ascii_upper(c);
+        return 1;
+    }
+    if (has_simple_cases(c)) {
+        mapped[0] = map_simple_case(target, c);
         return 1;
     }
     constexpr decltype(&u32_tolower) mappings[] = {u32_tolower, u32_toupper, u32_totitle, u32_casefold};

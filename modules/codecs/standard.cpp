@@ -1,6 +1,7 @@
 // The functions of `_codecs` that the `encodings` package is made of: the native encodings, tables of characters, and
 // backslash escapes. Each gives its result and how much of the input it took.
 #include "eval/object/codecs/error_handler.hpp"
+#include "eval/object/text/widths.hpp"
 #include "eval/syntax/escapes.hpp"
 #include "eval/syntax/unicode.hpp"
 
@@ -55,8 +56,37 @@ New<> look_up(Context& cx, Value table, char32_t code) {
     return found;
 }
 
+// Straight into bytes of the right size. Empty unless the table has one byte for each character.
+template <class Character>
+New<Bytes> encode_one_for_one(Context& cx, const Character* characters, Size length, Dict& table) {
+    // Text has few different characters, so the answers are kept: each as a character and then its byte.
+    constexpr std::size_t answer_count = 512;
+    constexpr int byte_bits = 8;
+    std::uint32_t answers[answer_count];
+    std::memset(answers, UINT8_MAX, sizeof answers);  // which is no character
+    Ref<Bytes> made = TRY(allocate_bytes(cx, length));
+    char* const target = made->data;
+    for (Size index = 0; index < length; ++index) {
+        const char32_t character = characters[index];
+        // Each alphabet starts at a round number, so without the higher bits it would clash with ASCII.
+        std::uint32_t& answer = answers[(character ^ (character >> 2 & ~unicode::largest_latin1)) % answer_count];
+        if (answer >> byte_bits != character) [[unlikely]] {
+            const Ref<> found = TRY(look_up(cx, table, character));
+            if (!found.is_small() || !std::in_range<std::uint8_t>(found.as_small())) return Ref<Bytes>();
+            answer = character << byte_bits | static_cast<std::uint32_t>(found.as_small());
+        }
+        target[index] = static_cast<char>(answer);
+    }
+    return made;
+}
+
 New<> encode_by_table(Context& cx, Str& text, const char* errors, Value table) {
     if (table.is_none()) return encoder<encode_latin1>(cx, text, errors);
+    if (is_exactly<Dict>(table)) {
+        const Ref<Bytes> flawless = TRY(text.with_characters(
+            [&](const auto* characters) { return encode_one_for_one(cx, characters, text.length, table.as<Dict>()); }));
+        if (!flawless.empty()) return pack(cx, flawless, text.length);
+    }
     const auto put = [&](char32_t character, Vector<char>& output) -> Result<bool> {
         Ref<> found = TRY(look_up(cx, table, character));
         if (found.is_none()) return false;
@@ -91,11 +121,36 @@ New<> decode_byte(Context& cx, Value table, std::uint8_t byte) {
     return found;
 }
 
+// By a table that has a place for every byte. Empty if one is undefined.
+template <class Character>
+New<Str> decode_one_for_one(Context& cx, std::string_view bytes, const Character* table, char32_t table_range) {
+    Ref<Str> made = TRY(allocate_str(cx, std::ssize(bytes), table_range));
+    auto* const target = static_cast<Character*>(made->data);
+    for (std::size_t index = 0; index < bytes.size(); ++index)
+        target[index] = table[static_cast<std::uint8_t>(bytes[index])];
+    Character bits = 0;
+    Character undefined = 0;
+    for (std::size_t index = 0; index < bytes.size(); ++index) {
+        bits |= target[index];
+        undefined |= char32_t{target[index]} == undefined_mark ? 1 : 0;
+    }
+    if (undefined != 0) return Ref<Str>();
+    const bool fills_range = bits > unicode::largest_ascii && text::width_for(bits) == made->width;
+    if (fills_range) return made;
+    return make_str(cx, target, made->length, made->width);
+}
+
 New<> decode_by_table(Context& cx, const Buffer& input, const char* errors, Value table) {
-    CodecErrors handler(cx, "charmap", or_strict(errors));
-    StrBuilder text(cx);
     // The table of each of the library's codecs is a str.
     const Str& characters = is_exactly<Str>(table) ? table.as<Str>() : ""_name;
+    if (characters.length > UINT8_MAX && input.size() > 0) {
+        const Ref<Str> flawless = TRY(characters.with_characters([&](const auto* first) {
+            return decode_one_for_one(cx, input.view(), first, text::range_of(characters));
+        }));
+        if (!flawless.empty()) return pack(cx, flawless, input.size());
+    }
+    CodecErrors handler(cx, "charmap", or_strict(errors));
+    StrBuilder text(cx);
     for (Size position = 0; position < input.size();) {
         const auto byte = static_cast<std::uint8_t>(input.data()[position]);
         if (byte < characters.length && characters[byte] != undefined_mark) {

@@ -1,15 +1,15 @@
 // UTF-16 and UTF-32. `unit` is the size of a code unit in bytes.
 #include "eval/object/codecs/error_handler.hpp"
+#include "eval/object/codecs/wide_encodings.hpp"
 #include "eval/syntax/unicode.hpp"
 
 namespace skerry::py {
 namespace {
 
-// Byte orders, as `_codecs` numbers them. Text that is marked starts with a byte order mark.
-constexpr int little_endian = -1;
-constexpr int marked = 0;
-constexpr int big_endian = 1;
-constexpr char32_t byte_order_mark = 0xfeff;
+using wide::big_endian;
+using wide::byte_order_mark;
+using wide::little_endian;
+using wide::marked;
 
 template <int unit>
 std::string_view encoding_name(int order) {
@@ -42,6 +42,15 @@ char32_t read_unit(const char* bytes, int order) {
     return code;
 }
 
+// How many units there are, less a last one that begins a pair and a part of one. More input could finish those.
+template <int unit>
+Size count_finished_units(std::string_view bytes, int order) {
+    const Size count = std::ssize(bytes) / unit;
+    if (unit == 4 || count == 0) return count;
+    const char32_t last = read_unit<unit>(bytes.data() + (count - 1) * unit, order);
+    return unicode::is_high_surrogate(last) ? count - 1 : count;
+}
+
 // A handler may give whole units, or ASCII.
 template <int unit>
 Status write_replacement(Context& cx, Value replacement, int order, CodecErrors& handler, Vector<char>& output) {
@@ -56,6 +65,8 @@ Status write_replacement(Context& cx, Value replacement, int order, CodecErrors&
 
 template <int unit>
 New<> encode(Context& cx, Str& text, const char* errors, int order) {
+    const Ref<Bytes> flawless = TRY(wide::encode_flawless(cx, text, unit, order));
+    if (!flawless.empty()) return pack(cx, flawless, text.length);
     CodecErrors handler(cx, encoding_name<unit>(order), errors != nullptr ? errors : "");
     Vector<char> output;
     TRY(output.reserve(cx, (text.length + 1) * unit));
@@ -105,10 +116,16 @@ Reading read_character(std::string_view bytes, int order) {
 template <int unit>
 New<Tuple> decode(Context& cx, const Buffer& input, const char* errors, int order, bool final) {
     Size position = 0;
-    if (order == marked && input.size() >= unit) {
-        if (read_unit<unit>(input.data(), little_endian) == byte_order_mark) order = little_endian;
-        if (read_unit<unit>(input.data(), big_endian) == byte_order_mark) order = big_endian;
+    if (order == marked) {
+        order = wide::order_from_mark(input.view(), unit);
         if (order != marked) position = unit;
+    }
+    const Size count = count_finished_units<unit>(input.view().substr(position), order);
+    const Size finished = position + count * unit;
+    if (count > 0 && (finished == input.size() || !final)) {
+        const std::string_view units = input.view().substr(position, count * unit);
+        const Ref<Str> flawless = TRY(wide::decode_flawless(cx, units, unit, order > 0 ? big_endian : little_endian));
+        if (!flawless.empty()) return pack(cx, flawless, finished, order);
     }
     CodecErrors handler(cx, encoding_name<unit>(order > 0 ? big_endian : little_endian),
                         errors != nullptr ? errors : "");

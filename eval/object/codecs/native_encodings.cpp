@@ -1,4 +1,6 @@
 // UTF-8, ASCII and Latin-1, which need no codec from the registry.
+#include <bit>
+
 #include "eval/object/codecs/error_handler.hpp"
 #include "eval/object/text/widths.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -27,6 +29,7 @@ struct ByteRange {
 };
 constexpr ByteRange lead_bytes{0xc2, 0xf4};
 constexpr ByteRange continuation_bytes{0x80, 0xbf};
+constexpr char32_t largest_in_two_bytes = 0x7ff;
 
 // A few lead bytes narrow what may follow them.
 ByteRange second_bytes_after(char lead) {
@@ -80,15 +83,107 @@ std::string_view finished_part(std::string_view bytes) {
     return bytes;
 }
 
-// Text is mostly ASCII, so both passes of the decoder take this many bytes at once where they can.
+// The decoder looks at this many bytes at once, and the first is the lowest.
 constexpr Size word_size = sizeof(std::uint64_t);
+static_assert(std::endian::native == std::endian::little);
 
-bool is_ascii_word(const char* bytes) {
-    constexpr std::uint64_t top_bit_of_each_byte = 0x8080808080808080;
-    std::uint64_t word = 0;
-    std::memcpy(&word, bytes, sizeof word);
-    return (word & top_bit_of_each_byte) == 0;
-}
+bool is_continuation(char byte) { return static_cast<std::int8_t>(byte) < static_cast<std::int8_t>('\xc0'); }
+
+// The characters that take `size` bytes, as the low bytes of a word.
+template <int size>
+struct Sequence {
+    static constexpr std::uint64_t marks = size == 2 ? 0x80c0 : 0x8080e0;
+    static constexpr std::uint64_t mask = size == 2 ? 0xc0e0 : 0xc0c0f0;  // which bits are marks
+    static constexpr int bits = 8 * size;
+
+    static bool starts(std::uint64_t word) { return (word & mask) == marks; }
+    static bool starts_twice(std::uint64_t word) { return (word & (mask << bits | mask)) == (marks << bits | marks); }
+
+    static char32_t decode(std::uint64_t word) {
+        word ^= marks;
+        char32_t character = 0;
+        for (int shift = 0; shift < bits; shift += 8)
+            character = character << unicode::continuation_bits | static_cast<std::uint8_t>(word >> shift);
+        return character;
+    }
+    // False for a character that has a shorter form, or is a surrogate.
+    static bool allows(char32_t character) {
+        if (size == 2) return character > unicode::largest_ascii;
+        return character > largest_in_two_bytes && !unicode::is_surrogate(character);
+    }
+    static std::uint32_t encode(char32_t character) {
+        std::uint32_t word = 0;
+        for (int index = 1; index < size; ++index) {
+            word = (word | (character & unicode::continuation_mask)) << 8;
+            character >>= unicode::continuation_bits;
+        }
+        return word | character | marks;
+    }
+};
+
+// Decodes into the characters of a str. Each `take` is false if the bytes are malformed.
+template <class Character>
+struct Utf8Reader {
+    // There must be a word to read, and room for as many characters.
+    SKERRY_INLINE bool take_from_word() {
+        constexpr std::uint64_t top_bit_of_each_byte = 0x8080808080808080;
+        std::uint64_t word = 0;
+        std::memcpy(&word, next, sizeof word);
+        if (Sequence<2>::starts(word)) return take_sequences<2>(word);
+        if (sizeof(Character) > 1 && Sequence<3>::starts(word)) return take_sequences<3>(word);
+        if (static_cast<std::int8_t>(word) < 0) return take_character(next + word_size);
+        // What is copied past the ASCII is written over.
+        std::uint8_t bytes[word_size];
+        std::memcpy(bytes, &word, sizeof word);
+        for (Size index = 0; index < word_size; ++index) target[index] = bytes[index];
+        const std::uint64_t top_bits = word & top_bit_of_each_byte;
+        if (top_bits == 0) return advance(word_size, word_size);
+        const bool is_lone = static_cast<std::int16_t>(word) < 0;  // as a space between words of another script is
+        if (is_lone) return advance(1, 1);
+        const Size plain = std::countr_zero(top_bits) / 8;
+        return advance(plain, plain);
+    }
+
+    template <int size>
+    SKERRY_INLINE bool take_sequences(std::uint64_t word) {
+        using Form = Sequence<size>;
+        const char32_t first = Form::decode(word);
+        if (!Form::allows(first)) return false;
+        put(0, first);
+        if (!Form::starts_twice(word)) return advance(1, size);
+        const char32_t second = Form::decode(word >> Form::bits);
+        if (!Form::allows(second)) return false;
+        put(1, second);
+        return advance(2, Size{2} * size);
+    }
+
+    SKERRY_INLINE bool take_character(const char* end) {
+        const char lead = *next;
+        if (lead >= 0) {
+            put(0, lead);
+            return advance(1, 1);
+        }
+        const char* after = next;  // a copy, so that the reader can stay in registers
+        const char32_t character = unicode::decode_utf8(after, end);
+        if (character == unicode::no_character || unicode::is_surrogate(character)) return false;
+        put(0, character);
+        return advance(1, after - next);
+    }
+
+    SKERRY_INLINE void put(Size index, char32_t character) {
+        target[index] = static_cast<Character>(character);
+        bits |= character;
+    }
+    SKERRY_INLINE bool advance(Size characters, Size bytes) {
+        target += characters;
+        next += bytes;
+        return true;
+    }
+
+    Character* target;
+    const char* next;
+    char32_t bits = 0;  // of the characters that are not ASCII, at least
+};
 
 // The str that some UTF-8 will make, if it is well formed and not all ASCII.
 struct Forecast {
@@ -102,13 +197,15 @@ Forecast forecast_of(std::string_view bytes) {
     const Size size = std::ssize(bytes);
     Size length = size;
     std::uint8_t highest = 0;
-    for (Size start = 0; start < size; start += word_size) {
-        const Size stop = smaller(start + word_size, size);
-        if (stop - start == word_size && is_ascii_word(bytes.data() + start)) continue;
-        for (Size index = start; index < stop; ++index) {
-            length -= continuation_bytes.has(bytes[index]) ? 1 : 0;
-            highest = std::max(highest, static_cast<std::uint8_t>(bytes[index]));
+    // In blocks whose count fits a byte, and with no branch, so that it is vectorized a byte to a lane.
+    constexpr Size block_size = 224;
+    for (Size start = 0; start < size; start += block_size) {
+        std::uint8_t continuations = 0;
+        for (const char byte : bytes.substr(start, block_size)) {
+            continuations += is_continuation(byte) ? 1 : 0;
+            highest = std::max(highest, static_cast<std::uint8_t>(byte));
         }
+        length -= continuations;
     }
     if (highest <= last_lead_of_latin1) return {length, unicode::largest_latin1};
     return {length, highest <= last_lead_of_16_bits ? unicode::largest_basic : unicode::largest};
@@ -118,27 +215,20 @@ Forecast forecast_of(std::string_view bytes) {
 template <class Character>
 bool fill_from_utf8(Character* target, Forecast forecast, std::string_view bytes) {
     const Character* const full = target + forecast.length;
-    const char* next = bytes.begin();
-    char32_t bits = 0;
-    while (target != full && next != bytes.end()) {
-        if (next[0] < 0) {
-            const char32_t character = unicode::decode_utf8(next, bytes.end());
-            if (character == unicode::no_character || unicode::is_surrogate(character)) return false;
-            bits |= character;
-            *target = static_cast<Character>(character);
-            ++target;
-        } else if (smaller(full - target, bytes.end() - next) >= word_size && is_ascii_word(next)) {
-            for (Size index = 0; index < word_size; ++index) target[index] = next[index] & unicode::largest_ascii;
-            target += word_size;
-            next += word_size;
-        } else {
-            *target = next[0] & unicode::largest_ascii;
-            ++target;
-            ++next;
+    Utf8Reader<Character> reader{target, bytes.begin()};
+    if (forecast.length >= word_size) {
+        const Character* const last_room = full - word_size;
+        const char* const last_word = bytes.end() - word_size;
+        while (reader.target <= last_room && reader.next <= last_word) {
+            if (!reader.take_from_word()) return false;
         }
     }
-    const bool has_its_range = bits > unicode::largest_ascii && text::width_for(bits) == sizeof(Character);
-    return target == full && next == bytes.end() && has_its_range;
+    while (reader.target != full && reader.next != bytes.end()) {
+        if (!reader.take_character(bytes.end())) return false;
+    }
+    const bool has_its_range =
+        reader.bits > unicode::largest_ascii && text::width_for(reader.bits) == sizeof(Character);
+    return reader.target == full && reader.next == bytes.end() && has_its_range;
 }
 
 // Straight into a str of the right size. Empty if the bytes need an error handler, or are all ASCII.
@@ -151,17 +241,68 @@ New<Str> decode_flawless_utf8(Context& cx, std::string_view bytes) {
     return made;
 }
 
+// Zero if there is a surrogate. Like the forecast, it counts in blocks and in the characters' own width.
+template <class Character>
+Size size_in_utf8(const Character* characters, Size length) {
+    constexpr Size block_size = 224;
+    Size size = length;
+    Character surrogates = 0;
+    for (Size start = 0; start < length; start += block_size) {
+        const Size stop = smaller(start + block_size, length);
+        Character extra = 0;
+        for (Size index = start; index < stop; ++index) {
+            const char32_t character = characters[index];
+            extra += character > unicode::largest_ascii ? 1 : 0;
+            extra += character > largest_in_two_bytes ? 1 : 0;
+            extra += character > unicode::largest_basic ? 1 : 0;
+            surrogates |= (character & ~largest_in_two_bytes) == unicode::first_high_surrogate ? 1 : 0;
+        }
+        size += extra;
+    }
+    return surrogates == 0 ? size : 0;
+}
+
+// Gives the end of the character's bytes. It may also write a zero there.
+SKERRY_INLINE char* put_utf8(char32_t character, char* target) {
+    if (character <= unicode::largest_ascii) {
+        *target = static_cast<char>(character);
+        return target + 1;
+    }
+    if (character <= largest_in_two_bytes) {
+        const auto pair = static_cast<std::uint16_t>(Sequence<2>::encode(character));
+        std::memcpy(target, &pair, sizeof pair);
+        return target + 2;
+    }
+    if (character > unicode::largest_basic) return target + unicode::encode_utf8(character, target);
+    const std::uint32_t triple = Sequence<3>::encode(character);
+    std::memcpy(target, &triple, sizeof triple);
+    return target + 3;
+}
+
 // Straight into bytes of the right size. Empty if there is a surrogate.
 template <class Character>
 New<Bytes> encode_flawless_utf8(Context& cx, const Character* characters, Size length) {
-    Size size = 0;
-    for (Size index = 0; index < length; ++index) {
-        if (unicode::is_surrogate(characters[index])) return Ref<Bytes>();
-        size += unicode::utf8_size(characters[index]);
-    }
+    const Size size = size_in_utf8(characters, length);
+    if (size == 0) return Ref<Bytes>();
     Ref<Bytes> made = TRY(allocate_bytes(cx, size));
     char* target = made->data;
-    for (Size index = 0; index < length; ++index) target += unicode::encode_utf8(characters[index], target);
+    // Four at a time, so that a run of ASCII takes one test for them all.
+    const Character* const end = characters + length;
+    for (; end - characters >= 4; characters += 4) {
+        Character four[4];
+        std::memcpy(four, characters, sizeof four);
+        const char32_t bits = four[0] | four[1] | four[2] | four[3];
+        if (bits <= unicode::largest_ascii) {
+            for (int index = 0; index < 4; ++index) target[index] = static_cast<char>(four[index]);
+            target += 4;
+            continue;
+        }
+        target = put_utf8(four[0], target);
+        target = put_utf8(four[1], target);
+        target = put_utf8(four[2], target);
+        target = put_utf8(four[3], target);
+    }
+    for (; characters != end; ++characters) target = put_utf8(*characters, target);
     return made;
 }
 

@@ -1,5 +1,6 @@
 // Codecs by name. Each interpreter has its own search functions, and remembers what they have found.
 #include "eval/object/codecs/codecs.hpp"
+#include "eval/object/codecs/wide_encodings.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/syntax/unicode.hpp"
 
@@ -62,6 +63,15 @@ Raised blame_codec(Context& cx, std::string_view encoding, bool decoding) {
     static_cast<void>(raise_parts(cx, *error->type, "{} with '{}' codec failed ({}: {})",
                                   {work, encoding, *error->type->name, StrOf{error}}));
     return caused_by(cx, error);
+}
+
+// The size of a code unit, for the usual names of UTF-16 and UTF-32. As in CPython, they need no look-up. Else zero.
+int wide_unit_of(std::string_view encoding) {
+    if (!encoding.starts_with("utf") && !encoding.starts_with("UTF")) return 0;
+    encoding.remove_prefix(3);
+    if (encoding.starts_with('-') || encoding.starts_with('_')) encoding.remove_prefix(1);
+    if (encoding == "16") return 2;
+    return encoding == "32" ? 4 : 0;
 }
 
 New<> call_codec(Context& cx, Value function, Value subject, std::string_view errors) {
@@ -134,6 +144,10 @@ New<Bytes> encode_str(Context& cx, Str& text, std::string_view encoding, std::st
         case NativeEncoding::latin1: return encode_latin1(cx, text, errors);
         case NativeEncoding::other: break;
     }
+    if (const int unit = wide_unit_of(encoding); unit != 0) {
+        Ref<Bytes> flawless = TRY(wide::encode_flawless(cx, text, unit, wide::marked));
+        if (!flawless.empty()) return flawless;
+    }
     const Ref<> codec = TRY(lookup_text_codec(cx, encoding, "codecs.encode()"));
     Ref<> bytes = TRY(apply_codec(cx, codec, encoding, CodecDirection::encode, text, errors));
     if (is<Bytes>(bytes)) return Ref<Bytes>::from(std::move(bytes));
@@ -148,6 +162,10 @@ New<Str> decode_bytes(Context& cx, std::string_view bytes, std::string_view enco
         case NativeEncoding::ascii: return decode_ascii(cx, bytes, errors);
         case NativeEncoding::latin1: return decode_latin1(cx, bytes);
         case NativeEncoding::other: break;
+    }
+    if (const int unit = wide_unit_of(encoding); unit != 0) {
+        Ref<Str> flawless = TRY(wide::decode_flawless(cx, bytes, unit, wide::marked));
+        if (!flawless.empty()) return flawless;
     }
     const Ref<> subject = TRY(make_bytes(cx, bytes));
     const Ref<> codec = TRY(lookup_text_codec(cx, encoding, "codecs.decode()"));

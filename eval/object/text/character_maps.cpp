@@ -32,21 +32,73 @@ New<Str> change_ascii_case(Context& cx, const Str& self, Choose choose) {
     return result;
 }
 
+// Text has few different letters, so the mappings to one character that have been looked up are kept.
+class RecentMappings {
+public:
+    // Zero if it is not here.
+    [[nodiscard]] char32_t find(Case target, char32_t character) const {
+        const Entry& entry = entries_[character % std::size(entries_)];
+        return entry.key == key_of(target, character) ? entry.mapped : 0;
+    }
+    void note(Case target, char32_t character, char32_t mapped) {
+        entries_[character % std::size(entries_)] = {key_of(target, character), mapped};
+    }
+
+private:
+    struct Entry {
+        char32_t key;
+        char32_t mapped;
+    };
+
+    static char32_t key_of(Case target, char32_t character) { return character << 2 | static_cast<char32_t>(target); }
+
+    Entry entries_[64] = {};
+};
+
+// Text that is not ASCII is mapped in pieces of this many characters, on the stack.
+constexpr Size piece_length = 512;
+
+template <class Choose>
+New<Str> change_case_of_piece(Context& cx, const Str& self, Size start, Choose choose, RecentMappings& recent) {
+    const Size stop = smaller(start + piece_length, self.length);
+    char32_t piece[piece_length * unicode::longest_case_mapping];
+    char32_t* end = piece;
+    self.with_characters([&](const auto* characters) {
+        for (Size index = start; index < stop; ++index) {
+            const Case target = choose(index);
+            const char32_t character = characters[index];
+            if (character <= unicode::largest_ascii) {
+                *end = map_ascii_case(target, character);
+                ++end;
+                continue;
+            }
+            if (const char32_t known = recent.find(target, character); known != 0) {
+                *end = known;
+                ++end;
+                continue;
+            }
+            char32_t mapped[unicode::longest_case_mapping];
+            const int count = unicode::map_case(target, character, mapped);
+            if (count == 1 && character != U'Σ') recent.note(target, character, mapped[0]);
+            if (character == U'Σ' && target == Case::lower && ends_word(self, index)) mapped[0] = U'ς';
+            end[0] = mapped[0];
+            if (count > 1) std::memcpy(end, mapped, sizeof mapped);
+            end += count;
+        }
+    });
+    return make_str(cx, piece, end - piece, sizeof(char32_t));
+}
+
 // `choose(index)` gives the case for each character.
 template <class Choose>
 New<Str> change_case(Context& cx, const Str& self, Choose choose) {
     if (self.ascii) return change_ascii_case(cx, self, choose);
+    RecentMappings recent;
+    if (self.length <= piece_length) return change_case_of_piece(cx, self, 0, choose, recent);
     StrBuilder result(cx);
-    for (Size index = 0; index < self.length; ++index) {
-        const Case target = choose(index);
-        if (self[index] <= unicode::largest_ascii) {
-            TRY(result.append(map_ascii_case(target, self[index])));
-            continue;
-        }
-        char32_t mapped[unicode::longest_case_mapping];
-        const int count = unicode::map_case(target, self[index], mapped);
-        if (self[index] == U'Σ' && target == Case::lower && ends_word(self, index)) mapped[0] = U'ς';
-        for (int part = 0; part < count; ++part) TRY(result.append(mapped[part]));
+    for (Size start = 0; start < self.length; start += piece_length) {
+        const Ref<Str> piece = TRY(change_case_of_piece(cx, self, start, choose, recent));
+        TRY(result.append(*piece));
     }
     return result.finish();
 }
