@@ -96,6 +96,7 @@ set(layers skerry_runtime skerry_modules skerry_vm skerry_objects skerry_compile
 list(APPEND layers skerry_thin_modules)
 
 include(cmake/precompiled.cmake)
+include(cmake/jit.cmake)
 include(cmake/unicode_tables.cmake)
 include(cmake/manual.cmake)
 include(cmake/sonames.cmake)

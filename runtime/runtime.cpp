@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "eval/jit/jit.hpp"
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/vm/tasks/blocking.hpp"
@@ -117,6 +118,7 @@ std::shared_ptr<py::Configuration> configure(const detail::RuntimeState& runtime
     if (const int level = configuration->flags.bytes_warning; level > 0)
         configuration->warn_options.emplace_back(level > 1 ? "error::BytesWarning" : "default::BytesWarning");
     configuration->switch_interval = bounded(options.switch_interval);
+    if (!options.jit.value_or(!options.sandbox)) configuration->accelerator.reset();
     configuration->importer = std::make_shared<detail::HostImporter>(runtime.modules, options.module_loader);
     if (options.site_packages) find_site_packages(*configuration, options);
     return configuration;
@@ -163,6 +165,7 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<detail
     if (options.statistics) machine.ledger = std::make_unique<interp::Ledger>();
     py::Configuration& common = state_->common;
     find_libraries(common, options.standard_library);
+    common.accelerator = py::jit::make_accelerator();
     common.code_cache = py::make_code_cache();
     common.standard_output = std::make_shared<py::OutputSink>(STDOUT_FILENO, buffering_for(options));
     common.standard_error = std::make_shared<py::OutputSink>(STDERR_FILENO, Buffering::off);

@@ -3,7 +3,8 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["interp", "channels", "eval/syntax", "eval/compile", "eval/object", "eval/vm", "modules", "runtime"]
+LAYERS = ["interp", "channels", "eval/syntax", "eval/compile", "eval/object", "eval/vm", "eval/jit", "modules",
+          "runtime"]
 # What a layer may not use, although it lies below.
 APART = {"eval/object": {"eval/compile"}}
 

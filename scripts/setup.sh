@@ -4,7 +4,7 @@ build_folder=$root/build
 
 build_packages=(g++ cmake ninja-build ccache libboost-fiber1.81-dev libboost-context1.81-dev libconcurrentqueue-dev
     libmimalloc-dev libgmp-dev libunistring-dev unicode-data libssl-dev zlib1g-dev libedit-dev libpython3.11-stdlib
-    libbz2-dev liblzma-dev libexpat1-dev libsqlite3-dev libffi-dev
+    libbz2-dev liblzma-dev libexpat1-dev libsqlite3-dev libffi-dev libasmjit-dev
     python3-venv python3-pip-whl python3-setuptools-whl python3-wheel-whl)
 test_packages=(catch2 python3.11 libpython3.11-testsuite python3-jinja2 python3-yaml python3-sortedcontainers
     python3-requests openssl pkg-config chromium spin tzdata mypy)

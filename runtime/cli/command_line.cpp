@@ -33,6 +33,7 @@ constexpr const char* help = R"(
   -q                         show no banner at the prompt
   -B                         accepted; `import` writes no bytecode
   --gil classic|responsive   the policy of the main interpreter and those it starts
+  --jit on|off               whether hot code is compiled to machine code
   --switch-interval SECONDS  how long a busy thread may keep the GIL; 0.005
   --memory-limit SIZE        for the main interpreter, as in 64M or 2G
   --time-limit SECONDS       for the main interpreter
@@ -41,7 +42,7 @@ constexpr const char* help = R"(
 )";
 
 // These lie beyond the letters.
-enum LongOption : int { trace = 256, stats, gil, switch_interval, memory_limit, time_limit };
+enum LongOption : int { trace = 256, stats, gil, jit, switch_interval, memory_limit, time_limit };
 
 constexpr const char* short_options = "+c:m:hVbiuOW:X:EPIBSsq";  // the "+" stops at the script's name
 constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
@@ -49,6 +50,7 @@ constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
                                    {"trace", required_argument, nullptr, trace},
                                    {"stats", no_argument, nullptr, stats},
                                    {"gil", required_argument, nullptr, gil},
+                                   {"jit", required_argument, nullptr, jit},
                                    {"switch-interval", required_argument, nullptr, switch_interval},
                                    {"memory-limit", required_argument, nullptr, memory_limit},
                                    {"time-limit", required_argument, nullptr, time_limit},
@@ -122,6 +124,12 @@ ExitStatus set_policy(GilPolicy& target, const std::string& name) {
     return std::nullopt;
 }
 
+ExitStatus set_jit(Options& options, const std::string& setting) {
+    if (setting != "on" && setting != "off") return complain("skerry: --jit takes on or off, not '" + setting + "'\n");
+    options.jit = setting == "on";
+    return std::nullopt;
+}
+
 ExitStatus apply_option(Invocation& invocation, int letter, const std::string& argument) {
     Options& options = invocation.options;
     switch (letter) {
@@ -148,6 +156,7 @@ ExitStatus apply_option(Invocation& invocation, int letter, const std::string& a
         case stats: invocation.runtime.statistics = true; break;
         case trace: return set_trace(invocation, argument);
         case gil: return set_policy(options.gil, argument);
+        case jit: return set_jit(options, argument);
         case switch_interval: return set_duration(options.switch_interval, argument);
         case memory_limit: return set_size(options.memory_limit, argument);
         case time_limit: return set_duration(options.time_limit.emplace(), argument);

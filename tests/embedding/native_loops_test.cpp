@@ -20,6 +20,18 @@ TEST_CASE("a time limit ends a native loop, and the interpreter stays usable") {
     }
 }
 
+TEST_CASE("a time limit ends a hot loop, compiled or not") {
+    for (const bool compiles : {true, false}) {
+        skerry::Options options;
+        options.time_limit = 300ms;
+        options.sandbox = true;
+        options.jit = compiles;
+        const Interpreter python = Runtime().create(options);
+        CHECK(failure_in(python, "n = 0\nwhile True: n = (n + 1) % 7") == "Stopped: the call passed its time limit");
+        CHECK(python.eval<bool>("0 <= n < 7"));
+    }
+}
+
 TEST_CASE("close ends a native loop") {
     for (const char* code : endless) {
         const Interpreter python = Runtime().create();

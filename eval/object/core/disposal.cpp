@@ -1,6 +1,7 @@
 #include "eval/object/core/disposal.hpp"
 
 #include "eval/object/core/attributes.hpp"
+#include "eval/object/core/held_finalizers.hpp"
 
 namespace skerry::py {
 namespace {
@@ -39,7 +40,30 @@ SKERRY_INLINE void dismantle(ObjectSpace& interpreter, Object& object) {
     type.drop();
 }
 
+// With no memory to note it, the object is leaked, since its finalizer may not run now.
+bool is_held_back(ObjectSpace& interpreter, Object& object) {
+    auto* const held = interpreter.attachments.find<HeldFinalizers>();
+    if (held == nullptr || !held->is_holding) return false;
+    object.count = 1;
+    try {
+        held->objects.push_back(&object);
+        held->has_any = true;
+    } catch (const std::bad_alloc&) {
+        object.hold();
+    }
+    return true;
+}
+
 }  // namespace
+
+void HeldFinalizers::release() {
+    has_any = false;
+    // A finalizer may hold others in its turn.
+    std::vector<Object*> dying = std::exchange(objects, {});
+    for (Object* object : dying) object->drop();
+    dying.clear();
+    if (objects.empty()) objects = std::move(dying);
+}
 
 void destroy(Object& object) { object.type->dispose(object); }
 
@@ -55,6 +79,7 @@ void disposal::finish_postponed(Context& cx) {
 
 void dispose_in_general(Object& object) {
     ObjectSpace& interpreter = interpreter_of(object);
+    if (disposal::is_watched(object) && is_held_back(interpreter, object)) return;
     if (object.type->prefix_size == 0) {
         dismantle(interpreter, object);
         return;

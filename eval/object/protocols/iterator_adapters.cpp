@@ -1,17 +1,11 @@
 // enumerate, filter, map and zip: the built-in iterators that draw their items from other iterators.
+#include "eval/object/protocols/iterator_adapters.hpp"
+
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/protocols/iterators.hpp"
 
 namespace skerry::py {
-
-struct Enumerate : Object {
-    void visit(Visitor& visit) { visit(source, pair); }
-
-    Ref<> source;
-    Ref<> index;
-    Ref<Tuple> pair;  // the last result, which next_pair may use again
-};
 
 struct Filter : Object {
     void visit(Visitor& visit) {
@@ -21,14 +15,6 @@ struct Filter : Object {
 
     Ref<> test;
     Ref<> source;
-};
-
-struct Zip : Object {
-    void visit(Visitor& visit) { visit(sources, pair); }
-
-    Ref<Tuple> sources;
-    Ref<Tuple> pair;
-    bool strict = false;
 };
 
 struct Map : Object {

@@ -20,6 +20,7 @@ struct IndexIterator : Object {
 struct ListIterator : IndexIterator {};
 struct TupleIterator : IndexIterator {};
 struct ListReverseIterator;
+struct StrIterator;
 
 class TypeBuilder;
 // Gives a forward IndexIterator its `next` slot, its length hint and its pickling.

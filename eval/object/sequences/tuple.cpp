@@ -1,8 +1,7 @@
 // The tuple type, and the ways to make one. There is only one empty tuple, which all interpreters share.
-#include <bit>
-
 #include "eval/object/protocols/iterators.hpp"
 #include "eval/object/sequences/sequences.hpp"
+#include "eval/object/tables/plain_keys.hpp"
 
 namespace skerry::py {
 namespace {
@@ -19,23 +18,10 @@ New<> create(Context& cx, Type& type, Value iterable) {
     return tuple_from(cx, items->values(), type);
 }
 
-// The rounds of xxHash, with the constants that make sets of tuples iterate as they do on CPython.
 Result<std::int64_t> hash(Context& cx, Tuple& self) {
-    constexpr std::uint64_t first_prime = 11400714785074694791U;
-    constexpr std::uint64_t second_prime = 14029467366897019727U;
-    constexpr std::uint64_t fifth_prime = 2870177450012600261U;
-    constexpr int rotation = 31;
-    constexpr std::uint64_t size_salt = fifth_prime ^ 3527539U;
-    constexpr std::int64_t in_place_of_minus_one = 1546275796;
-
-    std::uint64_t state = fifth_prime;
-    for (const Value item : self.values()) {
-        const std::uint64_t item_hash = TRY(hash_of(cx, item));
-        state = std::rotl(state + item_hash * second_prime, rotation) * first_prime;
-    }
-    state += self.size ^ size_salt;
-    const auto mixed = static_cast<std::int64_t>(state);
-    return mixed == -1 ? in_place_of_minus_one : mixed;
+    TupleHasher hasher;
+    for (const Value item : self.values()) hasher.add(TRY(hash_of(cx, item)));
+    return hasher.finish(self.size);
 }
 
 New<> subscript(Context& cx, Tuple& self, Value key) {

@@ -7,6 +7,7 @@
 
 #include "eval/object/core/whole_step.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/object/tables/plain_keys.hpp"
 
 namespace skerry::py {
 namespace {
@@ -321,6 +322,17 @@ Size Dict::find_quickly(Value key) const {
         if (index == unused || (index >= 0 && entries[index].key == key)) return index;
         if (index < 0 || entries[index].hash != hash) continue;
         return is_str && are_equal_strs(entries[index].key, key) ? index : unsure;
+    }
+}
+
+Size find_plain(const Dict& dict, Value key, std::int64_t hash) {
+    if (dict.entries == nullptr) return -1;
+    for (Probe probe(dict, hash);; probe.advance()) {
+        const Size index = probe.index();
+        if (index == unused || (index >= 0 && dict.entries[index].key == key)) return index;
+        if (index < 0 || dict.entries[index].hash != hash) continue;
+        const Answer is_equal = plain_equal(dict.entries[index].key, key);
+        if (is_equal != Answer::no) return is_equal == Answer::yes ? index : Dict::unsure;
     }
 }
 

@@ -3,6 +3,7 @@
 #include "eval/object/tables/set.hpp"
 
 #include "eval/object/prelude.hpp"
+#include "eval/object/tables/plain_keys.hpp"
 
 namespace skerry::py {
 namespace {
@@ -219,19 +220,38 @@ Result<bool> AnySet::discard(Context& cx, Value key) {
     return discard_hashed(cx, key, hash);
 }
 
+Entry* locate_plain(const AnySet& set, Value key, std::int64_t hash) {
+    Entry* reusable = nullptr;
+    for (Probe probe(set, hash);; probe.advance()) {
+        Entry& entry = probe.entry();
+        if (entry.key == key) return &entry;
+        if (entry.key.empty() && entry.hash == AnySet::never_used) return reusable != nullptr ? reusable : &entry;
+        if (entry.key.empty()) {
+            reusable = &entry;
+        } else if (entry.hash == hash) {
+            const Answer is_equal = plain_equal(entry.key, key);
+            if (is_equal != Answer::no) return is_equal == Answer::yes ? &entry : nullptr;
+        }
+    }
+}
+
+Status add_at(Context& cx, AnySet& set, Entry& entry, Value key, std::int64_t hash) {
+    key.retain();
+    ++set.size;
+    const bool was_vacated = entry.hash != AnySet::never_used;
+    entry = {key, hash};
+    if (was_vacated) return ok;
+    ++set.filled;
+    if (!would_be_crowded(set, 0)) return ok;
+    constexpr Size large = 50000;
+    return resize(cx, set, set.size > large ? set.size * 2 : set.size * 4);
+}
+
 Status AnySet::add_hashed(Context& cx, Value key, std::int64_t hash) {
     if (filled == mask) TRY(resize(cx, *this, size * 2));  // growth failed before, and one slot must stay free
     Entry& entry = *TRY(locate(cx, *this, key, hash));
     if (!entry.key.empty()) return ok;
-    key.retain();
-    ++size;
-    const bool was_vacated = entry.hash != never_used;
-    entry = {key, hash};
-    if (was_vacated) return ok;
-    ++filled;
-    if (!would_be_crowded(*this, 0)) return ok;
-    constexpr Size large = 50000;
-    return resize(cx, *this, size > large ? size * 2 : size * 4);
+    return add_at(cx, *this, entry, key, hash);
 }
 
 Result<bool> AnySet::contains_hashed(Context& cx, Value key, std::int64_t hash) {

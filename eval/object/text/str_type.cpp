@@ -12,8 +12,6 @@ namespace {
 
 using text::Run;
 
-struct StrIterator;
-
 // The characters at a width no less than their own. If that takes a copy, it is made in `room`.
 template <class Char>
 Result<Run<Char>> widened(Context& cx, const Str& source, Vector<Char>& room) {

@@ -18,6 +18,7 @@ SKERRY_INLINE Step op_jump(Loop& vm) { return vm.jump(); }
 
 SKERRY_INLINE Step op_loop(Loop& vm) {
     TRY(poll_breaker(vm));
+    if (is_hot(vm.pc->branch.number)) return Step::Shared::hot_loop;
     return vm.jump();
 }
 

@@ -254,6 +254,26 @@ Status set_shaped_and_cache(const Lookup& lookup, Value value) {
     return ok;
 }
 
+// Fills the cache as setting the attribute would, if some instance has already gone the same way.
+void foresee_setting(const Lookup& lookup) {
+    const Type& type = lookup.type;
+    if (!type.has(Type::is_class) || type.slots.set_attribute != generic_set_attribute) return;
+    const Value found = type.lookup(lookup.cx, lookup.name);
+    const Size member = member_index(found, type);
+    if (member >= 0) lookup.remember(Op::set_member, 0, member);
+    if (!is_harmless(found) || !type.has(Type::has_dict) || lookup.has_real_dict()) return;
+    const Size index = lookup.own_index();
+    if (index >= 0) {
+        lookup.remember(Op::set_shaped, 0, index);
+        return;
+    }
+    const Vector<Shape>& shapes = type.shapes->shapes;
+    if (shapes.empty()) return;
+    std::uint16_t child = shapes[lookup.object.object().shape].first_child;
+    while (child != 0 && shapes[child].name.get() != &lookup.name) child = shapes[child].next_sibling;
+    if (child != 0) lookup.remember(Op::set_new_shaped, child, shapes[child].size - 1);
+}
+
 // For globals or builtins that are not exact dicts, and so may answer as they please.
 New<> load_from_mappings(Context& cx, Value globals, Value builtins, Str& name) {
     for (const Value source : {globals, builtins}) {
@@ -322,6 +342,22 @@ Status store_global(Context& cx, Frame& frame, Instruction* instruction, Value v
     const Size index = globals.find_name(name);
     if (index >= 0) Cache::of(instruction) = cache_for_entry(cx, globals, globals, index);
     return globals.set(cx, name, value);
+}
+
+Resolution resolve_attribute(Context& cx, const Instruction& instruction, Value object) {
+    const Op general = compile::info_of(instruction.op).general;
+    Instruction trial[2] = {instruction, {}};
+    trial->op = general;
+    Cache::of(trial) = {Cache::never_filled, 0};
+    if (general == Op::get_attribute) {
+        cache_attribute(Lookup(cx, trial, object, SharedCaches::get));
+    } else if (general == Op::get_method) {
+        Ref<> self;
+        cache_method(Lookup(cx, trial, object, SharedCaches::method), self);
+    } else {
+        foresee_setting(Lookup(cx, trial, object, SharedCaches::set));
+    }
+    return {trial->op, trial->c, Cache::of(trial)};
 }
 
 New<> get_attribute_and_cache(Context& cx, Instruction* instruction, Value object) {

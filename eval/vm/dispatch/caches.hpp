@@ -81,6 +81,14 @@ Status store_global(Context& cx, Frame& frame, compile::Instruction* instruction
 New<> load_from_namespace(Context& cx, Frame& frame, Str& name);  // empty if absent
 Raised raise_undefined(Context& cx, Str& name);
 
+// What an instruction's cache would become for this object. It runs no Python code, and changes no instruction.
+struct Resolution {
+    compile::Op op;  // the general one, if nothing would be cached
+    compile::Register index;
+    Cache cache;
+};
+Resolution resolve_attribute(Context& cx, const compile::Instruction& instruction, Value object);
+
 New<> get_attribute_and_cache(Context& cx, compile::Instruction* instruction, Value object);
 // Gives the function, and sets `self`, or else gives the attribute.
 New<> get_method_and_cache(Context& cx, compile::Instruction* instruction, Value object, Ref<>& self);

@@ -11,6 +11,7 @@
 #include "eval/vm/dispatch/items.hpp"
 #include "eval/vm/dispatch/iteration.hpp"
 #include "eval/vm/dispatch/operators.hpp"
+#include "eval/vm/dispatch/tiers.hpp"
 #include "eval/vm/dispatch/variables.hpp"
 
 namespace skerry::py {
@@ -35,34 +36,48 @@ SKERRY_INLINE Step trace(Loop& vm) {
     return Step::redo_as(is_fused ? info.general : op);
 }
 
-SKERRY_INLINE Step first_step(Loop& vm, bool throwing) {
-    if (throwing) return Raised{};
-    return start_innermost(vm);
-}
-
 // NOLINTNEXTLINE(readability-function-size): threaded code has to be one function
-[[gnu::noinline]] New<> run(Context& cx, bool throwing) {
+[[gnu::noinline]] New<> run(Context& cx, Departure departure) {
 #define SKERRY_OWN_LABEL(name, ...) &&at_##name,
 #define SKERRY_TRACER_LABEL(...) &&tracing,
+#define SKERRY_OBSERVER_LABEL(...) &&observing,
+#define SKERRY_SHARED_LABELS \
+    &&starting, &&calling, &&raising, &&unwinding, &&leaving, &&leaving_raised, &&hot_frame, &&hot_loop, &&compiled
 #define SKERRY_HANDLER(name, ...) at_##name : goto* vm.label_of(op_##name(vm));
     // Laid out as Step describes.
     // clang-format off
     static const void* const plain_table[] = {
         SKERRY_OPCODES(SKERRY_OWN_LABEL)
         SKERRY_OPCODES(SKERRY_OWN_LABEL)
-        &&starting, &&calling, &&raising, &&unwinding, &&leaving, &&leaving_raised};
+        SKERRY_SHARED_LABELS};
     static const void* const tracing_table[] = {
         SKERRY_OPCODES(SKERRY_TRACER_LABEL)
         SKERRY_OPCODES(SKERRY_OWN_LABEL)
-        &&starting, &&calling, &&raising, &&unwinding, &&leaving, &&leaving_raised};
+        SKERRY_SHARED_LABELS};
+    static const void* const observing_table[] = {
+        SKERRY_OPCODES(SKERRY_OBSERVER_LABEL)
+        SKERRY_OPCODES(SKERRY_OWN_LABEL)
+        SKERRY_SHARED_LABELS};
     // clang-format on
 
-    Loop vm(cx, plain_table, tracing_table);
-    goto* vm.label_of(first_step(vm, throwing));
+    Loop vm(cx, plain_table, tracing_table, observing_table);
+    if (departure.kind == Departure::Kind::start) [[likely]]
+        goto* vm.label_of(start_innermost(vm));
+arriving:
+    goto* vm.label_of(arrive(vm, departure));
 
     SKERRY_OPCODES(SKERRY_HANDLER)
 tracing:
     goto* vm.label_of(trace(vm));
+observing:
+    goto* vm.label_of(observe(vm));
+hot_frame:
+    goto* vm.label_of(start_hot_frame(vm));
+hot_loop:
+    goto* vm.label_of(continue_hot_loop(vm));
+compiled:
+    departure = cx.frame->code->profile->run(cx, vm.address, vm.outcome);
+    goto arriving;
 starting:
     goto* vm.label_of(start_frame_slowly(vm));
 calling:
@@ -77,19 +92,29 @@ leaving_raised:
     return Raised{};
 }
 
+// All that the loop needs to go on is in the frames, so a C++ container that cannot grow is a MemoryError there.
+SKERRY_INLINE New<> run_to_the_end(Context& cx, Departure departure) {
+    while (true) {
+        try {
+            return run(cx, departure);
+        } catch (const std::bad_alloc&) {
+            static_cast<void>(raise_no_memory(cx));
+            departure = {Departure::Kind::raised};
+        }
+    }
+}
+
 }  // namespace
 }  // namespace dispatch
 
-// All that the loop needs to go on is in the frames, so a C++ container that cannot grow is a MemoryError there.
 New<> run_frame(Context& cx, bool throwing) {
-    while (true) {
-        try {
-            return dispatch::run(cx, throwing);
-        } catch (const std::bad_alloc&) {
-            static_cast<void>(raise_no_memory(cx));
-            throwing = true;
-        }
-    }
+    return dispatch::run_to_the_end(cx, {throwing ? Departure::Kind::raised : Departure::Kind::start});
+}
+
+New<> run_compiled_frame(Context& cx, const void* address, Value value) {
+    const Departure departure = cx.frame->code->profile->run(cx, address, value);
+    if (departure.is_for_native_code()) return Ref<>::adopt(departure.value);
+    return dispatch::run_to_the_end(cx, departure);
 }
 
 }  // namespace skerry::py

@@ -3,6 +3,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/dispatch/loop.hpp"
+#include "eval/vm/dispatch/slow_paths.hpp"
 #include "eval/vm/frames/generator.hpp"
 #include "eval/vm/frames/tracing.hpp"
 #include "eval/vm/tasks/safe_points.hpp"
@@ -14,6 +15,14 @@ SKERRY_INLINE Status poll_breaker(Loop& vm) {
         return ok;
     vm.save_pc();
     return at_safe_point(vm.cx);
+}
+
+// Counts one more run of a function or a loop. True if it has no heat left: see accelerator.hpp.
+SKERRY_INLINE bool is_hot(std::int32_t& heat) {
+    if (heat == 0) [[unlikely]]
+        return true;
+    --heat;
+    return false;
 }
 
 // Entering.
@@ -46,6 +55,7 @@ SKERRY_INLINE Frame& place_method_call(Context& cx, Function& function, Value se
 SKERRY_INLINE Step start_innermost(Loop& vm) {
     if (vm.cx.breaker.any() || vm.is_traced()) [[unlikely]]
         return Step::Shared::start_frame;
+    if (is_hot(vm.frame().code->heat)) return Step::Shared::hot_frame;
     return vm.run();
 }
 
@@ -69,10 +79,13 @@ SKERRY_INLINE Step enter(Loop& vm, Frame& callee, Caller caller, int cells = 1) 
 
 // Who waits for a frame's result. It is read before the frame goes.
 struct Recipient {
-    SKERRY_INLINE explicit Recipient(const Frame& frame) : caller(frame.caller), result(frame.result) {}
+    SKERRY_INLINE explicit Recipient(const Frame& frame)
+        : caller(frame.caller), result(frame.result), address(frame.return_address) {}
+    SKERRY_INLINE Recipient(Caller interpreted, compile::Register target) : caller(interpreted), result(target) {}
 
     Caller caller;
     compile::Register result;
+    const void* address = nullptr;  // only for a caller in machine code
 };
 
 SKERRY_INLINE Step leave_loop(Loop& vm, Value owned) {
@@ -100,6 +113,21 @@ SKERRY_INLINE Step end_construction(Loop& vm, Value result) {
     return vm.finish(take(vm.b()));
 }
 
+// An operator's only method has given its owned result. The operands have waited in their registers.
+SKERRY_INLINE Step end_operation(Loop& vm, Value result) {
+    if (result == not_implemented) return slow::raise_unsupported(vm.cx, *vm.pc, vm.registers);
+    vm.consume_b();
+    vm.consume_c();
+    return vm.finish(result);
+}
+
+// For a caller that waits in machine code. An empty value tells it that its `for` loop is over.
+SKERRY_INLINE Step return_to_compiled(Loop& vm, Recipient recipient, Value result) {
+    if (recipient.caller != Caller::compiled_iterate) return vm.run_compiled(recipient.address, result);
+    result.release();
+    return vm.run_compiled(recipient.address);
+}
+
 // Hands the owned result of a frame that has gone to whoever waited for it.
 SKERRY_INLINE Step deliver(Loop& vm, Recipient recipient, Value result) {
     if (recipient.caller == Caller::call) [[likely]] {
@@ -109,12 +137,19 @@ SKERRY_INLINE Step deliver(Loop& vm, Recipient recipient, Value result) {
     }
     if (recipient.caller == Caller::native) return leave_loop(vm, result);
     vm.switch_to(*vm.cx.frame);
-    if (recipient.caller == Caller::construct) return end_construction(vm, result);
+    const Caller caller = Frame::as_interpreted(recipient.caller);
+    if (caller != recipient.caller && !vm.cx.tracing) return return_to_compiled(vm, recipient, result);
+    if (caller == Caller::call) {
+        vm.store(vm.registers[recipient.result], result);
+        return vm.next();
+    }
+    if (caller == Caller::construct) return end_construction(vm, result);
+    if (caller == Caller::operate) return end_operation(vm, result);
     if (vm.cx.tracing && trace_finish(vm.cx, vm.b(), result).failed()) [[unlikely]] {
         result.release();
         return Raised{};
     }
-    if (recipient.caller == Caller::delegate) return end_delegation(vm, result);
+    if (caller == Caller::delegate) return end_delegation(vm, result);
     vm.release(result);
     return end_for_loop(vm);
 }

@@ -17,6 +17,8 @@ SKERRY_INLINE Step continue_for_loop(Loop& vm, Value item) {
 SKERRY_INLINE Step resume(Loop& vm, Generator& generator, Value sent, Caller caller) {
     vm.save_pc();
     generator.enter(vm.cx, caller);
+    const void* const address = resumption_after(*generator.frame().pc);
+    if (address != nullptr && !vm.is_traced()) return vm.run_compiled(address, sent);
     generator.receive(sent);
     vm.switch_to(generator.frame());
     if (vm.is_traced()) [[unlikely]]
@@ -39,7 +41,9 @@ SKERRY_INLINE Step suspend(Loop& vm, Value value, bool is_own_item) {
         generator.leave(vm.cx, Generator::State::suspended);
         if (caller == Caller::native) return leave_loop(vm, value);
         vm.switch_to(*vm.cx.frame);
-        if (caller == Caller::iterate) return continue_for_loop(vm, value);
+        if (caller == Caller::compiled_iterate && !vm.cx.tracing)
+            return vm.run_compiled(generator.frame().return_address, value);
+        if (caller != Caller::delegate) return continue_for_loop(vm, value);
         is_own_item = false;
     }
 }

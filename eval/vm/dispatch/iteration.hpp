@@ -43,8 +43,7 @@ SKERRY_INLINE Step next_in_general(Loop& vm, Value iterator) {
     return continue_for_loop(vm, item);
 }
 
-SKERRY_INLINE Step op_for_next(Loop& vm) {
-    TRY(poll_breaker(vm));
+SKERRY_INLINE Step advance_for_loop(Loop& vm) {
     const Value iterator = vm.b();
     if (is_exactly<RangeIterator>(iterator)) return next_in_range(vm, iterator.as<RangeIterator>());
     // An iterator that has run out must be marked so, unless nobody else holds it.
@@ -62,6 +61,12 @@ SKERRY_INLINE Step op_for_next(Loop& vm) {
         return resume(vm, iterator.as<Generator>(), none, Caller::iterate);
     }
     return next_in_general(vm, iterator);
+}
+
+SKERRY_INLINE Step op_for_next(Loop& vm) {
+    TRY(poll_breaker(vm));
+    if (is_hot(vm.pc->branch.number)) return Step::Shared::hot_loop;
+    return advance_for_loop(vm);
 }
 
 SKERRY_INLINE Step op_unpack_starred(Loop& vm) {

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "eval/compile/opcodes.hpp"
+#include "eval/vm/frames/accelerator.hpp"
 #include "eval/vm/frames/call_stack.hpp"
 
 namespace skerry::py::dispatch {
@@ -32,6 +33,9 @@ public:
         unwind,        // look for a handler of that exception
         leave,         // back to C++, with `Loop::outcome`
         leave_raised,  // back to C++, with the pending exception
+        hot_frame,     // a frame was entered whose code has no heat left
+        hot_loop,      // the jump back has none left
+        run_compiled,  // into machine code, at `Loop::address`, with `Loop::outcome`
     };
 
     // Lets a handler use TRY.
@@ -54,8 +58,8 @@ class Loop {
 public:
     using Table = const void* const*;
 
-    SKERRY_INLINE Loop(Context& context, Table plain, Table tracing)
-        : cx(context), plain_table_(plain), tracing_table_(tracing) {
+    SKERRY_INLINE Loop(Context& context, Table plain, Table tracing, Table observing)
+        : cx(context), plain_table_(plain), tracing_table_(tracing), observing_table_(observing) {
         switch_to(*cx.frame);
         choose_table();
     }
@@ -131,9 +135,16 @@ public:
         return next_after_cache();
     }
 
-    // Tracing. The second table sends every instruction to the tracer first.
+    [[nodiscard]] SKERRY_INLINE Step run_compiled(const void* machine_code, Value owned = {}) {
+        address = machine_code;
+        outcome = owned;
+        return Step::Shared::run_compiled;
+    }
 
-    [[nodiscard]] SKERRY_INLINE bool is_traced() const { return table_ != plain_table_; }
+    // Tracing. The second table sends every instruction to the tracer first, and the third to the Accelerator.
+
+    [[nodiscard]] SKERRY_INLINE bool is_traced() const { return table_ == tracing_table_; }
+    SKERRY_INLINE void start_observing() { table_ = observing_table_; }
     SKERRY_INLINE void choose_table() { table_ = cx.tracing ? tracing_table_ : plain_table_; }
     // After native code, which may have been `sys.settrace`.
     SKERRY_INLINE void notice_new_tracer() {
@@ -145,7 +156,8 @@ public:
     Context& cx;
     Instruction* pc = nullptr;
     Value* registers = nullptr;
-    Value outcome;  // owned, and set only on the way to Shared::leave
+    Value outcome;  // owned, and set only on the way to Shared::leave or Shared::run_compiled
+    const void* address = nullptr;
 
 private:
     SKERRY_INLINE Step advance(std::int32_t cells) {
@@ -161,6 +173,7 @@ private:
 
     const Table plain_table_;
     const Table tracing_table_;
+    const Table observing_table_;
     Table table_ = nullptr;
 };
 

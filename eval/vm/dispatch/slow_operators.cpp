@@ -108,6 +108,38 @@ New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value
     return in_place ? in_place_op(cx, op, left, right) : binary_op(cx, op, left, right);
 }
 
+New<> operate_on_numbers(Context& cx, BinaryOp op, Value left, Value right) {
+    if (is_exact_int(left) && is_exact_int(right)) return operate_on_ints(cx, op, left, right);
+    return binary_op(cx, op, left, right);
+}
+
+const Str* sole_operator_method(BinaryOp op, Value left, Value right) {
+    if (!left.is_object()) return nullptr;
+    const Type& type = *left.object().type;
+    // An int or a float has no reflected method that accepts what is not a number.
+    const bool has_no_say = right.is_small() || right.is_real() || (right.is_object() && right.object().type == &type);
+    if (!has_no_say || type.native != &type_for<Object> || !has_one_method_for(type, op)) return nullptr;
+    switch (op) {
+        case BinaryOp::add: return &"__add__"_name;
+        case BinaryOp::subtract: return &"__sub__"_name;
+        case BinaryOp::multiply: return &"__mul__"_name;
+        case BinaryOp::true_divide: return &"__truediv__"_name;
+        case BinaryOp::bit_and: return &"__and__"_name;
+        case BinaryOp::bit_or: return &"__or__"_name;
+        case BinaryOp::bit_xor: return &"__xor__"_name;
+        case BinaryOp::matrix_multiply: return &"__matmul__"_name;
+        default: return nullptr;
+    }
+}
+
+Raised raise_unsupported(Context& cx, const Instruction& instruction, const Value* registers) {
+    const bool has_constant = compile::payload_of(instruction.op) == compile::Payload::constant;
+    const Value right = has_constant ? Value::from_bits(instruction.word) : registers[instruction.c];
+    // Each operator has two opcodes.
+    const auto op = static_cast<BinaryOp>((static_cast<int>(instruction.op) - static_cast<int>(compile::Op::add)) / 2);
+    return raise_unsupported_operands(cx, op, registers[instruction.b], right, instruction.has(Instruction::variant));
+}
+
 New<> get_slice(Context& cx, Value container, const Value* bounds) {
     SliceBounds part{};
     if (read_plain_bounds(bounds, part)) {

@@ -67,10 +67,7 @@ New<Str> convert_for_format(Context& cx, Value value, std::uint64_t conversion) 
 // Within a function, the builtins are handed on with no look at the globals.
 New<Function> make_bare_function(Context& cx, Code& code, const Frame& frame) {
     if (!frame.is_function()) return py::make_function(cx, code, *frame.globals);
-    // Nobody sees the `__module__` of a comprehension.
-    const bool is_comprehension = code.block->positional == 1 && code.block->variables[0].name[0] == '.';
-    const Value module = is_comprehension ? none : frame.globals->get_name("__name__"_name);
-    return py::make_function(cx, code, *frame.globals, frame.function->builtins, module);
+    return make_nested_function(cx, code, *frame.function);
 }
 
 }  // namespace
@@ -122,6 +119,13 @@ New<> format(Context& cx, const Instruction& instruction, const Value* registers
     const Value specifier = registers[instruction.c];
     if (!is<Str>(specifier)) return raise<TypeError>(cx, "Format specifier must be a string");
     return format_value(cx, value, specifier.as<Str>());
+}
+
+New<Function> make_nested_function(Context& cx, Code& code, const Function& maker) {
+    // Nobody sees the `__module__` of a comprehension.
+    const bool is_comprehension = code.block->positional == 1 && code.block->variables[0].name[0] == '.';
+    const Value module = is_comprehension ? none : maker.globals->get_name("__name__"_name);
+    return py::make_function(cx, code, *maker.globals, maker.builtins, module);
 }
 
 New<> make_function(Context& cx, const Instruction& instruction, Frame& frame) {

@@ -12,6 +12,12 @@ using compile::Instruction;
 // slow_operators.cpp
 
 New<> arithmetic(Context& cx, BinaryOp op, const Instruction& instruction, Value* registers, Value right);
+// For exact ints, bools and floats.
+New<> operate_on_numbers(Context& cx, BinaryOp op, Value left, Value right);
+// The name of the left operand's method, if it is a class's and no other can have a say. Otherwise null.
+const Str* sole_operator_method(BinaryOp op, Value left, Value right);
+// For that method's NotImplemented.
+Raised raise_unsupported(Context& cx, const Instruction& instruction, const Value* registers);
 // `bounds` are the start, the stop and the step.
 New<> get_slice(Context& cx, Value container, const Value* bounds);
 Status set_slice(Context& cx, Value container, const Value* bounds, Value value);
@@ -33,6 +39,7 @@ Status unpack(Context& cx, const Instruction& instruction, Value* registers);
 New<> build_list(Context& cx, Value* items, Size count);  // takes the items
 New<> build_dict(Context& cx, Values items);
 New<> format(Context& cx, const Instruction& instruction, const Value* registers);
+New<Function> make_nested_function(Context& cx, Code& code, const Function& maker);
 New<> make_function(Context& cx, const Instruction& instruction, Frame& frame);
 Status prepare_with(Context& cx, const Instruction& instruction, Value* registers);
 // For a frame that a kill is leaving at this site: releases the locks and closes the files of its `with` statements.

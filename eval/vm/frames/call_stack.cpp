@@ -1,6 +1,7 @@
 #include "eval/vm/frames/call_stack.hpp"
 
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/accelerator.hpp"
 
 namespace skerry::py {
 namespace {
@@ -158,6 +159,8 @@ New<> call_function(Context& cx, Value callable, const Args& args) {
         frame = TRY(push_call(cx, function, {}, args));
     }
     link_frame(cx, *frame, Frame::Caller::native);
+    const void* const entry = frame->code->entry;
+    if (entry != nullptr && may_skip_dispatch(cx)) return run_compiled_frame(cx, entry, {});
     return run_frame(cx);
 }
 

@@ -6,6 +6,8 @@
 #include "eval/object/tables/set.hpp"
 #include "eval/syntax/unicode.hpp"
 #include "eval/vm/dispatch/caches.hpp"
+#include "eval/vm/frames/accelerator.hpp"
+#include "eval/vm/tasks/configuration.hpp"
 
 namespace skerry::py {
 namespace {
@@ -91,7 +93,10 @@ New<Code> make_code(Context& cx, compile::SharedCode block, Str& filename) {
     return code;
 }
 
+Accelerator* accelerator_of(Context& cx) { return configuration_of(cx).accelerator.get(); }
+
 Code::~Code() {
+    if (profile != nullptr) profile->orphan();
     if (instructions != nullptr) interp::Heap::release(instructions, block->instructions.size() * sizeof(Instruction));
 }
 
@@ -111,11 +116,14 @@ Status Code::prepare(Context& cx) {
     instructions = static_cast<Instruction*>(cx.heap.allocate(size));
     if (instructions == nullptr) return raise_no_memory(cx);
     std::memcpy(instructions, block->instructions.data(), size);
+    const Accelerator* const accelerator = accelerator_of(cx);
+    heat = accelerator != nullptr ? accelerator->first_heat(cx) : endless_heat;
     for (Size index = 0; index < count; index += size_of(instructions[index].op)) {
         Instruction& instruction = instructions[index];
         link_operand(*this, instruction);
         if (info_of(instruction.op).has_prepared_form) instruction.op = compile::prepared_form(*block, index);
         if (has_cache(instruction.op)) Cache::of(&instruction) = {Cache::never_filled, 0};
+        if (info_of(instruction.op).has(compile::effect::polls)) instruction.branch.number = heat;
     }
     const bool has_stars = (block->flags & (compile::takes_rest | compile::takes_keywords)) != 0;
     if (block->keyword_only == 0 && !has_stars) direct_count = block->positional;

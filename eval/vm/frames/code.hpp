@@ -7,6 +7,8 @@
 
 namespace skerry::py {
 
+class CodeProfile;
+
 struct Code : Object {
     ~Code();
     void visit(Visitor& visit) { visit.trace(constants); }
@@ -26,6 +28,12 @@ struct Code : Object {
     std::uint16_t register_count = 0;
     bool in_library = false;   // of the standard library, where a cancel lands only at waits. Nested code inherits it.
     bool is_replaced = false;  // it came from `replace`, so the block alone does not describe it
+
+    // See accelerator.hpp.
+    std::int32_t heat = 0;
+    std::uint32_t serial = 0;     // which no other Code of the interpreter has had; zero with no profile
+    const void* entry = nullptr;  // machine code for a new frame
+    CodeProfile* profile = nullptr;
 
     compile::SharedCode block;
     interp::Charge charge;  // for the block

@@ -11,13 +11,30 @@ struct FrameObject;
 
 struct Frame {
     // Who takes the result: the instruction at `back->pc`, or C++ code.
-    enum class Caller : std::uint8_t { call, construct, iterate, delegate, native };
+    // For the last three that instruction is in machine code, at `return_address`.
+    static constexpr std::uint8_t compiled_bit = 8;
+    enum class Caller : std::uint8_t {
+        call,
+        construct,
+        iterate,
+        delegate,
+        native,
+        operate,  // an operator, whose method was inlined until an exit
+        compiled_call = call | compiled_bit,
+        compiled_construct = construct | compiled_bit,
+        compiled_iterate = iterate | compiled_bit,
+    };
     enum Mark : std::uint8_t {
         has_object = 1 << 0,
         opens_chunk = 1 << 1,
         in_generator = 1 << 2,
         above_shield = 1 << 3,  // one of its callers is known to hold a cancel back: see cancel_may_land
     };
+
+    // The dispatch loop can always stand in for machine code that waits for a frame.
+    SKERRY_INLINE static Caller as_interpreted(Caller caller) {
+        return static_cast<Caller>(static_cast<std::uint8_t>(caller) & ~compiled_bit);
+    }
 
     [[nodiscard]] SKERRY_INLINE Value* registers() const {
         return reinterpret_cast<Value*>(const_cast<Frame*>(this) + 1);
@@ -39,6 +56,7 @@ struct Frame {
     Caller caller;
     std::uint8_t marks;
     compile::Register result;  // the register of `back` that takes the result
+    const void* return_address;
 };
 
 struct FrameObject : Object {

@@ -2,6 +2,7 @@
 #include "eval/vm/frames/generator.hpp"
 
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/accelerator.hpp"
 #include "eval/vm/frames/tracing.hpp"
 
 namespace skerry::py {
@@ -34,6 +35,8 @@ SKERRY_INLINE New<> resume(Context& cx, Generator& generator, Value sent) {
             return raise<TypeError>(cx, "can't send non-None value to a just-started {}", kind_of(generator));
     }
     generator.enter(cx, Frame::Caller::native);
+    const void* const address = resumption_after(*generator.frame().pc);
+    if (address != nullptr && may_skip_dispatch(cx)) return run_compiled_frame(cx, address, retained(sent));
     generator.receive(retained(sent));
     return run_frame(cx);
 }

@@ -16,6 +16,8 @@ namespace skerry::py {
 class CodeCache;
 std::shared_ptr<CodeCache> make_code_cache();
 
+class Accelerator;
+
 // Mostly sys.flags.
 struct Flags {
     int optimize = 0;                 // -O
@@ -57,6 +59,8 @@ struct Configuration {
 
     Flags flags;
     interp::Duration switch_interval = 5 * interp::millisecond;
+
+    std::shared_ptr<Accelerator> accelerator;  // the Runtime's JIT compiler; null if it is off
 
     // Make each once for a Runtime. None may be null.
     std::shared_ptr<CodeCache> code_cache;

@@ -55,6 +55,9 @@ struct Options {
     bool site_packages = false;
     std::string executable{};                     // name a virtual environment's bin/python to use that environment
     std::optional<std::string> program_folder{};  // goes first on sys.path, but is hidden from that start-up code
+
+    // Whether hot code is compiled to machine code, where Skerry can. By default it is, except in a sandbox.
+    std::optional<bool> jit{};
 };
 
 // A whole program, for Interpreter::run.
