@@ -140,7 +140,7 @@ def test_no_jump_does_harm():
                 except (KeyError, ZeroDivisionError, IndexError, UnboundLocalError, ExceptionGroup):
                     pass
             assert sys.exception() is None, (lines, source, target)
-    assert made > 100
+    assert made > effort(100)
 
 
 def events_of(function):

@@ -18,7 +18,7 @@ using compile::Op;
 
 std::string tokens_of(const std::string& source) {
     // In the order of Token::Kind.
-    constexpr const char* kinds[] = {"name:", "number:", "string:", "", "NEWLINE", "INDENT", "DEDENT"};
+    constexpr const char* kinds[] = {"name:", "number:", "string:", "type:", "", "NEWLINE", "INDENT", "DEDENT"};
     syntax::Warnings warnings;
     syntax::Lexer lexer(source, true, warnings);
     std::string shown;

@@ -126,7 +126,7 @@ constexpr PartlyOpen partly_open_modules[] = {
      "getrecursionlimit setrecursionlimit getswitchinterval setswitchinterval get_int_max_str_digits "
      "set_int_max_str_digits intern getrefcount getsizeof getdefaultencoding getfilesystemencoding "
      "getfilesystemencodeerrors is_finalizing audit addaudithook settrace setprofile gettrace getprofile "
-     "set_asyncgen_hooks get_asyncgen_hooks flags float_info int_info hash_info thread_info version_info"},
+     "call_tracing set_asyncgen_hooks get_asyncgen_hooks flags float_info int_info hash_info thread_info version_info"},
     // `tzset` reads the environment, which a sandbox cannot change.
     {"time",
      "struct_time time time_ns monotonic monotonic_ns perf_counter perf_counter_ns process_time process_time_ns "
