@@ -38,7 +38,7 @@ constexpr int most_compilations = 16;
 constexpr std::size_t most_instructions = 4000;
 // The JIT takes none of an interpreter's last megabyte.
 constexpr std::size_t least_room = std::size_t{1} << 20;
-constexpr std::ptrdiff_t stack_for_compiling = 48 << 10;
+constexpr std::ptrdiff_t stack_for_compiling = (SKERRY_SANITIZED ? 192 : 48) << 10;
 
 bool has_room_for(const Context& cx, std::size_t size) { return cx.heap.room() > least_room + size; }
 
@@ -360,6 +360,8 @@ void Engine::note_surprise(Context& cx, Unit& unit, Exit& exit) noexcept {
         static_cast<Profile*>(cx.frame->code->profile)->names.refresh(cx, *cx.frame);
         patience *= patience_with_names;
     }
+    // The last unit is kept, so that rare exits cannot in the end cost a long-lived program its machine code.
+    if (unit.start.compilations == most_compilations) return;
     if (exit.reason == ExitReason::finalizers) {
         patience *= patience_with_finalizers;
     } else {

@@ -166,7 +166,7 @@ private:
     }
 
     void record_special_method(Value self, const Str& name) {
-        if (kind_of(self) != kind::other) return;
+        if (kind_of(self) != kind::other || helper::has_quiet_items(*self.object().type)) return;
         const Type& type = *self.object().type;
         const Value method = type.has(Type::is_class) ? type.lookup(cx_, name) : Value();
         const std::uint32_t serial = serial_of(method);
@@ -179,6 +179,12 @@ private:
         if (is_exactly<Dict>(container) || is_exactly<Set>(container)) {
             note_if(helper::contains(&cx_, container, key) == helper::unsure, Feedback::unusual);
             return;
+        }
+        if (kind_of(container) == kind::other && helper::has_quiet_items(*container.object().type)) {
+            const Type& type = *container.object().type;
+            add({.way = Way::native, .key = type.version, .found = Sighting(type)});
+        } else if (kind_of(container) == kind::other && instruction_.op == Op::set_item) {
+            note(Feedback::unusual);
         }
         note_if(key.is_small() && key.as_small() < 0, Feedback::negative_index);
         note_if(is_exactly<Str>(container) && container.as<Str>().width != 1, Feedback::unusual);
@@ -289,8 +295,17 @@ private:
 
     void record_native_call(Value callable, Values arguments) {
         add({.way = Way::native, .key = callable.bits(), .found = Sighting(callable)});
+        if (is_exactly<NativeMethod>(callable) && !arguments.empty()) {
+            const NativeSpec& method = *callable.as<NativeMethod>().spec;
+            if (const char* const parameters = helper::quiet_parameters(method)) {
+                const bool is_own = &type_of(arguments[0]) == method.owner;
+                note_if(!is_own || !helper::is_quiet_call(parameters, arguments[0], arguments.after(1)),
+                        Feedback::unusual);
+            }
+        }
         if (arguments.size() < 2) return;
-        if (is_exactly<NativeMethod>(callable)) record_subscript(arguments[0], arguments[1]);
+        const bool is_table = may_be(kind_of(arguments[0]), kind::dict | kind::set);
+        if (is_exactly<NativeMethod>(callable) && is_table) record_subscript(arguments[0], arguments[1]);
         const bool asks_type = is_exactly<NativeFunction>(callable) &&
                                callable.as<NativeFunction>().spec->shortcut == NativeSpec::Shortcut::is_instance;
         if (asks_type)

@@ -10,7 +10,7 @@ from checks import effort, run_tests
 from launch import skerry
 
 PREAMBLE = """
-import math, sys, zlib
+import array, collections, math, sys, zlib
 
 MASK = 2**64 - 1
 record = []
@@ -79,14 +79,15 @@ GRAMMAR = {
           "add(I)", "add(y=I, x=I)", "clamp(I)", "twice(I)", "total(row)", "depth(I & 3)", "total(count(I & 3))",
           "P.x", "P.y", "P.kind", "Point.kind", "P.both", "P.norm()", "P[I]", "(I if T else I)", "(I or I)", "note(I)",
           "sum([v + i for v in row if v & 1])", "sum(v * i for v in row)", "(lambda: i + I)()", "peek('a')",
-          "(N & 255)", "(N % 1009)", "(N >> 40)", "table[I & 1, S]"],
+          "(N & 255)", "(N % 1009)", "(N >> 40)", "table[I & 1, S]", "S.find(S)", "(I).bit_length()", "queue[0].tag"],
     "F": ["(F + F)", "(F - I)", "(F * F)", "(I * F)", "(F / F)", "(I / I)", "(F ** 2)", "(abs(F) ** 0.5)", "(-F)",
           "(F % 3.5)", "math.sqrt(F)", "math.sin(F)", "float(I)", "min(F, F)", "max(F, F)", "add(F, F)", "clamp(F)",
-          "(F if T else I)"],
+          "(F if T else I)", "reals[I & 3]"],
     "N": ["((N * 0x100000001b3 + I) & MASK)", "(N << 13 & MASK)", "(N >> 7)", "(N ^ N)", "(N | I)", "((N - N) & h)",
           "((N + N) & 0xffffffffffffffff)", "(N * N & 0xffffffff)", "(N % (N | 1))", "(N // 3)", "(N if T else N)",
           "add(N, 0)", "(N << (I & 63) & N)"],
-    "S": ["chr(I & 511)", "(S + S)[:5]", "S[I % 3:]", "'abc'[I % 3]", "(S if T else S)", "str(I & 3)"],
+    "S": ["chr(I & 511)", "S.upper()", "S.strip(S)",
+          "(S + S)[:5]", "S[I % 3:]", "'abc'[I % 3]", "(S if T else S)", "str(I & 3)"],
     "P": ["Point(I, I)", "Point(I)", "Other(I, I)", "Slotted(I)", "(P + P)", "(P * (I & 15))", "P.move()",
           "Point.of(I)", "(P if T else P)", "points[I % 3]"],
     "T": ["(I < I)", "(I == I)", "(I >= F)", "(F <= F)", "(F != F)", "(F == F)", "(S == S)", "(S < S)", "(not I)",
@@ -107,7 +108,10 @@ STATEMENTS = ["i = I % 1009"] * 3 + [
     "p.x = I % 100", "p.y += 1", "row[I & 3] = I % 50", "row.append(I & 7); row.pop()", "table[I & 7] = I & 255",
     "table[I & 1, S] = n", "seen.add((I & 3, S))", "octets[I & 3] = I & 511", "shared = I & 63", "note(T)", "note(F)",
     "held = Noisy(n)", "held = None", "Noisy(I & 3)", "p.extra = Noisy(n)", "table['held'] = Noisy(n)",
-    "points[I % 3] = P.move(0)", "h = N", "h ^= N", "note(N)", "a, c = divmod(I, I)",
+    "points[I % 3] = P.move(0)", "queue.append(Noisy(n))", "queue.popleft()", "reals[I & 3] = F",
+    "row.insert(I & 3, n); row.pop(I & 1)",
+    "octets.append(I & 255); octets[-1] += 0; del octets[0]", "row.reverse()", "h = N", "h ^= N", "note(N)",
+    "a, c = divmod(I, I)",
     "if T: continue", "if T: yield i",
 ]
 COMPOUNDS = [
@@ -169,12 +173,14 @@ def program():
     a, b, c, x, y, s, t, held, h = 1, 2, 3, 0.5, 1.5, "ab", "c", None, 2**63 + 5
     p, q, points = Point(1, 2), Point(3, 4), [Point(5), Other(6), Point(7)]
     row, table, seen, octets = [1, 2, 3, 4], dict(enumerate([5, 6, 7, 8])), set(), bytearray(4)
+    queue, reals = collections.deque(maxlen=2), array.array("d", row)
     for n in range({rounds}):
         try:{indented(indented(indented(body)))}
         except Exception as error:
             note_error(error)
     note((a, b, h, x, y, s, t, row, sorted(seen), list(octets)))
     held = p = q = points = table = None
+    while queue: queue.pop()
     {"yield" if is_generator else "return ()"}
 fresh()
 for item in program(): note(item)

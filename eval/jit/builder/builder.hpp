@@ -247,6 +247,7 @@ private:
     Node* index_into(Node* container, Kinds one, Node* key);
     Node* item_of(Node* container, Kinds one, Node* index);
     Node* character_for(Node* code);
+    bool build_quiet_item(int sequence, Node* key, Kinds key_kinds);
     bool build_get_item();
     bool build_set_item();
     bool build_slice();
@@ -294,6 +295,7 @@ private:
 
     // builtins.cpp. Each is given the registers of the arguments.
     bool build_native_call(Value callable, const std::vector<int>& arguments);
+    bool build_quiet_call(const NativeSpec& method, std::string_view parameters, const std::vector<int>& arguments);
     bool build_native_method(const NativeSpec& method, const std::vector<int>& arguments);
     bool build_builtin(std::string_view name, const std::vector<int>& arguments);
     bool build_math(std::string_view name, Node* argument);
@@ -308,6 +310,7 @@ private:
     Profile& root_;
     Scope* scope_ = nullptr;
     std::vector<Node*> dying_;
+    bool may_skip_unseen_ = true;  // an instruction that has never run is an exit
     bool may_hold_finalizers_ = false;
     bool must_not_inline_ = false;  // an inlined frame has come to a barrier
     int arrivals_ = 0;

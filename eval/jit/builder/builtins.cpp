@@ -40,8 +40,34 @@ bool Builder::build_native_call(Value callable, const std::vector<int>& argument
            build_math(function.name->latin1(), peek(arguments[0]));
 }
 
+bool Builder::build_quiet_call(const NativeSpec& method, std::string_view parameters,
+                               const std::vector<int>& arguments) {
+    if (seen().has(Feedback::unusual) || !std::has_single_bit(seen().a) || arguments.size() > parameters.size() + 1)
+        return false;
+    if (seen().a == kind::other) {
+        guard({Condition::has_type, peek_boxed(arguments[0]), constant(*method.owner)});
+    } else {
+        expect(peek(arguments[0]), seen().a);
+    }
+    for (std::size_t index = 1; index < arguments.size(); ++index) {
+        const char letter = parameters[index - 1];
+        if (letter != '*') expect(peek(arguments[index]), letter == 'i' ? kind::small : kind::str);
+    }
+    Inputs inputs{context_, address(&method), nullptr};
+    for (std::size_t index = 0; index < 3; ++index)
+        inputs.push_back(index < arguments.size() ? peek_boxed(arguments[index]) : constant(Value()));
+    inputs[2] = held_finalizers();
+    Node* const result =
+        checked(call(helper::call_quietly, kind::any, std::move(inputs)), kind::value, seen().a == kind::str);
+    if (seen().a == kind::list || seen().a == kind::byte_array) forget(alias::sizes | alias::items);
+    finish(result, Hold::owned);
+    return true;
+}
+
 bool Builder::build_native_method(const NativeSpec& method, const std::vector<int>& arguments) {
     if (arguments.empty()) return false;
+    if (const char* const parameters = helper::quiet_parameters(method))
+        return build_quiet_call(method, parameters, arguments);
     Node* const self = peek(arguments[0]);
     const Kinds one = likely(self, seen().a);
     if (!std::has_single_bit(one) || !may_be(one, kind::list | kind::dict | kind::set) ||
@@ -50,14 +76,6 @@ bool Builder::build_native_method(const NativeSpec& method, const std::vector<in
     const std::string_view name = method.name->latin1();
     if (one == kind::list && name == "append" && arguments.size() == 2) {
         append(expect(self, one), arguments[1], true, [this] { finish(constant(none)); });
-        return true;
-    }
-    // A list gives memory back as it shrinks, which is left to its own code.
-    if (one == kind::list && name == "pop" && arguments.size() == 1) {
-        Node* const item =
-            checked(call(helper::pop_item, kind::any, {context_, address(&method), expect(self, one)}), kind::value);
-        forget(alias::sizes | alias::items);
-        finish(item, Hold::owned);
         return true;
     }
     if (seen().has(Feedback::unusual)) return false;

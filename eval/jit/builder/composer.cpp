@@ -41,7 +41,8 @@ WideBounds bounds_after(Operation operation, Bounds left, Bounds right) {
         }
         case Operation::remainder: return {0, std::max<Wide>(Wide{right.most} - 1, 0)};
         case Operation::shift_right:
-            if (right.least == right.most) return {left.least >> right.least, left.most >> right.least};
+            if (right.least == right.most && static_cast<std::uint64_t>(right.least) < 64)
+                return {left.least >> right.least, left.most >> right.least};
             [[fallthrough]];
         case Operation::floor_divide: return {std::min<Wide>(left.least, 0), std::max<Wide>(left.most, 0)};
         case Operation::bit_and:

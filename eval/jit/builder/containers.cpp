@@ -35,7 +35,7 @@ Node* Builder::length_of(Node* container, Kinds one) {
         case kind::tuple: return load(container, field::tuple_size);
         case kind::str: return load(container, field::count(offsetof(StrFields, length)));
         case kind::bytes: return load(container, field::count(offsetof(Bytes, size)));
-        case kind::byte_array: return load(container, field::count(offsetof(ByteArray, size)));
+        case kind::byte_array: return load(container, field::count(offsetof(ByteArray, size), alias::sizes));
         case kind::dict: return load(container, field::count(offsetof(Dict, size), alias::keys));
         default: return load(container, field::count(offsetof(AnySet, size), alias::keys));
     }
@@ -53,10 +53,14 @@ Node* Builder::index_into(Node* container, Kinds one, Node* key) {
 Node* Builder::item_of(Node* container, Kinds one, Node* index) {
     if (one == kind::list) return load(load(container, field::list_data), field::list_item, index);
     if (one == kind::tuple) return load(container, field::tuple_item(), index);
-    if (one == kind::bytes)
-        return load(load(container, field::raw(offsetof(Bytes, data))), field::raw(0, alias::fixed, 1), index);
-    if (one == kind::byte_array)
-        return load(load(container, field::raw(offsetof(ByteArray, data))), field::raw(0, alias::items, 1), index);
+    if (one == kind::bytes) {
+        Node* const data = load(container, field::raw(offsetof(Bytes, data)));
+        return load(data, field::raw(0, alias::fixed, 1), index);
+    }
+    if (one == kind::byte_array) {
+        Node* const data = load(container, field::raw(offsetof(ByteArray, data), alias::sizes));
+        return load(data, field::raw(0, alias::items, 1), index);
+    }
     guard_field(container, field::str_width, integer(1));
     Node* const code =
         load(load(container, field::raw(offsetof(StrFields, data))), field::raw(0, alias::fixed, 1), index);
@@ -77,11 +81,36 @@ Node* Builder::held_finalizers() {
     return address(root_.engine.held);
 }
 
+// A subscript of an array or a deque, to read or to write.
+bool Builder::build_quiet_item(int sequence, Node* key, Kinds key_kinds) {
+    const std::vector<Target>& targets = seen().targets;
+    if (targets.size() != 1 || targets[0].way != Target::Way::native || seen().has(Feedback::unusual)) return false;
+    const bool stores = now().op == Op::set_item;
+    const Kinds stored = stores ? likely(peek(now().c), seen().c) : kind::small;
+    if (likely(key, key_kinds) != kind::small || (stored != kind::small && stored != kind::real)) return false;
+    Node* const container = peek_boxed(sequence);
+    guard({Condition::has_type, container, constant(targets[0].found.value)});
+    Node* const index = expect(key, kind::small);
+    narrow(index);
+    if (!stores) {
+        finish(checked(call(helper::get_quiet_item, kind::any, {context_, container, box(index)}), kind::value),
+               Hold::owned);
+        return true;
+    }
+    expect(peek(now().c), stored);
+    Node* const number = peek_boxed(now().c);
+    checked(call(helper::set_quiet_item, kind::any, {context_, container, box(index), number, held_finalizers()}),
+            kind::none);
+    consume();
+    go_on();
+    return true;
+}
+
 bool Builder::build_get_item() {
     Node* const container = peek(now().b);
     Node* const key = right_operand();
     const Kinds kinds = likely(container, seen().b);
-    if (kinds == kind::other) return build_special_method(Caller::call);
+    if (kinds == kind::other) return build_quiet_item(now().b, key, seen().c) || build_special_method(Caller::call);
     if (seen().has(Feedback::unusual)) return false;
     if (kinds == kind::dict) {
         expect(container, kind::dict);
@@ -104,6 +133,7 @@ bool Builder::build_set_item() {
     const Instruction& at = now();
     Node* const container = peek(at.a);
     const Kinds one = likely(container, seen().a);
+    if (one == kind::other) return build_quiet_item(at.a, peek(at.b), seen().b);
     const bool has_index = likely(peek(at.b), seen().b) == kind::small;
     if (one == kind::dict && !seen().has(Feedback::unusual)) {
         expect(container, one);
@@ -119,7 +149,8 @@ bool Builder::build_set_item() {
         Node* const index = index_into(expect(container, one), one, peek(at.b));
         Node* const byte = expect(peek(at.c), kind::small);
         guard({Condition::below, byte, integer(UINT8_MAX + 1)});
-        store(load(container, field::raw(offsetof(ByteArray, data))), field::raw(0, alias::items, 1), byte, index);
+        store(load(container, field::raw(offsetof(ByteArray, data), alias::sizes)), field::raw(0, alias::items, 1),
+              byte, index);
     } else {
         return false;
     }

@@ -11,6 +11,8 @@ namespace {
 using compile::Access;
 
 constexpr int most_attempts = 16;
+// Code that has kept coming to new places will come to more.
+constexpr int compilations_that_skip = 8;
 constexpr int most_nodes = 30000;
 
 Kinds kinds_made_by(compile::Op op) {
@@ -64,6 +66,7 @@ Builder::Scope::Scope(Profile& own_profile, Scope* own_parent, int own_base, int
 void Builder::build(const Start& start) {
     Scope scope(root_, nullptr, 0, 0);
     scope_ = &scope;
+    may_skip_unseen_ = start.compilations <= compilations_that_skip;
     int entry = 0;
     if (start.instruction != Start::of_function) {
         const LoopRange& loop = root_.flow().loop_ending_at(start.instruction);
@@ -138,11 +141,12 @@ void Builder::build_at(int index) {
         return;
     }
     if (build_without_feedback()) return;
-    if (!seen().has(Feedback::has_run)) {
+    if (!seen().has(Feedback::has_run) && may_skip_unseen_) {
         end_with_exit(ExitReason::never_ran);
         return;
     }
-    if (seen().failures == Feedback::most_failures || !specialize()) perform();
+    const bool may_guess = seen().has(Feedback::has_run) && seen().failures < Feedback::most_failures;
+    if (!may_guess || !specialize()) perform();
 }
 
 // For -X jit_stress. The seed chooses the instructions, and each of those exits at some of its visits.

@@ -23,7 +23,7 @@ namespace alias {
 
 inline constexpr Aliases fixed = 0;  // it changes only at a barrier
 inline constexpr Aliases items = 1U << 0;
-inline constexpr Aliases sizes = 1U << 1;  // of lists, with where their items lie
+inline constexpr Aliases sizes = 1U << 1;  // of lists and bytearrays, with where their items lie
 inline constexpr Aliases shapes = 1U << 2;
 inline constexpr Aliases cells = 1U << 3;
 inline constexpr Aliases iterators = 1U << 4;

@@ -8,6 +8,7 @@ namespace skerry::py::jit {
 namespace {
 
 constexpr int longest_peeled_loop = 150;
+constexpr int deepest_loop = 20;  // with those that are inlined. It bounds the stack that building takes.
 
 bool keeps_object_in_frame(const SlotPlan& plan) {
     return plan.hold == Hold::stored && may_be(plan.kinds, kind::object);
@@ -202,6 +203,10 @@ void Builder::close_loop(const LoopRange& loop, Block& header, const State& assu
 }
 
 void Builder::build_loop(const LoopRange& loop) {
+    if (loop_depth_ == deepest_loop) {
+        refusal = "its loops are nested too deeply";
+        return;
+    }
     const LoopGuess& guess = lessons_.loops[{scope_->id, loop.last}];
     const bool is_peeled = loop.is_innermost && !guess.has_barrier && loop.last - loop.first <= longest_peeled_loop;
     if (is_peeled) build_round(loop);

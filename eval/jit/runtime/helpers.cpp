@@ -192,10 +192,6 @@ Value become_generator(Context* cx) noexcept {
 
 Value grow_list(Context* cx, List* list) noexcept { return outcome_of(list->items.make_room(*cx, 1)); }
 
-Value pop_item(Context* cx, const NativeSpec* pop, List* list) noexcept {
-    return guarded(*cx, [&] { return pop->call(*cx, list, {}); });
-}
-
 Value find_value(Context* cx, const Dict* dict, Value key) noexcept {
     const std::int64_t hash = plain_hash(*cx, key);
     const Size index = hash != not_plain ? find_plain(*dict, key, hash) : Dict::unsure;
@@ -273,6 +269,66 @@ bool is_quiet_iterator(const Type& type) {
 Value next_item(Context* cx, Object* iterator, HeldFinalizers* held) noexcept {
     const Holding holding(*held);
     return guarded(*cx, [&] { return iterator->type->slots.next(*cx, iterator); });
+}
+
+// Quiet methods.
+
+const char* quiet_parameters(const NativeSpec& method) {
+    struct Quiet {
+        std::string_view owner;
+        std::string_view names;  // each between blanks
+        const char* parameters;
+    };
+    static constexpr Quiet table[] = {
+        {"list", " pop ", "i"},
+        {"list", " insert ", "i*"},
+        {"list", " reverse copy ", ""},
+        {"dict", " keys values items ", ""},
+        {"bytearray", " append ", "i"},
+        {"int", " bit_length bit_count ", ""},
+        {"collections.deque", " append appendleft ", "*"},
+        {"collections.deque", " pop popleft ", ""},
+        {"str", " isalnum isalpha isdigit islower isspace isupper lower upper ", ""},
+        {"str", " startswith endswith find strip lstrip rstrip split ", "s"},
+    };
+    const std::string name = " " + std::string(method.name->latin1()) + " ";
+    for (const Quiet& each : table) {
+        if (method.owner->display_name->equals(each.owner) && each.names.find(name) != std::string_view::npos)
+            return each.parameters;
+    }
+    return nullptr;
+}
+
+bool is_quiet_call(const char* parameters, Value self, Values arguments) {
+    if (arguments.size() > std::ssize(std::string_view(parameters))) return false;
+    for (Size index = 0; index < arguments.size(); ++index) {
+        if (parameters[index] == 'i' && !arguments[index].is_small()) return false;
+        if (parameters[index] == 's' && !is_exactly<Str>(arguments[index])) return false;
+    }
+    return !is_exactly<Str>(self) || self.as<Str>().length <= longest_search;
+}
+
+Value call_quietly(Context* cx, const NativeSpec* method, HeldFinalizers* held, Value self, Value first,
+                   Value second) noexcept {
+    if (is_exactly<Str>(self) && self.as<Str>().length > longest_search) return unsure;
+    const Value arguments[] = {first, second};
+    const Size count = (first.empty() ? 0 : 1) + (second.empty() ? 0 : 1);
+    const Holding holding(*held);
+    return guarded(*cx, [&] { return method->call(*cx, self, {arguments, count}); });
+}
+
+bool has_quiet_items(const Type& type) {
+    return type.immortal() &&
+           (type.display_name->equals("array.array") || type.display_name->equals("collections.deque"));
+}
+
+Value get_quiet_item(Context* cx, Object* sequence, Value index) noexcept {
+    return guarded(*cx, [&] { return sequence->type->slots.get_item(*cx, sequence, index); });
+}
+
+Value set_quiet_item(Context* cx, Object* sequence, Value index, Value number, HeldFinalizers* held) noexcept {
+    const Holding holding(*held);
+    return guarded(*cx, [&] { return sequence->type->slots.set_item(*cx, sequence, index, number); });
 }
 
 // Operators.

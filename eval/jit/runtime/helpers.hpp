@@ -42,7 +42,6 @@ Value become_generator(Context* cx) noexcept;
 // Containers.
 
 Value grow_list(Context* cx, List* list) noexcept;
-Value pop_item(Context* cx, const NativeSpec* pop, List* list) noexcept;
 Value find_value(Context* cx, const Dict* dict, Value key) noexcept;  // borrowed; empty if absent
 // For a key that is a tuple of two or three items, which is never made. The third may be empty.
 Value find_value_of_items(Context* cx, const Dict* dict, Value first, Value second, Value third) noexcept;
@@ -57,6 +56,20 @@ const Value* latin1_characters();
 // Whether it only walks a built-in container.
 bool is_quiet_iterator(const Type& type);
 Value next_item(Context* cx, Object* iterator, HeldFinalizers* held) noexcept;  // empty at the end
+
+// Methods and subscripts of built-in types that run no Python code, and take little time, for these arguments.
+
+// Null unless the method is such a one. Each letter is an argument that it may have: `i` for a small int, `s` for a
+// str, and `*` for anything.
+const char* quiet_parameters(const NativeSpec& method);
+bool is_quiet_call(const char* parameters, Value self, Values arguments);
+// For exactly the method's own type. An argument that is absent is empty.
+Value call_quietly(Context* cx, const NativeSpec* method, HeldFinalizers* held, Value self, Value first,
+                   Value second) noexcept;
+// With a small index, and for a store an unboxed number.
+bool has_quiet_items(const Type& type);
+Value get_quiet_item(Context* cx, Object* sequence, Value index) noexcept;
+Value set_quiet_item(Context* cx, Object* sequence, Value index, Value number, HeldFinalizers* held) noexcept;
 
 // Operators.
 

@@ -1,5 +1,6 @@
 // Lets objects die while no Python code may run. One that has a finalizer or a weak reference is kept alive here
 // instead, until whoever is holding has brought the frames up to date. It is an attachment of the interpreter.
+// While it is holding, native code answers no interrupt either.
 #pragma once
 
 #include <vector>

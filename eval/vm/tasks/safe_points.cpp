@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "eval/object/core/held_finalizers.hpp"
 #include "eval/object/core/whole_step.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
@@ -149,6 +150,8 @@ Status at_safe_point(Context& cx) { return answer_requests(cx, Place::safe_point
 
 Status VirtualMachine::answer_in_native_code(Context& cx, NativePlace place) const {
     if (!cx.breaker.has(Request::interrupt) && !is_asked_to_switch(cx)) return ok;
+    const auto* const held = cx.interpreter.attachments.find<HeldFinalizers>();
+    if (held != nullptr && held->is_holding) return ok;
     Stretch& current = cx.interpreter.state<Stretch>();
     if (current.worker != &cx.task->worker()) set_stretch(cx, {.worker = &cx.task->worker()});
     current.count_check();
