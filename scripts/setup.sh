@@ -47,7 +47,11 @@ start_folder() {
     if [ -z "${SKERRY_PLAIN:-}" ] && grep -qs 'CXX_COMPILER_ID "GNU"' "$build_folder"/CMakeFiles/*/CMakeCXXCompiler.cmake; then
         configure -DSKERRY_PROFILE=generate && make_target skerry || return
         find "$build_folder/CMakeFiles" -name '*.gcda' -delete
-        PYTHONPATH="$root/bench" "$build_folder/skerry" -m training && configure -DSKERRY_PROFILE=use || return
+        # With the JIT on, the interpreter would see little of the hot code.
+        for jit in off on; do
+            PYTHONPATH="$root/bench" "$build_folder/skerry" --jit $jit -m training || return
+        done
+        configure -DSKERRY_PROFILE=use || return
     fi
     touch "$build_folder/.started"
 }
