@@ -62,6 +62,7 @@ def programs(peers: dict[str, str]) -> Iterator[Case]:
     timed = str(HERE / "timed.py")
     for file in sorted(HERE.glob("programs/[a-z]*.py")):
         commands = {name: [path, timed, file.stem] for name, path in pythons.items()}
+        commands["jit off"] = [SKERRY, "--jit", "off", timed, file.stem]
         if "pypy" in peers:
             commands["pypy, first run"] = commands["pypy"]
             commands["pypy"] = [peers["pypy"], timed, "--warm", file.stem]
