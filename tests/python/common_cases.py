@@ -156,4 +156,8 @@ def test_whatever_dies_releases_what_it_holds():
     gc.enable()
 
 
+def test_quotes_in_bytes():
+    equal([repr(b"'"), repr(bytearray(b"'"))], ['b"\'"', 'bytearray(b"\\\'")'])
+
+
 run_tests(globals())

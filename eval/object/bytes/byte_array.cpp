@@ -130,7 +130,7 @@ Status remove_first(Context& cx, ByteArray& self, Value item) {
 }
 
 New<Str> represent(Context& cx, ByteArray& self) {
-    const Ref<Str> contents = TRY(repr_of_bytes(cx, self.view()));
+    const Ref<Str> contents = TRY(repr_of_bytes(cx, self.view(), /*always_escapes_quote=*/true));
     return format_str(cx, "{}({})", *self.type->name, *contents);
 }
 

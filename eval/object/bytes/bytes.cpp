@@ -206,14 +206,15 @@ New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, c
     return zeros;
 }
 
-New<Str> repr_of_bytes(Context& cx, std::string_view bytes) {
+New<Str> repr_of_bytes(Context& cx, std::string_view bytes, bool always_escapes_quote) {
     const bool has_single_quote = bytes.find('\'') != std::string_view::npos;
     const bool wants_double_quotes = has_single_quote && bytes.find('"') == std::string_view::npos;
     const char quote = wants_double_quotes ? '"' : '\'';
+    const char escaped_quote = always_escapes_quote ? '\'' : quote;
     StrBuilder text(cx);
     TRY(text.append('b'));
     TRY(text.append(quote));
-    for (const char byte : bytes) TRY(append_as_in_literal(text, byte, quote));
+    for (const char byte : bytes) TRY(append_as_in_literal(text, byte, escaped_quote));
     TRY(text.append(quote));
     return text.finish();
 }

@@ -22,7 +22,8 @@ New<Bytes> bytes_from_arguments(Context& cx, const char* callee, Value source, c
                                 const char* errors);
 // From a buffer or an iterable of ints.
 New<Bytes> collect_bytes(Context& cx, Value source, const char* callee);
-New<Str> repr_of_bytes(Context& cx, std::string_view bytes);
+// A bytearray escapes a single quote even between double ones.
+New<Str> repr_of_bytes(Context& cx, std::string_view bytes, bool always_escapes_quote = false);
 New<Bytes> bytes_from_hex(Context& cx, const Str& text);
 New<> compare_bytes(Context& cx, Value self, Value other, CompareOp op);
 New<Bytes> make_byte_translation(Context& cx, const Buffer& from, const Buffer& to);
