@@ -41,9 +41,10 @@ TEST_CASE("calls nest through the host into another interpreter and back") {
     }
     std::atomic<int> total = 0;
     on_threads(4, [&](int thread) {
-        for (int round = 0; round < 20; ++round)
+        for (int round = 0; round < 20; ++round) {
             total +=
                 thread < 2 ? pair[thread].call<int>("descend", 6) : pair[thread - 2].spawn<int>("descend", 6).get();
+        }
     });
     CHECK(total == 4 * 20 * 21);
 }
