@@ -1,7 +1,9 @@
 """Code is built only from bytes that Skerry made. It then crosses like any other."""
+import base64
 import marshal
 import random
 import types
+from pathlib import Path
 
 import csp
 from checks import effort, equal, raises, run_tests
@@ -56,6 +58,13 @@ def test_damaged_data_raises_or_runs():
         except (ValueError, TypeError, EOFError, NameError):
             continue
         assert outcome is None or len(outcome) == 2
+
+
+def test_stored_code_of_format_1_runs():
+    """A function with a class, generators, `with`, `match` and a format. Changing the opcodes takes a migration."""
+    stored = (Path(__file__).parents[1] / "pickles/marshalled_code_1.txt").read_text()
+    program = types.FunctionType(marshal.loads(base64.b64decode(stored)), globals())
+    equal(program(7), ("  36", [-2, -4, -6]))
 
 
 def test_loaded_code_crosses():
