@@ -26,10 +26,11 @@ constinit const BuiltinModule* module_definitions = nullptr;
 
 // Large modules that most programs never import. One of these is defined at its first import, together with the types
 // whose names start with its own, so that start-up does not pay for it. Nothing else may use those types before.
-constexpr std::string_view deferred_modules[] = {"bz2", "ctypes",      "datetime", "decimal", "elementtree", "fcntl",
-                                                 "grp", "line_editor", "locale",   "lsprof",  "lzma",        "mmap",
-                                                 "pwd", "pyexpat",     "select",   "signal",  "socket",      "sqlite3",
-                                                 "ssl", "stat",        "termios",  "zoneinfo"};
+constexpr std::string_view deferred_modules[] = {
+    "asyncio",  "blake2",  "bz2",         "cmath",       "csv",     "ctypes", "datetime", "decimal", "elementtree",
+    "errno",    "fcntl",   "grp",         "line_editor", "locale",  "lsprof", "lzma",     "mmap",    "multiprocessing",
+    "pickle",   "pwd",     "pyexpat",     "select",      "signal",  "socket", "sqlite3",  "ssl",     "stat",
+    "symtable", "termios", "unicodedata", "zlib",        "zoneinfo"};
 
 // "decimal" for both `_decimal` and `decimal.Context`. Empty for what is not deferred.
 std::string_view deferral_of(std::string_view dotted_name) {

@@ -7,8 +7,8 @@
 #include "eval/object/binding/sandbox_list.hpp"
 
 #include <algorithm>
-
-#include "eval/object/binding/word_list.hpp"
+#include <array>
+#include <tuple>
 
 namespace skerry::py {
 namespace {
@@ -109,8 +109,7 @@ constexpr PartlyOpen partly_open_modules[] = {
      "_is_task _task_name _pass_through _answer_cancel _call_uncancelled _start_with_notice"},
     {"csp",
      "__getattr__ __dir__ Channel Group Handle _Closed select after go stats freeze thaw FrozenMapping FrozenSequence "
-     "FrozenSet "
-     "_FrozenIterator frozen_keys frozen_values frozen_items"},
+     "FrozenSet _FrozenIterator frozen_keys frozen_values frozen_items"},
     {"grp", "struct_group"},
     {"os", "stat_result statvfs_result terminal_size"},
     {"posix",
@@ -134,14 +133,51 @@ constexpr PartlyOpen partly_open_modules[] = {
      "mktime strftime strptime asctime ctime tzset"},
 };
 
+// Start-up asks about every native function, so the two lists become one sorted table as they are compiled.
+struct Opening {
+    // Lengths come first, since they tell most names apart at no cost.
+    [[nodiscard]] constexpr auto key() const { return std::tuple(module.size(), member.size(), module, member); }
+    constexpr bool operator<(const Opening& other) const { return key() < other.key(); }
+
+    std::string_view module;
+    std::string_view member;  // empty for all
+};
+
+template <class Action>
+constexpr void for_each_opening(Action action) {
+    for (const std::string_view module : open_modules) action(Opening{module, {}});
+    for (auto [module, members] : partly_open_modules) {
+        while (!members.empty()) {
+            const std::string_view member = members.substr(0, members.find(' '));
+            action(Opening{module, member});
+            members.remove_prefix(std::min(member.size() + 1, members.size()));
+        }
+    }
+}
+
+constexpr std::size_t opening_count = [] {
+    std::size_t count = 0;
+    for_each_opening([&](Opening) { ++count; });
+    return count;
+}();
+
+constexpr auto openings = [] {
+    std::array<Opening, opening_count> table;
+    std::size_t filled = 0;
+    for_each_opening([&](Opening opening) { table[filled++] = opening; });
+    std::sort(table.begin(), table.end());
+    return table;
+}();
+
+constexpr bool is_listed(Opening wanted) { return std::binary_search(openings.begin(), openings.end(), wanted); }
+
+// A doubled space in a list would open the whole module.
+static_assert(std::ranges::none_of(partly_open_modules, [](PartlyOpen each) { return is_listed({each.module, {}}); }));
+
 }  // namespace
 
 bool is_open_in_sandbox(std::string_view module, std::string_view member) {
-    if (std::ranges::binary_search(open_modules, module)) return true;
-    for (const PartlyOpen& listed : partly_open_modules) {
-        if (listed.module == module) return lists_word(listed.members, member);
-    }
-    return false;
+    return is_listed({module, {}}) || is_listed({module, member});
 }
 
 }  // namespace skerry::py
