@@ -77,6 +77,20 @@ def test_mapping():
             raise AssertionError("no match")
 
 
+def test_lookups_in_a_hot_loop():
+    original = {True: "a", 2.0: [1], 3 + 0j: "c", b"k": 4, "k": {"n": 5}, -1: 6}
+    table, row = csp.freeze(original), csp.freeze([[0], "one"])
+    names, numbers, missing = ["k"] * 99 + ["absent"], [1, 2, 3, -1] * 24 + [-2] * 4, 0
+    for turn in range(30_000):
+        name, number = names[turn % 100], numbers[turn % 100]
+        try:
+            assert table[name]["n"] == 5 and table[number] == original[number] and row[turn % 2] in ([0], "one")
+        except KeyError as error:
+            assert error.args[0] in ("absent", -2)
+            missing += 1
+    equal(missing, 1200)
+
+
 def test_sequence():
     row = csp.freeze([3, [4], 3, "x"])
     equal([row[-1], row.index(3, 1), row.count(3), [4] in row, 5 in row], ["x", 2, 2, True, False])

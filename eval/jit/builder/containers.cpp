@@ -81,16 +81,19 @@ Node* Builder::held_finalizers() {
     return address(root_.engine.held);
 }
 
-// A subscript of an array or a deque, to read or to write.
+// A subscript of an array, a deque or frozen data, to read or to write.
 bool Builder::build_quiet_item(int sequence, Node* key, Kinds key_kinds) {
     const std::vector<Target>& targets = seen().targets;
     if (targets.size() != 1 || targets[0].way != Target::Way::native || seen().has(Feedback::unusual)) return false;
     const bool stores = now().op == Op::set_item;
     const Kinds stored = stores ? likely(peek(now().c), seen().c) : kind::small;
-    if (likely(key, key_kinds) != kind::small || (stored != kind::small && stored != kind::real)) return false;
+    if (stored != kind::small && stored != kind::real) return false;
+    const Kinds index_kind = likely(key, key_kinds);
+    const bool is_by_name = index_kind == kind::str && helper::has_quiet_keys(targets[0].found.value.as<Type>());
+    if (index_kind != kind::small && !is_by_name) return false;
     Node* const container = peek_boxed(sequence);
     guard({Condition::has_type, container, constant(targets[0].found.value)});
-    Node* const index = expect(key, kind::small);
+    Node* const index = expect(key, index_kind);
     narrow(index);
     if (!stores) {
         finish(checked(call(helper::get_quiet_item, kind::any, {context_, container, box(index)}), kind::value),

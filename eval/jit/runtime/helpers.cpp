@@ -318,9 +318,13 @@ Value call_quietly(Context* cx, const NativeSpec* method, HeldFinalizers* held, 
 }
 
 bool has_quiet_items(const Type& type) {
-    return type.immortal() &&
-           (type.display_name->equals("array.array") || type.display_name->equals("collections.deque"));
+    if (!type.immortal()) return false;
+    const Str& name = *type.display_name;
+    return name.equals("array.array") || name.equals("collections.deque") || name.equals("csp.FrozenSequence") ||
+           has_quiet_keys(type);
 }
+
+bool has_quiet_keys(const Type& type) { return type.immortal() && type.display_name->equals("csp.FrozenMapping"); }
 
 Value get_quiet_item(Context* cx, Object* sequence, Value index) noexcept {
     return guarded(*cx, [&] { return sequence->type->slots.get_item(*cx, sequence, index); });

@@ -68,6 +68,8 @@ Value call_quietly(Context* cx, const NativeSpec* method, HeldFinalizers* held, 
                    Value second) noexcept;
 // With a small index, and for a store an unboxed number.
 bool has_quiet_items(const Type& type);
+// Whether an exact str will do for the index too.
+bool has_quiet_keys(const Type& type);
 Value get_quiet_item(Context* cx, Object* sequence, Value index) noexcept;
 Value set_quiet_item(Context* cx, Object* sequence, Value index, Value number, HeldFinalizers* held) noexcept;
 

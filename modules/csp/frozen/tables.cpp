@@ -1,5 +1,7 @@
 // csp.FrozenMapping with its views, and csp.FrozenSet. Keys and members are read out whole, as the ordinary hashable
 // objects that they were.
+#include "eval/object/numbers/complex.hpp"
+#include "eval/object/tables/plain_keys.hpp"
 #include "eval/object/tables/set.hpp"
 #include "eval/object/tables/set_like.hpp"
 #include "modules/csp/frozen/frozen.hpp"
@@ -33,7 +35,17 @@ bool is_same_tuple(Item item, Value key) {
     return true;
 }
 
+bool equals_small_int(Item item, Value key) {
+    if (!item.is_node()) return plain_equal(item.unboxed(), key) == Answer::yes;
+    if (item.node().kind != Kind::complex) return false;
+    const ComplexNumber number = *item.node().contents<ComplexNumber>();
+    return number.imaginary == 0 && number.real == static_cast<double>(key.as_small());
+}
+
+// For a str or a small int this runs no Python code, on which compiled code relies.
 [[gnu::noinline]] Result<bool> is_equal_key(Context& cx, Item item, Value key) {
+    if (is_exactly<Str>(key)) return false;
+    if (key.is_small()) return equals_small_int(item, key);
     if (is_same_tuple(item, key)) return true;
     const Ref<> copy = TRY(copy_whole(cx, item));
     return same_or_equal(cx, copy, key);
