@@ -109,7 +109,7 @@ constexpr PartlyOpen partly_open_modules[] = {
      "_is_task _task_name _pass_through _answer_cancel _call_uncancelled _start_with_notice"},
     {"csp",
      "__getattr__ __dir__ Channel Group Handle _Closed select after go stats freeze thaw FrozenMapping FrozenSequence "
-     "FrozenSet _FrozenIterator frozen_keys frozen_values frozen_items"},
+     "FrozenSet _Arrivals _FrozenIterator frozen_keys frozen_values frozen_items"},
     {"grp", "struct_group"},
     {"os", "stat_result statvfs_result terminal_size"},
     {"posix",

@@ -8,7 +8,7 @@
 namespace skerry::py::wire {
 namespace {
 
-// What `__main__.__getattr__` is set to.
+// Holds the function that `__main__.__getattr__` is set to. That is immortal, and so costs an interpreter no memory.
 struct Arrivals : Object {};
 
 bool is_main(Value module_name) { return is<Str>(module_name) && module_name.as<Str>().equals("__main__"); }
@@ -31,18 +31,16 @@ Value find_arrival(Context& cx, const Str& name) {
     return found_class;
 }
 
-New<> get_arrival(Context& cx, Arrivals& /*self*/, const Args& args) {
-    const Str* const name = args.count == 1 ? cast<Str>(args.values[0]) : nullptr;
-    if (name == nullptr) return raise<TypeError>(cx, "expected the name of an attribute");
+New<> get_arrival(Context& cx, Str& name) {
     // Such as `__file__`, which would make it seem that the script had been run here.
-    const bool is_special = name->ascii && name->latin1().starts_with("__");
-    const Value found = is_special ? Value() : find_arrival(cx, *name);
+    const bool is_special = name.ascii && name.latin1().starts_with("__");
+    const Value found = is_special ? Value() : find_arrival(cx, name);
     if (found.empty()) return raise<AttributeError>(cx, "module '__main__' has no attribute {}", Repr{name});
     return found;
 }
 
 const BuiltinType<Arrivals> arrivals_type{"csp._Arrivals",
-                                          [](TypeBuilder& type) { type.slots.call = slot<get_arrival>; }};
+                                          [](TypeBuilder& type) { type.static_method("get(name, /)", get_arrival); }};
 
 }  // namespace
 
@@ -50,7 +48,7 @@ Status show_arrivals_in_main(Context& cx, Value module_name) {
     if (!is_main(module_name) || !was_spawned(cx)) return ok;
     Dict& globals = main_module(cx).dict();
     if (!globals.get_name("__getattr__"_name).empty()) return ok;
-    const Ref<> finder = TRY(make<Arrivals>(cx));
+    const Ref<> finder = TRY(get_attribute(cx, type_for<Arrivals>, "get"_name));
     return globals.set(cx, "__getattr__"_name, finder);
 }
 
