@@ -16,7 +16,7 @@ import threading
 import time
 
 import csp
-from checks import equal, raises, run_tests
+from checks import effort, equal, raises, run_tests
 
 ENDLESS = 10**15
 MANY = 10**6
@@ -252,11 +252,12 @@ def test_copying_a_container_is_still_one_step():
             del table["extra"]
             time.sleep(0)
 
-    table, done = dict.fromkeys(range(50000), 0), False
+    size = min(effort(50000), 50000)  # a sanitizer could make the copy a long call, which does give way
+    table, done = dict.fromkeys(range(size), 0), False
     handle = csp.go(change)
     for _ in range(10):
-        assert len(list(table.items())) >= 50000
-        assert len(dict(zip(table, itertools.count()))) >= 50000
+        assert len(list(table.items())) >= size
+        assert len(dict(zip(table, itertools.count()))) >= size
     done = True
     handle.join()
 
