@@ -4,6 +4,7 @@ add_compile_options(-fsanitize=${SKERRY_SANITIZE} -fno-sanitize-recover=all -fno
 add_link_options(-fsanitize=${SKERRY_SANITIZE})
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     add_compile_options("SHELL:-mllvm -fast-isel")  # a quarter less time to compile
+    add_link_options(-fuse-ld=lld)  # many times quicker than the usual linker on these large objects
 endif()
 if(SKERRY_SANITIZE MATCHES fuzzer)
     add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls)  # they would slow every test of this build

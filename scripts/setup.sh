@@ -9,7 +9,7 @@ build_packages=(g++ cmake ninja-build ccache libboost-fiber1.81-dev libboost-con
 test_packages=(catch2 python3.11 libpython3.11-testsuite python3-jinja2 python3-yaml python3-sortedcontainers
     python3-requests openssl pkg-config chromium spin tzdata mypy)
 lint_packages=(clang clang-format clang-tidy-22 flake8 mypy git liblua5.4-dev)
-sanitizer_packages=(clang libclang-rt-14-dev llvm-14)
+sanitizer_packages=(clang lld libclang-rt-14-dev llvm-14)
 arm64_packages=(g++-aarch64-linux-gnu qemu-user)
 
 as_root() {

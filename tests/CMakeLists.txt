@@ -72,6 +72,7 @@ if(SKERRY_SANITIZE MATCHES fuzzer)
     endforeach()
 endif()
 if(SKERRY_SANITIZE)
+    include(labels.cmake)
     return()
 endif()
 
