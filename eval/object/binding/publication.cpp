@@ -32,12 +32,20 @@ constexpr std::string_view deferred_modules[] = {
     "pickle",   "pwd",     "pyexpat",     "select",      "signal",  "socket", "sqlite3",  "ssl",     "stat",
     "symtable", "termios", "unicodedata", "zlib",        "zoneinfo"};
 
+// A deferred module whose types bear the name of a package of the library.
+struct Alias {
+    std::string_view package;
+    std::string_view module;
+};
+constexpr Alias aliases[] = {{"xml.etree.", "elementtree"}, {"xml.parsers.", "pyexpat"}};
+
 // "decimal" for both `_decimal` and `decimal.Context`. Empty for what is not deferred.
 std::string_view deferral_of(std::string_view dotted_name) {
+    for (const Alias& alias : aliases) {
+        if (dotted_name.starts_with(alias.package)) return alias.module;
+    }
     std::string_view module = dotted_name.substr(0, dotted_name.find('.'));
     if (module.starts_with('_')) module.remove_prefix(1);
-    if (dotted_name.starts_with("xml.etree.")) module = "elementtree";
-    if (module == "xml") module = "pyexpat";  // whose error is `xml.parsers.expat.ExpatError`
     const bool is_deferred = std::ranges::find(deferred_modules, module) != std::end(deferred_modules);
     return is_deferred ? module : std::string_view();
 }

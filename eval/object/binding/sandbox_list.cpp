@@ -10,6 +10,8 @@
 #include <array>
 #include <tuple>
 
+#include "eval/object/binding/word_list.hpp"
+
 namespace skerry::py {
 namespace {
 
@@ -147,11 +149,7 @@ template <class Action>
 constexpr void for_each_opening(Action action) {
     for (const std::string_view module : open_modules) action(Opening{module, {}});
     for (auto [module, members] : partly_open_modules) {
-        while (!members.empty()) {
-            const std::string_view member = members.substr(0, members.find(' '));
-            action(Opening{module, member});
-            members.remove_prefix(std::min(member.size() + 1, members.size()));
-        }
+        while (!members.empty()) action(Opening{module, take_word(members)});
     }
 }
 
