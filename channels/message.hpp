@@ -16,6 +16,7 @@ class Channel;
 // Encoded data. The bytes hold no address: they refer by index to the attachments, which cross without a copy.
 struct Parcel {
     using Bytes = std::basic_string<char, std::char_traits<char>, interp::MeteredAllocator<char>>;
+    using Attachment = std::shared_ptr<void>;
 
     // One thread makes a parcel and another frees it, which mimalloc does best.
     static void* operator new(std::size_t /*size*/) { return interp::SystemAllocator<Parcel>().allocate(1); }
@@ -31,7 +32,7 @@ struct Parcel {
 
     interp::Meter meter;  // the sender pays until the parcel is destroyed
     Bytes bytes{Bytes::allocator_type(meter)};
-    std::vector<std::shared_ptr<void>> attachments;
+    std::vector<Attachment, interp::SystemAllocator<Attachment>> attachments;
     std::size_t shared_size = 0;              // the bytes of the buffers among them
     std::vector<std::size_t> channel_places;  // which of them are channels
     const Channel* holder = nullptr;          // set by note_destination

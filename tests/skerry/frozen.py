@@ -186,6 +186,24 @@ def test_parts_cross_and_outlive_their_maker():
         equal(type(tags), csp.FrozenSequence)
 
 
+def test_parts_of_two_tables_in_one_stream():
+    channel = csp.Channel(None)
+    for name in "first", "second":
+        for part in csp.freeze([[name, n] for n in range(3)]):
+            channel.send(part)
+    channel.close()
+    dropped = csp.thaw(channel.recv())
+    kept = list(channel)
+    equal([dropped, *kept], [[name, n] for name in ("first", "second") for n in range(3)])
+
+
+def test_text_of_each_short_length():
+    texts = ["".join(chr(first + n) for n in range(length)) for first in (65, 200, 900, 70000) for length in range(20)]
+    table = csp.freeze({text: text for text in texts})
+    equal([table[text] for text in texts], texts)
+    equal(csp.spawn(list, texts).join(), texts)
+
+
 def test_the_maker_pays_until_the_last_user_lets_go():
     def hoard():
         data = list(range(50_000))

@@ -1,26 +1,15 @@
 // Decoding plain data, and opening a message.
 #include "modules/csp/crossing/decoder.hpp"
 
-#include <climits>
-
 #include "eval/object/bytes/memory_loans.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
 #include "interp/scheduling/worker.hpp"
 #include "modules/csp/frozen/frozen.hpp"
+#include "modules/csp/stored_text.hpp"
 
 namespace skerry::py::wire {
-namespace {
-
-// The bound on its characters that makes `allocate_str` choose this form.
-Size widest_character(const TextForm& form) {
-    constexpr Size last_ascii = 0x7f;
-    if (form.is_ascii) return last_ascii;
-    return (Size{1} << CHAR_BIT * form.width) - 1;
-}
-
-}  // namespace
 
 New<> Decoder::value() {
     const std::uint8_t tag = byte();
@@ -105,10 +94,7 @@ New<> Decoder::object(Tag tag, Size slot) {
 
 New<> Decoder::text_object() {
     const TextForm form = TextForm::unpack(number());
-    Ref<Str> made = TRY(allocate_str(cx_, form.length, widest_character(form)));
-    const std::string_view characters = take(form.byte_count());
-    if (!characters.empty()) std::memcpy(made->data, characters.data(), characters.size());
-    return made;
+    return restore_str(cx_, take(form.byte_count()), form.length, form.width, form.is_ascii);
 }
 
 New<> Decoder::shared_text_object() {

@@ -6,11 +6,14 @@
 #include "eval/object/prelude.hpp"
 #include "interp/memory/shared_buffer.hpp"
 #include "modules/csp/frozen/region.hpp"
+#include "modules/csp/stored_text.hpp"
 
 namespace skerry::py::frozen {
 
 // One interpreter's share of a region. Its proxies count their references here, and so never touch the atomic count.
 struct Hold : Object {
+    ~Hold();
+
     std::shared_ptr<void> region;
 };
 
@@ -34,7 +37,7 @@ New<> thaw(Context& cx, Value value);
 
 // A container crosses as the address of its node, which owns the region.
 inline std::shared_ptr<void> share(const Proxy& proxy) { return {proxy.hold->region, const_cast<Node*>(proxy.node)}; }
-New<> receive(Context& cx, std::shared_ptr<void> shared_node);
+New<> receive(Context& cx, const std::shared_ptr<void>& shared_node);
 
 // An address as the key of a dict. Its low bits, which never vary, are left out.
 inline Value address_key(const void* address) {
@@ -46,6 +49,10 @@ inline interp::SharedBuffer& buffer_of(const Node& node) { return **node.content
 inline std::string_view text_of(const Node& node) {
     const void* first = node.is_in_buffer ? buffer_of(node).data() : node.contents<char>();
     return {static_cast<const char*>(first), static_cast<std::size_t>(node.size * node.width)};
+}
+SKERRY_INLINE New<Str> copy_str(Context& cx, const Node& node) {
+    if (node.is_in_buffer) return share_str(cx, buffer_of(node), node.size, node.width, node.is_ascii);
+    return restore_str(cx, text_of(node), node.size, node.width, node.is_ascii);
 }
 // An ordinary object for a node that is no container.
 New<> copy_leaf(Context& cx, const Node& node);
@@ -63,6 +70,7 @@ inline New<> make_proxy(Context& cx, Type& type, Hold& hold, const Node& node) {
 SKERRY_INLINE New<> read(Context& cx, Hold& hold, Item item) {
     if (!item.is_node()) return item.unboxed();
     const Node& node = item.node();
+    if (node.kind == Kind::str) return copy_str(cx, node);
     if (!node.is_container()) return copy_leaf(cx, node);
     if (!node.is_table()) return make_proxy(cx, type_for<Sequence>, hold, node);
     Type& type = node.kind == Kind::dict ? type_for<Mapping> : type_for<Set>;

@@ -6,6 +6,16 @@
 namespace skerry::py::frozen {
 namespace {
 
+// The hold that this interpreter received last, while that lives. Parts of one region often come in a stream, and they
+// then share it.
+struct LatestHold {
+    Hold* hold = nullptr;
+};
+
+bool is_same_region(const std::shared_ptr<void>& one, const std::shared_ptr<void>& other) {
+    return !one.owner_before(other) && !other.owner_before(one);
+}
+
 struct Iterator : Object {
     Ref<Proxy> proxy;
     ElementAt element_at;
@@ -87,10 +97,18 @@ void define_container(TypeBuilder& type, std::initializer_list<std::string_view>
     }
 }
 
-New<> receive(Context& cx, std::shared_ptr<void> shared_node) {
+Hold::~Hold() {
+    auto* const latest = interpreter_of(*this).attachments.find<LatestHold>();
+    if (latest != nullptr && latest->hold == this) latest->hold = nullptr;
+}
+
+New<> receive(Context& cx, const std::shared_ptr<void>& shared_node) {
     const Item item(*static_cast<const Node*>(shared_node.get()));
+    Hold*& latest = cx.interpreter.state<LatestHold>().hold;
+    if (latest != nullptr && is_same_region(latest->region, shared_node)) return read(cx, *latest, item);
     const Ref<Hold> hold = TRY(make<Hold>(cx));
-    hold->region = std::move(shared_node);
+    hold->region = shared_node;
+    latest = hold.get();
     return read(cx, *hold, item);
 }
 

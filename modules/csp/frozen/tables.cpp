@@ -20,8 +20,7 @@ SKERRY_INLINE bool is_same_leaf(Item item, Value key) {
     if (node.kind != Kind::str || !is_exactly<Str>(key)) return false;
     const auto& text = key.as<Str>();
     if (text.length != node.size || text.width != node.width) return false;
-    const std::string_view characters = text_of(node);
-    return std::memcmp(characters.data(), text.data, characters.size()) == 0;
+    return is_same_text(text_of(node), static_cast<const char*>(text.data));
 }
 
 // Likewise.

@@ -1,6 +1,4 @@
 // Copies out of a region into ordinary objects.
-#include <climits>
-
 #include "eval/object/numbers/complex.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
@@ -8,16 +6,6 @@
 
 namespace skerry::py::frozen {
 namespace {
-
-New<> copy_str(Context& cx, const Node& node) {
-    constexpr char32_t last_ascii = 0x7f;
-    if (node.is_in_buffer) return share_str(cx, buffer_of(node), node.size, node.width, node.is_ascii);
-    if (node.size == 1 && node.width == 1) return latin1_character(*node.contents<std::uint8_t>());
-    const auto widest = static_cast<char32_t>((Size{1} << CHAR_BIT * node.width) - 1);
-    Ref<Str> text = TRY(allocate_str(cx, node.size, node.is_ascii ? last_ascii : widest));
-    if (node.size != 0) std::memcpy(text->data, node.contents<char>(), node.size * node.width);
-    return text;
-}
 
 // Like freezing, this keeps a stack of its own. An element goes into its container only once it is whole, since a key
 // must be whole to be compared. Only a cycle can lead to an unfinished container, and a key is in none.
