@@ -5,6 +5,10 @@ add_link_options(-fsanitize=${SKERRY_SANITIZE})
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     add_compile_options("SHELL:-mllvm -fast-isel")  # a quarter less time to compile
     add_link_options(-fuse-ld=lld)  # many times quicker than the usual linker on these large objects
+    if(SKERRY_SANITIZE MATCHES address)
+        # That check is off when the tests run, and its code takes time to compile.
+        add_compile_options(-fsanitize-address-use-after-return=never)
+    endif()
 endif()
 if(SKERRY_SANITIZE MATCHES fuzzer)
     add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls)  # they would slow every test of this build
