@@ -2,7 +2,7 @@
 # ones the object model too. The lint build precompiles nothing, and so finds a missing include.
 set(standard_headers <algorithm> <array> <atomic> <charconv> <cmath> <condition_variable> <deque> <functional> <map>
     <memory> <mutex> <optional> <span> <string> <thread> <unordered_map> <vector>)
-set(object_headers ${standard_headers} [["eval/object/prelude.hpp"]])
+set(object_headers ${standard_headers} <eval/object/prelude.hpp>)
 
 target_precompile_headers(skerry_channels PRIVATE ${standard_headers})
 target_precompile_headers(skerry_interp REUSE_FROM skerry_channels)
