@@ -15,6 +15,7 @@ constexpr std::size_t small_heap = 256 * kibibyte;
 // What a smaller heap leaves at its end is kept for the next interpreter, until its thread has been idle for a while.
 constexpr std::size_t large_heap = 48 * mebibyte;
 constexpr std::size_t pages_in_chunk = PagePool::chunk_size / Heap::page_size;
+constexpr std::size_t most_mixed_pages = 8;
 
 template <class Page>
 Page* page_at(Page* chunk, std::size_t index) {
@@ -39,6 +40,26 @@ Heap::~Heap() {
 void* Heap::allocate_slowly(std::size_t size) {
     const std::uint8_t size_class = class_of(size);
     if (size_class == large_class) return allocate_large(size);
+    const std::size_t block_size = size_class * granule;
+    const bool is_young = mixed_pages_ < most_mixed_pages || mixed_room_.size() >= block_size;
+    return is_young ? allocate_in_mixed_page(block_size) : allocate_in_new_page(size_class);
+}
+
+// Such a page is never given up, since nothing could tell when it is empty.
+void* Heap::allocate_in_mixed_page(std::size_t block_size) {
+    if (mixed_room_.size() < block_size) {
+        Page* const page = take_page();
+        if (page == nullptr) return nullptr;
+        page->size_class = mixed_class;
+        ++mixed_pages_;
+        mixed_room_ = {reinterpret_cast<char*>(page + 1), page_size - sizeof(Page)};
+    }
+    void* const block = mixed_room_.data();
+    mixed_room_ = mixed_room_.subspan(block_size);
+    return block;
+}
+
+void* Heap::allocate_in_new_page(std::uint8_t size_class) {
     Page* page = take_page();
     if (page == nullptr) return nullptr;
     page->size_class = size_class;
@@ -168,6 +189,7 @@ void Heap::retire_empty_pages(std::size_t size_class) {
     const std::size_t capacity = (page_size - sizeof(Page)) / (size_class * granule);
     for (Block* block = free_[size_class]; block != nullptr; block = block->next) {
         Page* page = page_of(block);
+        if (page->size_class == mixed_class) continue;
         ++page->free_blocks;
         if (page->free_blocks == capacity) {
             page->size_class = large_class;

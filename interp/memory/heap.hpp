@@ -4,11 +4,14 @@
 // lead back to their heap, so a block can be released with no context at hand. Destroying the heap frees whatever
 // is left in bulk. Under a sanitizer every block is large, so that each is checked on its own.
 //
+// A heap's first few pages hold blocks of all sizes, or an idle interpreter would take a page for each size it uses.
+//
 // The heap counts whole pages, large blocks and what is charged to it. Under a limit, that goes into an Account.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "interp/memory/charge.hpp"
 
@@ -143,7 +146,7 @@ private:
         Heap* owner;
         Page* next_spare;
         Page* next_chunk;           // only in the first page of a chunk
-        std::uint32_t size_class;   // large_class while the page is spare
+        std::uint32_t size_class;   // large_class while the page is spare; or mixed_class
         std::uint32_t free_blocks;  // zero, except during trim
     };
     struct Large {
@@ -154,11 +157,15 @@ private:
         Heap* owner;
     };
 
+    static constexpr std::uint32_t mixed_class = UINT32_MAX;
+
     static Large* header_of(void* large_block) { return static_cast<Large*>(large_block) - 1; }
     static Page* page_of(void* block) {
         return reinterpret_cast<Page*>(reinterpret_cast<std::uintptr_t>(block) & ~(page_size - 1));
     }
     void* allocate_slowly(std::size_t size);
+    void* allocate_in_mixed_page(std::size_t block_size);
+    void* allocate_in_new_page(std::uint8_t size_class);
     void* allocate_large(std::size_t size);
     void release_large(void* block);
     void* resize_large(void* block, std::size_t new_size);
@@ -181,6 +188,8 @@ private:
     std::size_t untouched_pages_ = 0;  // at the end of the newest chunk
     Page* spare_pages_ = nullptr;
     Large* large_ = nullptr;
+    std::span<char> mixed_room_;  // what is left of the newest mixed page
+    std::size_t mixed_pages_ = 0;
 
     std::size_t held_ = 0;  // pages, large blocks and `charge`
     std::size_t peak_ = 0;
