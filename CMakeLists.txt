@@ -37,7 +37,8 @@ find_library(UNISTRING_LIBRARY unistring REQUIRED)
 set(boost Boost::fiber Boost::context)
 
 add_library(skerry_options INTERFACE)
-target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include")
+target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include"
+    "${PROJECT_SOURCE_DIR}/interp/overrides")
 # Values and objects are viewed through several types, so aliasing is not strict. A host that names no build type
 # still gets an optimised Skerry.
 target_compile_options(skerry_options INTERFACE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fno-strict-aliasing

@@ -23,7 +23,11 @@ inline Duration read_clock(clockid_t clock) {
     clock_gettime(clock, &time);
     return time.tv_sec * second + time.tv_nsec;
 }
-inline Instant now() { return read_clock(CLOCK_MONOTONIC); }
+inline Instant real_now() { return read_clock(CLOCK_MONOTONIC); }
+// The time that programs and their deadlines go by. It is the real one, except on the thread of a simulation.
+Instant now();
+// Makes `now` read that variable on this thread, or the real clock if it is null.
+void simulate_time(const Instant* time);
 inline Duration thread_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 inline timespec to_timespec(Duration time) { return {time / second, time % second}; }
