@@ -196,6 +196,11 @@ public:
     Data data;
 };
 
+// As the only argument of a call, it stands for all of these, as `*values` does in Python.
+struct Unpacked {
+    std::span<const Value> values;
+};
+
 namespace detail {
 
 // A result that nobody wants is not copied.
@@ -207,6 +212,7 @@ template <class... Arguments>
 std::array<Value, sizeof...(Arguments)> to_values(const Arguments&... arguments) {
     return {Value(arguments)...};
 }
+inline std::span<const Value> to_values(const Unpacked& arguments) { return arguments.values; }
 
 }  // namespace detail
 
