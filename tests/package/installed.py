@@ -43,7 +43,9 @@ def test_the_manual_compiles_through_pkg_config_and_runs():
     (folder / "manual.cpp").write_text("".join([*declarations, "int main() {\n", *statements, "}\n"]))
     description = next(prefix.glob("**/skerry.pc")).parent
     flags = run("pkg-config", "--cflags", "--libs", "skerry", env=os.environ | {"PKG_CONFIG_PATH": str(description)})
-    run("g++", "-Wall", "-Wextra", "-Werror", folder / "manual.cpp", "-o", folder / "manual", *shlex.split(flags))
+    assert "-std" not in flags
+    strict = ["-std=c++20", "-Wall", "-Wextra", "-Werror"]
+    run("g++", *strict, folder / "manual.cpp", "-o", folder / "manual", *shlex.split(flags))
     equal(run(folder / "manual", env={"LD_LIBRARY_PATH": str(description.parent)}), "hello from Python\n")
 
 

@@ -1,6 +1,10 @@
 // How calls fail. An Error holds plain copies, so it may outlive its interpreter.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Skerry's C++ API needs C++20: compile with -std=c++20 or later, or use the C API in <skerry/skerry.h>"
+#endif
+
 #include <exception>
 #include <memory>
 #include <string>
