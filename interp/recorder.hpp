@@ -25,6 +25,7 @@ struct Event {
         collected,
         send,  // `subject` numbers the message
         receive,
+        carrier,  // from now the lane runs on the carrier whose number is `subject`
     };
 
     Instant time;

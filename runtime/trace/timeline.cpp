@@ -28,6 +28,7 @@ public:
             case Event::Kind::pause: pause(label, event.place); break;
             case Event::Kind::collect: begin(collection_, Activity::collects); break;
             case Event::Kind::collected: finish(collection_); break;
+            case Event::Kind::carrier: move_to(static_cast<std::int32_t>(event.subject)); break;
             default: break;
         }
     }
@@ -38,6 +39,15 @@ public:
     }
 
 private:
+    // What is running goes on in a span of its own, so that each span has one carrier.
+    void move_to(std::int32_t carrier) {
+        if (carrier == carrier_) return;
+        carrier_ = carrier;
+        const bool was_running = run_.has_value();
+        finish(run_);
+        if (outer_ && outer_->activity == Activity::holds) begin(outer_, Activity::holds);
+        if (was_running) begin(run_, Activity::runs);
+    }
     void take_gil() {
         begin(outer_, Activity::holds);
         const bool task_goes_on = pause_.task != 0 && pause_.reason == 0;
@@ -77,6 +87,8 @@ private:
     void begin(std::optional<Span>& open, Activity activity) {
         finish(open);
         open = Span{.start = time_, .end = time_, .activity = activity, .task = pause_.task};
+        const bool needs_core = activity != Activity::waits && activity != Activity::blocked;
+        if (needs_core) open->carrier = carrier_;
     }
     void finish(std::optional<Span>& open) {
         if (&open == &run_) finish(collection_);  // a finalizer may block in the middle of one
@@ -88,6 +100,7 @@ private:
 
     Track& track_;
     Instant time_ = 0;
+    std::int32_t carrier_ = no_carrier;
     std::optional<Span> outer_;
     std::optional<Span> run_;
     std::optional<Span> collection_;

@@ -8,6 +8,8 @@ namespace skerry::trace {
 // Within a lane, a collection lies inside a run, and a run inside a hold. The other kinds lie between holds.
 enum class Activity : std::uint8_t { holds, waits, blocked, native, runs, collects };
 
+inline constexpr std::int32_t no_carrier = -1;
+
 struct Span {
     interp::Instant start;
     interp::Instant end;
@@ -16,6 +18,7 @@ struct Span {
     interp::Label task = 0;
     interp::Label reason = 0;  // what the task waits for, or went on to wait for
     interp::Label place = 0;
+    std::int32_t carrier = no_carrier;  // the shared OS thread that ran it
 };
 
 struct Track {

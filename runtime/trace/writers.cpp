@@ -119,6 +119,7 @@ void write_span(Json& json, const std::vector<std::string>& texts, const Span& s
     json(R"({"ph":"X","name":)", name, R"(,"cat":")", categories[kind], R"(","ts":)", Microseconds{span.start},
          R"(,"dur":)", Microseconds{span.end - span.start}, lane, R"(,"args":{"at":)", texts[span.place]);
     if (span.reason != 0) json(R"(,"waits":)", texts[span.reason]);
+    if (span.carrier != no_carrier) json(R"(,"carrier":)", span.carrier);
     if (span.activity == Activity::holds) json(R"(,"forced":)", span.forced ? "true" : "false");
     json("}},\n");
     if (span.forced)
@@ -187,7 +188,7 @@ void write_page_track(Json& json, const Track& track) {
     json(R"(,"spans":)");
     write_array(json, track.spans, [&](const Span& span) {
         json(span.start, ",", span.end - span.start, ",", static_cast<int>(span.activity), ",", span.forced, ",");
-        json(span.task, ",", span.reason, ",", span.place);
+        json(span.task, ",", span.reason, ",", span.place, ",", span.carrier);
     });
     json("}");
 }
