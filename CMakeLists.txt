@@ -91,7 +91,7 @@ skerry_layer(vm FOLDERS eval/vm)
 skerry_layer(modules FOLDERS modules EXCEPT ${thin_sources} LINKS ZLIB::ZLIB)
 skerry_layer(thin_modules UNPROFILED FOLDERS modules ONLY ${thin_sources} LINKS ZLIB::ZLIB)
 target_include_directories(skerry_thin_modules SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR} ${EDIT_INCLUDE})
-skerry_layer(runtime FOLDERS runtime EXCEPT ^runtime/cli/)
+skerry_layer(runtime FOLDERS runtime EXCEPT "^runtime/(c|cli)/")
 set(layers skerry_runtime skerry_modules skerry_vm skerry_objects skerry_compiler skerry_channels skerry_interp)
 # The linker keeps the first copy of an inline function, and that must be one with a profile.
 list(APPEND layers skerry_thin_modules)
@@ -117,12 +117,18 @@ target_include_directories(skerry_runtime PRIVATE "${PROJECT_BINARY_DIR}/generat
 add_executable(skerry runtime/cli/main.cpp runtime/cli/command_line.cpp)
 target_link_libraries(skerry PRIVATE ${layers})
 
+# Only hosts need the C API.
+skerry_layer(c_api UNPROFILED FOLDERS runtime/c)
+set_property(SOURCE runtime/c/runtimes.cpp PROPERTY COMPILE_DEFINITIONS SKERRY_VERSION="${PROJECT_VERSION}")
+set(library_layers ${layers} skerry_c_api)
+
 if(SKERRY_SANITIZE)
     # Boost's archives cannot go into a shared library, so hosts take the objects themselves.
     add_library(skerry_library INTERFACE)
-    list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+    list(TRANSFORM library_layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
     target_link_libraries(skerry_library INTERFACE ${objects} ${layers} ${boost})
     target_link_libraries(skerry PRIVATE ${boost})
+    target_compile_options(skerry_c_api PRIVATE -O0)
 else()
     include(cmake/library.cmake)
     include(cmake/program.cmake)

@@ -1,26 +1,27 @@
 # The installed tree names no absolute path, so it can be moved. runtime/library_path.cpp finds share/skerry in it.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
+include(cmake/bundle.cmake)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/skerry")
 install(TARGETS skerry DESTINATION bin)
-install(TARGETS skerry_library EXPORT skerry DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+install(TARGETS skerry_library skerry_static EXPORT skerry DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(DIRECTORY runtime/include/ DESTINATION include)
-install(EXPORT skerry NAMESPACE skerry:: FILE skerry-config.cmake DESTINATION "${package_folder}")
+install(EXPORT skerry NAMESPACE skerry:: FILE skerry-targets.cmake DESTINATION "${package_folder}")
 write_basic_package_version_file(skerry-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES "${PROJECT_BINARY_DIR}/skerry-config-version.cmake" DESTINATION "${package_folder}")
+install(FILES cmake/skerry-config.cmake cmake/bundle.cmake "${PROJECT_BINARY_DIR}/skerry-config-version.cmake"
+    DESTINATION "${package_folder}")
 file(RELATIVE_PATH prefix_from_pkgconfig "/${CMAKE_INSTALL_LIBDIR}/pkgconfig" "/")
-configure_file(cmake/skerry.pc.in skerry.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/skerry.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+string(JOIN " " static_flags ${system_libraries} ${installed_dependencies})
+foreach(description skerry.pc skerry-static.pc)
+    configure_file(cmake/${description}.in ${description} @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/${description}" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endforeach()
 
 install(DIRECTORY modules/lib/ DESTINATION share/skerry/own PATTERN __pycache__ EXCLUDE)
 install(FILES modules/stubs/csp.pyi DESTINATION share/skerry/stubs)
 install(DIRECTORY docs/ DESTINATION share/doc/skerry)
-# What is left out is CPython's own machinery, or a link to a file of this system's.
-install(DIRECTORY "${SKERRY_STDLIB}/" DESTINATION share/skerry/lib/python3.11
-    FILES_MATCHING PATTERN *.py PATTERN LICENSE.txt
-    REGEX "/(__pycache__|test|lib-dynload|site-packages|config-[^/]*|sitecustomize\\.py|_sysconfigdata[^/]*)$" EXCLUDE)
-
+install(DIRECTORY "${SKERRY_STDLIB}/" DESTINATION share/skerry/lib/python3.11 ${skerry_stdlib_filter})
 install(DIRECTORY "${SKERRY_STDLIB}/venv/scripts" DESTINATION share/skerry/lib/python3.11/venv OPTIONAL)
 
 if(PROJECT_IS_TOP_LEVEL)

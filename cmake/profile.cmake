@@ -3,6 +3,7 @@
 # compiled as if there were no profile. Whatever the training reached at all counts as hot, since other programs will
 # spend their time elsewhere.
 add_library(skerry_profile INTERFACE)
+set(link_time_options "")
 if(SKERRY_PROFILE STREQUAL generate)
     target_compile_options(skerry_profile INTERFACE -fprofile-generate)
     target_link_options(skerry_profile INTERFACE -fprofile-generate)
@@ -18,6 +19,7 @@ if(SKERRY_PROFILE STREQUAL generate)
 elseif(SKERRY_PROFILE STREQUAL use)
     target_compile_options(skerry_profile INTERFACE -fprofile-use -fprofile-partial-training -fprofile-correction
         -Wno-missing-profile -Wno-coverage-mismatch -flto=auto --param=hot-bb-count-ws-permille=1000)
-    target_link_options(skerry_profile INTERFACE -flto=auto -Wno-stringop-overflow -Wno-stringop-overread
-        -Wno-alloc-size-larger-than --param=hot-bb-count-ws-permille=1000)
+    set(link_time_options -flto=auto -Wno-stringop-overflow -Wno-stringop-overread -Wno-alloc-size-larger-than
+        --param=hot-bb-count-ws-permille=1000)
+    target_link_options(skerry_profile INTERFACE ${link_time_options})
 endif()

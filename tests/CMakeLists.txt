@@ -28,7 +28,24 @@ foreach(tests IN ITEMS unit_tests embedding_tests)
     target_compile_options(${tests} PRIVATE -O0 -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)
 endforeach()
 target_precompile_headers(embedding_tests PRIVATE <skerry/skerry.hpp>)
-set_tests_properties(unit embedding PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT})
+
+# c/: the C API, as C99. The C++ driver runs its own C compiler, so sanitizers and cross builds need name no other.
+file(GLOB c_sources CONFIGURE_DEPENDS c/*.c)
+add_executable(c_tests)
+foreach(source IN LISTS c_sources)
+    cmake_path(GET source STEM name)
+    add_custom_command(OUTPUT c_${name}.o
+        COMMAND "${CMAKE_CXX_COMPILER}" -x c -std=c99 -pedantic -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fPIC
+            $<$<BOOL:${SKERRY_SANITIZE}>:-fsanitize=${SKERRY_SANITIZE}> "-I${PROJECT_SOURCE_DIR}/runtime/include"
+            -c "${source}" -o c_${name}.o
+        DEPENDS "${source}" c/checks.h "${PROJECT_SOURCE_DIR}/runtime/include/skerry/skerry.h"
+        COMMAND_EXPAND_LISTS VERBATIM)
+    target_sources(c_tests PRIVATE c_${name}.o)
+endforeach()
+target_link_libraries(c_tests PRIVATE skerry::skerry)
+set_target_properties(c_tests PROPERTIES LINKER_LANGUAGE CXX)
+add_test(NAME c_api COMMAND c_tests)
+set_tests_properties(unit embedding c_api PROPERTIES TIMEOUT ${SKERRY_TEST_TIMEOUT})
 
 set(skerry_program $<TARGET_FILE:skerry>)
 if(CMAKE_CROSSCOMPILING_EMULATOR)

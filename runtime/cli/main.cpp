@@ -14,6 +14,10 @@
 #include "skerry/runtime.hpp"
 
 namespace skerry {
+
+// Tells runtime/library_path.cpp that this host can serve as sys.executable.
+extern const bool is_the_program = true;
+
 namespace {
 
 constexpr int out_of_time = 124;  // as timeout(1) gives
