@@ -18,7 +18,7 @@ class Table:
     across: str  # what the columns vary
     columns: list[str]
     rows: dict[str, list[float]]
-    logarithmic: bool = False
+    meaning: str = ""  # what the figures show
 
     def as_text(self) -> str:
         cells = [[self.across, *self.columns], *([name, *map(brief, row)] for name, row in self.rows.items())]
@@ -28,8 +28,6 @@ class Table:
 
     def ticks(self) -> list[float]:
         highest = max(max(row) for row in self.rows.values()) or 1
-        if self.logarithmic:
-            return [10.0**power for power in range(math.floor(math.log10(highest)) + 2)]
         power = 10.0 ** math.floor(math.log10(highest / 5))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 5 >= highest)
         return [step * index for index in range(math.ceil(highest / step) + 1)]
@@ -41,7 +39,7 @@ class Table:
             return LEFT + (index + 0.5) * (WIDTH - LEFT - RIGHT) / len(self.columns)
 
         def y(value: float) -> float:
-            share = math.log(max(value, 1)) / math.log(top) if self.logarithmic else value / top
+            share = value / top
             return round(HEIGHT - BOTTOM - share * (HEIGHT - TOP - BOTTOM), 1)
 
         def text(left: float, down: float, words: str, style: str = "") -> str:
