@@ -108,9 +108,7 @@ include(cmake/optional_modules.cmake)
 
 set_property(SOURCE runtime/library_path.cpp PROPERTY COMPILE_DEFINITIONS
     SKERRY_STDLIB="${SKERRY_STDLIB}" SKERRY_OWN_LIBRARY="${PROJECT_SOURCE_DIR}/modules/lib")
-file(READ runtime/trace/page.html trace_page)
-file(CONFIGURE OUTPUT generated/trace_page.inc CONTENT [[R"page(@trace_page@)page"]] @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/trace/page.html)
+include(cmake/trace_page.cmake)
 target_include_directories(skerry_runtime PRIVATE "${PROJECT_BINARY_DIR}/generated")
 
 # The program holds its own copy of the library, which starts sooner.

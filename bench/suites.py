@@ -187,7 +187,9 @@ def host(_peers: dict[str, str]) -> Iterator[Case]:
 def tracing(_peers: dict[str, str]) -> Iterator[Case]:
     for example, *arguments in ["mandelbrot"], ["pipeline"], ["sieve"], ["sieve", "500"]:
         program = [str(HERE.parent / f"examples/{example}.py"), *arguments]
-        commands = {"skerry": [SKERRY, *program], "traced": [SKERRY, "--trace", str(BUILD / "bench.json"), *program]}
+        commands = {"skerry": [SKERRY, *program]}
+        for suffix in "html", "json":
+            commands[f"traced to {suffix}"] = [SKERRY, "--trace", str(BUILD / f"bench.{suffix}"), *program]
         yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
 
 

@@ -342,6 +342,11 @@ std::size_t Channel::size() {
     return count();
 }
 
+bool Channel::has_receivers() {
+    const std::lock_guard lock(*this);
+    return !receivers_.empty();
+}
+
 bool Channel::closed() {
     const std::lock_guard lock(*this);
     return closed_;

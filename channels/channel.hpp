@@ -4,6 +4,7 @@
 #include <span>
 
 #include "channels/message.hpp"
+#include "interp/origin.hpp"
 #include "interp/scheduling/futex.hpp"
 #include "interp/scheduling/task.hpp"
 
@@ -61,6 +62,7 @@ public:
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
     [[nodiscard]] std::size_t size();
     [[nodiscard]] bool closed();
+    [[nodiscard]] bool has_receivers();
     // An eventfd that is readable while a receive would not wait, made on first use; -1 if the system refuses.
     [[nodiscard]] int descriptor();
 
@@ -68,7 +70,12 @@ public:
     void lock();
     void unlock();
 
-    std::string name;  // set before the channel is shared
+    // These are set before the channel is shared.
+    std::string name;
+    interp::Origin origin;
+    const interp::Task* job = nullptr;  // if it carries nothing, and is closed as this task ends
+    // Something that holds no reference to it, such as a timer, is yet to send.
+    std::atomic<bool> expects_message = false;
 
 private:
     friend class Selection;

@@ -35,13 +35,10 @@ std::size_t count_carriers() {
     return total;
 }
 
-// Null unless the attachment shares the channel's own count. Through any other owner, the channel counts as in use.
-const Channel* counted_channel(const std::shared_ptr<void>& attachment) {
-    const auto* channel = static_cast<const Channel*>(attachment.get());
-    if (channel == nullptr) return nullptr;
-    const std::weak_ptr<const Channel> owner = channel->weak_from_this();
-    const bool is_same_owner = !owner.owner_before(attachment) && !attachment.owner_before(owner);
-    return is_same_owner ? channel : nullptr;
+std::array<std::unique_lock<std::mutex>, shard_count> lock_all_shards() {
+    std::array<std::unique_lock<std::mutex>, shard_count> locks;
+    for (std::size_t index = 0; index < shard_count; ++index) locks[index] = std::unique_lock(shards[index].mutex);
+    return locks;
 }
 
 // Needs the lock of every shard. No carrier can come or go then, so a channel that has no outside reference gains none.
@@ -116,8 +113,7 @@ private:
 
 void break_cycles() {
     std::vector<std::shared_ptr<void>> doomed;  // first, so that it goes after the locks
-    std::array<std::unique_lock<std::mutex>, shard_count> locks;
-    for (std::size_t index = 0; index < shard_count; ++index) locks[index] = std::unique_lock(shards[index].mutex);
+    const auto locks = lock_all_shards();
     try {
         Search().run(doomed);
     } catch (const std::bad_alloc&) {
@@ -126,6 +122,27 @@ void break_cycles() {
 }
 
 }  // namespace
+
+const Channel* counted_channel(const std::shared_ptr<void>& pointer) {
+    const auto* channel = static_cast<const Channel*>(pointer.get());
+    if (channel == nullptr) return nullptr;
+    const std::weak_ptr<const Channel> owner = channel->weak_from_this();
+    const bool is_same_owner = !owner.owner_before(pointer) && !pointer.owner_before(owner);
+    return is_same_owner ? channel : nullptr;
+}
+
+void survey_carriers(const std::function<void(const Channel* holder, const Channel& held)>& show,
+                     const std::function<void()>& at_rest) {
+    const auto locks = lock_all_shards();
+    for (const Shard& shard : shards) {
+        for (const Parcel* parcel = shard.carriers.first(); parcel != nullptr; parcel = shard.carriers.after(*parcel)) {
+            for (const std::size_t place : parcel->channel_places) {
+                if (const Channel* held = counted_channel(parcel->attachments[place])) show(parcel->holder, *held);
+            }
+        }
+    }
+    at_rest();
+}
 
 void list_carrier(Parcel& parcel, const Channel& holder) {
     if (holder.capacity() == 0) return;

@@ -8,6 +8,8 @@
 // channel until the message is in the buffer, or is destroyed. A carrier outside a buffer then has a holder in use.
 #pragma once
 
+#include <functional>
+
 #include "channels/message.hpp"
 
 namespace skerry::channels {
@@ -24,5 +26,12 @@ inline void note_destination(Message& message, const Channel& channel) {
 // Takes time in proportion to the carriers of the whole process. It also runs unasked whenever those have doubled.
 void free_cycles();
 void free_cycles_if_few();
+
+// Null unless the pointer shares the channel's own count. Through any other owner, the channel counts as in use.
+const Channel* counted_channel(const std::shared_ptr<void>& pointer);
+// Shows each channel that a carrier holds, and then calls `at_rest`. No carrier comes or goes meanwhile, so a channel
+// that has no reference from outside gains none. A holder may have been freed.
+void survey_carriers(const std::function<void(const Channel* holder, const Channel& held)>& show,
+                     const std::function<void()>& at_rest);
 
 }  // namespace skerry::channels

@@ -46,6 +46,7 @@ New<> published(Context& cx) {
 New<> next_job(Context& cx, ChannelObject& jobs) {
     channels::Message message;
     const auto attempt = [&](const interp::Wait& wait) { return jobs.channel->receive(message, wait); };
+    const Waiting waiting(cx, target::Other{jobs.channel->job != nullptr ? "for a worker to end" : "for a job"});
     const Outcome outcome = TRY(block(cx, interp::never, Outcome::interrupted, attempt));
     if (outcome != Outcome::done) return none;
     return decode_message(cx, message);

@@ -1,6 +1,7 @@
 // `_queue`: SimpleQueue, whose `put` never waits and so is safe in a finalizer or a signal handler.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 
 namespace skerry::py {
 namespace {
@@ -42,6 +43,7 @@ Status put(Context& cx, SimpleQueue& self, Value item) {
 // Gives the item that it was handed. Empty at the deadline, or if items came while it answered an interrupt.
 New<> wait_for_item(Context& cx, SimpleQueue& self, interp::Instant deadline) {
     Getter getter{*cx.task, {}, {}};
+    const Waiting waiting(cx, target::Queue{&self}, deadline);
     const auto attempt = [&](const interp::Wait& wait) {
         if (self.size() > 0 || wait.expired()) return interp::timed_out;
         self.getters.insert(getter);

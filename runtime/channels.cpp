@@ -3,6 +3,7 @@
 
 #include "channels/cycles.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/values.hpp"
 #include "skerry/channel.hpp"
@@ -47,6 +48,7 @@ channels::Selected perform(std::span<channels::Case> cases, interp::Instant dead
         return channels::select(cases, {waiter, deadline, 0}, &seed);
     }
     const detail::BackInPython back;
+    const py::Waiting waiting(*cx, py::target::Select{cases.data(), cases.size()}, deadline);
     channels::Selected selected{};
     const auto attempt = [&](const interp::Wait& wait) {
         selected = channels::select(cases, wait, &seed);

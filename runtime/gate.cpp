@@ -259,7 +259,7 @@ void Gate::watch_the_time() {
     const bool was_watching = watching_.exchange(true);
     if (was_watching) return;
     const interp::Duration period = std::clamp(time_limit / looks_per_limit, interp::millisecond, longest_period);
-    machine_->monitor.set_alarm(interp::now() + period, [weak = weak_from_this()] {
+    machine_->monitor.set_time_limit(interp::now() + period, [weak = weak_from_this()] {
         if (const std::shared_ptr<Gate> gate = weak.lock()) gate->look_at_the_time();
     });
 }

@@ -82,7 +82,7 @@ private:
 };
 
 void limit_time(interp::Monitor& monitor, const std::shared_ptr<SpawnedCall>& task, interp::Duration time_limit) {
-    task->alarm = monitor.set_alarm(interp::now() + time_limit, [weak = std::weak_ptr(task)] {
+    task->alarm = monitor.set_time_limit(interp::now() + time_limit, [weak = std::weak_ptr(task)] {
         if (const auto alive = weak.lock()) alive->stop_call("the call passed its time limit");
     });
 }

@@ -170,7 +170,7 @@ int run_program(Gate& gate, const Program& program) {
     });
     interp::Monitor::Alarm alarm;
     if (gate.time_limit != 0)
-        alarm = monitor.set_alarm(interp::now() + gate.time_limit, [task] { task->kill_interpreter(); });
+        alarm = monitor.set_time_limit(interp::now() + gate.time_limit, [task] { task->kill_interpreter(); });
     // The program's threads have inherited this one's mask by now, and take the signals in its place.
     std::optional<interp::BlockedSignals> waiting;
     if (program.handle_signals) waiting.emplace();

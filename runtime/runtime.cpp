@@ -39,13 +39,9 @@ void destroy_machine(interp::Machine* machine) {
     }
 }
 
-// Tells the program's main task, or else the host's calls that are waiting.
+// A signal's handler may yet end any wait.
 void report_deadlock(interp::Machine& machine) {
-    if (py::has_signal_handlers() || !py::any_task_waits_in_csp(machine)) return;
-    machine.for_each_task([](interp::Task& task) {
-        const bool is_awaited = static_cast<py::PythonTask&>(task).call_in_progress() != 0;
-        if (is_awaited) task.interrupt(interp::interrupt::deadlock);
-    });
+    if (!py::has_signal_handlers()) py::answer_stall(machine);
 }
 
 // A callback may run code that prints. Each round takes stack that nothing else accounts for, so there is a limit.

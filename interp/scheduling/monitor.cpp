@@ -48,19 +48,21 @@ void Monitor::nudge() {
     futex_wake(nudges_);
 }
 
-Monitor::Alarm Monitor::set_alarm(Instant time, Action action) {
+Monitor::Alarm Monitor::add_alarm(Instant time, Pending pending) {
     const std::lock_guard lock(mutex_);
     ++alarms_set_;
     const Alarm alarm{time, alarms_set_};
-    alarms_.emplace(alarm, std::move(action));
+    if (alarms_.emplace(alarm, std::move(pending)).first->second.may_wake) ++wakers_;
     if (alarms_.begin()->first == alarm) nudge();
     return alarm;
 }
 
 void Monitor::cancel_alarm(const Alarm& alarm) {
     const std::lock_guard lock(mutex_);
-    const bool was_set = alarms_.erase(alarm) > 0;
-    if (was_set && alarms_.empty()) nudge();  // no stall is reported while there is an alarm, so look again
+    const auto cancelled = alarms_.extract(alarm);
+    if (cancelled.empty() || !cancelled.mapped().may_wake) return;
+    --wakers_;
+    if (wakers_ == 0) nudge();  // no stall is reported while there is one, so look again
 }
 
 void Monitor::on_stall(Action action) {
@@ -107,7 +109,7 @@ bool Monitor::tick_workers() {
 Instant Monitor::look_for_stall(std::unique_lock<std::mutex>& lock) {
     const bool is_second_look = stall_check_ != never;
     if (is_second_look && now() < stall_check_) return stall_check_;
-    const bool is_stalled = on_stall_ && alarms_.empty() && machine_.watch_for_stall();
+    const bool is_stalled = on_stall_ && wakers_ == 0 && machine_.watch_for_stall();
     const std::uint64_t wakings = machine_.wakings();
     const bool is_confirmed = is_stalled && is_second_look && wakings == wakings_seen_;
     wakings_seen_ = wakings;
@@ -128,7 +130,8 @@ Instant Monitor::next_alarm() const {
 void Monitor::run_due_alarms(std::unique_lock<std::mutex>& lock) {
     while (!alarms_.empty() && next_alarm() <= now()) {
         auto due = alarms_.extract(alarms_.begin());
-        run_unlocked(lock, std::move(due.mapped()));
+        if (due.mapped().may_wake) --wakers_;
+        run_unlocked(lock, std::move(due.mapped().action));
     }
 }
 

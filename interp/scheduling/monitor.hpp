@@ -23,7 +23,9 @@ public:
     [[nodiscard]] bool start();
 
     // Actions run on the monitor's thread, one at a time, and must not block.
-    Alarm set_alarm(Instant time, Action action);
+    Alarm set_alarm(Instant time, Action action) { return add_alarm(time, {std::move(action), true}); }
+    // An alarm that stops code and wakes none, so that a stall is reported in spite of it.
+    Alarm set_time_limit(Instant time, Action action) { return add_alarm(time, {std::move(action), false}); }
     void cancel_alarm(const Alarm& alarm);
     // For when every worker has slept, with no timer or descriptor to wait for, through two looks.
     void on_stall(Action action);
@@ -41,6 +43,12 @@ public:
     [[nodiscard]] bool is_own_thread() const { return thread_.get_id() == std::this_thread::get_id(); }
 
 private:
+    struct Pending {
+        Action action;
+        bool may_wake;
+    };
+
+    Alarm add_alarm(Instant time, Pending pending);
     void run();
     [[nodiscard]] Instant next_alarm() const;
     void run_due_alarms(std::unique_lock<std::mutex>& lock);
@@ -56,7 +64,8 @@ private:
     std::thread thread_;
     bool stopping_ = false;
     LinkedList<Worker, &Worker::ticked> ticked_;
-    std::map<Alarm, Action> alarms_;
+    std::map<Alarm, Pending> alarms_;
+    std::size_t wakers_ = 0;  // the alarms that may wake a task
     std::uint64_t alarms_set_ = 0;
     Action on_stall_;
     Action on_signal_;

@@ -15,6 +15,7 @@
 
 namespace skerry::interp {
 
+class Lane;
 class StackMeter;
 class Worker;
 
@@ -48,9 +49,13 @@ public:
     // Runs with the GIL held. Native code must keep its stack pointer above `stack_limit`.
     virtual void run(const void* stack_limit) = 0;
 
-    // For traces: what it is about to wait for, and where it stands.
-    [[nodiscard]] virtual std::string describe_wait() const { return "for something"; }
-    [[nodiscard]] virtual std::string describe_place() const { return {}; }
+    // For traces: labels of where it stands, and of what it is about to wait for.
+    struct Pause {
+        std::uint32_t place = 0;
+        std::uint32_t target = 0;
+    };
+    [[nodiscard]] virtual Pause label_pause(Lane& /*lane*/, bool /*waits*/) const { return {}; }
+    [[nodiscard]] virtual bool has_ended() const { return false; }
 
     // For the task itself. `accepted` are the interrupts that end the wait.
     void begin_wait(std::uint32_t accepted);
@@ -121,6 +126,9 @@ public:
     // A brief job that another interpreter waits for, on a thread of its own. There may be thousands a second, so they
     // get no lanes in a trace.
     bool is_errand = false;
+    // Its lane sets these when it first runs.
+    std::uint32_t number_in_lane = 0;
+    std::uint32_t name_in_lane = 0;
 };
 
 // The terms of a wait.

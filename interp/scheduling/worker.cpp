@@ -131,16 +131,6 @@ void Worker::disown_thread() {
     algorithm_ = nullptr;
 }
 
-void Worker::record_pause(bool waits) {
-    if (lane->is_full()) {
-        lane->record(Event::Kind::pause);  // which counts it as lost
-        return;
-    }
-    const Label place = lane->label(running_->describe_place());
-    const Label awaited = waits ? lane->label(running_->describe_wait()) : 0;
-    lane->record(Event::Kind::pause, awaited, place);
-}
-
 void Worker::run_task(Task& task, const void* stack_limit) {
     if (task.pending() != 0) breaker.set(Request::interrupt);
     StackMeter meter(__builtin_frame_address(0), stack_limit);

@@ -46,7 +46,7 @@ public:
     // Notes in the trace where the running task is, as it stops.
     void trace_pause(bool waits) {
         if (lane != nullptr) [[unlikely]] {
-            record_pause(waits);
+            lane->record_pause(*running_, waits, !ready_.empty());
         }
     }
 
@@ -75,13 +75,11 @@ private:
     bool wait_for_job();
     void serve();
     void begin_lane(const std::string& name);
-    void trace_run(const Task* task) {
+    void trace_run(Task* task) {
         if (lane != nullptr) [[unlikely]] {
-            const Label name = task != nullptr ? lane->label(task->name) : 0;
-            lane->record(Event::Kind::run, name);
+            lane->record_run(task);
         }
     }
-    void record_pause(bool waits);
     void run_job(const void* stack_limit);
     void run_task(Task& task, const void* stack_limit);
 

@@ -23,9 +23,13 @@ New<> after(Context& cx, double seconds) {
     interp::Machine& machine = cx.interpreter.core->machine;
     const auto timer = std::make_shared<Timer>(machine);
     TRY(timer->charge_to(cx, size_of_alarm));
-    const auto fire = [target = std::weak_ptr(timer)] {
+    timer->expects_message = true;
+    const auto fire = [weak = std::weak_ptr(timer)] {
         channels::Message message{none.bits(), nullptr};
-        if (const std::shared_ptr<Timer> alive = target.lock()) alive->try_send(message);
+        const std::shared_ptr<Timer> alive = weak.lock();
+        if (alive == nullptr) return;
+        alive->try_send(message);
+        alive->expects_message = false;
     };
     if (deadline == interp::at_once) {
         fire();

@@ -23,26 +23,36 @@ Status send(Context& cx, ChannelObject& self, Value value, Value timeout) {
     const interp::Instant deadline = TRY(deadline_for(cx, timeout));
     Channel& channel = *self.channel;
     channels::Message message = TRY(encode_for_channel(cx, channel, value));
-    const InCspCall waiting(cx, [&] { return "to send on " + describe_channel(channel); });
+    const InCspCall waiting(cx, target::Send{&channel, &message}, deadline);
     const auto attempt = [&](const interp::Wait& wait) { return channel.send(message, wait); };
     const Outcome outcome = TRY(block(cx, deadline, Outcome::interrupted, attempt));
     return conclude_operation(cx, outcome, channel, ChannelAction::send);
 }
 
-Result<Outcome> wait_for_message(Context& cx, Channel& channel, channels::Message& message, interp::Instant deadline) {
-    const InCspCall waiting(cx, [&] { return "to receive from " + describe_channel(channel); });
-    const auto attempt = [&](const interp::Wait& wait) { return channel.receive(message, wait); };
-    return block(cx, deadline, Outcome::interrupted, attempt);
+struct Receipt {
+    channels::Message message;
+    Arrival arrival = Arrival::unknown;
+};
+
+Result<Outcome> wait_for_message(Context& cx, Channel& channel, Receipt& receipt, interp::Instant deadline) {
+    const InCspCall call(cx, target::Receive{&channel}, deadline);
+    const auto attempt = [&](const interp::Wait& wait) {
+        call.waiting.is_paused_in_trace = false;
+        return channel.receive(receipt.message, wait);
+    };
+    const Outcome outcome = TRY(block(cx, deadline, Outcome::interrupted, attempt));
+    if (call.waiting.is_paused_in_trace) receipt.arrival = Arrival::with_wake_up;
+    return outcome;
 }
 
 enum class WhenClosed : std::uint8_t { raise, give_empty };
 
 New<> receive_until(Context& cx, Channel& channel, interp::Instant deadline, WhenClosed when_closed) {
-    channels::Message message;
-    const Outcome outcome = TRY(wait_for_message(cx, channel, message, deadline));
+    Receipt receipt;
+    const Outcome outcome = TRY(wait_for_message(cx, channel, receipt, deadline));
     if (outcome == Outcome::closed && when_closed == WhenClosed::give_empty) return Value();
     TRY(conclude_operation(cx, outcome, channel, ChannelAction::receive));
-    return decode_message(cx, message);
+    return decode_message(cx, receipt.message, receipt.arrival);
 }
 
 New<> receive(Context& cx, ChannelObject& self, Value timeout) {
@@ -135,19 +145,17 @@ const BuiltinModule csp_module{"csp", define_module};
 }  // namespace
 
 Status ChargedChannel::charge_to(Context& cx, std::size_t extra) {
+    if (name.empty()) origin = origin_here(cx);
+    const std::size_t text_size = origin.is_known() ? origin.source->file.size() : name.size();
     constexpr std::size_t allocator_overhead = 192;  // these blocks are aligned to cache lines
     const std::size_t ring_size = capacity() > 0 ? sizeof(channels::Ring) : 0;
-    const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + name.size() + extra;
+    const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + text_size + extra;
     if (!charge.add(cx.heap, size)) return raise_no_memory(cx);
     return ok;
 }
 
-std::string describe_channel(const Channel& channel) {
-    return channel.name.empty() ? "an unnamed channel" : "channel '" + channel.name + "'";
-}
-
 Result<channels::Message> encode_for_channel(Context& cx, const Channel& channel, Value value) {
-    channels::Message message = TRY(encode_message(cx, value, "message"));
+    channels::Message message = TRY(encode_message(cx, value, "message", Audience::any, &channel));
     channels::note_destination(message, channel);
     return message;
 }

@@ -10,16 +10,13 @@ namespace skerry::py {
 struct ChargedChannel : channels::Channel {
     using Channel::Channel;
 
-    // `extra` is what it holds elsewhere. The slots of its ring are charged to senders.
+    // Also notes where it was made. `extra` is what it holds elsewhere. The slots of its ring are charged to senders.
     Status charge_to(Context& cx, std::size_t extra);
 
     interp::Charge charge;
 };
 
 enum class ChannelAction : std::uint8_t { send, receive };
-
-// "channel 'name'" or "an unnamed channel"
-std::string describe_channel(const channels::Channel& channel);
 
 Result<channels::Message> encode_for_channel(Context& cx, const channels::Channel& channel, Value value);
 

@@ -187,7 +187,7 @@ Status wait_for_members(Context& cx, Group& self, Ref<>& error) {
             continue;
         }
         const bool accepts_cancel = is_cancellable && error.empty();
-        const InCspCall waiting(cx, [&] { return "at the end of a group for " + describe_handle(member); });
+        const InCspCall waiting(cx, target::Join{.job = member->job.get(), .ends_group = true}, deadline);
         const Outcome outcome = wait_for_member(cx, *member->job, deadline, accepts_cancel);
         if (outcome == Outcome::timed_out) break;
         const bool follows_ctrl_c = deadline != interp::never;

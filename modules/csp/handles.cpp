@@ -20,7 +20,7 @@ InterpreterJob* interpreter_job(const Handle& handle) {
 
 Status wait_for_end(Context& cx, Job& job, Value timeout) {
     const interp::Instant deadline = TRY(deadline_after(cx, timeout));
-    const InCspCall waiting(cx, [&] { return "to join " + job.heading(); });
+    const InCspCall waiting(cx, target::Join{&job}, deadline);
     channels::Message nothing;
     const auto attempt = [&](const interp::Wait& wait) { return job.completion.receive(nothing, wait); };
     const Outcome outcome = TRY(block(cx, deadline, Outcome::interrupted, attempt));
@@ -147,7 +147,5 @@ New<> join_handle(Context& cx, Handle& self, Value timeout) {
 channels::Channel* completion_of(Value handle) {
     return is_exactly<Handle>(handle) ? &handle.as<Handle>().job->completion : nullptr;
 }
-
-std::string describe_handle(Value handle) { return handle.as<Handle>().job->heading(); }
 
 }  // namespace skerry::py

@@ -67,8 +67,9 @@ New<> InterpreterJob::take_outcome(Context& cx) {
 
 New<> InterpreterJob::run_function(Context& cx) {
     inherit(cx, std::move(inheritance));
-    const Ref<> parts = TRY(decode_message(cx, std::exchange(message, {})));
-    return begin(cx, parts.as<Tuple>());
+    Ref<> call = TRY(decode_message(cx, std::exchange(message, {})));
+    const OwnCall started(*this, Ref<Tuple>::from(std::move(call)));
+    return begin(cx, *started.parts);
 }
 
 void InterpreterJob::work(Context& cx) {
@@ -141,7 +142,8 @@ New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& 
     const std::shared_ptr<PythonInterpreter> child = make_child(parent, *job, options);
     job->own_interpreter = child;
     if (deadline != interp::never) {
-        job->time_limit = parent.machine.monitor.set_alarm(deadline, [job] {
+        job->expiry = deadline;
+        job->time_limit = parent.machine.monitor.set_time_limit(deadline, [job] {
             job->timed_out = true;
             job->kill_interpreter();
         });

@@ -19,10 +19,10 @@ private:
     void work(Context& cx) override {
         // These must be released here, under the GIL, since any thread may be the last to hold the job.
         const Ref<Handle> own = std::move(handle);
-        const Ref<Tuple> parts = std::move(call);
+        const OwnCall started(*this, std::move(call));
         const auto run_function = [&] {
             adopt_thread_tracers(cx);
-            return begin(cx, *parts);
+            return begin(cx, *started.parts);
         };
         own->result = settle(cx, or_memory_error(cx, run_function));
         if (!last_stack.empty() && !charge.add(cx.heap, last_stack.size())) last_stack = std::string();
@@ -39,8 +39,6 @@ Result<std::string> name_for_job(Context& cx, Value function, const Str* given) 
 }
 
 }  // namespace
-
-std::string Job::heading() const { return std::string(is_interpreter() ? "interpreter '" : "task '") + name + "'"; }
 
 // A native function has no safe point at its entry, and the library's functions answer a cancel only at waits.
 New<> Job::begin(Context& cx, Tuple& call) {

@@ -18,10 +18,11 @@ class Job : public PythonTask {
 public:
     enum class Ending : std::uint8_t { returned, raised, cancelled, killed, out_of_time, starved };
 
+    Job() { completion.job = this; }
+
+    bool is_awaited() override { return completion.has_receivers(); }
     [[nodiscard]] bool has_failed() const { return ending != Ending::returned && ending != Ending::cancelled; }
     [[nodiscard]] bool is_interpreter() const { return kind == Kind::main; }
-    // "task 'name'" or "interpreter 'name'"
-    [[nodiscard]] std::string heading() const;
 
     channels::Channel completion;  // closed once it has finished; nothing is ever sent
     Ending ending = Ending::killed;

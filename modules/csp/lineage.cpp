@@ -114,6 +114,7 @@ New<> run_errand(Context& cx, const Ancestor& ancestor, Value request) {
     errand->name = "logging";
     errand->message = TRY(encode_message(cx, request, "record"));
     if (!start_errand(ancestor.interpreter.lock(), errand)) return none;
+    const Waiting waiting(cx, target::Other{"for another interpreter to log a record"});
     channels::Message nothing;
     const auto attempt = [&](const interp::Wait& wait) { return errand->completion.receive(nothing, wait); };
     TRY(block(cx, interp::never, channels::Outcome::interrupted, attempt));

@@ -16,22 +16,8 @@ struct SelectState {
 
 Value closed_marker() { return type_for<ClosedMarker>.dict->get_name("instance"_name); }
 
-std::string describe_select(Values given, const std::vector<Case>& cases) {
-    std::string text = "in a select on";
-    std::string_view separator = " ";
-    for (Size index = 0; index < given.size(); ++index) {
-        if (cases[index].channel == nullptr) continue;
-        const bool is_handle = completion_of(given[index]) != nullptr;
-        text += separator;
-        text += is_handle ? describe_handle(given[index]) : describe_channel(*cases[index].channel);
-        separator = ", ";
-    }
-    return text;
-}
-
-Result<channels::Selected> perform_one(Context& cx, Values given, std::vector<Case>& cases, interp::Instant deadline,
-                                       bool priority) {
-    const InCspCall waiting(cx, [&] { return describe_select(given, cases); });
+Result<channels::Selected> perform_one(Context& cx, std::vector<Case>& cases, interp::Instant deadline, bool priority) {
+    const InCspCall waiting(cx, target::Select{cases.data(), cases.size()}, deadline);
     channels::Selected selected{};
     const auto attempt = [&](const interp::Wait& wait) {
         selected = channels::select(cases, wait, source_of_choice(cx, priority));
@@ -59,7 +45,7 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
     if (is_limited && !for_cases.add(cx.heap, given.size() * sizeof(Case))) return raise_no_memory(cx);
     std::vector<Case> cases(given.size());
     for (Size index = 0; index < given.size(); ++index) TRY(read_case(cx, given[index], cases[index]));
-    const channels::Selected selected = TRY(perform_one(cx, given, cases, deadline, priority));
+    const channels::Selected selected = TRY(perform_one(cx, cases, deadline, priority));
     return result_of_select(cx, given, cases, selected);
 }
 

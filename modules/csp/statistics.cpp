@@ -1,4 +1,4 @@
-// csp.stats and csp.dump, with which a program looks at its own interpreter and tasks.
+// csp.stats, with which a program looks at its own interpreter.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/reports/report.hpp"
 #include "eval/vm/tasks/tasks.hpp"
@@ -17,11 +17,7 @@ New<> statistics(Context& cx) {
     return call(cx, type_for<Dict>, pairs);
 }
 
-void define_module(ModuleBuilder& module) {
-    module.function("stats()\nThis interpreter's counters.", statistics);
-    module.function("dump()\nEvery task, where it is, and what it waits for.",
-                    [](Context& cx) { return describe_tasks(cx, "tasks"); });
-}
+void define_module(ModuleBuilder& module) { module.function("stats()\nThis interpreter's counters.", statistics); }
 
 const BuiltinModule csp_module{"csp", define_module};
 

@@ -27,10 +27,16 @@ struct Sharing : Object {
     Ref<> value;
 };
 
-// `root` starts the path in a NotShareableError, as in "message['rows'][3].lock".
+// `root` starts the path in a NotShareableError, as in "message['rows'][3].lock". A trace names the
+// message by its destination, or else by `root`.
 Result<channels::Message> encode_message(Context& cx, Value value, std::string_view root,
-                                         Audience audience = Audience::any);
+                                         Audience audience = Audience::any,
+                                         const channels::Channel* destination = nullptr);
+
+// For a trace, which need not read the clock for a message that has only just woken its receiver.
+enum class Arrival : std::uint8_t { unknown, with_wake_up };
+
 // Raises ReceiveError from whatever goes wrong.
-New<> decode_message(Context& cx, const channels::Message& message);
+New<> decode_message(Context& cx, const channels::Message& message, Arrival arrival = Arrival::unknown);
 
 }  // namespace skerry::py

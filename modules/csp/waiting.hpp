@@ -3,37 +3,33 @@
 
 #include "eval/object/binding/convert.hpp"
 #include "eval/vm/tasks/blocking.hpp"
-#include "eval/vm/tasks/tasks.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "modules/csp/transfer.hpp"
 
 namespace skerry::py {
 
-// Tells deadlock reports what the task is about to wait for. `describe()` gives the likes of "to send on channel 'a'".
-template <class Describe>
-class InCspCall final : public PythonTask::Activity {
+// A Waiting that is a sign of a deadlock, if everything else is waiting too.
+class InCspCall {
 public:
-    InCspCall(Context& cx, Describe describer)
-        : task_(PythonTask::of(cx)), outer_(std::exchange(task_.activity, this)), describe_(describer) {
-        task_.in_csp_call.store(true, std::memory_order_relaxed);
+    template <class Target>
+    InCspCall(Context& cx, const Target& target, interp::Instant deadline)
+        : waiting(cx, target, deadline),
+          flag_(PythonTask::of(cx).in_csp_call),
+          was_set_(flag_.load(std::memory_order_relaxed)) {
+        flag_.store(true, std::memory_order_relaxed);
     }
     InCspCall(const InCspCall&) = delete;
     InCspCall& operator=(const InCspCall&) = delete;
-    ~InCspCall() {
-        task_.activity = outer_;
-        task_.in_csp_call.store(outer_ != nullptr, std::memory_order_relaxed);
-    }
+    ~InCspCall() { flag_.store(was_set_, std::memory_order_relaxed); }
+
+    const Waiting waiting;
 
 private:
-    [[nodiscard]] std::string describe() const override { return describe_(); }
-
-    PythonTask& task_;
-    const Activity* outer_;
-    Describe describe_;
+    std::atomic<bool>& flag_;
+    const bool was_set_;
 };
 
 // The channel that is closed when a handle's task or interpreter has finished; null if the value is no handle.
 channels::Channel* completion_of(Value handle);
-// "task 'name'" or "interpreter 'name'"
-std::string describe_handle(Value handle);
 
 }  // namespace skerry::py

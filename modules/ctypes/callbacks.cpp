@@ -264,6 +264,7 @@ std::shared_ptr<ExpectedVisits> expect_visits(Context& cx) {
     std::shared_ptr<ExpectedVisits> expected = known.lock();
     if (expected == nullptr) expected = std::make_shared<ExpectedVisits>(cx.interpreter.core->machine.monitor);
     known = expected;
+    PythonInterpreter::of(cx).callbacks = expected;
     return expected;
 }
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/tasks/tasks.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/machine.hpp"
 #include "modules/system/signal_route.hpp"
 
@@ -83,6 +83,7 @@ private:
             const WithoutGil released(cx);
             if (await_turn(of_task, interp::now() + wait_before_parking)) return errand_;
         }
+        const Waiting waiting(cx, target::Other{"for a foreign function"});
         const SwitchScope switching(cx);
         cx.task->begin_wait(interp::interrupt::none);
         if (!mark_waiting(of_task, other_is_parked)) cx.task->end_wait(0);

@@ -16,6 +16,7 @@
 #include "eval/vm/tasks/tasks.hpp"
 #include "interp/descriptors/nudge.hpp"
 #include "interp/machine.hpp"
+#include "modules/csp/stuck/search.hpp"
 #include "modules/support/paths.hpp"
 #include "modules/support/times.hpp"
 #include "modules/system/signal_route.hpp"
@@ -91,7 +92,7 @@ int leave_signal(int number, void (*action)(int)) {
 }
 
 Status print_tasks(Context& cx) {
-    const Ref<Str> tasks = TRY(describe_tasks(cx, "tasks"));
+    const Ref<Str> tasks = TRY(dump_tasks(cx));
     const Ref<Str> lines = TRY(format_str(cx, "{}\n", *tasks));
     return write_to_stderr(cx, *lines);
 }

@@ -2,7 +2,8 @@
 #include "modules/thread/lock.hpp"
 
 #include "eval/object/prelude.hpp"
-#include "eval/vm/tasks/tasks.hpp"
+#include "eval/vm/frames/frame.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 
 namespace skerry::py {
 namespace {
@@ -12,12 +13,33 @@ constexpr double longest_timeout = 9223372036;
 constexpr double no_timeout = -1;
 
 struct ReentrantLock : ThreadLock {
-    std::uint64_t owner = 0;
+    std::uint64_t owner = 0;  // zero for none
     Size depth = 0;
 };
 
+// The library makes a lock for each wait on a condition. Such a wait is known by the library's function instead.
+New<ThreadLock> allocate_lock(Context& cx) {
+    Ref<ThreadLock> made = TRY(make<ThreadLock>(cx));
+    if (cx.frame != nullptr && !cx.frame->code->in_library) made->origin = origin_here(cx);
+    return made;
+}
+
+New<> create_reentrant_lock(Context& cx, Type& type, const Args& /*args*/) {
+    Ref<ReentrantLock> made = TRY(make_as<ReentrantLock>(cx, type));
+    made->origin = origin_here(cx);
+    return made;
+}
+
+Result<bool> take(Context& cx, ThreadLock& self, interp::Instant deadline) {
+    if (!self.lock.held()) return self.lock.acquire(cx, deadline);
+    target::Lock awaited{&self, &self.lock, &self.origin};
+    if (const auto* reentrant = cast<ReentrantLock>(Value(self))) awaited.owner = &reentrant->owner;
+    const Waiting waiting(cx, awaited, deadline);
+    return self.lock.acquire(cx, deadline);
+}
+
 Result<bool> acquire_by(Context& cx, ThreadLock& self, interp::Instant deadline) {
-    const bool is_acquired = TRY(self.lock.acquire(cx, deadline));
+    const bool is_acquired = TRY(take(cx, self, deadline));
     if (is_acquired) self.locked = true;
     return is_acquired;
 }
@@ -83,7 +105,9 @@ Result<bool> enter(Context& cx, ReentrantLock& self, bool blocking, double timeo
 Status leave(Context& cx, ReentrantLock& self) {
     if (!is_owned(cx, self)) return raise_not_acquired(cx);
     --self.depth;
-    if (self.depth == 0) self.lock.release();
+    if (self.depth > 0) return ok;
+    self.owner = 0;
+    self.lock.release();
     return ok;
 }
 
@@ -91,9 +115,10 @@ Status leave(Context& cx, ReentrantLock& self) {
 New<> release_and_save(Context& cx, ReentrantLock& self) {
     if (self.depth == 0) return raise_not_acquired(cx);
     const Size depth = self.depth;
+    const std::uint64_t owner = std::exchange(self.owner, 0);
     self.depth = 0;
     self.lock.release();
-    return pack(cx, depth, self.owner);
+    return pack(cx, depth, owner);
 }
 
 // A condition must get its lock back whatever happens, or its `with` would release one that it does not hold.
@@ -102,7 +127,7 @@ Status acquire_and_restore(Context& cx, ReentrantLock& self, Tuple& state) {
     const Size depth = TRY(to_int64(cx, state[0]));
     const std::uint64_t owner = TRY(to_uint64(cx, state[1]));
     const CancelShield shield(cx);
-    TRY(self.lock.acquire(cx));
+    TRY(take(cx, self, interp::never));
     self.depth = depth;
     self.owner = owner;
     return ok;
@@ -119,7 +144,7 @@ New<Str> reentrant_repr(Context& cx, Value value) {
 
 void define_reentrant_lock(TypeBuilder& type) {
     type.flags(Type::weakly_referenceable | Type::subclassable);
-    type.blank_constructor<ReentrantLock>();
+    type.constructor("(*args, **kwargs)", create_reentrant_lock);
     type.method("acquire(blocking=True, timeout=-1)", enter);
     type.method("__enter__(blocking=True, timeout=-1)", enter);
     type.method("release()", leave);
@@ -134,7 +159,7 @@ void define_module(ModuleBuilder& module) {
     module.add_type<ReentrantLock>();
     module.constant("LockType", Value(type_for<ThreadLock>));
     module.constant("TIMEOUT_MAX", longest_timeout);
-    module.function("allocate_lock()", make<ThreadLock>);
+    module.function("allocate_lock()", allocate_lock);
     module.alias("allocate", "allocate_lock");
     // For the adapter of `threading`.
     module.function("_pass_through(lock, blocking, timeout, /)", pass_through);

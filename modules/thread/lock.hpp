@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eval/vm/tasks/blocking.hpp"
+#include "interp/origin.hpp"
 
 namespace skerry::py {
 
@@ -15,6 +16,7 @@ struct ThreadLock : Object {
     }
 
     TaskLock lock;
+    interp::Origin origin;
     bool locked = false;  // false also while it is on its way to a waiter, as on CPython
 };
 

@@ -46,11 +46,11 @@ public:
 private:
     void work(Context& cx) override {
         const Sentinel ending{std::move(notice)};
-        const Ref<Tuple> parts = std::move(call);
+        const OwnCall started(*this, std::move(call));
         ++cx.interpreter.state<Threads>().count;
-        const bool has_raised = call_stored(cx, *parts).failed();
+        const bool has_raised = call_stored(cx, *started.parts).failed();
         if (has_raised && !catch_error<SystemExit>(cx)) {
-            const Value function = (*parts)[0];
+            const Value function = (*started.parts)[0];
             report_unraisable(cx, function, "Exception ignored in thread started by");
         }
         --cx.interpreter.state<Threads>().count;

@@ -2,168 +2,206 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
+
+#include "interp/linked_list.hpp"
 
 namespace skerry::trace {
 namespace {
 
 using interp::Event;
 using interp::Instant;
+using interp::Label;
+
+// The tasks of a lane that are waiting, the latest first.
+class Waiters {
+public:
+    void add(const Standing& standing) {
+        remove(standing.task);
+        while (entries_.size() <= standing.task) entries_.emplace_back();
+        Entry& entry = entries_[standing.task];
+        entry.standing = standing;
+        list_.insert(entry, list_.first());
+        ++count_;
+    }
+    void remove(std::uint32_t task) {
+        if (task >= entries_.size() || !entries_[task].links.listed) return;
+        list_.remove(entries_[task]);
+        --count_;
+    }
+    [[nodiscard]] std::size_t count() const { return count_; }
+    // Gives the part of `room` that it has filled.
+    [[nodiscard]] std::span<const Standing> latest(std::span<Standing> room) const {
+        std::size_t size = 0;
+        for (const Entry* entry = list_.first(); entry != nullptr && size < room.size(); entry = list_.after(*entry)) {
+            room[size] = entry->standing;
+            ++size;
+        }
+        return room.first(size);
+    }
+
+private:
+    struct Entry {
+        Standing standing;
+        interp::Links<Entry> links;
+    };
+
+    std::deque<Entry> entries_;  // by the number of the task
+    interp::LinkedList<Entry> list_;
+    std::size_t count_ = 0;
+};
 
 // Follows one thread through its events. Up to three spans are open at a time, one inside the other: what the thread
 // does about the GIL, the run of a task, and a collection. An event ends some of those and begins others.
 class Follower {
 public:
-    explicit Follower(Track& track) : track_(track) {}
+    Follower(const Track& track, Listener& listener)
+        : listener_(listener), origin_(track.start), last_message_(track.lane->number << interp::Lane::message_bits) {}
 
     void step(const Event& event) {
-        time_ = event.time;
-        const auto label = static_cast<interp::Label>(event.subject);
+        advance_to(event.time);
+        const auto subject = static_cast<std::uint32_t>(event.subject);
+        const auto label = static_cast<Label>(event.label);
         switch (event.kind) {
-            case Event::Kind::wait_for_gil: begin(outer_, Activity::waits); break;
-            case Event::Kind::request_drop: track_.drop_requests.push_back(time_); break;
+            case Event::Kind::wait_for_gil: begin_outer(Activity::waits); break;
+            case Event::Kind::request_drop: listener_.drop_request(time_); break;
             case Event::Kind::take_gil: take_gil(); break;
-            case Event::Kind::drop_gil: drop_gil(event.subject != 0); break;
-            case Event::Kind::run: switch_to(label); break;
-            case Event::Kind::pause: pause(label, event.place); break;
-            case Event::Kind::collect: begin(collection_, Activity::collects); break;
+            case Event::Kind::drop_gil: drop_gil(subject != 0); break;
+            case Event::Kind::run: switch_to({.task = subject, .name = label}); break;
+            case Event::Kind::pause: pause(subject, label); break;
+            case Event::Kind::collect: begin_collection(); break;
             case Event::Kind::collected: finish(collection_); break;
-            case Event::Kind::carrier: move_to(static_cast<std::int32_t>(event.subject)); break;
-            default: break;
+            case Event::Kind::send: send(subject, label); break;
+            case Event::Kind::receive: listener_.receive({time_, event.subject, label}); break;
+            case Event::Kind::carrier: move_to(static_cast<std::int32_t>(subject)); break;
         }
     }
     void end(Instant time) {
-        time_ = time;
-        finish(run_);
-        finish(outer_);
+        advance_to(time);
+        finish_run();
+        finish_outer();
     }
 
 private:
+    static constexpr std::size_t most_named_waiters = 8;
+
+    void advance_to(Instant time) { time_ = std::max(time_, time - origin_); }
+    void send(Label channel, Label place) {
+        ++last_message_;
+        listener_.send({time_, last_message_, place, channel});
+    }
     // What is running goes on in a span of its own, so that each span has one carrier.
     void move_to(std::int32_t carrier) {
         if (carrier == carrier_) return;
         carrier_ = carrier;
         const bool was_running = run_.has_value();
-        finish(run_);
-        if (outer_ && outer_->activity == Activity::holds) begin(outer_, Activity::holds);
-        if (was_running) begin(run_, Activity::runs);
+        finish_run();
+        if (outer_ && outer_->activity == Activity::holds) begin_outer(Activity::holds);
+        if (was_running) begin_run();
     }
     void take_gil() {
-        begin(outer_, Activity::holds);
-        const bool task_goes_on = pause_.task != 0 && pause_.reason == 0;
-        if (task_goes_on) begin(run_, Activity::runs);
+        begin_outer(Activity::holds);
+        const bool task_goes_on = current_.task != 0 && current_.reason == 0;
+        if (task_goes_on) begin_run();
     }
-    // Zero stands for no task.
-    void switch_to(interp::Label task) {
-        pause_ = {.start = 0, .end = 0, .activity = Activity::runs, .task = task};
-        if (task != 0) {
-            begin(run_, Activity::runs);
-        } else {
-            finish(run_);
-        }
+    void switch_to(const Standing& next) {
+        finish_run();
+        current_ = next;
+        if (next.task == 0) return;
+        waiters_.remove(next.task);
+        begin_run();
     }
     void drop_gil(bool is_forced) {
-        finish(run_);
+        finish_run();
         if (outer_) {
             outer_->forced = is_forced;
-            outer_->place = pause_.place;
+            outer_->standing = {.place = current_.place};
         }
-        finish(outer_);
-        const bool is_blocked = pause_.reason != 0;
-        if (pause_.task == 0 || (is_forced && !is_blocked)) return;
-        begin(outer_, is_blocked ? Activity::blocked : Activity::native);
-        outer_->reason = pause_.reason;
-        outer_->place = pause_.place;
+        finish_outer();
+        const bool has_running_task = current_.task != 0 && current_.reason == 0;
+        if (has_running_task && !is_forced) begin_outer(Activity::native);
+        if (!has_running_task && waiters_.count() > 0) begin_outer(Activity::blocked);
     }
-    void pause(interp::Label reason, interp::Label place) {
-        pause_.reason = reason;
-        pause_.place = place;
-        if (run_) {
-            run_->reason = reason;
-            run_->place = place;
-        }
-        finish(run_);
-    }
-    void begin(std::optional<Span>& open, Activity activity) {
-        finish(open);
-        open = Span{.start = time_, .end = time_, .activity = activity, .task = pause_.task};
-        const bool needs_core = activity != Activity::waits && activity != Activity::blocked;
-        if (needs_core) open->carrier = carrier_;
-    }
-    void finish(std::optional<Span>& open) {
-        if (&open == &run_) finish(collection_);  // a finalizer may block in the middle of one
-        if (!open) return;
-        open->end = time_;
-        track_.spans.push_back(*open);
-        open.reset();
+    void pause(Label reason, Label place) {
+        if (current_.task == 0) return;
+        current_.reason = reason;
+        current_.place = place;
+        if (run_) run_->standing = current_;
+        finish_run();
+        if (reason != 0) waiters_.add(current_);
     }
 
-    Track& track_;
+    [[nodiscard]] Span new_span(Activity activity) const {
+        const bool needs_core = activity != Activity::waits && activity != Activity::blocked;
+        Span span{.start = time_, .end = time_, .activity = activity, .carrier = needs_core ? carrier_ : no_carrier};
+        span.standing = {.task = current_.task, .name = current_.name};
+        if (activity == Activity::native) span.standing.place = current_.place;
+        return span;
+    }
+    void begin_outer(Activity activity) {
+        finish_outer();
+        outer_ = new_span(activity);
+    }
+    void begin_run() {
+        finish_run();
+        run_ = new_span(Activity::runs);
+    }
+    void begin_collection() {
+        finish(collection_);
+        collection_ = new_span(Activity::collects);
+    }
+
+    void finish(std::optional<Span>& open) {
+        if (!open) return;
+        open->end = time_;
+        listener_.span(*open);
+        open.reset();
+    }
+    void finish_run() {
+        finish(collection_);  // a finalizer may block in the middle of one
+        finish(run_);
+    }
+    // No task runs while its thread is blocked, so the waiters are still those that the span began with.
+    void finish_outer() {
+        if (!outer_ || outer_->activity != Activity::blocked || waiters_.count() == 0) {
+            finish(outer_);
+            return;
+        }
+        Standing room[most_named_waiters];
+        const std::span<const Standing> latest = waiters_.latest(room);
+        outer_->end = time_;
+        outer_->standing = latest.front();
+        listener_.blocked(*outer_, latest.subspan(1), waiters_.count() - 1);
+        outer_.reset();
+    }
+
+    Listener& listener_;
+    const Instant origin_;
     Instant time_ = 0;
+    std::uint64_t last_message_;
     std::int32_t carrier_ = no_carrier;
     std::optional<Span> outer_;
     std::optional<Span> run_;
     std::optional<Span> collection_;
-    Span pause_{};  // the current task, and where and why it last stopped
+    Standing current_;
+    Waiters waiters_;
 };
-
-// A message's number is its lane's in the upper half, and in the lower it counts that lane's sends from 1.
-constexpr int lane_shift = 32;
-
-struct Sender {
-    std::size_t track;
-    std::vector<Instant> times;
-};
-
-// By the number of their lane.
-std::unordered_map<std::uint64_t, Sender> find_senders(const std::vector<Track>& tracks) {
-    std::unordered_map<std::uint64_t, Sender> senders;
-    for (std::size_t index = 0; index < tracks.size(); ++index) {
-        Sender sender{index, {}};
-        std::uint64_t lane = 0;
-        for (const Event& event : tracks[index].source.events) {
-            if (event.kind != Event::Kind::send) continue;
-            lane = event.subject >> lane_shift;
-            sender.times.push_back(event.time);
-        }
-        if (!sender.times.empty()) senders.emplace(lane, std::move(sender));
-    }
-    return senders;
-}
-
-// A message whose sending was not recorded gets no arrow.
-std::vector<Arrow> find_arrows(const std::vector<Track>& tracks) {
-    const std::unordered_map<std::uint64_t, Sender> senders = find_senders(tracks);
-    std::vector<Arrow> arrows;
-    for (std::size_t index = 0; index < tracks.size(); ++index) {
-        for (const Event& event : tracks[index].source.events) {
-            if (event.kind != Event::Kind::receive) continue;
-            const auto found = senders.find(event.subject >> lane_shift);
-            if (found == senders.end()) continue;
-            const Sender& sender = found->second;
-            const std::uint32_t place = static_cast<std::uint32_t>(event.subject) - 1;
-            if (place < sender.times.size()) arrows.push_back({sender.track, index, sender.times[place], event.time});
-        }
-    }
-    std::ranges::stable_sort(arrows, {}, &Arrow::sent);
-    return arrows;
-}
 
 Track build_track(interp::Lane& lane, Instant start) {
-    Track track{lane.copy(), {}, {}};
-    track.spans.reserve(track.source.events.size() / 2);
-    Follower follower(track);
-    for (Event& event : track.source.events) {
-        event.time -= start;
-        follower.step(event);
-    }
-    // Nothing is known of a full lane after its last event.
-    const Instant last_event = track.source.events.empty() ? 0 : track.source.events.back().time;
-    follower.end(lane.is_full() ? last_event : interp::now() - start);
+    Track track{&lane, lane.contents(), start, start};
+    // Nothing is known of a full lane after its last event, which is where a Follower then stops.
+    if (!lane.is_full()) track.end = interp::now();
     return track;
 }
 
 }  // namespace
+
+std::string Track::title() const {
+    const interp::Lane::Description& description = lane->description;
+    return std::string("interpreter ")
+        .append(std::to_string(description.interpreter))
+        .append(": ")
+        .append(description.interpreter_name);
+}
 
 Timeline build_timeline(interp::Recorder& recorder) {
     Timeline timeline;
@@ -173,10 +211,17 @@ Timeline build_timeline(interp::Recorder& recorder) {
     }
     timeline.lost_threads = recorder.lost_lanes;
     std::stable_sort(timeline.tracks.begin(), timeline.tracks.end(), [](const Track& left, const Track& right) {
-        return left.source.interpreter < right.source.interpreter;
+        return left.lane->description.interpreter < right.lane->description.interpreter;
     });
-    timeline.arrows = find_arrows(timeline.tracks);
     return timeline;
+}
+
+void follow(const Track& track, Listener& listener) {
+    Follower follower(track, listener);
+    for (const std::span<const Event> block : track.contents.blocks) {
+        for (const Event& event : block) follower.step(event);
+    }
+    follower.end(track.end);
 }
 
 }  // namespace skerry::trace

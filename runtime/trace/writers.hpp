@@ -8,8 +8,8 @@
 namespace skerry::trace {
 
 // Chrome's trace-event format.
-void write_json(const Timeline& timeline, std::ostream& output);
-// One self-contained page: page.html, with the data in it.
-void write_page(const Timeline& timeline, std::ostream& output);
+void write_json(const Timeline& timeline, std::ostream& stream);
+// One self-contained page: the files of page/, with the data in it.
+void write_page(const Timeline& timeline, std::ostream& stream);
 
 }  // namespace skerry::trace

@@ -1,16 +1,14 @@
-"""--trace and --stats."""
+"""--trace, as JSON, and --stats. trace_page.py has the page."""
 import json
-import re
 import signal
-import subprocess
 import tempfile
 from pathlib import Path
 
 from checks import equal, run_tests
-from launch import program, start
+from launch import ROOT, program, start
 
 scratch = tempfile.TemporaryDirectory()
-JSON, PAGE = Path(scratch.name, "trace.json"), Path(scratch.name, "trace.html")
+JSON = Path(scratch.name, "trace.json")
 NASTY = "</script><img src=x>\"\\\n\ud800é"
 BUSY = f"""
     import csp, gc, threading
@@ -64,6 +62,54 @@ def test_what_a_task_was_blocked_on():
     assert "int" in [event["name"] for event in read_trace() if event.get("cat") == "task"]
 
 
+def test_a_blocked_span_names_every_task_even_when_the_last_to_run_has_ended():
+    program("""\
+        import csp, time
+        for _ in range(2):
+            csp.go(csp.Channel().recv)
+        csp.go(int)
+        time.sleep(0.2)
+    """, "--trace", JSON)
+    blocked = next(event["args"] for event in read_trace() if event["name"] == "blocked")
+    unnamed = "to receive from channel #{} (made at <string>, line 3)"
+    equal(blocked["waiting"], 3)
+    equal([(task["task"], task["name"], task["waits"], task["at"]) for task in blocked["tasks"]],
+          [(3, "recv", unnamed.format(2), ""), (2, "recv", unnamed.format(1), ""),
+           (1, "main", "for a timer", "<string>, line 5")])
+
+
+def test_a_message_has_its_channel_and_both_lines():
+    program("""\
+        import csp
+        def count(numbers):
+            for number in range(1000):
+                numbers.send(number)
+        numbers = csp.Channel(name="numbers")
+        csp.spawn(count, numbers), csp.go(count, numbers)
+        for _ in range(2000):
+            numbers.recv()
+    """, "--trace", JSON)
+    sends, messages = {}, []
+    for event in json.loads(JSON.read_bytes())["traceEvents"]:
+        if event["ph"] == "s":
+            sends[event["id"]] = event
+        elif event["ph"] == "f":
+            send = sends.pop(event["id"])
+            assert send["ts"] <= event["ts"], (send, event)
+            messages.append((send["args"]["channel"], send["args"]["at"], event["args"]["at"]))
+    equal((sends, messages.count(("channel 'numbers'", "<string>, line 4", "<string>, line 8"))), ({}, 2000))
+
+
+def fields_of(path):
+    return {(event["ph"], event.get("cat"), field) for event in json.loads(path.read_bytes())["traceEvents"]
+            for field in [*event, *(f"args.{name}" for name in event.get("args", ()))]}
+
+
+def test_it_still_has_all_that_earlier_files_had():
+    program(BUSY + "    import hashlib; hashlib.sha256(bytes(1 << 20))", "--trace", JSON)
+    equal(fields_of(ROOT / "tests/pickles/trace_1.json") - fields_of(JSON), set())
+
+
 def test_it_is_written_after_control_c():
     with start("print(flush=True)\nwhile True: pass", "--trace", JSON) as child:
         child.stdout.readline()
@@ -76,42 +122,6 @@ def test_bad_paths_are_reported_first():
     for path, complaint in (f"{scratch.name}/none/trace.json", "cannot write"), ("trace.txt", ".json or .html"):
         done = program("print('ran')", "--trace", path, status=2)
         assert complaint in done.stderr and not done.stdout
-
-
-def shown_in_a_browser(script=""):
-    PAGE.write_text(PAGE.read_text() + f"<script>{script}; byId('data').remove()</script>")
-    return subprocess.run(["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-                           "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={scratch.name}/profile",
-                           "--dump-dom", PAGE.as_uri()], capture_output=True, text=True, timeout=200).stdout
-
-
-def test_the_page():
-    program(BUSY, "--trace", PAGE)
-    page = shown_in_a_browser("""
-        const lane = data.tracks.find(track => track.name === "A");
-        const fire = (kind, name, details) => canvas.dispatchEvent(new kind(name, details));
-        const place = time => ({clientX: canvas.getBoundingClientRect().left + xOf(time),
-                                clientY: canvas.getBoundingClientRect().top + lane.y + 5});
-        fire(WheelEvent, "wheel", {deltaY: -400, ...place(lane.forced[3])});
-        fire(PointerEvent, "pointermove", place(lane.forced[3] - 2e6));
-        document.title = `zoom ${Math.round(total / shown)}`""")
-    assert "<title>zoom 3</title>" in page and "<td>interpreter 1: &lt;/script&gt;&lt;img src=x&gt;" in page, page
-    assert re.search(r">holds the GIL\n.* ms.*\nended by a forced switch\n&lt;string&gt;, line \d+</div>", page), page
-
-
-def test_full_buffers_are_reported_and_a_million_events_still_show():
-    program("""
-        import csp
-        def chatter():
-            channel = csp.Channel()
-            csp.go(sum, channel)
-            for number in range(300000):
-                channel.send(number)
-        for handle in csp.spawn(chatter), csp.spawn(chatter):
-            handle.join()
-    """, "--trace", PAGE)
-    page = shown_in_a_browser("zoom(total / 9, 0.1)")
-    assert re.search(r'<p id="lost">The buffers filled: [1-9]\d+ later events', page)
 
 
 def test_statistics():

@@ -107,6 +107,22 @@ def test_deadlock_report():
     assert "line 6, waits to send on channel 'right'" in error, error
 
 
+def test_a_time_limit_hides_no_deadlock():
+    prelude = "import csp\ndef idle(): csp.Channel(name='idle').recv()\n"
+    caught = "try: {}\nexcept csp.Deadlock as error: print(error)"
+    cases = [("idle()", "--time-limit", "3600"),
+             ("csp.spawn(idle, time_limit=3600).join()",),
+             ("csp.spawn(idle, time_limit=3600); csp.Channel().recv()",),
+             ("pool = csp.Pool(1, time_limit=3600); pool.submit(idle).result()",)]
+    children = [start(prelude + caught.format(case), *flags) for case, *flags in cases]
+    # One that is nearly due is left to expire, although a deadlock would be reported sooner.
+    expiring = program(prelude + "csp.spawn(idle, time_limit=1).join()", status=1)
+    assert "csp.Stopped: interpreter 'idle' passed its time limit" in expiring.stderr
+    for child in children:
+        output, errors = child.communicate(timeout=200)
+        assert "line 2, waits to receive from channel 'idle'" in output and child.returncode == 0, (output, errors)
+
+
 def test_waiting_for_something_real_is_no_deadlock():
     # Each lasts longer than the second within which a deadlock is reported.
     cases = ["csp.after(1.5).recv()", "csp.spawn(time.sleep, 1.5).join()", "csp.spawn(compute).join()",
@@ -123,10 +139,27 @@ def test_sigquit_prints_the_tasks():
                "csp.go(print, 'ready').join(); sys.stdout.flush(); sys.stdin.read()") as child:
         child.stdout.readline()
         child.send_signal(signal.SIGQUIT)
-        while "task 'sleeper' waits to receive from channel 'idle'" not in (line := child.stderr.readline()):
+        while "task 'sleeper' waits to receive from channel 'idle' (stuck)" not in (line := child.stderr.readline()):
             assert line
         child.stdin.close()
     equal(child.returncode, 0)
+
+
+def test_a_main_task_is_stuck_unless_it_has_a_signal_handler():
+    source = """
+        import csp, os, signal, sys
+        def watch():
+            while csp.dump().count(" is running") > 1:
+                pass
+            print([task.name for task in csp.stuck()], flush=True)
+            os._exit(0)
+        {}
+        csp.spawn(watch)
+        forgotten = csp.Channel()
+        forgotten.recv()
+    """
+    equal(program(source.format("")).stdout, "['main']\n")
+    equal(program(source.format("signal.signal(signal.SIGUSR1, sys.exit)")).stdout, "[]\n")
 
 
 def test_limits_of_the_main_interpreter():

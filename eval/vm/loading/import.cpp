@@ -18,6 +18,7 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/configuration.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "eval/vm/virtual_machine.hpp"
 
 namespace skerry::py {
@@ -78,6 +79,7 @@ Status wait_for_import(Context& cx, const std::string& name) {
     auto& state = cx.interpreter.state<Importing>();
     while (state.loaders.contains(name) && !would_deadlock(cx, state, name)) {
         state.waiting_for[&cx] = name;
+        const Waiting waiting(cx, target::Import{&name});
         Result<bool> woken = wait_in(cx, state.finished, interp::never);
         state.waiting_for.erase(&cx);
         TRY(woken);

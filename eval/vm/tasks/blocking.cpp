@@ -3,10 +3,12 @@
 #include <cerrno>
 #include <cmath>
 #include <exception>
+#include <optional>
 #include <thread>
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/descriptors/endpoint.hpp"
 #include "interp/scheduling/worker.hpp"
 
@@ -15,6 +17,13 @@ namespace {
 
 // Over a century. Much more could overflow an Instant.
 constexpr double most_seconds = 4e9;
+
+// Whether the task has said that it waits for this lock, as it does for those of `_thread`.
+bool is_declared(Context& cx, const TaskLock& lock) {
+    const Waiting* const waiting = Waiting::of(PythonTask::of(cx));
+    const auto* const declared = waiting != nullptr ? std::get_if<target::Lock>(&waiting->target) : nullptr;
+    return declared != nullptr && declared->lock == &lock;
+}
 
 }  // namespace
 
@@ -34,6 +43,7 @@ std::uint32_t accepted_interrupts(Context& cx) {
 }
 
 Status sleep_until(Context& cx, interp::Instant deadline) {
+    const Waiting waiting(cx, target::Timer{}, deadline);
     TRY(block(cx, deadline, interp::interrupted, interp::sleep));
     return ok;
 }
@@ -51,6 +61,7 @@ Result<bool> wait_in(Context& cx, interp::WaitQueue& queue, interp::Instant dead
 
 Result<bool> wait_for_descriptors(Context& cx, const pollfd* wanted, Size count, interp::Instant deadline) {
     const std::span<const pollfd> entries(wanted, static_cast<std::size_t>(count));
+    const Waiting waiting(cx, target::Descriptors{wanted, entries.size()}, deadline);
     const auto attempt = [&](const interp::Wait& wait) { return cx.task->worker().poller.wait(wait, entries); };
     const int outcome = TRY(block(cx, deadline, interp::interrupted, attempt));
     if (outcome > 0) return raise_os_error(cx, outcome);
@@ -95,12 +106,15 @@ void run_aside(Context& cx, void (*work)(void*), void* argument) {
     } catch (const std::exception&) {  // no thread, or no memory
         work_and_wake();
     }
+    const Waiting waiting(cx, target::Other{"for a slow call on another thread"});
     const SwitchScope switching(cx);
     task.park(interp::distant_future);
     if (helper.joinable()) helper.join();
 }
 
 Result<bool> TaskLock::contend(Context& cx, interp::Instant deadline) {
+    std::optional<Waiting> waiting;
+    if (!is_declared(cx, *this)) waiting.emplace(cx, target::Other{"for an object that another task is using"});
     bool has_lost = false;
     while (true) {
         if (has_lost) ++passed_over_;

@@ -9,6 +9,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/descriptors/endpoint.hpp"
 #include "interp/scheduling/worker.hpp"
 
@@ -118,6 +119,8 @@ int DescriptorWait::park(Context& cx, const interp::Wait& terms) {
 
 Result<DescriptorWait::Outcome> DescriptorWait::wait(Context& cx, interp::Instant deadline, bool has_progress) {
     ++waits_;
+    const pollfd wanted{descriptor_, events_, 0};
+    const Waiting waiting(cx, target::Descriptors{&wanted, 1}, deadline);
     const HandlersRun* const handlers = has_progress ? &cx.state<HandlersRun>() : nullptr;
     const std::uint64_t run_before = has_progress ? handlers->count : 0;
     const auto attempt = [&](const interp::Wait& terms) {

@@ -12,6 +12,8 @@ namespace skerry::py {
 void note_kill(Context& cx);
 // Gives that, once.
 std::string stack_at_kill(Context& cx);
+// Where the task is now. It must not be running on another thread.
+std::string current_stack(const Context& cx);
 
 std::string stack_at_raise(const BaseException& error);
 

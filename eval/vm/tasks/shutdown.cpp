@@ -4,7 +4,7 @@
 #include "eval/vm/frames/frame.hpp"
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/tasks/configuration.hpp"
-#include "eval/vm/tasks/tasks.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 
 namespace skerry::py {
 namespace {
@@ -34,6 +34,7 @@ Size interrupt_others(Context& cx, Whom whom, Means means) {
 bool wait_for_ends(Context& cx, Size count, interp::Instant deadline) {
     PythonInterpreter& interpreter = PythonInterpreter::of(cx);
     const std::uint64_t goal = interpreter.ended_tasks + count;
+    const Waiting waiting(cx, target::Other{"for its other tasks to end"}, deadline);
     const SwitchScope switching(cx);
     while (interpreter.ended_tasks < goal) {
         const int outcome = interpreter.task_ended.wait({*cx.task, deadline, interp::interrupt::none});
@@ -78,6 +79,7 @@ void stop_all(Context& cx, Whom whom, Means means) {
     stop_tasks(cx, whom, means, deadline);
     const SwitchScope switching(cx);
     for (const std::shared_ptr<PythonTask>& child : children) {
+        const Waiting waiting(cx, target::Join{child.get()}, deadline);
         child->wait_until_ended({*cx.task, deadline, interp::interrupt::none});
     }
 }

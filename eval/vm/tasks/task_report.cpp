@@ -1,4 +1,4 @@
-// Says where each task is and what it waits for, for deadlock reports and traces, and where one was when it stopped.
+// Says where each task is and what it waits for, for dumps and deadlock reports, and where one was when it stopped.
 #include <algorithm>
 
 #include "eval/object/codecs/codecs.hpp"
@@ -7,6 +7,7 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/last_stack.hpp"
 #include "eval/vm/tasks/tasks.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/machine.hpp"
 
 namespace skerry::py {
@@ -15,14 +16,15 @@ namespace {
 void describe_task(const PythonTask& task, std::string& text) {
     const char* const noun = task.kind == PythonTask::Kind::thread ? "thread" : "task";
     text += std::string("\n  ") + noun + " '" + task.name + "'";
-    const std::string place = task.describe_place();
+    const std::string place = describe_place(task);
     if (!place.empty()) text += " at " + place + ",";
-    const bool waits = task.activity != nullptr || task.is_waiting();
-    if (waits) {
-        text += " waits " + task.describe_wait();
-    } else {
+    const Waiting* const waiting = Waiting::of(task);
+    if (waiting == nullptr && !task.is_waiting()) {
         text += " is running";
+        return;
     }
+    text += " waits " + describe_wait(task);
+    if (waiting != nullptr && waiting->is_stuck) text += " (stuck)";
 }
 
 // Needs its GIL.
@@ -58,16 +60,42 @@ std::string describe_calls(const std::vector<Call>& calls) {
     return text;
 }
 
+struct Stall {
+    bool involves_csp = false;
+    interp::Instant first_expiry = interp::never;
+    // Of the children that have a time limit and are being waited for, the one whose limit is first. It may be gone.
+    const PythonTask* awaited = nullptr;
+};
+
+Stall look_at_stall(interp::Machine& machine) {
+    Stall stall;
+    interp::Instant expiry_of_awaited = interp::never;
+    machine.for_each_task([&](interp::Task& entry) {
+        auto& task = static_cast<PythonTask&>(entry);
+        if (task.in_csp_call.load(std::memory_order_relaxed)) stall.involves_csp = true;
+        const interp::Instant expiry = task.expiry.load();
+        stall.first_expiry = std::min(stall.first_expiry, expiry);
+        if (expiry >= expiry_of_awaited || !task.is_awaited()) return;
+        stall.awaited = &task;
+        expiry_of_awaited = expiry;
+    });
+    return stall;
+}
+
 }  // namespace
+
+std::string current_stack(const Context& cx) {
+    std::vector<Call> calls;
+    for (const Frame* frame = cx.frame; frame != nullptr; frame = frame->back) {
+        calls.push_back({frame->code, frame->line()});
+    }
+    return describe_calls(calls);
+}
 
 void note_kill(Context& cx) {
     if (cx.killed || PythonTask::of(cx).kind != PythonTask::Kind::main) return;
     try {
-        std::vector<Call> calls;
-        for (const Frame* frame = cx.frame; frame != nullptr; frame = frame->back) {
-            calls.push_back({frame->code, frame->line()});
-        }
-        cx.state<KilledAt>().stack = describe_calls(calls);
+        cx.state<KilledAt>().stack = current_stack(cx);
     } catch (const std::bad_alloc&) {
         // The kill goes ahead with no record.
     }
@@ -91,16 +119,8 @@ std::string stack_at_raise(const BaseException& error) {
     }
 }
 
-std::string PythonTask::describe_wait() const {
-    return activity != nullptr ? activity->describe() : "for a lock, a timer or I/O";
-}
-
-// The innermost line that is the program's own.
-std::string PythonTask::describe_place() const {
-    const Frame* frame = context != nullptr ? context->frame : nullptr;
-    if (frame == nullptr) return {};
-    while (frame->code->in_library && frame->back != nullptr) frame = frame->back;
-    return lossless_utf8(*frame->code->filename) + ", line " + std::to_string(frame->line());
+std::string PythonTask::heading() const {
+    return std::string(kind == Kind::main ? "interpreter '" : "task '") + name + "'";
 }
 
 // It holds one GIL at a time, so two tasks that both report cannot wait for each other.
@@ -116,13 +136,18 @@ New<Str> describe_tasks(Context& cx, std::string_view headline) {
     return make_str(cx, text);
 }
 
-bool any_task_waits_in_csp(interp::Machine& machine) {
-    bool found = false;
+// A child's time limit is its joiner's way out, so the program as a whole is not lost. One that is nearly due is left
+// to expire. Rather than sit out a longer one, the child gets the Deadlock, and its joiner gets that from the child.
+void answer_stall(interp::Machine& machine) {
+    constexpr interp::Duration nearly_due = 3 * interp::second;
+    const Stall stall = look_at_stall(machine);
+    if (!stall.involves_csp || stall.first_expiry < interp::now() + nearly_due) return;
     machine.for_each_task([&](interp::Task& entry) {
-        const auto& task = static_cast<PythonTask&>(entry);
-        if (task.in_csp_call.load(std::memory_order_relaxed)) found = true;
+        auto& task = static_cast<PythonTask&>(entry);
+        // A call is in progress in a program's main task, and in the tasks that serve the host.
+        const bool is_told = stall.awaited != nullptr ? &task == stall.awaited : task.call_in_progress() != 0;
+        if (is_told) task.interrupt(interp::interrupt::deadlock);
     });
-    return found;
 }
 
 }  // namespace skerry::py

@@ -4,6 +4,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/machine.hpp"
 
 namespace skerry::py {
@@ -45,6 +46,7 @@ class Steward final : public PythonTask {
     // Even after a kill it starts those that have arrived, since they are counted as live and must come to an end.
     void work(Context& cx) override {
         auto& arrivals = cx.interpreter.state<Arrivals>();
+        const Waiting idle(cx, target::Other{"for tasks that the host starts"});
         bool is_killed = false;
         while (!is_killed || !arrivals.tasks.empty()) {
             if (arrivals.tasks.empty()) is_killed = wait_in(cx, arrivals.steward, interp::never).failed();

@@ -10,6 +10,8 @@
 
 namespace skerry::py {
 
+class Waiting;
+
 // For native code that no Python frame lies beneath, and so no run_frame.
 template <class Action>
 auto or_memory_error(Context& cx, Action action) -> decltype(action()) {
@@ -40,6 +42,7 @@ public:
     std::uint64_t ended_tasks = 0;
     std::shared_ptr<UnjoinedFailures> unjoined_failures;  // of what it has started; null until that is anything
     interp::WaitQueue task_ended;
+    std::weak_ptr<void> callbacks;                    // lives while a foreign thread may call in
     std::vector<std::weak_ptr<PythonTask>> children;  // the main tasks of the interpreters that it has started
 };
 
@@ -52,6 +55,8 @@ public:
 
     // For a main task, from any thread: waits until its interpreter has ended, or the deadline.
     virtual bool wait_until_ended(const interp::Wait& /*wait*/) { return true; }
+    // From any thread: whether some task is waiting for it to end.
+    virtual bool is_awaited() { return false; }
     // Kills its interpreter, if that is still there.
     void kill_interpreter() const;
     void cancel() { request_cancel(); }
@@ -76,27 +81,23 @@ public:
         return is_call_stopped() ? reason_.load() : "the interpreter was closed";
     }
 
-    [[nodiscard]] std::string describe_wait() const override;
-    [[nodiscard]] std::string describe_place() const override;
+    // "task 'name'" or "interpreter 'name'"
+    [[nodiscard]] std::string heading() const;
+    [[nodiscard]] Pause label_pause(interp::Lane& lane, bool waits) const override;
+    [[nodiscard]] bool has_ended() const override { return ended; }
 
     Kind kind = Kind::task;
-    std::weak_ptr<PythonInterpreter> own_interpreter;  // of a main task
-    std::uint64_t identity = 0;                        // _thread.get_ident()
+    std::weak_ptr<PythonInterpreter> own_interpreter;     // of a main task
+    std::uint64_t identity = 0;                           // _thread.get_ident()
+    std::atomic<interp::Instant> expiry = interp::never;  // when a time limit will kill its interpreter
 
     interp::Charge charge;  // for this object, which a handle keeps after the task has ended
 
     // These need its interpreter's GIL.
     bool ended = false;
-    Context* context = nullptr;  // while it runs
-    // Describes the `csp` call that it is blocked in, if it is.
-    class Activity {
-    public:
-        [[nodiscard]] virtual std::string describe() const = 0;
-
-    protected:
-        ~Activity() = default;
-    };
-    const Activity* activity = nullptr;
+    Context* context = nullptr;        // while it runs
+    const Waiting* waiting = nullptr;  // see wait_target.hpp
+    Tuple* own_call = nullptr;         // see OwnCall
     std::atomic<bool> in_csp_call = false;
 
 protected:
@@ -137,6 +138,23 @@ private:
     friend bool start_main_task(const std::shared_ptr<PythonInterpreter>&, const std::shared_ptr<PythonTask>&);
 };
 
+// Keeps the function and the arguments that a task was started with, and lets the search for stuck tasks know that this
+// reference is the task's.
+class OwnCall {
+public:
+    OwnCall(PythonTask& task, Ref<Tuple> own_parts) : parts(std::move(own_parts)), task_(task) {
+        task_.own_call = parts.get();
+    }
+    OwnCall(const OwnCall&) = delete;
+    OwnCall& operator=(const OwnCall&) = delete;
+    ~OwnCall() { task_.own_call = nullptr; }
+
+    const Ref<Tuple> parts;
+
+private:
+    PythonTask& task_;
+};
+
 // Starts a task or a thread of this interpreter, as its `kind` says.
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task);
 // On a thread of its own. `live_tasks` already counts it. False if the system has no more threads.
@@ -160,7 +178,7 @@ void tear_down(Context& cx);
 
 // Every task of every interpreter, where it is, and what it waits for.
 New<Str> describe_tasks(Context& cx, std::string_view headline);
-// Whether some task is blocked in a `csp` call. From any thread.
-bool any_task_waits_in_csp(interp::Machine& machine);
+// For the monitor, when everything is waiting: has Deadlock raised, if that is what it amounts to.
+void answer_stall(interp::Machine& machine);
 
 }  // namespace skerry::py

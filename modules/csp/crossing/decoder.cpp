@@ -5,6 +5,7 @@
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/scheduling/worker.hpp"
 #include "modules/csp/frozen/frozen.hpp"
 #include "modules/csp/stored_text.hpp"
@@ -199,12 +200,20 @@ Raised replace_with_receive_error(Context& cx) {
     return caused_by(cx, cause);
 }
 
+void trace_receipt(Context& cx, interp::Lane& lane, const channels::Parcel& parcel, Arrival arrival) {
+    const interp::Label place = label_place(lane, PythonTask::of(cx));
+    if (arrival == Arrival::with_wake_up) {
+        lane.record_at_once(interp::Event::Kind::receive, parcel.trace_number, place);
+    } else {
+        lane.record(interp::Event::Kind::receive, parcel.trace_number, place);
+    }
+}
+
 }  // namespace
 
-New<> decode_message(Context& cx, const channels::Message& message) {
+New<> decode_message(Context& cx, const channels::Message& message, Arrival arrival) {
     if (message.parcel == nullptr) return Value::from_bits(message.scalar);
-    if (interp::Lane* lane = cx.task->worker().lane)
-        lane->record(interp::Event::Kind::receive, message.parcel->trace_number);
+    if (interp::Lane* lane = cx.task->worker().lane) trace_receipt(cx, *lane, *message.parcel, arrival);
     // The message has left its channel, so a cancel that landed now would lose it.
     const CancelShield shield(cx);
     wire::tidy_after_crossings(cx);

@@ -6,6 +6,7 @@
 #include "eval/object/bytes/byte_array.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/tables/set.hpp"
+#include "eval/vm/tasks/wait_target.hpp"
 #include "interp/memory/shared_buffer.hpp"
 #include "interp/scheduling/worker.hpp"
 #include "modules/csp/frozen/frozen.hpp"
@@ -304,17 +305,28 @@ Status fill_parcel(Context& cx, channels::Parcel& parcel, Value value, std::stri
                                     std::string_view(refusal.path(root)), std::string_view(refusal.culprit));
 }
 
+// Gives the number of the message.
+std::uint64_t trace_send(Context& cx, interp::Lane& lane, std::string_view root, const channels::Channel* destination) {
+    const interp::Label place = label_place(lane, PythonTask::of(cx));
+    if (destination != nullptr) return lane.record_send(label_channel(lane, *destination), place);
+    const interp::LabelKey key(std::hash<std::string_view>()(root));
+    const interp::Label contents = lane.label(key, [&] { return std::string("no channel: ").append(root); });
+    return lane.record_send(contents, place);
+}
+
 const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_for<TypeError>};
 
 }  // namespace
 
-Result<channels::Message> encode_message(Context& cx, Value value, std::string_view root, Audience audience) {
+Result<channels::Message> encode_message(Context& cx, Value value, std::string_view root, Audience audience,
+                                         const channels::Channel* destination) {
     const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
     interp::Lane* const lane = cx.task->worker().lane;
     // An unboxed value needs a parcel only to carry a charge, or its number in a trace.
     const bool needs_parcel = value.is_object() || is_limited || (lane != nullptr && !lane->is_full());
     if (!needs_parcel) return channels::Message{value.bits(), nullptr};
-    if (is_exactly<Sharing>(value)) return encode_message(cx, value.as<Sharing>().value, root, Audience::borrower);
+    if (is_exactly<Sharing>(value))
+        return encode_message(cx, value.as<Sharing>().value, root, Audience::borrower, destination);
     wire::tidy_after_crossings(cx);
     try {
         channels::Message message{0, std::make_unique<channels::Parcel>()};
@@ -324,10 +336,7 @@ Result<channels::Message> encode_message(Context& cx, Value value, std::string_v
         const std::size_t size = size_around_bytes(parcel);
         parcel.meter.add(size);
         if (!is_limited) cx.heap.note_outflow(size + parcel.bytes.size());
-        if (lane != nullptr) {
-            parcel.trace_number = lane->next_message();
-            lane->record(interp::Event::Kind::send, parcel.trace_number);
-        }
+        if (lane != nullptr) parcel.trace_number = trace_send(cx, *lane, root, destination);
         return message;
     } catch (const std::bad_alloc&) {
         return raise_no_memory(cx);

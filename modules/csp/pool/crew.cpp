@@ -114,12 +114,16 @@ bool Crew::finish(Seat& seat, Outcome outcome) {
 void Crew::set_alarm(Seat& seat, interp::Duration delay, interp::Monitor::Action action) {
     clear_alarm(seat);
     const std::shared_ptr<interp::Machine> machine = machine_.lock();
-    if (machine != nullptr) seat.alarm = machine->monitor.set_alarm(interp::now() + delay, std::move(action));
+    const std::shared_ptr<InterpreterJob> worker = seat.worker.lock();
+    if (machine == nullptr || worker == nullptr) return;
+    worker->expiry = interp::now() + delay;
+    seat.alarm = machine->monitor.set_time_limit(worker->expiry, std::move(action));
 }
 
 void Crew::clear_alarm(Seat& seat) {
     if (!seat.alarm) return;
     if (const std::shared_ptr<interp::Machine> machine = machine_.lock()) machine->monitor.cancel_alarm(*seat.alarm);
+    if (const std::shared_ptr<InterpreterJob> worker = seat.worker.lock()) worker->expiry = interp::never;
     seat.alarm.reset();
     ++seat.clock;
 }
@@ -177,6 +181,7 @@ New<> next_outcome(Context& cx, CrewObject& self) {
     Crew& crew = *self.crew;
     while (true) {
         channels::Message news;
+        const Waiting waiting(cx, target::Other{"for the outcome of a pool's job"});
         const auto attempt = [&](const interp::Wait& wait) { return crew.finished.receive(news, wait); };
         const channels::Outcome waited = TRY(block(cx, interp::never, channels::Outcome::interrupted, attempt));
         if (waited != channels::Outcome::done) return none;

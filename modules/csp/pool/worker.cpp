@@ -93,6 +93,7 @@ Result<Crew::Number> wait_for_job(Context& cx, Crew& crew) {
     channels::Outcome outcome = crew.waiting.try_receive(message);
     if (outcome == channels::Outcome::timed_out) {
         TRY(rest_if_ahead(cx, crew));
+        const Waiting waiting(cx, target::Other{"for a job"});
         const auto attempt = [&](const interp::Wait& wait) { return crew.waiting.receive(message, wait); };
         outcome = TRY(block(cx, interp::never, channels::Outcome::interrupted, attempt));
     }

@@ -1,0 +1,12 @@
+# Joins the files of runtime/trace/page/ into one page, as a string literal for page_writer.cpp.
+block()
+    set(folder "${PROJECT_SOURCE_DIR}/runtime/trace/page")
+    file(READ "${folder}/page.html" trace_page)
+    foreach(part style.css model.js reading.js words.js drawing.js controls.js)
+        file(READ "${folder}/${part}" text)
+        string(REPLACE "/* ${part} */" "${text}" trace_page "${trace_page}")
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${part}")
+    endforeach()
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/page.html")
+    file(CONFIGURE OUTPUT generated/trace_page.inc CONTENT [[R"page(@trace_page@)page"]] @ONLY)
+endblock()
