@@ -78,8 +78,8 @@ endfunction()
 
 # These modules spend their time in a library or in the kernel, or are seldom called. A profile gains them nothing, so
 # they are compiled once, and are no part of the slow link.
-set(thin_modules ast bz2 cmath ctypes disassembler hashlib iconv imp line_editor lsprof lzma mmap multiprocessing posix
-    pyexpat readline sqlite3 ssl stat symtable system unicodedata zlib)
+set(thin_modules ast bz2 cluster cmath ctypes disassembler hashlib iconv imp line_editor lsprof lzma mmap multiprocessing
+    posix pyexpat readline sqlite3 ssl stat symtable system unicodedata zlib)
 list(JOIN thin_modules | thin_names)
 set(thin_sources "^modules/(${thin_names})[/.]")
 

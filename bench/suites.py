@@ -178,6 +178,17 @@ def server(peers: dict[str, str]) -> Iterator[Case]:
     yield Case("a request that computes", "ms", commands)
 
 
+def cluster(_peers: dict[str, str]) -> Iterator[Case]:
+    def command(way: str, count: int) -> list[str]:
+        return [SKERRY, str(HERE / "cluster.py"), way, str(count)]
+
+    yield Case("send", "µs", {"skerry": command("send", 10_000), "C client": command("send_from_c", 10_000)})
+    yield Case("map, tiny items", "µs", {"skerry": command("tiny", 200_000), "one by one": command("one_by_one", 1000)})
+    yield Case("map, jobs of 10 ms", "µs", {"skerry": command("busy", 500), "pmap": command("pmap", 500)})
+    for count in 300_000, 3_000_000:
+        yield Case(f"memory after {count} items", "MiB", {"skerry": command("endless", count)})
+
+
 def host(_peers: dict[str, str]) -> Iterator[Case]:
     for way, title in ("in", "host calls script"), ("out", "script calls host"):
         program = str(BUILD / HOST_CALLS)
@@ -194,4 +205,4 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
 
 
 SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
-                                              crossing, pmap, host, tracing, frozen, pool, server)}
+                                              crossing, pmap, host, tracing, frozen, pool, server, cluster)}

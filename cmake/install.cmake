@@ -33,6 +33,7 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbz2-1.0, libedit2, libexpat1, libffi8, liblzma5, libsqlite3-0, libssl3")  # opened at run time
+    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcbor0.8, libnats3.4")  # for csp.connect
     set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-pip-whl, python3-setuptools-whl")  # for `-m venv`
     include(CPack)
 endif()

@@ -4,10 +4,10 @@ build_folder=$root/build
 
 build_packages=(g++ cmake ninja-build ccache libboost-fiber1.81-dev libboost-context1.81-dev libconcurrentqueue-dev
     libmimalloc-dev libgmp-dev libunistring-dev unicode-data libssl-dev zlib1g-dev libedit-dev libpython3.11-stdlib
-    libbz2-dev liblzma-dev libexpat1-dev libsqlite3-dev libffi-dev libasmjit-dev
+    libbz2-dev liblzma-dev libexpat1-dev libsqlite3-dev libffi-dev libasmjit-dev libnats-dev libcbor-dev
     python3-venv python3-pip-whl python3-setuptools-whl python3-wheel-whl)
 test_packages=(catch2 python3.11 libpython3.11-testsuite python3-jinja2 python3-yaml python3-sortedcontainers
-    python3-requests openssl pkg-config chromium spin tzdata mypy luajit)
+    python3-requests openssl pkg-config chromium spin tzdata mypy luajit nats-server python3-cbor2)
 lint_packages=(clang clang-format clang-tidy-22 flake8 mypy git liblua5.4-dev)
 sanitizer_packages=(clang lld libclang-rt-14-dev llvm-14)
 arm64_packages=(g++-aarch64-linux-gnu qemu-user)

@@ -120,6 +120,9 @@ New<> await_handle(Context& cx, Value self) {
 }
 
 New<> select_async(Context& cx, Values given, Value timeout, bool priority) {
+    for (const Value each : given) {
+        if (is_remote(each)) return select_with_remote(cx, "select_async", given, timeout, priority);
+    }
     return start(cx, Form::select, given, timeout, priority);
 }
 

@@ -2,6 +2,8 @@
 // takes part as the channel that is closed when its job ends.
 #include "modules/csp/select.hpp"
 
+#include "eval/vm/loading/import.hpp"
+
 namespace skerry::py {
 namespace {
 
@@ -9,6 +11,8 @@ using channels::Case;
 using channels::Outcome;
 
 struct ClosedMarker;
+// The base of a cluster's channels, which are written in Python.
+struct Remote;
 
 struct SelectState {
     std::uint64_t random = static_cast<std::uint64_t>(interp::now());
@@ -44,7 +48,10 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
     const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
     if (is_limited && !for_cases.add(cx.heap, given.size() * sizeof(Case))) return raise_no_memory(cx);
     std::vector<Case> cases(given.size());
-    for (Size index = 0; index < given.size(); ++index) TRY(read_case(cx, given[index], cases[index]));
+    for (Size index = 0; index < given.size(); ++index) {
+        if (is_remote(given[index])) return select_with_remote(cx, "select", given, timeout, priority);
+        TRY(read_case(cx, given[index], cases[index]));
+    }
     const channels::Selected selected = TRY(perform_one(cx, cases, deadline, priority));
     return result_of_select(cx, given, cases, selected);
 }
@@ -54,6 +61,11 @@ void define_marker(TypeBuilder& type) {
     type.add("instance", make_as<Object>(type.cx, type.type));
 }
 
+void define_remote(TypeBuilder& type) {
+    type.flags(Type::subclassable);
+    type.blank_constructor<Object>();
+}
+
 void define_module(ModuleBuilder& module) {
     module.constant("CLOSED", closed_marker());
     module.function(
@@ -61,9 +73,21 @@ void define_module(ModuleBuilder& module) {
 }
 
 const BuiltinType<ClosedMarker, Object> marker_type{"csp._Closed", define_marker};
+const BuiltinType<Remote, Object> remote_type{"_pools.Remote", define_remote};
 const BuiltinModule csp_module{"csp", define_module};
+const BuiltinModule pools_module{"_pools", [](ModuleBuilder& module) { module.add_type<Remote>(); }};
 
 }  // namespace
+
+bool is_remote(Value given) {
+    return !is<ChannelObject>(given) && given.is_object() && given.object().type->native == &type_for<Remote>;
+}
+
+New<> select_with_remote(Context& cx, const char* form, Values given, Value timeout, bool priority) {
+    const Ref<> implementation = TRY(import_attribute(cx, "_skerry.cluster.selecting", form));
+    const Ref<Tuple> cases = TRY(tuple_from(cx, given));
+    return call(cx, implementation, cases, timeout, Value::boolean(priority));
+}
 
 Status read_case(Context& cx, Value given, Case& entry) {
     const Tuple* pair = cast<Tuple>(given);
@@ -77,6 +101,8 @@ Status read_case(Context& cx, Value given, Case& entry) {
     entry.sends = false;
     entry.channel = source != nullptr ? source->channel.get() : completion_of(given);
     if (entry.channel != nullptr || given.is_none()) return ok;
+    if (pair != nullptr && pair->size == 2 && is_remote((*pair)[0]))
+        return raise<TypeError>(cx, "a select can receive from a cluster's channel, but cannot send on one");
     return raise<TypeError>(cx, "a case must be a channel, a (channel, value) pair, a handle or None, not {}",
                             type_name(given));
 }

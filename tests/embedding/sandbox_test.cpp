@@ -12,7 +12,7 @@ OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _
     _datetime _decimal _imp _locale sys""".split()
 ALL_BUT = {"_io": "open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "time": "clock_settime clock_settime_ns pthread_getcpuclockid",
-           "csp": "select_async spawn pmap dump"}
+           "csp": "select_async spawn pmap connect dump"}
 ONLY = {
     "_signal": "getsignal default_int_handler strsignal valid_signals",
     "_socket": """htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE
@@ -108,6 +108,19 @@ for opener in _sqlite3.connect, _sqlite3.Connection:
     except PermissionError:
         refusals += 1)");
     CHECK(python.eval<int>("refusals") == 2);
+}
+
+TEST_CASE("a sandbox cannot join a cluster") {
+    const Interpreter python = Runtime().create({.sandbox = true});
+    python.exec(R"(
+import _cluster, csp
+refusals = 0
+for opener in csp.connect, _cluster.open_link, _cluster.link_of:
+    try:
+        opener(None)
+    except PermissionError:
+        refusals += 1)");
+    CHECK(python.eval<int>("refusals") == 3);
 }
 
 TEST_CASE("a sandbox cannot build code from bytes") {

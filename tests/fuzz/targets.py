@@ -1,6 +1,8 @@
 """What the fuzzer's bytes are fed to. An input may be refused with an ordinary error; SystemError is a finding."""
 import ast
 import collections
+import dataclasses
+import enum
 import json
 import marshal
 import pickle
@@ -130,6 +132,29 @@ def decoders(data):
         attempt(DataOnly(io.BytesIO(data)).load)
     except pickle.UnpicklingError:
         pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    link: object = None
+
+
+Flags = enum.Flag("Flags", "ONE TWO")
+
+
+def cluster_messages(data):
+    """Bytes from the network are refused with ReceiveError alone, and what is read can be sent on."""
+    from _skerry.cluster import values
+    reader = values.Reader()
+    reader.register(Record)
+    reader.register(Flags)
+    try:
+        value = reader.decode(data)
+    except csp.ReceiveError as error:
+        assert not isinstance(error.__cause__, SystemError)
+        return
+    if encoded := attempt(values.encode, value, 1 << 20):
+        assert type(reader.decode(encoded)) is type(value)
 
 
 def run(target, data):

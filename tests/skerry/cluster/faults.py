@@ -1,0 +1,129 @@
+"""Three servers, with producers, a map and worker processes at work while servers and workers are killed or paused.
+
+The work comes in rounds, each with a kill and a pause in the middle of it. SKERRY_EFFORT=100 is 100,000 messages.
+"""
+import contextlib
+import os
+import random
+import subprocess
+import sys
+import time
+
+import csp
+from brokers import ending_with_us, start_cluster, until
+from checks import effort, equal
+
+MESSAGES = effort(1000)
+ROUNDS = max(1, MESSAGES // 5000)
+PRODUCERS = 3
+WORKERS = 2
+PATIENCE = 300
+
+
+def open_channels(cluster):
+    return cluster.channel("jobs", 50, replicas=3), cluster.channel("done", None, replicas=3)
+
+
+def square(number):
+    time.sleep(0.002)
+    return number * number
+
+
+def process(jobs, done):
+    while True:
+        with contextlib.suppress(KeyError), jobs.lease() as job:
+            if job == "poison":
+                raise KeyError(job)
+            done.send(job)
+
+
+def be_worker(urls):
+    with csp.connect(*urls, timeout=PATIENCE) as cluster, csp.Group() as group:
+        for _ in range(4):
+            group.go(process, *open_channels(cluster))
+        cluster.serve("square", square, workers=2).join()
+
+
+class Trial:
+    def __init__(self, stack, seed):
+        self.random = random.Random(seed)
+        self.brokers = start_cluster(stack)
+        self.urls = [broker.url for broker in self.brokers]
+        self.clusters = [stack.enter_context(csp.connect(*self.urls, timeout=PATIENCE)) for _ in range(PRODUCERS)]
+        self.cluster = self.clusters[0]
+        self.outlets = [open_channels(cluster)[0] for cluster in self.clusters]
+        self.jobs, self.done = open_channels(self.cluster)
+        self.workers = [self.start_worker() for _ in range(WORKERS)]
+        stack.callback(lambda: [self.kill_worker(index) for index in range(WORKERS)])
+        self.processed = set()
+        self.repeats = 0
+
+    def start_worker(self):
+        return subprocess.Popen(ending_with_us(os.environ["SKERRY"], __file__, *self.urls))
+
+    def kill_worker(self, index):
+        assert self.workers[index].poll() is None, "a worker has ended by itself"
+        self.workers[index].kill()
+        self.workers[index].wait()
+
+    def produce(self, outlet, numbers):
+        for number in numbers:
+            outlet.send(number, timeout=PATIENCE)
+
+    def collect(self):
+        while True:
+            with self.done.lease() as number:
+                self.repeats += number in self.processed
+                self.processed.add(number)
+
+    def check_map(self, numbers):
+        equal(list(self.cluster.map("square", numbers)), [number * number for number in numbers])
+
+    def strike(self, pauses):
+        broker, worker = self.random.choice(self.brokers), self.random.randrange(WORKERS)
+        if pauses:
+            broker.pause()
+        else:
+            broker.kill()
+        self.kill_worker(worker)
+        self.workers[worker] = self.start_worker()
+        time.sleep(self.random.uniform(0.5, 2 if ROUNDS == 1 else 12))  # how long the fault lasts
+        if pauses:
+            broker.resume()
+        else:
+            broker.start()
+
+    def run_round(self, numbers):
+        moments = sorted(self.random.sample(numbers[:len(numbers) * 2 // 3], 2))
+        with csp.Group() as group:
+            for index, outlet in enumerate(self.outlets):
+                group.go(self.produce, outlet, numbers[index::PRODUCERS])
+            mapper = group.go(self.check_map, numbers)
+            for moment, pauses in zip(moments, self.random.sample([False, True], 2)):
+                until(lambda: len(self.processed) >= moment, "the moment to strike")
+                self.strike(pauses)
+            self.outlets[0].send("poison")
+            mapper.join(timeout=PATIENCE)
+        until(lambda: self.processed.issuperset(numbers), "every message to be processed")
+        equal(self.cluster.channel("jobs.failed").recv(timeout=PATIENCE), "poison")
+
+    def run(self):
+        with csp.Group() as group:
+            collectors = [group.go(self.collect) for _ in range(4)]
+            for index in range(ROUNDS):
+                began = time.monotonic()
+                numbers = range(index * MESSAGES // ROUNDS, (index + 1) * MESSAGES // ROUNDS)
+                self.run_round(numbers)
+                print(f"{numbers.stop} processed, {self.repeats} again, {time.monotonic() - began:.0f} s", flush=True)
+            for collector in collectors:
+                collector.cancel()
+        equal(self.processed, set(range(MESSAGES)))
+        until(lambda: len(self.jobs) == 0, "the channel to be empty")
+        equal(len(self.cluster.channel("jobs.failed")), 0)
+
+
+if len(sys.argv) > 1:
+    be_worker(sys.argv[1:])
+else:
+    with contextlib.ExitStack() as stack:
+        Trial(stack, int(os.environ.get("SKERRY_SEED", 1))).run()
