@@ -31,13 +31,15 @@ target_precompile_headers(embedding_tests PRIVATE <skerry/skerry.hpp>)
 
 # c/: the C API, as C99. The C++ driver runs its own C compiler, so sanitizers and cross builds need name no other.
 file(GLOB c_sources CONFIGURE_DEPENDS c/*.c)
+set(c_options -x c -std=c99 -pedantic -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fPIC)
+if(SKERRY_SANITIZE)
+    list(APPEND c_options -fsanitize=${SKERRY_SANITIZE} -fno-sanitize-recover=all -g1)
+endif()
 add_executable(c_tests)
 foreach(source IN LISTS c_sources)
     cmake_path(GET source STEM name)
     add_custom_command(OUTPUT c_${name}.o
-        COMMAND "${CMAKE_CXX_COMPILER}" -x c -std=c99 -pedantic -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror> -fPIC
-            $<$<BOOL:${SKERRY_SANITIZE}>:-fsanitize=${SKERRY_SANITIZE}> "-I${PROJECT_SOURCE_DIR}/runtime/include"
-            -c "${source}" -o c_${name}.o
+        COMMAND "${CMAKE_CXX_COMPILER}" ${c_options} "-I${PROJECT_SOURCE_DIR}/runtime/include" -c "${source}" -o c_${name}.o
         DEPENDS "${source}" c/checks.h "${PROJECT_SOURCE_DIR}/runtime/include/skerry/skerry.h"
         COMMAND_EXPAND_LISTS VERBATIM)
     target_sources(c_tests PRIVATE c_${name}.o)
