@@ -1,6 +1,7 @@
 // What the forms of the import statement add to importing one module by its full name.
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/frame.hpp"
 #include "eval/vm/loading/import.hpp"
 
 namespace skerry::py {
@@ -91,6 +92,17 @@ New<> first_module_named(Context& cx, const Str& name, Str& full, Value module) 
     return import_module(cx, *first);
 }
 
+// Every interpreter that uses a lock imports `threading`, which takes one native name from each of these. They and what
+// they import would take five times as long as the rest of it. Empty if the module is imported as usual.
+std::string_view stand_in_for(Context& cx, const Str& name) {
+    const bool is_os = name.equals("os");
+    if (!is_os && !name.equals("functools")) return {};
+    if (cx.frame == nullptr || !cx.frame->code->in_library) return {};
+    const Str* const importer = cast<Str>(cx.frame->globals->get_name("__name__"_name));
+    if (importer == nullptr || !importer->equals("threading")) return {};
+    return is_os ? "posix" : "_functools";
+}
+
 New<> import_builtin(Context& cx, Value given, Value globals, Value /*locals*/, Value from_list, Size level) {
     if (!is<Str>(given)) return raise<TypeError>(cx, "module name must be a string");
     auto& name = given.as<Str>();
@@ -98,6 +110,7 @@ New<> import_builtin(Context& cx, Value given, Value globals, Value /*locals*/, 
     if (level == 0 && name.length == 0) return raise<ValueError>(cx, "Empty module name");
     Ref<Str> full = name;
     if (level > 0) full = TRY(resolve_relative(cx, name, globals, level));
+    if (const std::string_view lighter = stand_in_for(cx, *full); !lighter.empty()) return import_module(cx, lighter);
     Ref<> module = TRY(import_module(cx, *full));
     const bool has_from_list = TRY(is_true(cx, from_list));
     if (!has_from_list) return first_module_named(cx, name, *full, module);
