@@ -25,7 +25,7 @@ else()
     set(allocator ${MIMALLOC_LIBRARY})
 endif()
 find_package(Threads REQUIRED)
-find_package(Boost 1.81 REQUIRED COMPONENTS fiber context)
+find_package(Boost 1.81 REQUIRED COMPONENTS context)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto SSL)
 find_package(ZLIB REQUIRED)
 find_path(CONCURRENTQUEUE_INCLUDE concurrentqueue/concurrentqueue.h REQUIRED)
@@ -34,7 +34,7 @@ find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(GMP_LIBRARY gmp REQUIRED)
 find_library(UNISTRING_LIBRARY unistring REQUIRED)
 
-set(boost Boost::fiber Boost::context)
+set(boost Boost::context)
 
 add_library(skerry_options INTERFACE)
 target_include_directories(skerry_options INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/include"
@@ -112,7 +112,7 @@ include(cmake/trace_page.cmake)
 target_include_directories(skerry_runtime PRIVATE "${PROJECT_BINARY_DIR}/generated")
 
 # The program holds its own copy of the library, which starts sooner.
-add_executable(skerry runtime/cli/main.cpp runtime/cli/command_line.cpp)
+add_executable(skerry runtime/cli/main.cpp runtime/cli/command_line.cpp runtime/cli/explore.cpp)
 target_link_libraries(skerry PRIVATE ${layers})
 
 # Only hosts need the C API.

@@ -2,15 +2,16 @@
 //
 // A sender reserves a place, and then fills it, which publishes the message. A receiver books a published message, and
 // then takes it, which frees the place. The channel can reserve or book for a waiter, and give back what nobody wants.
-// Only the sender may fill its place: the queue keeps an order for each thread that puts messages in.
+// Only the sender may fill its place: the queue keeps an order for each lane, and a sender always uses the same one.
 #pragma once
 
 #include <concurrentqueue/concurrentqueue.h>
 
 #include <mutex>
+#include <optional>
 
 #include "channels/message.hpp"
-#include "interp/scheduling/futex.hpp"
+#include "interp/scheduling/worker.hpp"
 
 namespace skerry::channels {
 
@@ -29,7 +30,7 @@ public:
     void unreserve() { --reserved_; }
     // False, and the place is free again, if there is no memory.
     bool fill(Message& message) {
-        if (!messages_.enqueue(std::move(message))) {
+        if (!enqueue(message)) {
             unreserve();
             return false;
         }
@@ -63,11 +64,26 @@ public:
 private:
     static constexpr std::size_t closed_bit = std::size_t{1} << 63;
 
+    static constexpr std::size_t lane_count = 16;
+    struct alignas(interp::cache_line) Lane {
+        interp::SpinLock lock;  // senders may share a lane
+        std::optional<moodycamel::ProducerToken> token;
+    };
+
+    // The queue's own way is a lane for each OS thread, but a strand changes threads.
+    bool enqueue(Message& message) {
+        Lane& lane = lanes_[interp::Worker::number_of_caller() % lane_count];
+        const std::lock_guard lock(lane.lock);
+        if (!lane.token || !lane.token->valid()) lane.token.emplace(messages_);
+        return lane.token->valid() && messages_.enqueue(*lane.token, std::move(message));
+    }
+
     const std::size_t capacity_;
     moodycamel::ConcurrentQueue<Message> messages_{0};
+    Lane lanes_[lane_count];
     alignas(interp::cache_line) std::atomic<std::size_t> reserved_ = 0;
     std::atomic<std::size_t> published_ = 0;
-    // Goes round the sending threads. Without it the queue prefers those with most messages, and may never serve one.
+    // Goes round the lanes. Without it the queue prefers those with most messages, and may never serve one.
     alignas(interp::cache_line) moodycamel::ConsumerToken rota_{messages_};
     interp::SpinLock rota_lock_;
 

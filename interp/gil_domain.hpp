@@ -6,10 +6,12 @@
 #include "interp/memory/heap.hpp"
 #include "interp/scheduling/gil.hpp"
 #include "interp/scheduling/task.hpp"
+#include "interp/tally.hpp"
 
 namespace skerry::interp {
 
 class Machine;
+class Simulation;
 
 class GilDomain : public std::enable_shared_from_this<GilDomain> {
 public:
@@ -26,6 +28,7 @@ public:
 
     Machine& machine;
     const std::uint64_t id;
+    std::atomic<const Simulation*> simulation = nullptr;  // that runs it. It is only compared, and may be gone
     Heap heap;
     Gil gil;
     Links<GilDomain> links;
@@ -35,6 +38,12 @@ public:
     std::uint64_t tasks_started = 0;
     std::uint64_t messages_sent = 0;
     std::uint64_t messages_received = 0;
+
+    // Whoever has its strand adds to these: how often a carrier took it up, stole it, and wrote for its sake to the
+    // shared queue or to another's.
+    Tally turns;
+    Tally steals;
+    Tally shared_writes;
 
 private:
     std::mutex mutex_;  // guards the rest

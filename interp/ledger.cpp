@@ -14,6 +14,9 @@ void Ledger::note(GilDomain& interpreter) {
         .messages_sent = interpreter.messages_sent,
         .messages_received = interpreter.messages_received,
         .peak_memory = interpreter.heap.peak(),
+        .turns = interpreter.turns.read(),
+        .steals = interpreter.steals.read(),
+        .shared_writes = interpreter.shared_writes.read(),
     };
 }
 

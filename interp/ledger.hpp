@@ -16,6 +16,9 @@ struct Usage {
     std::uint64_t messages_sent;
     std::uint64_t messages_received;
     std::size_t peak_memory;
+    std::uint64_t turns;
+    std::uint64_t steals;
+    std::uint64_t shared_writes;
 };
 
 class Ledger {

@@ -2,6 +2,7 @@
 // passing messages between threads that are awake, write to none of it.
 #pragma once
 
+#include "interp/descriptors/shared_poller.hpp"
 #include "interp/directory.hpp"
 #include "interp/ledger.hpp"
 #include "interp/memory/page_pool.hpp"
@@ -11,24 +12,30 @@
 
 namespace skerry::interp {
 
+class Carriers;
+class Scheduler;
+
 class Machine : public std::enable_shared_from_this<Machine> {
 public:
     Machine();
     // Waits for every task to end.
     ~Machine();
 
+    // In a simulation, each of these two starts a strand of that instead.
     // Runs the task on a thread of its own. False if the system has no more threads.
     [[nodiscard]] bool start_thread(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
+    // Runs it on the carriers, or on a thread if they could not stand in for one. False if the system has no room.
+    [[nodiscard]] bool start_strand(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
 
     // Lets a host's thread run the task itself, whenever it holds the interpreter's GIL through the task's worker.
     void lend_worker(GilDomain& interpreter, Task& task);
     void take_back(Task& task);
-    [[nodiscard]] bool is_own_thread() const { return Worker::is_own_thread_of(*this) || monitor.is_own_thread(); }
+    [[nodiscard]] bool is_own_thread() const;
 
-    std::uint64_t next_interpreter_id() { return next_id_.fetch_add(1); }
+    std::uint64_t next_interpreter_id();
     void register_interpreter(GilDomain& interpreter);
     void unregister(GilDomain& interpreter);
-    // Those that are registered, oldest first.
+    // Those that are registered, oldest first. A simulation sees only its own.
     std::vector<std::shared_ptr<GilDomain>> interpreters();
 
     // Allocates nothing. The action runs under the machine's lock.
@@ -41,9 +48,11 @@ public:
     }
 
     [[nodiscard]] int cores() const { return cores_.count(); }
+    [[nodiscard]] Carriers& carriers() const { return *carriers_; }
 
     PagePool pages;
-    StackPool stacks;
+    StackPool task_stacks;
+    StackPool strand_stacks;
     Directory directory;
     // Each is null unless it was asked for before anything ran.
     std::unique_ptr<Recorder> recorder;
@@ -52,6 +61,9 @@ public:
 private:
     friend class Worker;
     friend class Monitor;
+    friend class Strand;
+    friend class Carrier;
+    friend class Carriers;
 
     [[nodiscard]] int awake() const {
         return employed_.load(std::memory_order_relaxed) - asleep_.load(std::memory_order_relaxed);
@@ -67,6 +79,12 @@ private:
         return usable > 1 && awake() + uncounted <= usable;
     }
     void add_worker();
+    Worker& take_threadless();
+    Worker* hire_strand(Scheduler& scheduler, std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
+    bool start_simulated(Simulation& simulation, std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task);
+    // A carrier is employed from when it is summoned until it is a spare again.
+    void employ() { ++employed_; }
+    void dismiss();
     // Whether the worker should keep its thread for another job.
     bool finish_job(Worker& worker, bool is_reusable);
     // For an idle worker that wants to end its thread. False if it has just been chosen for a job.
@@ -81,14 +99,17 @@ private:
     [[nodiscard]] std::uint64_t wakings() const { return wakings_.load(); }
 
     Cores cores_;
+    const std::unique_ptr<Carriers> carriers_;
+    SharedPoller shared_poller_;
     std::atomic<std::uint64_t> next_id_ = 0;
-    alignas(cache_line) std::atomic<int> employed_ = 0;  // workers with a job
+    alignas(cache_line) std::atomic<int> employed_ = 0;  // threads that have a job or a seat
     std::atomic<int> asleep_ = 0;
     std::atomic<int> stalled_ = 0;            // asleep until another thread acts
     std::atomic<std::uint64_t> wakings_ = 0;  // from such a sleep
     std::atomic<bool> stall_wanted_ = true;
     alignas(cache_line) std::mutex mutex_;  // guards the rest
     std::condition_variable job_finished_;
+    std::size_t jobs_ = 0;
     LinkedList<GilDomain> interpreters_;
     std::vector<std::unique_ptr<Worker>> workers_;
     std::vector<Worker*> idle_;  // their threads wait for a job

@@ -18,7 +18,7 @@ static_assert(Lane::most_events < 1 << Lane::message_bits);
 }  // namespace
 
 void Lane::record(Event::Kind kind, std::uint64_t subject, Label label) {
-    if (!is_full()) last_time_ = now();
+    if (!is_full()) last_time_ = real_now();
     record_at_once(kind, subject, label);
 }
 

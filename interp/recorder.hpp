@@ -163,7 +163,7 @@ public:
         return before + events <= most_events;
     }
 
-    const Instant start = now();
+    const Instant start = real_now();
     std::atomic<std::uint64_t> lost_lanes = 0;
 
 private:

@@ -5,6 +5,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/reports/report.hpp"
 #include "interp/machine.hpp"
+#include "interp/simulation/simulation.hpp"
 #include "modules/csp/job.hpp"
 
 namespace skerry::py {
@@ -13,7 +14,14 @@ namespace {
 using channels::Channel;
 using channels::Outcome;
 
-interp::Directory& directory(Context& cx) { return cx.interpreter.core->machine.directory; }
+interp::Directory& directory(Context& cx) {
+    interp::Simulation* const simulation = interp::current_simulation();
+    return simulation != nullptr ? simulation->directory : cx.interpreter.core->machine.directory;
+}
+
+int usable_cores(Context& cx) {
+    return interp::current_simulation() != nullptr ? interp::Simulation::cores : cx.interpreter.core->machine.cores();
+}
 
 // The directory holds its entries weakly. So what is published is a lease: a pointer to the same channel with a count
 // of its own, which ends when the last copy of the published end goes.
@@ -138,7 +146,7 @@ void define_module(ModuleBuilder& module) {
     module.function("current_id()", [](Context& cx) { return cx.interpreter.core->id; });
     module.function("id_of(handle, /)", [](Context&, Handle& handle) { return handle.job->identity_of_interpreter(); });
     module.function("completion(handle, /)\nA channel that is closed once it has ended.", completion);
-    module.function("cores()", [](Context& cx) { return cx.interpreter.core->machine.cores(); });
+    module.function("cores()", usable_cores);
     module.function("format_exception(error, /)",
                     [](Context& cx, BaseException& error) { return format_exception(cx, error); });
 }

@@ -1,6 +1,7 @@
 // `_queue`: SimpleQueue, whose `put` never waits and so is safe in a finalizer or a signal handler.
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "eval/vm/tasks/wait_target.hpp"
 
 namespace skerry::py {
@@ -31,6 +32,7 @@ struct SimpleQueue : Object {
 };
 
 Status put(Context& cx, SimpleQueue& self, Value item) {
+    offer_switch(cx);
     while (Getter* getter = self.getters.take_first()) {
         if (!getter->task.claim(0)) continue;
         getter->item = item;
@@ -56,6 +58,7 @@ New<> wait_for_item(Context& cx, SimpleQueue& self, interp::Instant deadline) {
 }
 
 New<> get(Context& cx, SimpleQueue& self, bool blocks, Value timeout) {
+    offer_switch(cx);
     interp::Instant deadline = interp::at_once;
     if (blocks) deadline = TRY(deadline_after(cx, timeout));
     if (self.size() == 0) {

@@ -1,10 +1,10 @@
 // `_random`: the Mersenne Twister, MT19937, seeded as CPython seeds it so that a seed gives the same numbers.
-#include <sys/random.h>
 
 #include <cerrno>
 
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 
 namespace skerry::py {
 namespace {
@@ -84,7 +84,7 @@ struct Random : Object {
 
 Status seed_from_system(Context& cx, Random& self) {
     std::uint32_t key[64];  // getrandom gives up to 256 bytes whole
-    if (getrandom(key, sizeof key, 0) < 0) return raise_os_error(cx, errno);
+    if (draw_random_bytes(key, sizeof key, 0) < 0) return raise_os_error(cx, errno);
     self.seed(key, std::ssize(key));
     return ok;
 }

@@ -34,7 +34,9 @@ std::exception_ptr perform(Status (*entry)(void*, Context&), void* action, Conte
 
 BackInPython::BackInPython()
     : caller_(std::exchange(InHostCode::caller, nullptr)),
-      being_caught_(std::exchange(exceptions_being_caught(), nullptr)) {}
+      being_caught_(std::exchange(exceptions_being_caught(), nullptr)) {
+    if (caller_ != nullptr) stay_.emplace(caller_->task->worker());
+}
 
 BackInPython::~BackInPython() {
     InHostCode::caller = caller_;

@@ -44,7 +44,8 @@ public:
 
 private:
     py::Context* caller_;
-    void* being_caught_;  // the thread's stack of C++ exceptions must not be shared between tasks
+    std::optional<interp::StayOnThread> stay_;  // the host's code may hold a mutex, or rely on a thread_local
+    void* being_caught_;                        // the thread's stack of C++ exceptions must not be shared between tasks
 };
 
 // Marks the time in which an interpreter waits, without its GIL, for host code that runs on this thread. The marks form

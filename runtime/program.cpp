@@ -13,7 +13,9 @@
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/reports/report.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "interp/scheduling/blocked_signals.hpp"
+#include "interp/simulation/simulation.hpp"
 #include "modules/system/signal.hpp"
 #include "runtime/gate.hpp"
 
@@ -131,7 +133,9 @@ public:
 
 private:
     void work(Context& cx) override {
-        int code = conclude(cx, run_source(cx, program_));
+        Status outcome = run_source(cx, program_);
+        if (program_.seed) outcome = conclude_simulation(cx, outcome);
+        int code = conclude(cx, outcome);
         if (program_.prompt_afterwards && !cx.killed) code = conclude(cx, run_prompt(cx));
         const bool has_flushed = end_program(cx);
         if (!has_flushed) code = status_for_failed_flush;
@@ -162,7 +166,11 @@ int run_program(Gate& gate, const Program& program) {
     const auto task = std::make_shared<MainTask>(program);
     std::future<int> status = task->status.get_future();
     interp::Monitor& monitor = gate.interpreter()->machine.monitor;
+    std::optional<interp::Simulation> simulation;
+    if (program.seed) simulation.emplace(gate.interpreter()->machine, *program.seed);
     gate.enter([&](Context& cx) -> Status {
+        if (!monitor.start()) return raise<RuntimeError>(cx, "can't start new thread");
+        const interp::SimulationScope scope(simulation ? &*simulation : nullptr);
         task->begin_call();
         if (!start_main_task(gate.interpreter(), task)) return raise<RuntimeError>(cx, "can't start new thread");
         gate.hand_over();
@@ -173,10 +181,16 @@ int run_program(Gate& gate, const Program& program) {
         alarm = monitor.set_time_limit(interp::now() + gate.time_limit, [task] { task->kill_interpreter(); });
     // The program's threads have inherited this one's mask by now, and take the signals in its place.
     std::optional<interp::BlockedSignals> waiting;
-    if (program.handle_signals) waiting.emplace();
+    if (program.handle_signals && !simulation) waiting.emplace();
+    const auto see_to_end = [&] {
+        if (simulation) simulation->run();
+        status.wait();
+    };
     if (Context* caller = InHostCode::caller) {
         const BackInPython back;
-        run_aside(*caller, [&] { status.wait(); });
+        run_aside(*caller, see_to_end);
+    } else {
+        see_to_end();
     }
     const int code = status.get();
     monitor.cancel_alarm(alarm);

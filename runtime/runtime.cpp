@@ -10,6 +10,7 @@
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "interp/strands/carriers.hpp"
 #include "modules/system/signal.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/host_modules.hpp"
@@ -145,7 +146,10 @@ Statistics statistics_from(const interp::Usage& usage) {
             .tasks = usage.tasks,
             .messages_sent = usage.messages_sent,
             .messages_received = usage.messages_received,
-            .peak_memory = usage.peak_memory};
+            .peak_memory = usage.peak_memory,
+            .turns = usage.turns,
+            .steals = usage.steals,
+            .shared_writes = usage.shared_writes};
 }
 
 }  // namespace
@@ -157,6 +161,9 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<detail
     interp::Machine& machine = *state_->machine;
     if (!machine.monitor.start()) throw Error("RuntimeError", "can't start new thread");
     if (options.detect_deadlocks) machine.monitor.on_stall([&machine] { report_deadlock(machine); });
+    if (options.carriers < 0 || options.carriers > interp::Carriers::most_seats)
+        throw Error("ValueError", "carriers must be from 0 to " + std::to_string(interp::Carriers::most_seats));
+    machine.carriers().wanted_seats = options.carriers;
     if (options.trace) machine.recorder = std::make_unique<interp::Recorder>();
     if (options.statistics) machine.ledger = std::make_unique<interp::Ledger>();
     py::Configuration& common = state_->common;

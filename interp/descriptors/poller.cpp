@@ -10,13 +10,13 @@
 #include <climits>
 
 #include "interp/descriptors/nudge.hpp"
+#include "interp/scheduling/thread_bound.hpp"
 #include "interp/scheduling/worker.hpp"
 
 namespace skerry::interp {
 namespace {
 
 constexpr std::size_t most_without_epoll = 8;
-constexpr std::size_t events_at_a_time = 64;
 constexpr int without_timeout = -1;
 constexpr Duration longest_sleep_without_nudges = 20 * millisecond;
 constexpr std::size_t kernel_mask_size = _NSIG / CHAR_BIT;
@@ -55,6 +55,15 @@ int Poller::add_watch(Task& task, const pollfd& wanted) {
     }
 }
 
+// Gives the first errno, or zero.
+int Poller::add_watches(Task& task, std::span<const pollfd> wanted) {
+    for (const pollfd& entry : wanted) {
+        const int error = entry.fd >= 0 ? add_watch(task, entry) : 0;
+        if (error != 0) return error;
+    }
+    return 0;
+}
+
 void Poller::remove_watch(const Task& task, int descriptor) {
     const auto found = watches_.find(descriptor);
     if (found == watches_.end()) return;
@@ -83,10 +92,7 @@ void Poller::choose_how_to_sleep(const Worker& worker) {
 int Poller::wait(const Wait& wait, std::span<const pollfd> wanted) {
     if (wait.expired()) return timed_out;
     choose_how_to_sleep(wait.task.worker());
-    int outcome = 0;
-    for (const pollfd& entry : wanted) {
-        if (outcome == 0 && entry.fd >= 0) outcome = add_watch(wait.task, entry);
-    }
+    int outcome = add_watches(wait.task, wanted);
     ++waiting_tasks_;
     if (outcome == 0) outcome = sleep(wait);
     --waiting_tasks_;
@@ -153,7 +159,7 @@ int Poller::sleep_in_ppoll(Instant deadline) {
     std::unique_lock lock(bell_mutex_);
     timeout_ = is_rung_ ? timespec{} : time_until(deadline);
     is_rung_ = false;
-    sleeper_ = pthread_self();
+    sleeper_ = calling_thread();
     is_in_ppoll_ = true;
     lock.unlock();
 
@@ -213,13 +219,15 @@ void Poller::poll_epoll(Instant deadline) {
     epoll_event events[events_at_a_time];
     const int milliseconds = deadline == never ? without_timeout : 0;
     const int count = epoll_wait(epoll_, events, std::size(events), milliseconds);
-    for (int index = 0; index < count; ++index) {
-        const auto found = watches_.find(events[index].data.fd);
-        if (found == watches_.end()) continue;
-        Watches& watches = found->second;
-        report(watches, events[index].events);
-        if (!watches.empty() && arm(found->first, watches) != 0) report(watches, POLLERR);
-    }
+    for (int index = 0; index < count; ++index) dispatch(events[index].data.fd, events[index].events);
+}
+
+void Poller::dispatch(int descriptor, std::uint32_t events) {
+    const auto found = watches_.find(descriptor);
+    if (found == watches_.end()) return;
+    Watches& watches = found->second;
+    report(watches, events);
+    if (!watches.empty() && arm(descriptor, watches) != 0) report(watches, POLLERR);
 }
 
 }  // namespace skerry::interp

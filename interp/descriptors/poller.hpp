@@ -41,6 +41,8 @@ public:
     void close();
 
 private:
+    friend class SharedPoller;
+    static constexpr std::size_t events_at_a_time = 64;
     struct Watch {
         Task* task;
         std::uint32_t events;  // poll's bits, which are also epoll's
@@ -51,6 +53,7 @@ private:
     static void report(Watches& watches, std::uint32_t events);
     void choose_how_to_sleep(const Worker& worker);
     int add_watch(Task& task, const pollfd& wanted);
+    int add_watches(Task& task, std::span<const pollfd> wanted);
     void remove_watch(const Task& task, int descriptor);
 
     void poll_each(Instant deadline);
@@ -59,6 +62,7 @@ private:
     void change_to_epoll();
     [[nodiscard]] int arm(int descriptor, const Watches& watches) const;
     void poll_epoll(Instant deadline);
+    void dispatch(int descriptor, std::uint32_t events);
 
     std::unordered_map<int, Watches> watches_;
     std::size_t waiting_tasks_ = 0;

@@ -5,26 +5,14 @@
 #include <boost/context/fiber.hpp>
 #include <exception>
 
+#include "interp/memory/lent_stack.hpp"
+
 namespace skerry::interp {
 namespace {
 
 // As on a fiber's stack, there is no guard page: native code checks its depth, and may overrun by the margin.
 constexpr std::size_t margin = 256 * kibibyte;
 constexpr std::size_t room_for_calls = 512 * kibibyte;
-
-// Hands Boost a stack that stays ours.
-struct LentStack {
-    [[nodiscard]] boost::context::stack_context allocate() const {
-        boost::context::stack_context context;
-        context.size = size;
-        context.sp = bottom + size;
-        return context;
-    }
-    void deallocate(boost::context::stack_context& /*context*/) const {}
-
-    char* bottom;
-    std::size_t size;
-};
 
 }  // namespace
 

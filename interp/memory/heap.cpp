@@ -47,6 +47,8 @@ void* Heap::allocate_slowly(std::size_t size) {
 
 // Such a page is never given up, since nothing could tell when it is empty.
 void* Heap::allocate_in_mixed_page(std::size_t block_size) {
+    // The heap may have been over its limit from the moment that it got one.
+    if (!charge(0)) return nullptr;
     if (mixed_room_.size() < block_size) {
         Page* const page = take_page();
         if (page == nullptr) return nullptr;

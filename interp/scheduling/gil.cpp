@@ -70,7 +70,7 @@ bool GilClock::spin(ThreadState& thread, std::unique_lock<std::mutex>& lock) con
     thread.called.store(false, std::memory_order_relaxed);
     const Instant give_up = thread.waiting_since + longest_spin;
     lock.unlock();
-    while (!thread.called.load(std::memory_order_relaxed) && now() < give_up) relax();
+    while (!thread.called.load(std::memory_order_relaxed) && real_now() < give_up) relax();
     lock_without_sleeping(lock);
     return thread.called.load(std::memory_order_relaxed);
 }

@@ -39,7 +39,7 @@ struct ThreadState {
 class GilClock {
 public:
     virtual ~GilClock() = default;
-    [[nodiscard]] virtual Instant read() const { return now(); }
+    [[nodiscard]] virtual Instant read() const { return real_now(); }
     virtual void sleep(ThreadState& thread, std::unique_lock<std::mutex>& lock, Instant deadline) const;
     // Like `sleep`, for a moment and without leaving the core. False if nothing came of it.
     virtual bool spin(ThreadState& thread, std::unique_lock<std::mutex>& lock) const;

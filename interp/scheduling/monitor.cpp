@@ -5,6 +5,8 @@
 
 #include "interp/machine.hpp"
 #include "interp/scheduling/blocked_signals.hpp"
+#include "interp/simulation/simulation.hpp"
+#include "interp/strands/carriers.hpp"
 
 namespace skerry::interp {
 namespace {
@@ -49,6 +51,8 @@ void Monitor::nudge() {
 }
 
 Monitor::Alarm Monitor::add_alarm(Instant time, Pending pending) {
+    if (Simulation* const simulation = current_simulation())
+        return simulation->set_alarm(time, std::move(pending.action));
     const std::lock_guard lock(mutex_);
     ++alarms_set_;
     const Alarm alarm{time, alarms_set_};
@@ -58,6 +62,10 @@ Monitor::Alarm Monitor::add_alarm(Instant time, Pending pending) {
 }
 
 void Monitor::cancel_alarm(const Alarm& alarm) {
+    if (Simulation::is_simulated(alarm)) {
+        if (Simulation* const simulation = current_simulation()) simulation->cancel_alarm(alarm);
+        return;
+    }
     const std::lock_guard lock(mutex_);
     const auto cancelled = alarms_.extract(alarm);
     if (cancelled.empty() || !cancelled.mapped().may_wake) return;
@@ -148,6 +156,7 @@ void Monitor::run() {
         next = std::min(next, next_alarm());
         if (stopping_) return;
         lock.unlock();
+        next = std::min(next, machine_.carriers().supervise());
         futex_wait(nudges_, seen, next);
         lock.lock();
     }

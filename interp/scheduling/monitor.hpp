@@ -1,5 +1,5 @@
-// The machine's timekeeper: one thread that ticks for the workers with several tasks, runs alarms, forwards signals
-// and notices when everything is stuck. It sleeps while there is none of that to do.
+// The machine's timekeeper: one thread that ticks for the workers with several tasks, supervises the carriers, runs
+// alarms, forwards signals and notices when everything is stuck. It sleeps while there is none of that to do.
 #pragma once
 
 #include <functional>
@@ -22,7 +22,7 @@ public:
     // Starts its thread, unless that is running. False if the system refuses.
     [[nodiscard]] bool start();
 
-    // Actions run on the monitor's thread, one at a time, and must not block.
+    // Actions run on the monitor's thread, one at a time, and must not block. A simulation keeps and runs its own.
     Alarm set_alarm(Instant time, Action action) { return add_alarm(time, {std::move(action), true}); }
     // An alarm that stops code and wakes none, so that a stall is reported in spite of it.
     Alarm set_time_limit(Instant time, Action action) { return add_alarm(time, {std::move(action), false}); }

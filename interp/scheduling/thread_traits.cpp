@@ -51,10 +51,10 @@ ThreadTraits ThreadTraits::of_this_thread() {
     return traits;
 }
 
-bool ThreadTraits::operator==(const ThreadTraits& other) const {
+bool ThreadTraits::acts_like(const ThreadTraits& other) const {
     return niceness_ == other.niceness_ && policy_ == other.policy_ &&
            real_time_priority_ == other.real_time_priority_ && io_priority_ == other.io_priority_ &&
-           rounding_ == other.rounding_ && name_ == other.name_ && CPU_EQUAL(&cores_, &other.cores_) &&
+           rounding_ == other.rounding_ && CPU_EQUAL(&cores_, &other.cores_) &&
            std::memcmp(&blocked_signals_, &other.blocked_signals_, sizeof blocked_signals_) == 0;
 }
 

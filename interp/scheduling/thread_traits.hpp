@@ -12,7 +12,9 @@ namespace skerry::interp {
 class ThreadTraits {
 public:
     static ThreadTraits of_this_thread();
-    bool operator==(const ThreadTraits& other) const;
+    bool operator==(const ThreadTraits& other) const { return acts_like(other) && name_ == other.name_; }
+    // Whether they differ at most in their names.
+    [[nodiscard]] bool acts_like(const ThreadTraits& other) const;
 
     // For the thread that began with these: whether a program could take it for a new one still.
     [[nodiscard]] bool is_thread_as_new() const;

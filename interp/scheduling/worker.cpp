@@ -1,56 +1,44 @@
-// How a Worker schedules its tasks. worker_thread.cpp has the life of its thread.
+// How a Worker schedules its tasks. worker_thread.cpp has the life of its job and of its thread, and worker_strand.cpp
+// what it does differently as a strand.
 //
-// Boost.Fiber switches the stacks; the queue of ready tasks is ours. A task that finds nothing ready idles on its own
-// stack, so Boost's dispatcher runs only to free the stacks of finished fibers, and never sleeps.
+// Boost.Context switches the stacks, straight from one task to the next. A task that finds nothing ready idles on its
+// own stack.
 #include "interp/scheduling/worker.hpp"
 
-#include <concurrentqueue/concurrentqueue.h>
-
-#include <boost/fiber/algo/algorithm.hpp>
-#include <boost/fiber/fiber.hpp>
-#include <boost/fiber/operations.hpp>
+#include <bit>
+#include <boost/context/fiber.hpp>
 #include <boost/intrusive/set.hpp>
 
 #include "interp/machine.hpp"
+#include "interp/memory/lent_stack.hpp"
 #include "interp/memory/stack_meter.hpp"
+#include "interp/scheduling/thread_bound.hpp"
+#include "interp/simulation/current.hpp"
+#include "interp/strands/carriers.hpp"
 #include "interp/stress.hpp"
 
 namespace skerry::interp {
 namespace {
 
-using Fiber = boost::fibers::context;
+using Fiber = boost::context::fiber;
 
 // What native code may use between two checks of its depth.
 constexpr std::size_t fiber_margin = (SKERRY_SANITIZED ? 160 : 48) * kibibyte;
 constexpr std::size_t most_spare_stacks = 256;
-// Freeing the stacks of finished fibers takes a switch to the dispatcher, so it is done for this many at a time.
-constexpr int fibers_released_together = 16;
 constexpr Duration length_of_linger = 2 * microsecond;
 // A shorter pause is no time to tidy: work is coming in.
 constexpr Duration idleness_before_tidy = 5 * millisecond;
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local const Worker* own_worker = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Worker* own_worker = nullptr;
+
+Fiber& fiber_at(void* place) { return *static_cast<Fiber*>(place); }
+
+// For the task that has just been switched to. A task that has ended leaves no fiber.
+void keep_departed(Fiber departed, void* place) {
+    if (departed) fiber_at(place) = std::move(departed);
+}
 
 }  // namespace
-
-// The tasks that other threads have woken.
-struct Worker::Inbox {
-    void put(Task& task) {
-        if (woken.enqueue(&task)) return;
-        const std::lock_guard lock(overflow_lock);
-        overflow.insert(task);
-    }
-    Task* try_take() {
-        Task* task = nullptr;
-        if (woken.try_dequeue(task)) return task;
-        const std::lock_guard lock(overflow_lock);
-        return overflow.take_first();
-    }
-
-    moodycamel::ConcurrentQueue<Task*> woken{0};
-    SpinLock overflow_lock;
-    LinkedList<Task, &Task::in_ready_queue_> overflow;  // for when the queue can get no memory
-};
 
 // It lies on the stack of the task that waits, so that parking cannot run out of memory.
 struct Worker::Timer : boost::intrusive::set_base_hook<> {
@@ -61,74 +49,38 @@ struct Worker::Timer : boost::intrusive::set_base_hook<> {
 };
 struct Worker::Timers : boost::intrusive::multiset<Timer> {};
 
-// Boost asks this which fiber to run next. It announces a new fiber as `awakened`, which is how a task learns its own.
-class Worker::Algorithm : public boost::fibers::algo::algorithm {
+// Hands Boost a stack that has already been found. Boost gives it back from the next task's stack.
+class Worker::StackSource : public LentStack {
 public:
-    explicit Algorithm(Worker* own) : worker(own) { worker->algorithm_ = this; }
+    StackSource(Worker& worker, LentStack stack) : LentStack(stack), worker_(&worker) {}
 
-    void awakened(Fiber* fiber) noexcept override {
-        if (fiber->is_context(boost::fibers::type::dispatcher_context)) {
-            dispatcher_ = fiber;
-        } else if (worker != nullptr && worker->starting_ != nullptr) {
-            worker->starting_->fiber_ = fiber;
-            worker->starting_ = nullptr;
-        }
-    }
-    Fiber* pick_next() noexcept override {
-        if (worker == nullptr) return std::exchange(dispatcher_, nullptr);
-        const bool releases_stacks = worker->unreleased_fibers_ >= fibers_released_together && dispatcher_ != nullptr;
-        if (!releases_stacks) return static_cast<Fiber*>(worker->take_ready().fiber_);
-        worker->unreleased_fibers_ = 0;
-        return std::exchange(dispatcher_, nullptr);
-    }
-    [[nodiscard]] bool has_ready_fibers() const noexcept override {
-        return worker != nullptr && !worker->ready_.empty();
-    }
-    void suspend_until(const std::chrono::steady_clock::time_point& /*time*/) noexcept override {}
-    void notify() noexcept override {}
-
-    Worker* worker;  // null once the thread is ending
-
-private:
-    Fiber* dispatcher_ = nullptr;
-};
-
-// Hands Boost a stack that has already been found.
-class Worker::StackSource {
-public:
-    StackSource(Worker& worker, char* stack) : worker_(&worker), stack_(stack) {}
-
-    [[nodiscard]] boost::context::stack_context allocate() const {
-        boost::context::stack_context context;
-        context.size = StackPool::stack_size;
-        context.sp = stack_ + StackPool::stack_size;
-        return context;
-    }
     void deallocate(boost::context::stack_context& /*context*/) const {
-        if (own_worker == worker_ && worker_->spare_stacks_.size() < worker_->spare_stacks_.capacity()) {
-            worker_->spare_stacks_.push_back(stack_);
+        if (worker_->spare_stacks_.size() < worker_->spare_stacks_.capacity()) {
+            worker_->spare_stacks_.push_back(bottom);
         } else {
-            worker_->machine_.stacks.give_back(stack_);
+            worker_->machine_.task_stacks.give_back(bottom);
         }
     }
 
 private:
     Worker* worker_;
-    char* stack_;
 };
 
-Worker::Worker(Machine& machine)
-    : machine_(machine), inbox_(std::make_unique<Inbox>()), timers_(std::make_unique<Timers>()) {}
+Worker::Worker(Machine& machine, std::size_t number)
+    : machine_(machine),
+      number_(number),
+      strand_(std::make_unique<Strand>(*this)),
+      timers_(std::make_unique<Timers>()) {}
 
 Worker::~Worker() { join_thread(); }
 
-void Worker::adopt_thread() { own_worker = this; }
+SKERRY_THREAD_BOUND Worker* Worker::current() { return own_worker; }
 
-// Boost destroys the algorithm as the thread ends, by when the worker may be serving a host's thread.
-void Worker::disown_thread() {
-    own_worker = nullptr;
-    if (algorithm_ != nullptr) algorithm_->worker = nullptr;
-    algorithm_ = nullptr;
+SKERRY_THREAD_BOUND void Worker::set_current(Worker* worker) { own_worker = worker; }
+
+std::size_t Worker::number_of_caller() {
+    const Worker* const own = current();
+    return own != nullptr ? own->number_ : std::hash<std::thread::id>()(std::this_thread::get_id());
 }
 
 void Worker::run_task(Task& task, const void* stack_limit) {
@@ -144,37 +96,46 @@ void Worker::run_task(Task& task, const void* stack_limit) {
 }
 
 bool Worker::is_own_thread_of(const Machine& machine) {
-    return own_worker != nullptr && &own_worker->machine_ == &machine;
+    const Worker* const own = current();
+    return own != nullptr && &own->machine_ == &machine;
 }
 
 // Null if there is no memory.
 char* Worker::take_stack() {
-    if (spare_stacks_.empty()) return machine_.stacks.take();
+    if (spare_stacks_.empty()) return machine_.task_stacks.take();
     char* stack = spare_stacks_.back();
     spare_stacks_.pop_back();
     return stack;
 }
 
+void Worker::free_spare_stacks() {
+    for (char* stack : std::exchange(spare_stacks_, {})) machine_.task_stacks.give_back(stack);
+}
+
 bool Worker::start(std::shared_ptr<Task> task, bool is_listed) {
-    spare_stacks_.reserve(most_spare_stacks);
-    if (algorithm_ == nullptr) boost::fibers::use_scheduling_algorithm<Algorithm>(this);
-    char* stack = take_stack();
+    if (current_simulation() != nullptr) return machine_.start_strand(held_interpreter_, std::move(task));
+    // Each task that is alive may leave a stack, and that must not run out of memory.
+    spare_stacks_.reserve(std::min(std::bit_ceil(task_count_ + spare_stacks_.size()), most_spare_stacks));
+    char* const stack = take_stack();
     if (stack == nullptr) return false;
-    if (running_ == first_task_.get()) running_->fiber_ = Fiber::active();
-    if (!is_ticked_) machine_.monitor.start_ticking(*this);
-    is_ticked_ = true;
-    task->worker_ = this;
-    if (!is_listed) interpreter_->add_task(*task);
+    ask_for_ticks();
+    Task& started = *task;
+    started.worker_.store(this, std::memory_order_release);
+    if (!is_listed) interpreter_->add_task(started);
     ++task_count_;
-    ready_.insert(*task);
-    starting_ = task.get();
-    auto body = [this, stack, own = std::move(task)]() mutable {
+    ready_.insert(started);
+
+    auto body = [this, stack, own = std::move(task)](Fiber&& departed) mutable {
+        keep_departed(std::move(departed), departed_fiber_);
         run_task(*own, stack + fiber_margin);
         own.reset();
-        idle_until_ready();  // Boost is about to ask for the next fiber, so there must be one
-        ++unreleased_fibers_;
+        idle_until_ready();
+        return std::move(fiber_at(take_ready().fiber_));
     };
-    boost::fibers::fiber(std::allocator_arg, StackSource(*this, stack), std::move(body)).detach();
+    // Until it first runs, its fiber lies above its stack.
+    const std::size_t depth = machine_.task_stacks.stack_size - cache_line;
+    const StackSource source(*this, {stack, depth});
+    started.fiber_ = new (stack + depth) Fiber(std::allocator_arg, StackSource(source), std::move(body));
     return true;
 }
 
@@ -206,23 +167,31 @@ void Worker::park(Task& task, Instant deadline, const void* mailbox) {
 
 // Keeps the GIL, unless another thread wants it. The loads only end the spin, and are made again in order afterwards.
 void Worker::spin(const Task& task, Instant deadline, const void* mailbox) {
+    if (is_carried_ && !has_carrier_to_itself()) return;
     if (!machine_.may_spin(is_lent() ? 1 : 0)) return;
     const bool is_due_soon = deadline != never && deadline - now() < Spinner::longest_spin;
     if (is_due_soon || poller.is_watching()) return;
-    answer_spinner_.spin_until([&] {
+    const auto is_over = [&] {
         __builtin_prefetch(mailbox);
         return task.wakeup_.load(std::memory_order_relaxed) == Task::Wakeup::delivered ||
-               inbox_count_.load(std::memory_order_relaxed) != 0 || interpreter_->gil.has_waiters();
-    });
+               inbox_.load(std::memory_order_relaxed) != nullptr || interpreter_->gil.has_waiters();
+    };
+    if (!is_carried_) {
+        answer_spinner_.spin_until(is_over);
+    } else {
+        strand_->carrier->spin_until(is_over);
+    }
 }
 
 void Worker::linger() const {
+    if (is_carried_ && !has_carrier_to_itself()) return;
     if (!ready_.empty() || interpreter_->gil.has_waiters() || machine_.awake() < 2) return;
     if (machine_.awake() > machine_.cores()) {
         sched_yield();
         return;
     }
-    if (!answer_spinner_.pays()) return;
+    const Spinner& spinner = is_carried_ ? strand_->carrier->answer_spinner : answer_spinner_;
+    if (!spinner.pays()) return;
     const Instant end = now() + length_of_linger;
     while (now() < end) relax();
 }
@@ -232,11 +201,13 @@ void Worker::switch_from(Task& task) {
         task.stack_meter_->settle(interpreter_->heap);
     }
     idle_until_ready();
-    if (ready_.first() == &task) {
-        take_ready();
-    } else {
-        Fiber::active()->suspend();
-    }
+    Task& next = take_ready();
+    if (&next == &task) return;
+    Fiber own;
+    task.fiber_ = &own;
+    departed_fiber_ = &own;
+    Fiber departed = std::move(fiber_at(next.fiber_)).resume();
+    keep_departed(std::move(departed), departed_fiber_);
 }
 
 Task& Worker::take_ready() {
@@ -248,6 +219,11 @@ Task& Worker::take_ready() {
 }
 
 void Worker::yield() {
+    yield_to_tasks();
+    if (is_carried_) strand_->scheduler->yield(*strand_);
+}
+
+void Worker::yield_to_tasks() {
     collect_wakeups();
     if (ready_.empty()) return;
     trace_pause(false);
@@ -255,16 +231,21 @@ void Worker::yield() {
     switch_from(*running_);
 }
 
+void Worker::on_tick() {
+    if (is_carried_) strand_->scheduler->answer_tick(*strand_);
+    if (!runs_one_task()) tick_tasks();
+}
+
 // A switch of tasks reads no clock. So a slice is timed from the first tick that finds the task, which on average has
 // been running for half a tick by then.
-void Worker::on_tick() {
+void Worker::tick_tasks() {
     const Task* const last_ready = ready_.last();
     collect_wakeups();
     fire_timers();
     if (poller.is_watching()) poller.poll(at_once);
     if (slice_start_ == 0) slice_start_ = now() - Monitor::tick / 2;
     if (now() - slice_start_ >= interpreter_->gil.interval()) {
-        yield();
+        yield_to_tasks();
         return;
     }
     Task* const woken = last_ready != nullptr ? ready_.after(*last_ready) : ready_.first();
@@ -295,32 +276,39 @@ void Worker::favour_from(Task& woken) {
     slice_start_ = slice_start + taken;
 }
 
-// The waker adds to the count and then looks at `sleep_`; the sleeper sets that and then looks at the count. All four
-// are sequentially consistent, so at least one sees the other. The exchange lets only one waker make the system call.
+// The waker adds to the inbox and then looks at `sleep_`; the sleeper sets that and then looks at the inbox. All four
+// are sequentially consistent, so at least one sees the other.
 void Worker::make_ready(Task& task) {
-    if (own_worker == this) {
+    if (current() == this) {
         ready_.insert(task);
         return;
     }
-    inbox_->put(task);
+    Task*& earlier = task.in_ready_queue_.next;
+    earlier = inbox_.load(std::memory_order_relaxed);
+    while (!inbox_.compare_exchange_weak(earlier, &task)) continue;
     stress::maybe_delay();
-    inbox_count_.fetch_add(1);
-    stress::maybe_delay();
+    end_sleep();
+}
+
+// The exchange lets only one waker act.
+void Worker::end_sleep() {
     if (sleep_.load() == awake) return;
     const std::uint32_t state = sleep_.exchange(awake);
+    if (state == off_thread) strand_->scheduler->make_ready(*strand_);
     if (state == on_futex) futex_wake(sleep_);
     if (state == in_poller) poller.ring();
 }
 
+// Each goes before the one that was woken after it.
 void Worker::collect_wakeups() {
-    if (inbox_count_.load(std::memory_order_relaxed) == 0) return;
-    // A failed try does not prove the queue empty, but the count says how many are coming.
-    std::uint32_t left = inbox_count_.exchange(0);
-    while (left > 0) {
-        if (Task* task = inbox_->try_take()) {
-            ready_.insert(*task);
-            --left;
-        }
+    if (inbox_.load(std::memory_order_relaxed) == nullptr) return;
+    Task* later = nullptr;
+    Task* task = inbox_.exchange(nullptr);
+    while (task != nullptr) {
+        Task* const earlier = task->in_ready_queue_.next;
+        ready_.insert(*task, later);
+        later = task;
+        task = earlier;
     }
 }
 
@@ -362,11 +350,24 @@ void Worker::tidy() {
     Heap& heap = interpreter_->heap;
     // Another of the interpreter's threads may have been first.
     if (now() >= heap.next_tidy()) heap.tidy();
-    for (char* stack : spare_stacks_) machine_.stacks.give_back(stack);
+    for (char* stack : spare_stacks_) machine_.task_stacks.give_back(stack);
     spare_stacks_.clear();
 }
 
 void Worker::sleep_until(Instant deadline) {
+    if (!is_carried_) {
+        sleep_on_thread(deadline);
+        return;
+    }
+    if (!poller.is_watching()) return_lent_thread();
+    const bool has_waited = strand_->scheduler->wait(*strand_, deadline);
+    if (has_waited) return;
+    strand_->stop_timing();
+    sleep_on_thread(deadline);
+    strand_->start_timing();
+}
+
+void Worker::sleep_on_thread(Instant deadline) {
     const bool watching = poller.is_watching();
     const bool stalled = deadline == never && !watching;
     // A host's thread counts only while it sleeps, so that a call writes to nothing of the machine's.
@@ -375,7 +376,7 @@ void Worker::sleep_until(Instant deadline) {
     machine_.note_sleep(stalled);
     sleep_.store(watching ? in_poller : on_futex);
     stress::maybe_delay();
-    if (inbox_count_.load() == 0) {  // see make_ready
+    if (!has_wakeups()) {  // see make_ready
         if (watching) {
             poller.poll(deadline);
         } else {

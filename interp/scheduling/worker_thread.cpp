@@ -1,13 +1,11 @@
 // The life of a Worker's thread: it is created, runs one job after another, and ends when none has come for a while.
 // A job is a first task, with all the tasks that this starts.
-#include <sys/mman.h>
-
-#include <utility>
-
 #include <optional>
+#include <utility>
 
 #include "interp/machine.hpp"
 #include "interp/scheduling/blocked_signals.hpp"
+#include "interp/scheduling/new_thread.hpp"
 #include "interp/scheduling/worker.hpp"
 
 namespace skerry::interp {
@@ -16,17 +14,8 @@ namespace {
 constexpr std::size_t thread_stack_size = 16 * mebibyte;
 // What native code may use between two checks of its depth, and the thread-local storage.
 constexpr std::size_t thread_margin = mebibyte;
-constexpr std::size_t room_for_allocator = 64 * mebibyte;
 // Only the end of a thread frees all that it holds: its stack, and what mimalloc keeps for it.
 constexpr Duration longest_without_job = second;
-
-// A thread that got its stack but no room for its allocator would die before it could say so.
-bool has_room_for_thread() {
-    constexpr std::size_t needed = thread_stack_size + room_for_allocator;
-    void* room = mmap(nullptr, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED) return false;
-    return munmap(room, needed) == 0;
-}
 
 }  // namespace
 
@@ -38,16 +27,11 @@ void Worker::join_thread() {
 
 bool Worker::create_thread() {
     join_thread();
-    if (!has_room_for_thread()) return false;
     const auto serve_as = [](void* self) -> void* {
         static_cast<Worker*>(self)->serve();
         return nullptr;
     };
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, thread_stack_size);
-    has_thread_ = pthread_create(&thread_, &attributes, serve_as, this) == 0;
-    pthread_attr_destroy(&attributes);
+    has_thread_ = start_new_thread(thread_, thread_stack_size, serve_as, this);
     joinable_ = has_thread_;
     return has_thread_;
 }
@@ -71,13 +55,17 @@ bool Worker::assign(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task
     }
     if (!has_thread_ && !create_thread()) return false;
     traits_ = inherited;
+    set_job(std::move(interpreter), std::move(task));
+    call_thread();
+    return true;
+}
+
+void Worker::set_job(std::shared_ptr<GilDomain> interpreter, std::shared_ptr<Task> task) {
     task->worker_ = this;
     interpreter->add_task(*task);
     interpreter_ = interpreter.get();
     held_interpreter_ = std::move(interpreter);
     first_task_ = std::move(task);
-    call_thread();
-    return true;
 }
 
 // False if the thread is to end.
@@ -96,7 +84,7 @@ bool Worker::wait_for_job() {
 }
 
 void Worker::serve() {
-    adopt_thread();
+    set_current(this);
     const char* const stack_top = static_cast<char*>(__builtin_frame_address(0));
     const char* const stack_limit = stack_top - thread_stack_size + thread_margin;
     const auto is_called = [&] { return assigned_.load(std::memory_order_relaxed) != 0; };
@@ -109,10 +97,9 @@ void Worker::serve() {
         if (!keeps_thread) break;
     }
     // The next thread of this worker starts only after joining this one.
-    disown_thread();
-    for (char* stack : std::exchange(spare_stacks_, {})) machine_.stacks.give_back(stack);
-    if (!has_left_surplus_) return;
-    has_left_surplus_ = false;
+    set_current(nullptr);
+    free_spare_stacks();
+    if (!take_surplus()) return;
     machine_.pages.cool();
     return_free_memory();
 }
@@ -132,6 +119,7 @@ void Worker::run_job(const void* stack_limit) {
     answer_spinner_ = {};
     is_on_errand = task.is_errand;
     begin_lane(task.name);
+    if (is_carried_) trace_carrier();
     interpreter_->gil.take(*this);
     trace_run(&task);
     run_task(task, stack_limit);
@@ -143,11 +131,21 @@ void Worker::run_job(const void* stack_limit) {
 
     if (interpreter_->heap.may_hold_surplus()) has_left_surplus_ = true;
     interpreter_->gil.drop(*this);
-    if (is_ticked_) machine_.monitor.stop_ticking(*this);
-    is_ticked_ = false;
+    stop_ticks();
+    return_lent_thread();
     poller.close();
     held_interpreter_.reset();
     first_task_.reset();
+    is_carried_ = false;
+    cpu_time_of_others_ = 0;
+}
+
+void Worker::start_ticks() {
+    if (!std::exchange(is_ticked_, true)) machine_.monitor.start_ticking(*this);
+}
+
+void Worker::stop_ticks() {
+    if (std::exchange(is_ticked_, false)) machine_.monitor.stop_ticking(*this);
 }
 
 }  // namespace skerry::interp

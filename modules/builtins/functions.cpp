@@ -6,6 +6,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/protocols/format_spec.hpp"
 #include "eval/object/protocols/iterators.hpp"
+#include "eval/object/protocols/simulated_hash.hpp"
 #include "eval/object/sequences/range.hpp"
 #include "eval/object/tables/set.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -203,7 +204,10 @@ void define_for_any_object(ModuleBuilder& module) {
     module.function("repr(obj, /)", to_repr);
     module.function("callable(obj, /)", [](Context&, Value value) { return is_callable(value); });
     module.function("format(value, format_spec='', /)", format_value);
-    module.function("hash(obj, /)", hash_of);
+    module.function("hash(obj, /)", [](Context& cx, Value value) -> Result<std::int64_t> {
+        const std::int64_t real = TRY(hash_of(cx, value));
+        return shown_hash(value, real);
+    });
     module.function("id(obj, /)", [](Context&, Value value) { return identity_of(value); });
     module.function("len(obj, /)", length_of);
     module.shortcut(NativeSpec::Shortcut::length);

@@ -124,7 +124,8 @@ void define_set_view(TypeBuilder& type) {
     });
 }
 
-Status register_views(Context& cx, Module& /*module*/) {
+// This is the adapter of `collections`. So whoever wants only a deque, as `threading` does, imports no abstract class.
+Status register_views(Context& cx, Value /*collections*/) {
     const std::pair<std::string_view, Type*> views[] = {{"KeysView", &type_for<OrderedKeys>},
                                                         {"ValuesView", &type_for<OrderedValues>},
                                                         {"ItemsView", &type_for<OrderedItems>}};
@@ -139,7 +140,8 @@ const BuiltinType<OrderedIterator> iterator_type{"collections.odict_iterator", d
 const BuiltinType<OrderedKeys, OrderedView> keys_type{"collections.odict_keys", define_set_view};
 const BuiltinType<OrderedValues, OrderedView> values_type{"collections.odict_values", define_view};
 const BuiltinType<OrderedItems, OrderedView> items_type{"collections.odict_items", define_set_view};
-const BuiltinModule collections_module{"_collections", [](ModuleBuilder& module) { module.on_import(register_views); }};
+const BuiltinModule collections_module{
+    "_collections", [](ModuleBuilder& module) { module.function("adapt(collections, /)", register_views); }};
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 #include "channels/cycles.hpp"
 #include "channels/ring.hpp"
 #include "eval/object/codecs/codecs.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 
 namespace skerry::py {
 namespace {
@@ -23,9 +24,11 @@ Status send(Context& cx, ChannelObject& self, Value value, Value timeout) {
     const interp::Instant deadline = TRY(deadline_for(cx, timeout));
     Channel& channel = *self.channel;
     channels::Message message = TRY(encode_for_channel(cx, channel, value));
+    offer_switch(cx);
     const InCspCall waiting(cx, target::Send{&channel, &message}, deadline);
     const auto attempt = [&](const interp::Wait& wait) { return channel.send(message, wait); };
     const Outcome outcome = TRY(block(cx, deadline, Outcome::interrupted, attempt));
+    offer_switch(cx);
     return conclude_operation(cx, outcome, channel, ChannelAction::send);
 }
 
@@ -48,6 +51,7 @@ Result<Outcome> wait_for_message(Context& cx, Channel& channel, Receipt& receipt
 enum class WhenClosed : std::uint8_t { raise, give_empty };
 
 New<> receive_until(Context& cx, Channel& channel, interp::Instant deadline, WhenClosed when_closed) {
+    offer_switch(cx);
     Receipt receipt;
     const Outcome outcome = TRY(wait_for_message(cx, channel, receipt, deadline));
     if (outcome == Outcome::closed && when_closed == WhenClosed::give_empty) return Value();
@@ -76,7 +80,24 @@ New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered,
     return wrap_channel(cx, std::move(channel));
 }
 
-Result<Size> length(Context& /*cx*/, Value self) { return static_cast<Size>(self.as<ChannelObject>().channel->size()); }
+void close_channel(Context& cx, ChannelObject& self) {
+    offer_switch(cx);
+    self.channel->close();
+    offer_switch(cx);
+}
+
+// What these two say may be out of date by the time that it is used.
+Result<Size> length(Context& cx, Value self) {
+    const std::size_t size = self.as<ChannelObject>().channel->size();
+    offer_switch(cx);
+    return static_cast<Size>(size);
+}
+
+bool is_closed(Context& cx, ChannelObject& self) {
+    const bool was_closed = self.channel->closed();
+    offer_switch(cx);
+    return was_closed;
+}
 
 Result<std::int64_t> hash_channel(Context& /*cx*/, Value self) {
     constexpr int alignment_bits = 4;
@@ -113,17 +134,16 @@ void define_channel(TypeBuilder& type) {
     type.constructor("(capacity=0, *, ordered=True, name=None)", create);
     type.method("send(value, timeout=None)\nCopies the value now, then waits for room or a receiver.", send);
     type.method("recv(timeout=None)\nWaits for a message.", receive);
-    type.method("close()\nWakes everyone. What is buffered can still be received.",
-                [](Context&, ChannelObject& self) { self.channel->close(); });
+    type.method("close()\nWakes everyone. What is buffered can still be received.", close_channel);
     type.method("__enter__()", [](Context&, Value self) { return self; });
-    type.method("__exit__(*args)", [](Context&, ChannelObject& self, Values) { self.channel->close(); });
+    type.method("__exit__(*args)", [](Context& cx, ChannelObject& self, Values) { close_channel(cx, self); });
     type.iterator(next_message);
     type.slots.length = length;
     type.slots.truth = [](Context&, Value) -> Result<bool> { return true; };
     type.slots.hash = hash_channel;
     type.slots.compare = compare_channels;
     type.slots.repr = represent;
-    type.property("closed", [](Context&, ChannelObject& self) { return self.channel->closed(); });
+    type.property("closed", is_closed);
     type.property("name", get_name);
     type.property("capacity", get_capacity);
 }

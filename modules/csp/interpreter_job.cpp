@@ -1,8 +1,10 @@
 #include "modules/csp/interpreter_job.hpp"
 
+#include "eval/object/binding/unreplayable.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/reports/report.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 
 namespace skerry::py {
 namespace {
@@ -38,6 +40,15 @@ Result<channels::Message> encode_call(Context& cx, Values call) {
     return encode_message(cx, parts, "(function, *args)", Audience::new_interpreter);
 }
 
+// Nothing in a simulation may wait for anything outside it.
+Status cut_off(Context& cx, InterpreterJob& job) {
+    const channels::Parcel* const call = job.message.parcel.get();
+    if (call != nullptr && !call->channel_places.empty()) return raise_unreplayable(cx, "a channel from outside");
+    job.leads_simulation = true;
+    forget_ancestors(job.inheritance);
+    return ok;
+}
+
 }  // namespace
 
 void InterpreterJob::note(Event event) {
@@ -69,7 +80,9 @@ New<> InterpreterJob::run_function(Context& cx) {
     inherit(cx, std::move(inheritance));
     Ref<> call = TRY(decode_message(cx, std::exchange(message, {})));
     const OwnCall started(*this, Ref<Tuple>::from(std::move(call)));
-    return begin(cx, *started.parts);
+    New<> result = begin(cx, *started.parts);
+    if (leads_simulation) TRY(conclude_simulation(cx, result.failed() ? Status(Raised{}) : ok));
+    return result;
 }
 
 void InterpreterJob::work(Context& cx) {
@@ -128,7 +141,7 @@ void InterpreterJob::finished() {
 }
 
 New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& options,
-                                  std::shared_ptr<JobWatcher> watcher) {
+                                  std::shared_ptr<JobWatcher> watcher, interp::Simulation* simulation) {
     TRY(check_options(cx, options));
     const interp::Instant deadline = TRY(deadline_after(cx, options.time_limit));
     const auto job = std::make_shared<InterpreterJob>();
@@ -137,7 +150,9 @@ New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& 
     job->message = TRY(encode_call(cx, call));
     job->configuration = TRY(inherit_configuration(cx));
     job->inheritance = TRY(bequeath(cx));
+    if (simulation != nullptr) TRY(cut_off(cx, *job));
 
+    const interp::SimulationScope scope(simulation != nullptr ? simulation : interp::current_simulation());
     PythonInterpreter& parent = PythonInterpreter::of(cx);
     const std::shared_ptr<PythonInterpreter> child = make_child(parent, *job, options);
     job->own_interpreter = child;

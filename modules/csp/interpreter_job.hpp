@@ -24,6 +24,7 @@ public:
     std::shared_ptr<const Configuration> configuration;
     Inheritance inheritance;
     channels::Message message;  // the call, and then the result or the exception
+    bool leads_simulation = false;
     std::atomic<bool> timed_out = false;
     std::optional<interp::Monitor::Alarm> time_limit;
 

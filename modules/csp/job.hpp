@@ -59,10 +59,10 @@ struct SpawnOptions {
 // Checks the call and names the job, which is not yet started.
 New<Handle> make_handle(Context& cx, const std::shared_ptr<Job>& job, Values call, const Str* name);
 
-// `call` is the function, then its arguments. The watcher may be null.
+// `call` is the function, then its arguments. The watcher may be null. With a simulation, the job is its first.
 New<Handle> start_task_job(Context& cx, Values call, Str* name, std::shared_ptr<JobWatcher> watcher);
 New<Handle> start_interpreter_job(Context& cx, Values call, const SpawnOptions& options,
-                                  std::shared_ptr<JobWatcher> watcher);
+                                  std::shared_ptr<JobWatcher> watcher, interp::Simulation* simulation = nullptr);
 New<> join_handle(Context& cx, Handle& self, Value timeout);
 
 }  // namespace skerry::py

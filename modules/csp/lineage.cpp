@@ -173,6 +173,8 @@ void inherit(Context& cx, Inheritance inheritance) {
     lineage.parent = std::move(inheritance.parent);
 }
 
+void forget_ancestors(Inheritance& inheritance) { inheritance.parent = std::make_shared<Ancestor>(); }
+
 bool was_spawned(Context& cx) { return parent_of(cx) != nullptr; }
 
 }  // namespace skerry::py

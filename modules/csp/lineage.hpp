@@ -24,6 +24,8 @@ struct Inheritance {
 // In the parent, and then in the child.
 Result<Inheritance> bequeath(Context& cx);
 void inherit(Context& cx, Inheritance inheritance);
+// The child will send its log records to nobody.
+void forget_ancestors(Inheritance& inheritance);
 
 bool was_spawned(Context& cx);
 

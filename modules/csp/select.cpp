@@ -1,6 +1,7 @@
 // csp.select: turns Python's cases into those of channels/, and the one that was performed into a result. A handle
 // takes part as the channel that is closed when its job ends.
 #include "modules/csp/select.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 
 #include "eval/vm/loading/import.hpp"
 
@@ -15,7 +16,7 @@ struct ClosedMarker;
 struct Remote;
 
 struct SelectState {
-    std::uint64_t random = static_cast<std::uint64_t>(interp::now());
+    std::uint64_t random = draw_weak_seed();
 };
 
 Value closed_marker() { return type_for<ClosedMarker>.dict->get_name("instance"_name); }
@@ -52,6 +53,7 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
         if (is_remote(given[index])) return select_with_remote(cx, "select", given, timeout, priority);
         TRY(read_case(cx, given[index], cases[index]));
     }
+    offer_switch(cx);
     const channels::Selected selected = TRY(perform_one(cx, cases, deadline, priority));
     return result_of_select(cx, given, cases, selected);
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "eval/object/binding/unreplayable.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/tasks/pinning.hpp"
 #include "eval/vm/tasks/wait_target.hpp"
 #include "interp/machine.hpp"
 #include "modules/system/signal_route.hpp"
@@ -167,6 +169,8 @@ bool needs_companion(Context& cx) {
 constinit thread_local ForeignCall* ForeignCall::current = nullptr;
 
 Status ForeignCall::perform(Pace pace, Errand foreign_work) {
+    TRY(require_replayable(cx, "a foreign call"));
+    TRY(pin_to_thread(cx));  // a library may keep state for each thread
     const bool wants_signals = pace == Pace::unknown && takes_signals(cx);
     auto as_current = [&] {
         std::optional<SignalRoute> route;

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "eval/object/codecs/codecs.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "modules/support/time_zone.hpp"
 
 namespace skerry::py::dates {
@@ -54,7 +55,7 @@ Result<Size> local_offset(Context& cx, Size seconds) {
 Timestamp present_timestamp() {
     constexpr Size nanoseconds_in_microsecond = 1000;
     timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
+    read_program_clock(CLOCK_REALTIME, &now);
     return {now.tv_sec, now.tv_nsec / nanoseconds_in_microsecond};
 }
 

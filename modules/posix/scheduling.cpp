@@ -8,6 +8,7 @@
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/object/tables/set.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/pinning.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
@@ -32,6 +33,7 @@ Status set_affinity(Context& cx, int process, Value cores) {
         CPU_SET(core, &allowed);
         return ok;
     }));
+    TRY(pin_to_thread(cx));
     return effect_of<sched_setaffinity>(cx, process, sizeof allowed, &allowed);
 }
 
@@ -48,7 +50,13 @@ Result<Size> get_priority(Context& cx, int which, int who) {
     return priority_from<getpriority>(cx, static_cast<__priority_which_t>(which), who);
 }
 
+Result<Size> add_niceness(Context& cx, int increment) {
+    if (increment != 0) TRY(pin_to_thread(cx));
+    return priority_from<nice>(cx, increment);
+}
+
 Status set_priority(Context& cx, int which, int who, int priority) {
+    TRY(pin_to_thread(cx));
     return effect_of<setpriority>(cx, static_cast<__priority_which_t>(which), who, priority);
 }
 
@@ -69,11 +77,13 @@ New<> get_settings(Context& cx, int process) {
 
 Status set_settings(Context& cx, int process, Value given) {
     const sched_param settings = TRY(to_policy_settings(cx, given));
+    TRY(pin_to_thread(cx));
     return effect_of<sched_setparam>(cx, process, &settings);
 }
 
 Status set_policy(Context& cx, int process, int policy, Value given) {
     const sched_param settings = TRY(to_policy_settings(cx, given));
+    TRY(pin_to_thread(cx));
     return effect_of<sched_setscheduler>(cx, process, policy, &settings);
 }
 
@@ -107,7 +117,7 @@ void define(ModuleBuilder& module) {
     SKERRY_CONSTANTS(module, PRIO_PROCESS, PRIO_PGRP, PRIO_USER);
     module.function("sched_getaffinity(pid, /)", get_affinity);
     module.function("sched_setaffinity(pid, mask, /)", set_affinity);
-    module.function("nice(increment, /)", priority_from<nice, int>);
+    module.function("nice(increment, /)", add_niceness);
     module.function("getpriority(which, who)", get_priority);
     module.function("setpriority(which, who, priority)", set_priority);
     module.function("sched_yield()", yield_core);

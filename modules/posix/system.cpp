@@ -7,6 +7,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "modules/support/paths.hpp"
 
 namespace skerry::py {
@@ -37,7 +38,7 @@ New<> random_bytes(Context& cx, Size size) {
     if (size < 0) return raise<ValueError>(cx, "negative argument not allowed");
     Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
     Size filled = 0;
-    while (filled < size) filled += TRY(number_from<getrandom>(cx, bytes->data + filled, size - filled, 0));
+    while (filled < size) filled += TRY(number_from<draw_random_bytes>(cx, bytes->data + filled, size - filled, 0));
     return bytes;
 }
 
@@ -45,7 +46,7 @@ New<> random_bytes(Context& cx, Size size) {
 New<> some_random_bytes(Context& cx, Size size, int flags) {
     if (size < 0) return raise_os_error(cx, EINVAL);
     Ref<Bytes> bytes = TRY(allocate_bytes(cx, size));
-    const Size count = TRY(number_from<getrandom>(cx, bytes->data, size, flags));
+    const Size count = TRY(number_from<draw_random_bytes>(cx, bytes->data, size, flags));
     return truncate_bytes(cx, bytes, count);
 }
 

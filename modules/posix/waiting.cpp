@@ -39,7 +39,7 @@ Children children_for(int process, int options) {
 // For a thread with no other task. It reaps nothing. False if it could not wait.
 bool wait_in_kernel(Context& cx, const Children& children) {
     const std::uint32_t accepted = accepted_interrupts(cx);
-    const WithoutGil released(cx);
+    const WithoutGil released(cx, true);
     const interp::CallLimit limit(look_for_interrupts_every);
     if (!limit.holds()) return false;
     siginfo_t change{};
@@ -52,9 +52,11 @@ bool wait_in_kernel(Context& cx, const Children& children) {
 
 // Until one of them may have changed.
 Status wait_for_children(Context& cx, const Children& children) {
-    if (cx.task->worker().runs_one_task() && wait_in_kernel(cx, children)) return answer_interrupts_at_wait(cx);
-    // A process's descriptor becomes readable when it ends. Without one, look again now and then.
+    const interp::Worker& worker = cx.task->worker();
     const bool awaits_one_end = children.kind == P_PID && (children.changes & ~WNOWAIT) == WEXITED;
+    const bool may_keep_thread = worker.runs_one_task() && !(worker.is_carried() && awaits_one_end);
+    if (may_keep_thread && wait_in_kernel(cx, children)) return answer_interrupts_at_wait(cx);
+    // A process's descriptor becomes readable when it ends. Without one, look again now and then.
     const OwnedDescriptor watch(awaits_one_end ? open_process(static_cast<int>(children.id), 0) : -1);
     if (watch.number < 0) return sleep_until(cx, interp::now() + interp::millisecond);
     TRY(wait_for_descriptor(cx, watch.number, POLLIN));

@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "interp/scheduling/worker.hpp"
 #include "modules/sqlite3/database.hpp"
 
 namespace skerry::py::sqlite {
@@ -40,6 +41,7 @@ public:
     interp::Instant busy_deadline = 0;
 
 private:
+    const interp::StayOnThread stay_{cx.task->worker()};  // SQLite may hold a mutex while it calls back
     Database& database_;
     Ref<> failure_;
     std::optional<WithoutGil> released_;

@@ -6,12 +6,14 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/object/sequences/struct_sequence.hpp"
+#include "eval/vm/tasks/pinning.hpp"
 #include "modules/support/times.hpp"
 
 namespace skerry::py {
 namespace {
 
 New<> get_usage(Context& cx, int who) {
+    if (who == RUSAGE_THREAD) TRY(pin_to_thread(cx));
     rusage used{};
     if (getrusage(static_cast<__rusage_who>(who), &used) != 0) return raise<ValueError>(cx, "invalid who parameter");
     return describe_usage(cx, used);

@@ -11,6 +11,7 @@
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/object/tables/set.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/pinning.hpp"
 #include "modules/support/owned_descriptor.hpp"
 #include "modules/support/paths.hpp"
 #include "modules/system/signal.hpp"
@@ -56,6 +57,8 @@ int change_mask(Context& cx, int how, const sigset_t& signals, sigset_t* earlier
 
 New<> exchange_mask(Context& cx, int how, Value numbers) {
     const sigset_t signals = TRY(to_signal_set(cx, numbers));
+    const bool only_asks = how != SIG_SETMASK && sigisemptyset(&signals) == 1;
+    if (!only_asks) TRY(pin_to_thread(cx));
     sigset_t earlier{};
     const int error = change_mask(cx, how, signals, &earlier);
     if (error != 0) return raise_os_error(cx, error);
@@ -94,6 +97,7 @@ int take_pending(const sigset_t& wanted, siginfo_t* details) {
 // False at the deadline. The descriptor only tells when to look, since a read of it would give fewer details.
 Result<bool> wait_for_one_of(Context& cx, Value numbers, interp::Instant deadline, siginfo_t& details) {
     const sigset_t wanted = TRY(to_signal_set(cx, numbers));
+    TRY(pin_to_thread(cx));
     const HeldSignals held(cx, wanted);
     const OwnedDescriptor arrivals(signalfd(-1, &wanted, SFD_CLOEXEC));
     TRY(check_system_result(cx, arrivals.number));
@@ -127,6 +131,7 @@ New<> wait_with_timeout(Context& cx, Value numbers, Value timeout) {
 }
 
 Status signal_thread(Context& cx, std::uint64_t identity, int number) {
+    TRY(pin_to_thread(cx));
     const int error = with_thread_of(cx, identity, [&](pthread_t thread) { return pthread_kill(thread, number); });
     if (error != 0) return raise_os_error(cx, error);
     return run_signal_handlers(cx);

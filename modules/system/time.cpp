@@ -9,6 +9,8 @@
 #include "eval/object/sequences/struct_sequence.hpp"
 #include "eval/object/text/locale.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/pinning.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "interp/scheduling/worker.hpp"
 #include "modules/support/paths.hpp"
 #include "modules/support/time_zone.hpp"
@@ -36,9 +38,15 @@ constexpr double furthest_time = 9e18;
 
 constexpr const char* classic_pattern = "%a %b %e %H:%M:%S %Y";
 
+Result<Size> read_thread_time(Context& cx) {
+    TRY(pin_to_thread(cx));
+    return interp::thread_cpu_time() - cx.task->worker().cpu_time_of_others();
+}
+
 Result<Size> read_nanoseconds(Context& cx, int clock) {
+    if (clock == CLOCK_THREAD_CPUTIME_ID && interp::current_simulation() == nullptr) return read_thread_time(cx);
     timespec time{};
-    TRY(effect_of<clock_gettime>(cx, clock, &time));
+    TRY(effect_of<read_program_clock>(cx, clock, &time));
     return time.tv_sec * interp::second + time.tv_nsec;
 }
 
@@ -66,6 +74,7 @@ Status set_seconds(Context& cx, int clock, double seconds) {
 }
 
 Result<clockid_t> clock_of_thread(Context& cx, std::uint64_t identity) {
+    TRY(pin_to_thread(cx));
     clockid_t clock = 0;
     const int error =
         with_thread_of(cx, identity, [&](pthread_t thread) { return pthread_getcpuclockid(thread, &clock); });
@@ -89,7 +98,11 @@ Status sleep(Context& cx, Value duration) {
         return sleep_until(cx, deadline);
     }
     // A sleep of no length gives a turn to the thread's other tasks, and then to other threads.
-    cx.task->worker().yield();
+    {
+        const SwitchScope switching(cx);
+        cx.task->worker().yield();
+    }
+    if (interp::current_simulation() != nullptr) return ok;
     const WithoutGil released(cx);
     sched_yield();
     return ok;

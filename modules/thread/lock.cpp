@@ -3,6 +3,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "eval/vm/tasks/wait_target.hpp"
 
 namespace skerry::py {
@@ -39,6 +40,7 @@ Result<bool> take(Context& cx, ThreadLock& self, interp::Instant deadline) {
 }
 
 Result<bool> acquire_by(Context& cx, ThreadLock& self, interp::Instant deadline) {
+    offer_switch(cx);
     const bool is_acquired = TRY(take(cx, self, deadline));
     if (is_acquired) self.locked = true;
     return is_acquired;
@@ -56,6 +58,7 @@ Result<bool> acquire(Context& cx, ThreadLock& self, bool blocking, double timeou
 
 Status release(Context& cx, ThreadLock& self) {
     if (!self.unlock()) return raise<RuntimeError>(cx, "release unlocked lock");
+    offer_switch(cx);
     return ok;
 }
 
@@ -108,6 +111,7 @@ Status leave(Context& cx, ReentrantLock& self) {
     if (self.depth > 0) return ok;
     self.owner = 0;
     self.lock.release();
+    offer_switch(cx);
     return ok;
 }
 

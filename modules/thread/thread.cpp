@@ -4,9 +4,12 @@
 #include "eval/object/classes/closure.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/frame.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/pinning.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
 #include "eval/vm/tasks/tasks.hpp"
+#include "interp/scheduling/worker.hpp"
 #include "modules/thread/lock.hpp"
 #include "modules/thread/thread_local.hpp"
 
@@ -123,13 +126,27 @@ bool is_task(Context& cx) {
     return kind == PythonTask::Kind::task || kind == PythonTask::Kind::host;
 }
 
+// `threading` notes the id of every thread that it meets, and of the first as it is imported. That is no reason to give
+// an interpreter a thread of its own, so it gets None, and its adapter asks again if the program does.
+New<> native_id(Context& cx) {
+    const bool is_only_noted = cx.frame != nullptr && cx.frame->code->name->equals("_set_native_id");
+    if (is_only_noted && cx.task->worker().is_carried()) return none;
+    TRY(pin_to_thread(cx));
+    return Value::small(gettid());
+}
+
+Result<pid_t> pinned_native_id(Context& cx) {
+    TRY(pin_to_thread(cx));
+    return pinned_thread(cx);
+}
+
 void define_module(ModuleBuilder& module) {
     module.constant("error", Value(type_for<RuntimeError>));
     module.function("start_new_thread(function, args, kwargs=<absent>, /)", start_new_thread);
     module.alias("start_new", "start_new_thread");
     module.function("exit()", [](Context& cx) { return raise_with(cx, type_for<SystemExit>); });
     module.function("get_ident()", [](Context& cx) { return PythonTask::of(cx).identity; });
-    module.function("get_native_id()", [](Context&) { return gettid(); });
+    module.function("get_native_id()", native_id);
     module.function("stack_size(size=0, /)", exchange_stack_size);
     module.function("_count()", [](Context& cx) { return cx.interpreter.state<Threads>().count; });
     module.function("_set_sentinel()", set_sentinel);
@@ -141,6 +158,7 @@ void define_module(ModuleBuilder& module) {
     module.function("_task_name()", own_task_name);
     module.constant("_Cancelled", Value(type_for<Cancelled>));
     module.function("_main_ident()", [](Context& cx) { return PythonTask::of(cx).identity_of_main_task(); });
+    module.function("_pinned_native_id()", pinned_native_id);
     module.function("_is_task()", is_task);
 }
 

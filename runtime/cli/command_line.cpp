@@ -35,14 +35,30 @@ constexpr const char* help = R"(
   --gil classic|responsive   the policy of the main interpreter and those it starts
   --jit on|off               whether hot code is compiled to machine code
   --switch-interval SECONDS  how long a busy thread may keep the GIL; 0.005
+  --carriers COUNT           how many threads run spawned interpreters at one time; one for each core
   --memory-limit SIZE        for the main interpreter, as in 64M or 2G
   --time-limit SECONDS       for the main interpreter
   --trace FILE               record a timeline: .json for Perfetto, or .html to open in a browser
+  --simulate SEED            run on a schedule and a clock that depend on the seed alone
+  --explore RUNS             simulate that many seeds, and show the first that fails
   --stats                    print a table of what each interpreter did, at exit
 )";
 
 // These lie beyond the letters.
-enum LongOption : int { trace = 256, stats, gil, jit, switch_interval, memory_limit, time_limit };
+enum LongOption : int {
+    trace = 256,
+    stats,
+    gil,
+    jit,
+    switch_interval,
+    memory_limit,
+    time_limit,
+    carriers,
+    simulate,
+    explore
+};
+
+constexpr int most_carriers = 4096;
 
 constexpr const char* short_options = "+c:m:hVbiuOW:X:EPIBSsq";  // the "+" stops at the script's name
 constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
@@ -54,6 +70,9 @@ constexpr option long_options[] = {{"help", no_argument, nullptr, 'h'},
                                    {"switch-interval", required_argument, nullptr, switch_interval},
                                    {"memory-limit", required_argument, nullptr, memory_limit},
                                    {"time-limit", required_argument, nullptr, time_limit},
+                                   {"carriers", required_argument, nullptr, carriers},
+                                   {"simulate", required_argument, nullptr, simulate},
+                                   {"explore", required_argument, nullptr, explore},
                                    {}};
 
 // Set if the command line ends here, with nothing to run.
@@ -109,6 +128,15 @@ ExitStatus set_duration(std::chrono::nanoseconds& target, const std::string& arg
     return std::nullopt;
 }
 
+template <class Integer>
+ExitStatus set_count(Integer& target, const std::string& argument, Integer least, Integer most) {
+    const char* const last = argument.data() + argument.size();
+    const auto [end, error] = std::from_chars(argument.data(), last, target);
+    if (error == std::errc() && end == last && target >= least && target <= most) return std::nullopt;
+    const std::string range = std::to_string(least) + " to " + std::to_string(most);
+    return complain("skerry: '" + argument + "' is not a whole number from " + range + "\n");
+}
+
 ExitStatus set_trace(Invocation& invocation, const std::string& file) {
     if (!file.ends_with(".json") && !file.ends_with(".html"))
         return complain("skerry: --trace takes a file that ends in .json or .html, not '" + file + "'\n");
@@ -154,6 +182,9 @@ ExitStatus apply_option(Invocation& invocation, int letter, const std::string& a
         case 's':
         case 'q': options.letters += static_cast<char>(letter); break;
         case stats: invocation.runtime.statistics = true; break;
+        case carriers: return set_count(invocation.runtime.carriers, argument, 1, most_carriers);
+        case simulate: return set_count<std::uint64_t>(invocation.program.seed.emplace(), argument, 0, INT64_MAX);
+        case explore: return set_count<std::uint64_t>(invocation.runs_to_explore, argument, 1, INT64_MAX);
         case trace: return set_trace(invocation, argument);
         case gil: return set_policy(options.gil, argument);
         case jit: return set_jit(options, argument);
@@ -165,6 +196,24 @@ ExitStatus apply_option(Invocation& invocation, int letter, const std::string& a
     return std::nullopt;
 }
 
+// Its count is a word of its own, unless it follows an equals sign.
+void note_place_of_explore(Invocation& invocation, std::span<char*> arguments) {
+    invocation.explore_end = optind;
+    const bool has_two_words = optarg == arguments[optind - 1];
+    invocation.explore_begin = invocation.explore_end - (has_two_words ? 2 : 1);
+}
+
+ExitStatus check_simulation(const Invocation& invocation) {
+    const bool explores = invocation.runs_to_explore > 0;
+    const Program& program = invocation.program;
+    if (explores && program.seed) return complain("skerry: --explore chooses the seeds, so leave out --simulate\n");
+    if (explores && invocation.runtime.trace)
+        return complain("skerry: --trace shows one run: find its seed with --explore, and trace --simulate SEED\n");
+    if ((explores || program.seed) && (program.source == Source::standard_input || program.prompt_afterwards))
+        return complain("skerry: a simulation needs a script, -c or -m, and has no prompt\n");
+    return std::nullopt;
+}
+
 // What follows -c or -m belongs to the program.
 ExitStatus read_options(Invocation& invocation, std::span<char*> arguments) {
     const auto count = static_cast<int>(arguments.size());
@@ -173,6 +222,7 @@ ExitStatus read_options(Invocation& invocation, std::span<char*> arguments) {
         if (letter == -1) break;
         const ExitStatus status = apply_option(invocation, letter, optarg != nullptr ? optarg : "");
         if (status) return status;
+        if (letter == explore) note_place_of_explore(invocation, arguments);
     }
     return std::nullopt;
 }
@@ -288,6 +338,7 @@ Invocation parse_command_line(std::span<char*> arguments) {
     // The program has the process to itself.
     invocation.program.handle_signals = true;
     invocation.runtime.detect_deadlocks = true;
+    invocation.exit_status = check_simulation(invocation);
     return invocation;
 }
 

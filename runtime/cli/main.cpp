@@ -11,6 +11,7 @@
 #endif
 
 #include "runtime/cli/command_line.hpp"
+#include "runtime/cli/explore.hpp"
 #include "skerry/runtime.hpp"
 
 namespace skerry {
@@ -27,14 +28,14 @@ constexpr double mebibyte = 1024.0 * 1024.0;
 void print_statistics(const Runtime& runtime) {
     std::fputs(
         "interpreter                  cpu s  gil wait s  switches    forced     tasks       sent   received   peak "
-        "MiB\n",
+        "MiB     turns    steals  shared writes\n",
         stderr);
     for (const Statistics& row : runtime.statistics()) {
         using Seconds = std::chrono::duration<double>;
-        std::fprintf(stderr, "%5lu %-18.18s %9.3f %11.3f %9lu %9lu %9lu %10lu %10lu %10.2f\n", row.interpreter,
-                     row.name.c_str(), Seconds(row.cpu_time).count(), Seconds(row.gil_wait).count(), row.switches,
-                     row.forced_switches, row.tasks, row.messages_sent, row.messages_received,
-                     static_cast<double>(row.peak_memory) / mebibyte);
+        std::fprintf(stderr, "%5lu %-18.18s %9.3f %11.3f %9lu %9lu %9lu %10lu %10lu %10.2f %9lu %9lu %14lu\n",
+                     row.interpreter, row.name.c_str(), Seconds(row.cpu_time).count(), Seconds(row.gil_wait).count(),
+                     row.switches, row.forced_switches, row.tasks, row.messages_sent, row.messages_received,
+                     static_cast<double>(row.peak_memory) / mebibyte, row.turns, row.steals, row.shared_writes);
     }
 }
 
@@ -67,8 +68,9 @@ int run(const Invocation& invocation) {
         if (!trace) return cannot_write(invocation.trace_file);
     }
     const Runtime runtime(invocation.runtime);
-    const Interpreter python = runtime.create(invocation.options);
-    int status = python.run(invocation.program);
+    std::optional<Interpreter> python;
+    if (invocation.runs_to_explore == 0) python = runtime.create(invocation.options);
+    int status = python ? python->run(invocation.program) : explore(runtime, invocation);
     if (invocation.runtime.statistics) print_statistics(runtime);
     if (invocation.runtime.trace) {
         const TraceFormat format = invocation.trace_file.ends_with(".json") ? TraceFormat::json : TraceFormat::html;

@@ -189,7 +189,7 @@ private:
 Track build_track(interp::Lane& lane, Instant start) {
     Track track{&lane, lane.contents(), start, start};
     // Nothing is known of a full lane after its last event, which is where a Follower then stops.
-    if (!lane.is_full()) track.end = interp::now();
+    if (!lane.is_full()) track.end = interp::real_now();
     return track;
 }
 

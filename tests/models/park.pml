@@ -8,8 +8,7 @@
 //
 // Abstracted: a claim's load and compare-and-swap are one step, a timer may fall due at any time, and every tick ends
 // a slice. The GIL, spinning, descriptors and early returns from futex_wait are left out.
-// Fairness: a thread that can go on does so in the end, the monitor among them. The inbox keeps no order between
-// threads, so liveness also assumes that it does not pass over one entry for ever, and takes the oldest.
+// Fairness: a thread that can go on does so in the end, the monitor among them.
 #include "common.pml"
 #ifndef N
 #define N 2
@@ -50,8 +49,7 @@ inline make_ready_here(task) {
 }
 
 inline make_ready_from_afar(task) {
-    d_step { check(woken_once, !(inbox ?? [eval(task)])); inbox ! task }
-    inbox_count++;
+    d_step { check(woken_once, !(inbox ?? [eval(task)])); inbox ! task; inbox_count++ }
     if
     :: sleep == awake
     :: else ->
@@ -157,9 +155,6 @@ inline collect_wakeups() {
     do
     :: atomic {
             left > 0 -> inbox ? found;
-#ifndef LIVENESS
-            if :: inbox ! found; inbox ? found :: skip fi;  // or the next one
-#endif
             make_ready_here(found); found = 0; left--
         }
     :: else -> break

@@ -3,6 +3,7 @@
 #include "eval/object/binding/binding.hpp"
 #include "eval/object/binding/publication.hpp"
 #include "eval/object/binding/sandbox_list.hpp"
+#include "eval/object/binding/unreplayable.hpp"
 #include "eval/object/classes/class.hpp"
 #include "eval/object/core/names.hpp"
 #include "eval/object/tables/dict.hpp"
@@ -31,20 +32,37 @@ New<> call_constructor(Context& cx, const NativeSpec& spec, Value /*self*/, cons
     return constructor->call(cx, *type, args.without_first());
 }
 
+// A module, and a function or type of it. The module is empty for a built-in type.
+std::pair<std::string_view, std::string_view> place_of(const NativeSpec& spec) {
+    if (spec.owner == nullptr) return {spec.module->latin1(), spec.name->latin1()};
+    const std::string_view dotted_name = spec.owner->display_name->latin1();
+    const std::size_t dot = dotted_name.rfind('.');
+    if (dot == std::string_view::npos) return {{}, dotted_name};
+    return {dotted_name.substr(0, dot), dotted_name.substr(dot + 1)};
+}
+
+Status check_replayable(Context& cx, const NativeSpec& spec) {
+    const auto [module, member] = place_of(spec);
+    const std::string_view subject = unreplayable_subject(module, member);
+    return subject.empty() ? ok : raise_unreplayable(cx, subject);
+}
+
+bool is_constructor(const NativeSpec& spec) {
+    return spec.owner != nullptr && (spec.name->equals("__new__") || spec.name->equals("__init__"));
+}
+
 New<> call_guarded(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
-    if (!cx.interpreter.sandboxed) return spec.guarded_entry(cx, spec, self, args);
-    const bool is_constructor =
-        spec.owner != nullptr && (spec.name->equals("__new__") || spec.name->equals("__init__"));
-    const Str* const name = is_constructor ? spec.owner->name : spec.name;
-    return raise_forbidden(cx, name->latin1());
+    if (cx.interpreter.sandboxed) {
+        const Str* const name = is_constructor(spec) ? spec.owner->name : spec.name;
+        return raise_forbidden(cx, name->latin1());
+    }
+    if (interp::current_simulation() != nullptr) TRY(check_replayable(cx, spec));
+    return spec.guarded_entry(cx, spec, self, args);
 }
 
 bool is_open(const NativeSpec& spec) {
-    if (spec.owner == nullptr) return is_open_in_sandbox(spec.module->latin1(), spec.name->latin1());
-    const std::string_view dotted_name = spec.owner->display_name->latin1();
-    const std::size_t dot = dotted_name.rfind('.');
-    const bool is_in_builtins = dot == std::string_view::npos;
-    return is_in_builtins || is_open_in_sandbox(dotted_name.substr(0, dot), dotted_name.substr(dot + 1));
+    const auto [module, member] = place_of(spec);
+    return module.empty() || is_open_in_sandbox(module, member);
 }
 
 // Every spec passes through here. Open functions pay nothing for the sandbox.

@@ -108,7 +108,8 @@ constexpr PartlyOpen partly_open_modules[] = {
     // `_start_with_notice` refuses for itself, in words that make sense to a user of `threading`.
     {"_thread",
      "lock RLock _local allocate_lock exit get_ident get_native_id stack_size _count _set_sentinel _main_ident "
-     "_is_task _task_name _pass_through _answer_cancel _call_uncancelled _start_with_notice"},
+     "_is_task _task_name _pass_through _answer_cancel _call_uncancelled _start_with_notice _pinned_native_id "
+     "_excepthook _ExceptHookArgs"},
     {"csp",
      "__getattr__ __dir__ Channel Group Handle _Closed select after go stats freeze thaw FrozenMapping FrozenSequence "
      "FrozenSet _Arrivals _FrozenIterator frozen_keys frozen_values frozen_items"},

@@ -6,6 +6,7 @@
 #include "eval/object/classes/descriptors.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/prelude.hpp"
+#include "eval/object/protocols/simulated_hash.hpp"
 
 namespace skerry::py {
 namespace {
@@ -133,8 +134,8 @@ Result<std::int64_t> class_hash(Context& cx, Value self) {
     const Ref<> hash = TRY(call_special(cx, self, "__hash__"_name));
     if (!is_int(hash)) return raise<TypeError>(cx, "__hash__ method should return an integer");
     std::int64_t number = 0;
-    if (int_fits(hash, number)) return valid_hash(number);
-    return hash_int(hash);
+    const std::int64_t shown = int_fits(hash, number) ? valid_hash(number) : hash_int(hash);
+    return interp::current_simulation() == nullptr ? shown : resolve_alias(shown);
 }
 
 New<> class_compare(Context& cx, Value self, Value other, CompareOp op) {
@@ -203,6 +204,13 @@ New<> wrap_unary(Context& cx, const NativeSpec& spec, Value self, const Args& ar
     TRY(expect(cx, spec, args, 0, 0));
     const auto slot = slot_in<Returned (*)(Context&, Value)>(spec);
     return to_python(cx, slot(cx, self));
+}
+
+New<> wrap_hash(Context& cx, const NativeSpec& spec, Value self, const Args& args) {
+    TRY(expect(cx, spec, args, 0, 0));
+    const auto slot = slot_in<Result<std::int64_t> (*)(Context&, Value)>(spec);
+    const std::int64_t real = TRY(slot(cx, self));
+    return to_python(cx, shown_hash(self, real));
 }
 
 template <class Returned>
@@ -319,7 +327,7 @@ ErasedFunction erased(Function* function) {
 
 const Row rows[] = {
     SLOT(repr, class_text<"__repr__">, "__repr__", "()", wrap_unary<New<Str>>),
-    SLOT(hash, class_hash, "__hash__", "()", wrap_unary<Result<std::int64_t>>),
+    SLOT(hash, class_hash, "__hash__", "()", wrap_hash),
     SLOT(call, class_call, "__call__", "(*args, **kwargs)", wrap_call),
     SLOT(str, class_text<"__str__">, "__str__", "()", wrap_unary<New<Str>>),
     SLOT(get_attribute, class_get_attribute, "__getattribute__", "(name, /)", wrap_get_attribute),

@@ -3,6 +3,7 @@
 #include "eval/object/tables/set.hpp"
 
 #include "eval/object/prelude.hpp"
+#include "eval/object/protocols/simulated_hash.hpp"
 #include "eval/object/tables/plain_keys.hpp"
 
 namespace skerry::py {
@@ -14,7 +15,10 @@ using Entry = AnySet::Entry;
 class Probe {
 public:
     SKERRY_INLINE Probe(const AnySet& set, std::int64_t hash) : table_(set.table), mask_(set.mask), rest_(hash) {
-        land(hash);
+        if (interp::current_simulation() != nullptr) [[unlikely]] {
+            rest_ = known_alias(hash);
+        }
+        land(rest_);
     }
 
     [[nodiscard]] SKERRY_INLINE Entry& entry() const { return table_[slot_]; }
@@ -248,6 +252,7 @@ Status add_at(Context& cx, AnySet& set, Entry& entry, Value key, std::int64_t ha
 }
 
 Status AnySet::add_hashed(Context& cx, Value key, std::int64_t hash) {
+    if (interp::current_simulation() != nullptr) make_alias(key, hash);
     if (filled == mask) TRY(resize(cx, *this, size * 2));  // growth failed before, and one slot must stay free
     Entry& entry = *TRY(locate(cx, *this, key, hash));
     if (!entry.key.empty()) return ok;

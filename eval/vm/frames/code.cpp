@@ -8,6 +8,7 @@
 #include "eval/vm/dispatch/caches.hpp"
 #include "eval/vm/frames/accelerator.hpp"
 #include "eval/vm/tasks/configuration.hpp"
+#include "interp/simulation/current.hpp"
 
 namespace skerry::py {
 namespace {
@@ -93,7 +94,10 @@ New<Code> make_code(Context& cx, compile::SharedCode block, Str& filename) {
     return code;
 }
 
-Accelerator* accelerator_of(Context& cx) { return configuration_of(cx).accelerator.get(); }
+// Compiled code has fewer safe points, and each is a step of a simulation.
+Accelerator* accelerator_of(Context& cx) {
+    return interp::current_simulation() == nullptr ? configuration_of(cx).accelerator.get() : nullptr;
+}
 
 Code::~Code() {
     if (profile != nullptr) profile->orphan();

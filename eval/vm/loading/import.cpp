@@ -25,11 +25,13 @@ namespace skerry::py {
 
 namespace {
 
-// The library does without `_json` if a program has blocked it.
-bool has_native_json(Context& cx) {
-    const Value loaded = loaded_module(cx, "_json"_name).unless_none();
+// The library does without a native module if a program has blocked it.
+bool has_native(Context& cx, Str& name) {
+    const Value loaded = loaded_module(cx, name).unless_none();
     return !loaded.empty() && is<Module>(loaded);
 }
+bool has_native_json(Context& cx) { return has_native(cx, "_json"_name); }
+bool has_native_collections(Context& cx) { return has_native(cx, "_collections"_name); }
 
 struct Adapter {
     std::string_view module;
@@ -37,6 +39,7 @@ struct Adapter {
     bool (*is_needed)(Context&) = nullptr;  // null if it always is
 };
 constexpr Adapter adapters[] = {
+    {"collections", "_collections", has_native_collections},
     {"concurrent", "_skerry.adapt_concurrent"},
     {"concurrent.futures", "_skerry.adapt_futures"},
     {"ctypes", "_skerry.adapt_ctypes"},

@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include "eval/object/binding/unreplayable.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/frame.hpp"
 #include "eval/vm/tasks/wait_target.hpp"
@@ -60,9 +61,12 @@ Result<bool> wait_in(Context& cx, interp::WaitQueue& queue, interp::Instant dead
 }
 
 Result<bool> wait_for_descriptors(Context& cx, const pollfd* wanted, Size count, interp::Instant deadline) {
+    if (count > 0) TRY(require_replayable(cx, "a wait for a pipe, a socket or a terminal"));
     const std::span<const pollfd> entries(wanted, static_cast<std::size_t>(count));
     const Waiting waiting(cx, target::Descriptors{wanted, entries.size()}, deadline);
-    const auto attempt = [&](const interp::Wait& wait) { return cx.task->worker().poller.wait(wait, entries); };
+    const auto attempt = [&](const interp::Wait& wait) {
+        return cx.task->worker().wait_for_descriptors(wait, entries);
+    };
     const int outcome = TRY(block(cx, deadline, interp::interrupted, attempt));
     if (outcome > 0) return raise_os_error(cx, outcome);
     return outcome == 0;
@@ -77,21 +81,24 @@ Result<bool> wait_for_descriptor(Context& cx, int descriptor, short events, inte
     return true;
 }
 
-WithoutGil::WithoutGil(Context& cx) : cx_(cx), switching_(cx) {
+WithoutGil::WithoutGil(Context& cx, bool is_slow) : cx_(cx), switching_(cx) {
     cx_.task->worker().trace_pause(false);
     cx_.interpreter.core->gil.drop(cx_.task->worker());
+    cx_.task->worker().begin_call(is_slow);
 }
 
 WithoutGil::~WithoutGil() {
     const int saved = errno;
     cx_.interpreter.core->gil.take(cx_.task->worker());
+    cx_.task->worker().end_call();
     errno = saved;
 }
 
 void run_aside(Context& cx, void (*work)(void*), void* argument) {
     interp::Task& task = *cx.task;
     if (task.worker().runs_one_task()) {
-        const WithoutGil released(cx);
+        const WithoutGil released(cx, true);
+        const interp::SimulationScope real_world(nullptr);  // the work may call into other interpreters
         work(argument);
         return;
     }

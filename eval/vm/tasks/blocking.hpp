@@ -44,7 +44,8 @@ Result<bool> wait_for_descriptor(Context& cx, int descriptor, short events, inte
 // Releases the GIL while it lives. No object may be touched meanwhile.
 class WithoutGil {
 public:
-    explicit WithoutGil(Context& cx);
+    // `is_slow`: the work is expected to block.
+    explicit WithoutGil(Context& cx, bool is_slow = false);
     WithoutGil(const WithoutGil&) = delete;
     WithoutGil& operator=(const WithoutGil&) = delete;
     ~WithoutGil();  // keeps errno

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "eval/object/binding/unreplayable.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/wait_target.hpp"
@@ -45,7 +46,7 @@ struct Lines {
 
 int watch(const interp::Wait& wait, int descriptor, short events) {
     const pollfd wanted{descriptor, events, 0};
-    return wait.task.worker().poller.wait(wait, {&wanted, 1});
+    return wait.task.worker().wait_for_descriptors(wait, {&wanted, 1});
 }
 
 int wait_in_line(Line& line, const interp::Wait& wait, const int& descriptor, short events) {
@@ -118,7 +119,10 @@ int DescriptorWait::park(Context& cx, const interp::Wait& terms) {
 }
 
 Result<DescriptorWait::Outcome> DescriptorWait::wait(Context& cx, interp::Instant deadline, bool has_progress) {
-    ++waits_;
+    // A simulation may print, however slowly that is read.
+    const bool is_printing = events_ == POLLOUT && (descriptor_ == STDOUT_FILENO || descriptor_ == STDERR_FILENO);
+    if (!is_printing) TRY(require_replayable(cx, "a wait for a pipe, a socket or a terminal"));
+    if (interp::current_simulation() == nullptr) ++waits_;
     const pollfd wanted{descriptor_, events_, 0};
     const Waiting waiting(cx, target::Descriptors{&wanted, 1}, deadline);
     const HandlersRun* const handlers = has_progress ? &cx.state<HandlersRun>() : nullptr;

@@ -8,9 +8,12 @@
 #include "eval/vm/frames/frame.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/last_stack.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 #include "eval/vm/tasks/tasks.hpp"
 #include "eval/vm/virtual_machine.hpp"
+#include "interp/scheduling/thread_bound.hpp"
 #include "interp/scheduling/worker.hpp"
+#include "interp/simulation/simulation.hpp"
 
 namespace skerry::py {
 namespace {
@@ -29,9 +32,14 @@ struct Stretch {
     // Reading the clock is a system call, so a short stretch never does, and a long one seldom.
     static constexpr std::uint64_t checks_before_clock = 8;
     static constexpr std::uint64_t most_checks_between_readings = 256;
+    static constexpr interp::Duration simulated_length_of_check = 100;  // nanoseconds
 
     void count_check() {
         ++checks;
+        if (interp::current_simulation() != nullptr) {
+            age += simulated_length_of_check;
+            return;
+        }
         if (checks < checks_before_clock) return;
         if (checks % most_checks_between_readings != 0 && !std::has_single_bit(checks)) return;
         const interp::Duration time = interp::thread_cpu_time();
@@ -43,6 +51,7 @@ struct Stretch {
     std::uint64_t checks = 0;
     interp::Duration start = 0;
     interp::Duration age = 0;
+    interp::Duration simulated_age = 0;  // how much of that a simulation has been told of
     bool has_met_source = false;
 };
 
@@ -106,6 +115,15 @@ Status answer_interrupts(Context& cx, Place place) {
     return status;
 }
 
+void answer_tick(Context& cx) {
+    if (interp::current_simulation() != nullptr) {
+        take_simulated_step(cx);
+        return;
+    }
+    const SwitchScope switching(cx);
+    cx.task->worker().on_tick();
+}
+
 Status answer_requests(Context& cx, Place place) {
     end_stretch(cx);
     if (cx.breaker.has(Request::drop_gil)) {
@@ -113,10 +131,7 @@ Status answer_requests(Context& cx, Place place) {
         cx.task->worker().trace_pause(false);
         cx.interpreter.core->gil.pass_on(cx.task->worker());
     }
-    if (cx.breaker.take(Request::tick) && cx.host_frames == 0) {
-        const SwitchScope switching(cx);
-        cx.task->worker().on_tick();
-    }
+    if (cx.breaker.take(Request::tick) && cx.host_frames == 0) answer_tick(cx);
     if (cx.breaker.take(Request::collect)) collect_if_due(cx);
     return cx.breaker.has(Request::interrupt) ? answer_interrupts(cx, place) : ok;
 }
@@ -126,11 +141,17 @@ bool is_asked_to_switch(const Context& cx) {
 }
 
 // A safe point in native code.
-Status give_way(Context& cx, NativePlace place, const Stretch stretch) {
+Status give_way(Context& cx, NativePlace place, Stretch stretch) {
     const bool is_long = stretch.age >= patience_of_others;
+    if (interp::Simulation* const simulation = interp::current_simulation())
+        simulation->work_for(stretch.age - std::exchange(stretch.simulated_age, stretch.age));
+    const pthread_t thread = interp::calling_thread();
     TRY(answer_requests(cx, is_long ? Place::long_call : Place::safe_point));
     // What follows a draw is a new step. But a cancel that the library holds back needs the stretch to grow long.
-    if (place != NativePlace::endless_source || has_cancel(cx)) set_stretch(cx, stretch);
+    if (place == NativePlace::endless_source && !has_cancel(cx)) return ok;
+    const bool has_other_clock = interp::calling_thread() != thread;
+    if (has_other_clock) stretch.start = interp::thread_cpu_time() - stretch.age;
+    set_stretch(cx, stretch);
     return ok;
 }
 

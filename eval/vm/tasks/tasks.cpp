@@ -3,6 +3,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
+#include "eval/vm/tasks/pinning.hpp"
 #include "eval/vm/tasks/sandbox.hpp"
 #include "eval/vm/tasks/wait_target.hpp"
 #include "interp/machine.hpp"
@@ -182,6 +183,8 @@ void PythonTask::kill_interpreter() const {
 
 Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
     PythonInterpreter& interpreter = PythonInterpreter::of(cx);
+    // The GIL's protocol is one between OS threads, and a thread inherits from the one that starts it.
+    if (task->kind == Kind::thread) TRY(pin_to_thread(cx));
     TRY(charge_record(cx, *task));
     if (!cx.heap.charge(running_cost(task->kind))) return raise_no_memory(cx);
 
@@ -199,7 +202,7 @@ Status start_task(Context& cx, const std::shared_ptr<PythonTask>& task) {
     return ok;
 }
 
-bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& main) {
+void make_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& main) {
     main->kind = Kind::main;
     // If it is set, a time limit may already be reading it.
     if (main->own_interpreter.expired()) main->own_interpreter = interpreter;
@@ -207,6 +210,10 @@ bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, cons
     main->identity = PythonTask::first_identity(*interpreter);
     interpreter->main_task = main;
     ++interpreter->tasks_started;
+}
+
+bool start_main_task(const std::shared_ptr<PythonInterpreter>& interpreter, const std::shared_ptr<PythonTask>& main) {
+    make_main_task(interpreter, main);
     return interpreter->machine.start_thread(interpreter, main);
 }
 
@@ -227,7 +234,8 @@ Status start_child(Context& cx, const std::shared_ptr<PythonInterpreter>& child,
     child->name = main->name;
     child->live_tasks = 1;
     child->machine.register_interpreter(*child);
-    if (!start_main_task(child, main)) return raise_no_thread(cx);
+    make_main_task(child, main);
+    if (!child->machine.start_strand(child, main)) return raise_no_thread(cx);
     return ok;
 }
 

@@ -135,7 +135,7 @@ private:
     std::atomic<const char*> reason_ = nullptr;
     friend Status start_task(Context&, const std::shared_ptr<PythonTask>&);
     friend bool start_errand(const std::shared_ptr<PythonInterpreter>&, const std::shared_ptr<PythonTask>&);
-    friend bool start_main_task(const std::shared_ptr<PythonInterpreter>&, const std::shared_ptr<PythonTask>&);
+    friend void make_main_task(const std::shared_ptr<PythonInterpreter>&, const std::shared_ptr<PythonTask>&);
 };
 
 // Keeps the function and the arguments that a task was started with, and lets the search for stuck tasks know that this

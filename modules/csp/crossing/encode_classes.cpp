@@ -74,7 +74,7 @@ Result<std::shared_ptr<Definition>> Encoder::define(Type& type, Registry::Entry&
     refusal = std::move(inner.refusal);
     TRY(status);
     made->parcel.meter.add(made->parcel.shared_size);
-    made->made_at = interp::now();
+    made->made_at = interp::real_now();
     // One that is kept would pin the resource for longer than the receiver needs it.
     if (inner.pins_resource_) return made;
     entry.definition = made;

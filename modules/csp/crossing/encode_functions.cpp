@@ -118,7 +118,7 @@ Status Encoder::code_object(Code& source, CodeUse use) {
 Result<interp::Instant> Encoder::binding_time(Registry::Entry& names, Str& name, Value current) {
     const auto known = names.bindings.find(&name);
     if (known != names.bindings.end() && known->second.value.saw(current)) return known->second.time;
-    const interp::Instant time = interp::now();
+    const interp::Instant time = interp::real_now();
     Binding binding{name, TRY(Witness::of(cx_, current)), time, true};
     std::swap(names.bindings[&name], binding);
     return time;

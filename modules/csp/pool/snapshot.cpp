@@ -164,7 +164,7 @@ New<> take_snapshot(Context& cx, Type& /*type*/, Value value, bool shares_memory
     TRY(Survey(cx, variables).run(value));
     made->variables = std::move(variables);
     Message message = TRY(encode_message(cx, value, "function", shares_memory ? Audience::borrower : Audience::any));
-    made->taken_at = interp::now();
+    made->taken_at = interp::real_now();
     made->carrier = TRY(make_carrier(cx, std::make_shared<Message>(std::move(message))));
     return made;
 }

@@ -6,7 +6,6 @@ A cancel would swallow a notification, or make a running thread seem to have end
 """
 import _thread
 import sys
-from functools import update_wrapper
 
 from _skerry import conditions
 
@@ -20,6 +19,7 @@ _native: "Any" = _thread
 def adapt(threading: "Any") -> None:
     find_main_thread(threading)
     show_tasks_as_threads(threading)
+    find_native_ids_late(threading)
     offer_task_failures(threading)
     notice_failed_starts(threading)
     join_without_taking(threading)
@@ -58,6 +58,17 @@ def show_tasks_as_threads(threading: "Any") -> None:
             until_end.departure = Departure(self.ident)
 
     threading._DummyThread.__init__ = initialize_dummy
+
+
+def find_native_ids_late(threading: "Any") -> None:
+    """A spawned interpreter has no OS thread of its own until it asks for one's id."""
+    def native_id(self: "Any") -> "int | None":
+        if self._native_id is None and self._ident is not None:
+            self._native_id = _native._pinned_native_id() or None
+        found: int | None = self._native_id
+        return found
+
+    threading.Thread.native_id = property(native_id, doc=threading.Thread.native_id.__doc__)
 
 
 def offer_task_failures(threading: "Any") -> None:
@@ -121,4 +132,9 @@ def mend_conditions(condition: "Any") -> None:
     for name, value in conditions.DEFAULTS.items():
         setattr(condition, name, value)
     for method in conditions.METHODS:
-        setattr(condition, method.__name__, update_wrapper(method, getattr(condition, method.__name__)))
+        original = getattr(condition, method.__name__)
+        # As functools.update_wrapper does, which is slow to import.
+        for name in "__module__", "__qualname__", "__doc__":
+            setattr(method, name, getattr(original, name))
+        vars(method)["__wrapped__"] = original
+        setattr(condition, method.__name__, method)

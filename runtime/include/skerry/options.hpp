@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -20,6 +21,8 @@ struct RuntimeOptions {
     // These record what Runtime::write_trace and Runtime::statistics report.
     bool trace = false;
     bool statistics = false;
+    // How many threads run spawned interpreters at one time. Zero stands for the number of usable cores.
+    int carriers = 0;
 };
 
 enum class GilPolicy { classic, responsive };
@@ -71,7 +74,8 @@ struct Program {
     Source source = Source::standard_input;
     std::string subject{};  // the script's path, the command or the module's name
     bool prompt_afterwards = false;
-    bool handle_signals = false;  // installs handlers for SIGINT and SIGQUIT, and ignores SIGPIPE
+    bool handle_signals = false;          // installs handlers for SIGINT and SIGQUIT, and ignores SIGPIPE
+    std::optional<std::uint64_t> seed{};  // simulates it, on the calling thread, as csp.simulate does a function
 };
 
 }  // namespace skerry

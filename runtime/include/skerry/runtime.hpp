@@ -96,6 +96,11 @@ struct Statistics {
     std::uint64_t messages_sent = 0;
     std::uint64_t messages_received = 0;
     std::size_t peak_memory = 0;
+    // For one that was spawned: how often a carrier took it up, took it from another's queue, and put it or its timer
+    // into the shared queue or another's.
+    std::uint64_t turns = 0;
+    std::uint64_t steals = 0;
+    std::uint64_t shared_writes = 0;
 };
 
 enum class TraceFormat { json, html };
