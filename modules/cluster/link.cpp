@@ -47,12 +47,23 @@ std::string header_of(natsMsg* message, const char* name) {
 
 Letter read_letter(natsMsg* message) {
     Letter letter;
+    letter.subject = text_of(NATS(natsMsg_GetSubject)(message));
     letter.reply = text_of(NATS(natsMsg_GetReply)(message));
     letter.version = header_of(message, version_header);
     letter.status = header_of(message, status_header);
     const int size = NATS(natsMsg_GetDataLength)(message);
     if (size > 0) letter.body.assign(NATS(natsMsg_GetData)(message), size);
     return letter;
+}
+
+// These two stand in for the library's reading of a .creds file, which fails on CRLF. It frees what they give.
+natsStatus give_jwt(char** copy, char** /*complaint*/, void* jwt) {
+    *copy = strdup(static_cast<const char*>(jwt));
+    return *copy != nullptr ? NATS_OK : NATS_NO_MEMORY;
+}
+
+natsStatus sign_nonce(char** /*complaint*/, unsigned char** signature, int* size, const char* nonce, void* seed) {
+    return NATS(nats_Sign)(static_cast<const char*>(seed), nonce, signature, size);
 }
 
 Link& link_of(void* closure) { return *static_cast<Link*>(closure); }
@@ -70,10 +81,14 @@ Mailbox::~Mailbox() {
 
 std::optional<Letter> Mailbox::take() {
     const std::lock_guard lock(mutex_);
-    if (letters_.empty()) return std::nullopt;
-    Letter first = std::move(letters_.front());
-    letters_.pop_front();
-    return first;
+    while (!letters_.empty()) {
+        Letter first = std::move(letters_.front());
+        letters_.pop_front();
+        // A message from a stream keeps the subject on which it was stored.
+        const bool is_stale = first.subject.starts_with(prefix_) && first.subject != subject();
+        if (!is_stale) return first;
+    }
+    return std::nullopt;
 }
 
 void Mailbox::deliver(Letter letter) {
@@ -147,8 +162,10 @@ natsStatus Link::configure(natsOptions* options) {
     set(NATS(natsOptions_SetReconnectedCB), on_return, this);
     set(NATS(natsOptions_SetClosedCB), on_end, this);
     set(NATS(natsOptions_SetErrorHandler), on_error, this);
-    if (const char* file = null_if_empty(settings_.credentials_file))
-        set(NATS(natsOptions_SetUserCredentialsFromFiles), file, nullptr);
+    if (!settings_.user_jwt.empty()) {
+        set(NATS(natsOptions_SetUserCredentialsCallbacks), give_jwt, settings_.user_jwt.data(), sign_nonce,
+            settings_.user_seed.data());
+    }
     if (settings_.uses_tls) set(NATS(natsOptions_SetSecure), true);
     if (const char* file = null_if_empty(settings_.authorities_file))
         set(NATS(natsOptions_LoadCATrustedCertificates), file);
@@ -266,7 +283,10 @@ void Link::write(const Letter& letter) {
 
 bool Link::publish(Letter letter, Mailbox* answer_to) {
     if (state_ != State::up) return false;
-    if (answer_to != nullptr) letter.reply = answer_to->subject;
+    if (answer_to != nullptr) {
+        ++answer_to->requests_;
+        letter.reply = answer_to->subject();
+    }
     const std::size_t size = letter.subject.size() + letter.reply.size() + letter.body.size();
     // The server reads in order, so an answer will show that it has read all that comes before this request.
     if (answer_to != nullptr) answer_to->written_ahead_ = written_ + size;
@@ -302,12 +322,13 @@ void Link::subscribe(const std::shared_ptr<Mailbox>& mailbox) {
     const auto call = [this, mailbox, on_message, on_end] {
         auto* const hold = new MailboxHold(mailbox);
         natsSubscription*& subscription = mailbox->subscription_;
-        const char* const subject = mailbox->subject.c_str();
-        natsStatus status = NATS(natsConnection_Subscribe)(&subscription, connection_, subject, on_message, hold);
+        const std::string subjects = mailbox->prefix_ + "*";
+        natsStatus status =
+            NATS(natsConnection_Subscribe)(&subscription, connection_, subjects.c_str(), on_message, hold);
         if (status == NATS_OK) status = NATS(natsSubscription_SetOnCompleteCB)(subscription, on_end, hold);
         if (status != NATS_OK) on_end(hold);
     };
-    submit(call, mailbox->subject.size());
+    submit(call, mailbox->prefix_.size());
 }
 
 void Link::unsubscribe(std::shared_ptr<Mailbox> mailbox, bool drains) {

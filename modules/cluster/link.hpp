@@ -28,7 +28,8 @@ Status load_libnats(Context& cx);
 // An empty string stands for what is not given. The URLs hold any password, so they must appear in no error.
 struct LinkSettings {
     std::vector<std::string> urls;
-    std::string credentials_file;
+    std::string user_jwt;  // with the next, from a .creds file
+    std::string user_seed;
     bool uses_tls = false;
     std::string authorities_file;
     std::string certificate_file;
@@ -47,25 +48,27 @@ struct Letter {
     std::string status;    // of a notice from the server, such as "503"
 };
 
-// A subscription to a subject of its own.
+// A subscription to subjects of its own. Each request has a new one, and only answers to the latest are given out:
+// while replicas have no leader, several of them answer one request.
 class Mailbox {
 public:
-    Mailbox(std::shared_ptr<Link> owner, std::string own_subject)
-        : link(std::move(owner)), subject(std::move(own_subject)) {}
+    Mailbox(std::shared_ptr<Link> owner, const std::string& name) : link(std::move(owner)), prefix_(name + ".") {}
     Mailbox(const Mailbox&) = delete;
     Mailbox& operator=(const Mailbox&) = delete;
     ~Mailbox();
 
     std::optional<Letter> take();
+    [[nodiscard]] std::string subject() const { return prefix_ + std::to_string(requests_); }
 
     const std::shared_ptr<Link> link;
-    const std::string subject;
     channels::Channel bell{1};  // closed once no more can arrive
 
 private:
     friend class Link;
     void deliver(Letter letter);
 
+    const std::string prefix_;
+    std::uint64_t requests_ = 0;                    // used only by its interpreter
     natsSubscription* subscription_ = nullptr;      // used only by the link's calls
     std::atomic<std::uint64_t> written_ahead_ = 0;  // the link's count of bytes, just after the latest request
     std::mutex mutex_;                              // guards the letters
@@ -113,7 +116,7 @@ private:
     void note_state(State state);
     void note_complaint(const char* text);
 
-    const LinkSettings settings_;
+    LinkSettings settings_;                 // never changed
     natsConnection* connection_ = nullptr;  // set before the state is first `up`
     std::atomic<State> state_ = State::connecting;
     std::atomic<std::int64_t> largest_payload_ = 0;

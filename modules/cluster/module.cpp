@@ -46,7 +46,7 @@ New<> wrap_link(Context& cx, std::shared_ptr<channels::Channel> bell) {
     return made;
 }
 
-New<> open_link(Context& cx, Tuple& urls, std::int64_t milliseconds, Bytes& credentials, bool uses_tls,
+New<> open_link(Context& cx, Tuple& urls, std::int64_t milliseconds, const char* jwt, const char* seed, bool uses_tls,
                 Bytes& authorities, Bytes& certificate, Bytes& key, const char* hostname) {
     TRY(load_libnats(cx));
     LinkSettings settings;
@@ -56,7 +56,8 @@ New<> open_link(Context& cx, Tuple& urls, std::int64_t milliseconds, Bytes& cred
     }
     if (settings.urls.empty()) return raise<ValueError>(cx, "a link needs a URL");
     settings.connect_milliseconds = milliseconds;
-    settings.credentials_file = credentials.view();
+    settings.user_jwt = jwt;
+    settings.user_seed = seed;
     settings.uses_tls = uses_tls;
     settings.authorities_file = authorities.view();
     settings.certificate_file = certificate.view();
@@ -68,11 +69,11 @@ New<> open_link(Context& cx, Tuple& urls, std::int64_t milliseconds, Bytes& cred
     return wrap_link(cx, std::move(bell));
 }
 
-New<> open_mailbox(Context& cx, LinkObject& self, const char* subject) {
+New<> open_mailbox(Context& cx, LinkObject& self, const char* name) {
     constexpr std::size_t size_of_subscription = 2048;
     Ref<MailboxObject> made = TRY(make<MailboxObject>(cx));
     if (!made->charge.add(cx.heap, sizeof(Mailbox) + size_of_subscription)) return raise_no_memory(cx);
-    made->mailbox = std::make_shared<Mailbox>(self.link, subject);
+    made->mailbox = std::make_shared<Mailbox>(self.link, name);
     self.link->subscribe(made->mailbox);
     return made;
 }
@@ -113,7 +114,7 @@ void withdraw(Context& /*cx*/, MailboxObject& self) {
 }
 
 void define_link(TypeBuilder& type) {
-    type.method("mailbox(subject, /)", open_mailbox);
+    type.method("mailbox(name, /)", open_mailbox);
     type.method("publish(subject, body, answer_to=None, version='', identity='', /)\nFalse if the link is not up.",
                 publish);
     type.method("repeat(subject, body, /)\nPublishes it once a second, until the result is stopped or dropped.",
@@ -130,7 +131,7 @@ void define_link(TypeBuilder& type) {
 void define_mailbox(TypeBuilder& type) {
     type.method("take()\nThe next letter as (status, reply, version, body), or None.", take_letter);
     type.method("withdraw()\nUnsubscribes. The bell is closed once what was on its way has arrived.", withdraw);
-    type.property("subject", [](Context&, MailboxObject& self) { return self.mailbox->subject; });
+    type.property("subject", [](Context&, MailboxObject& self) { return self.mailbox->subject(); });
     type.property("bell", [](Context& cx, MailboxObject& self) {
         return wrap_channel(cx, {self.mailbox, &self.mailbox->bell});
     });
@@ -142,7 +143,7 @@ void define_repetition(TypeBuilder& type) {
 
 void define_module(ModuleBuilder& module) {
     module.function(
-        "open_link(urls, milliseconds, credentials, uses_tls, authorities, certificate, key, hostname, /)\n"
+        "open_link(urls, milliseconds, jwt, seed, uses_tls, authorities, certificate, key, hostname, /)\n"
         "Begins to connect. The link's bell rings if that succeeds, and is closed if not.",
         open_link);
     module.function("link_of(bell, /)", [](Context& cx, ChannelObject& bell) { return wrap_link(cx, bell.channel); });

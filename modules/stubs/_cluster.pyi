@@ -23,7 +23,7 @@ class Repetition:
 
 
 class Link:
-    def mailbox(self, subject: str, /) -> Mailbox: ...
+    def mailbox(self, name: str, /) -> Mailbox: ...
 
     def publish(self, subject: str, body: bytes, answer_to: Mailbox | None = None, version: str = "",
                 identity: str = "", /) -> bool: ...
@@ -42,7 +42,7 @@ class Link:
     def complaint(self) -> str: ...
 
 
-def open_link(urls: tuple[str, ...], milliseconds: int, credentials: bytes, uses_tls: bool, authorities: bytes,
+def open_link(urls: tuple[str, ...], milliseconds: int, jwt: str, seed: str, uses_tls: bool, authorities: bytes,
               certificate: bytes, key: bytes, hostname: str, /) -> Link: ...
 
 

@@ -1,4 +1,7 @@
 """csp.connect: addresses, credentials, TLS, and servers that stop answering."""
+import base64
+import binascii
+import json
 import os
 import signal
 import socket
@@ -73,6 +76,28 @@ def test_logins():
     with Broker(f"authorization {{ token: {SECRET} }}") as broker:
         works(broker.url, credentials={"token": SECRET})
         works(f"nats://{SECRET}@127.0.0.1:{broker.port}")
+
+
+def test_a_credentials_file():
+    """A real server would need an operator's signed accounts, so a mock shows what is sent."""
+    raw = bytes([0x95, 0]) + bytes(range(32))  # the marks of a user's seed
+    seed = base64.b32encode(raw + binascii.crc_hqx(raw, 0).to_bytes(2, "little")).decode().rstrip("=")
+    lines = ["-----BEGIN NATS USER JWT-----", "a.b.c", "------END NATS USER JWT------", "",
+             "-----BEGIN USER NKEY SEED-----", seed, "------END USER NKEY SEED------", ""]
+    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as mock:
+        file, url = Path(folder, "usér.creds"), f"127.0.0.1:{mock.getsockname()[1]}"
+        logins = []
+        for ending in "\n", "\r\n":
+            file.write_bytes(ending.join(lines).encode())
+            client = csp.go(lambda: csp.connect(url, credentials=file, timeout=100).close())
+            with mock.accept()[0] as peer, peer.makefile("rb") as incoming:
+                peer.sendall(b'INFO {"nonce":"abc","max_payload":4096,"headers":true,"proto":1}\r\n')
+                logins.append(json.loads(incoming.readline().removeprefix(b"CONNECT")))
+                peer.sendall(b"PONG\r\n")
+                client.join()
+    equal(logins[0], logins[1])
+    equal((logins[0]["jwt"], len(base64.urlsafe_b64decode(logins[0]["sig"] + "=="))), ("a.b.c", 64))
+    assert seed not in str(logins)
 
 
 def test_tls():

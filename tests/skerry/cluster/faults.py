@@ -8,20 +8,22 @@ import random
 import subprocess
 import sys
 import time
+import uuid
 
 import csp
-from brokers import ending_with_us, start_cluster, until
-from checks import effort, equal
+from brokers import PlainClient, ending_with_us, start_cluster, until
+from checks import effort, equal, raises
 
 MESSAGES = effort(1000)
 ROUNDS = max(1, MESSAGES // 5000)
 PRODUCERS = 3
 WORKERS = 2
+CAPACITY = 100
 PATIENCE = 300
 
 
 def open_channels(cluster):
-    return cluster.channel("jobs", 50, replicas=3), cluster.channel("done", None, replicas=3)
+    return cluster.channel("jobs", CAPACITY, replicas=3), cluster.channel("done", None, replicas=3)
 
 
 def square(number):
@@ -34,7 +36,7 @@ def process(jobs, done):
         with contextlib.suppress(KeyError), jobs.lease() as job:
             if job == "poison":
                 raise KeyError(job)
-            done.send(job)
+            done.send((job, uuid.uuid4()))
 
 
 def be_worker(urls):
@@ -54,9 +56,9 @@ class Trial:
         self.outlets = [open_channels(cluster)[0] for cluster in self.clusters]
         self.jobs, self.done = open_channels(self.cluster)
         self.workers = [self.start_worker() for _ in range(WORKERS)]
-        stack.callback(lambda: [self.kill_worker(index) for index in range(WORKERS)])
+        stack.callback(lambda: [worker.kill() for worker in self.workers])
         self.processed = set()
-        self.repeats = 0
+        self.reports = set()
 
     def start_worker(self):
         return subprocess.Popen(ending_with_us(os.environ["SKERRY"], __file__, *self.urls))
@@ -71,10 +73,11 @@ class Trial:
             outlet.send(number, timeout=PATIENCE)
 
     def collect(self):
-        while True:
-            with self.done.lease() as number:
-                self.repeats += number in self.processed
-                self.processed.add(number)
+        """A job may be done twice. But each report of it is stored once, and received once."""
+        for number, report in self.done:
+            assert report not in self.reports, f"a report of {number} has come twice"
+            self.reports.add(report)
+            self.processed.add(number)
 
     def check_map(self, numbers):
         equal(list(self.cluster.map("square", numbers)), [number * number for number in numbers])
@@ -114,12 +117,38 @@ class Trial:
                 began = time.monotonic()
                 numbers = range(index * MESSAGES // ROUNDS, (index + 1) * MESSAGES // ROUNDS)
                 self.run_round(numbers)
-                print(f"{numbers.stop} processed, {self.repeats} again, {time.monotonic() - began:.0f} s", flush=True)
+                repeats = len(self.reports) - len(self.processed)
+                print(f"{numbers.stop} processed, {repeats} again, {time.monotonic() - began:.0f} s", flush=True)
             for collector in collectors:
                 collector.cancel()
         equal(self.processed, set(range(MESSAGES)))
         until(lambda: len(self.jobs) == 0, "the channel to be empty")
         equal(len(self.cluster.channel("jobs.failed")), 0)
+        for index in range(WORKERS):
+            self.kill_worker(index)
+        self.check_bound_and_clearing()
+
+    def check_bound_and_clearing(self):
+        """With replicas, the clients see to these."""
+        from _skerry.cluster import backlog
+        sent = 0
+        with raises(TimeoutError, "to send"):
+            while sent <= CAPACITY:
+                self.outlets[sent % PRODUCERS].send(sent, timeout=PATIENCE if sent < CAPACITY else 0)
+                sent += 1
+        self.jobs.close()
+        with raises(csp.ChannelClosed):
+            self.jobs.send(sent)
+        backlog.DUPLICATE_SECONDS, backlog.TRIM_SECONDS = -PATIENCE, 0.1  # so that every message counts as old
+        jobs = open_channels(self.cluster)[0]
+        equal(sorted(jobs), list(range(CAPACITY)))
+
+        def is_cleared():
+            csp.select(jobs)
+            return plain.ask("STREAM.INFO.SKERRY_CHANNEL_jobs").get("state", {}).get("messages") == 0
+
+        with PlainClient(self.brokers[0].port) as plain:
+            until(is_cleared, "the stream to be cleared")
 
 
 if len(sys.argv) > 1:

@@ -69,17 +69,26 @@ def readable_file(path: Any, role: str) -> bytes:
     raise OSError(number, f"cannot read the {role} file: {reason}")
 
 
-def read_credentials(credentials: object) -> tuple[tuple[str, ...], bytes]:
-    """A login, or the path of a .creds file."""
+def read_credentials_file(path: Any) -> tuple[str, str]:
+    with open(readable_file(path, "credentials"), encoding="utf-8", errors="replace") as file:
+        text = file.read()
+    jwt, seed = (re.search(rf"BEGIN {title}-+\s+(\S+)", text) for title in ("NATS USER JWT", "USER NKEY SEED"))
+    if jwt is None or seed is None:
+        raise ValueError("the credentials file must hold a NATS USER JWT and a USER NKEY SEED")
+    return jwt[1], seed[1]
+
+
+def read_credentials(credentials: object) -> tuple[tuple[str, ...], str, str]:
+    """A login, or a user's JWT and seed."""
     match credentials:
         case None:
-            return (), b""
+            return (), "", ""
         case str() | os.PathLike():
-            return (), readable_file(credentials, "credentials")
+            return (), *read_credentials_file(credentials)
         case [str(user), str(password)] | {"user": str(user), "password": str(password)}:
-            return (user, password), b""
+            return (user, password), "", ""
         case {"token": str(token)}:
-            return (token,), b""
+            return (token,), "", ""
     raise TypeError('credentials must be (user, password), {"token": token} or the path of a .creds file')
 
 

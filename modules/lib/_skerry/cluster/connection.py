@@ -25,12 +25,12 @@ def connect(urls: Sequence[object], credentials: object, tls: object, timeout: f
         raise ValueError(f"timeout must be a positive number of seconds, not {timeout}")
     seconds = LONGEST_TIMEOUT if timeout is None else min(float(timeout), LONGEST_TIMEOUT)
     servers = addresses.read_urls(urls)
-    login, credentials_file = addresses.read_credentials(credentials)
+    login, jwt, seed = addresses.read_credentials(credentials)
     for server in servers:
         server.login = server.login or login
     uses_tls = tls not in (None, False) or any(server.scheme == "tls" for server in servers)
     milliseconds = max(int(1000 * seconds / len(servers)), 1)
-    link = _cluster.open_link(tuple(server.with_secrets() for server in servers), milliseconds, credentials_file,
+    link = _cluster.open_link(tuple(server.with_secrets() for server in servers), milliseconds, jwt, seed,
                               uses_tls, *addresses.read_tls(tls))
     names = ", ".join(map(str, servers))
     try:

@@ -149,7 +149,7 @@ class Map:
     def submit(self, number: int) -> None:
         call = self.running[number]
         call.was_missing = False
-        envelope = {"reply": self.mailbox.subject, "call": number, "items": call.items}
+        envelope = {"reply": self.mailbox.native.subject, "call": number, "items": call.items}
         body = encode(envelope, self.room + ROOM_FOR_ENVELOPE)
         while True:
             try:

@@ -15,8 +15,8 @@ import _cluster
 import csp
 from _skerry.cluster.backlog import Backlog
 from _skerry.cluster.ledgers import Ledgers
-from _skerry.cluster.session import (LEAST_PATIENCE, RETRY_SECONDS, SHIELD_SECONDS, UNANSWERED, UNSENT, Answer, Letter,
-                                     Mailbox, Session, error_code, read_answer, refusal)
+from _skerry.cluster.session import (DELIVERY, LEAST_PATIENCE, RETRY_SECONDS, SHIELD_SECONDS, UNANSWERED, UNSENT,
+                                     Answer, Letter, Mailbox, Session, error_code, read_answer, refusal)
 from _skerry.cluster.steps import NEVER, Steps, pause
 from _skerry.cluster.streams import (DUPLICATE_SECONDS, NANOSECONDS, RETRY_WINDOW, STREAM_NOT_FOUND, UNLIMITED,
                                      escape_name, find_or_create)
@@ -38,6 +38,7 @@ LONGEST_PULL = 0.5
 LATE_SECONDS = 0.1
 EXTRA_PULLS = 3
 SHORTEST_PAUSE = 0.0005
+SHORTEST_PAUSE_AFTER_CENSUS = 0.005  # which costs the servers much more than a refusal
 LONGEST_PAUSE = 0.1
 
 UNKNOWN_OUTCOME = "the server's answer was lost, so the outcome is unknown: the message may have been stored"
@@ -78,6 +79,7 @@ class Pull:
         session = queue.session
         self.queue = queue
         self.mailbox: Mailbox = session.borrow_mailbox()
+        self.mailbox.stream = queue.stream
         self.due = monotonic() + max(seconds, 0) + LATE_SECONDS
         self.deadline = self.due + LEAST_PATIENCE
         nanoseconds = int(seconds * NANOSECONDS)
@@ -88,7 +90,7 @@ class Pull:
             session.check_open()
 
     def read(self, letter: Letter) -> Delivery | None:
-        is_message = letter[1].startswith("$JS.ACK.")
+        is_message = letter[1].startswith(DELIVERY)
         return Delivery(letter, self.queue.session.new_identity()) if is_message else None
 
     def conclude(self, letter: Letter) -> Delivery | None:
@@ -262,7 +264,7 @@ class Queue:
             raise
 
     def wait_for_room(self, backlog: Backlog, deadline: float) -> Steps[None]:
-        delay = SHORTEST_PAUSE
+        delay = SHORTEST_PAUSE_AFTER_CENSUS
         while not (yield from backlog.has_room(deadline)):
             left = deadline - monotonic()
             if left <= 0:

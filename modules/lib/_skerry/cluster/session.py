@@ -1,7 +1,6 @@
 """One interpreter's use of a link: requests, their answers, and JetStream's API, which is requests in JSON.
 
-Any request or answer may be lost. A mailbox serves one request at a time, and is used again only if that was answered,
-so a late answer is never taken for another's.
+Any request or answer may be lost. A mailbox serves one request at a time, and is kept for another if that was answered.
 """
 import itertools
 import json
@@ -22,6 +21,7 @@ Answer = dict[str, Any]
 UNSENT: Letter = "unsent", "", "", b""
 UNANSWERED: Letter = "unanswered", "", "", b""
 
+DELIVERY = "$JS.ACK."  # begins the reply subject of a message from a stream
 NO_RESPONDERS = "503"
 TEMPORARILY_UNAVAILABLE = 10008
 
@@ -37,10 +37,16 @@ MOST_SPARE_MAILBOXES = 64
 
 class Mailbox:
     def __init__(self, session: "Session") -> None:
-        self.subject = f"_INBOX.{session.new_identity()}"
-        self.native = session.link.mailbox(self.subject)
+        self.native = session.link.mailbox(f"_INBOX.{session.new_identity()}")
         self.bell = self.native.bell
-        self.take = self.native.take
+        self.stream: str | None = None  # from which it has pulled
+
+    def take(self) -> Letter | None:
+        """Passes over a message for an earlier pull, as from a leader that has been replaced. That will come again."""
+        while (letter := self.native.take()) is not None:
+            if not letter[1].startswith(DELIVERY) or f".{self.stream}." in letter[1]:
+                break
+        return letter
 
     def wait(self, deadline: float, shielded_until: float = 0) -> Steps[Letter]:
         while (letter := self.take()) is None:
@@ -114,6 +120,7 @@ class Session:
             return Mailbox(self)
 
     def return_mailbox(self, mailbox: Mailbox) -> None:
+        mailbox.stream = None
         if len(self.spare_mailboxes) < MOST_SPARE_MAILBOXES:
             self.spare_mailboxes.append(mailbox)
 

@@ -270,7 +270,7 @@ class Reader:
 
     def rebuild_member(self, name: "Any", member: "Any") -> object:
         kind = self.find_class(name, is_enum)
-        if type(member) is int:
+        if type(member) is int and member.bit_length() <= MOST_BITS:
             return kind(member)
         if expect(member, str) not in kind.__members__:
             raise ValueError(f"{name} has no member {member[:100]!r}")
