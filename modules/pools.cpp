@@ -67,29 +67,6 @@ New<> sharing(Context& cx, Value value) {
     return made;
 }
 
-// Taking the token and using it are one step, so that no interrupt can leave the interpreter busy with nothing to do.
-Result<bool> hand_over(Context& cx, ChannelObject& idle, ChannelObject& requests, Value request) {
-    channels::Message message = TRY(encode_message(cx, request, "request"));
-    channels::Message token;
-    if (idle.channel->try_receive(token) != Outcome::done) return false;
-    if (request.is_none()) {
-        requests.channel->close();
-        idle.channel->try_send(token);
-        return true;
-    }
-    const Outcome outcome = requests.channel->try_send(message);
-    if (outcome == Outcome::done) return true;
-    idle.channel->try_send(token);
-    if (outcome == Outcome::no_memory) return raise_no_memory(cx);
-    return false;
-}
-
-// The test and the cancel are one step, so that a cancel is never left for a later call.
-void cancel_main_unless_closed(Context& cx, ChannelObject& finished) {
-    const std::shared_ptr<PythonTask> main = PythonInterpreter::of(cx).main_task.lock();
-    if (main != nullptr && !finished.channel->closed()) main->cancel();
-}
-
 // The interpreters that this one ends from `atexit`, and not with its tasks. Any that are left at its end are
 // killed.
 struct SetApart {
@@ -138,9 +115,6 @@ void define_module(ModuleBuilder& module) {
     module.function("next_job(jobs, /)\nNone once the channel is closed.", next_job);
     module.function("sharing(value, /)\nSending this sends the value, and lends the memory of its memoryviews.",
                     sharing);
-    module.function("hand_over(idle, requests, request, /)\nFalse if it is not idle. None closes `requests`.",
-                    hand_over);
-    module.function("cancel_main_unless_closed(finished, /)", cancel_main_unless_closed);
     module.function("set_apart(handle, /)\nKeeps an interpreter running until this one's `atexit` functions have run.",
                     set_apart);
     module.function("current_id()", [](Context& cx) { return cx.interpreter.core->id; });

@@ -8,8 +8,8 @@ from types import CodeType, FunctionType, SimpleNamespace
 from weakref import WeakValueDictionary
 
 import _pools
+import _served_calls
 import csp
-from _skerry import interpreter_server
 from csp import NotShareableError
 
 TYPE_CHECKING = False
@@ -188,47 +188,45 @@ class Interpreter(_Shared):
         self._require_open()
         return not self._ends or len(self._ends[1]) == 0
 
-    def _hand_over(self, request: object, purpose: str, busy: str) -> None:
+    def _require_created(self, purpose: str) -> None:
         if not self._ends:
             raise InterpreterError(f"cannot {purpose} unrecognized interpreter {self._id}")
         self._require_open()
-        requests, idle, _ = self._ends
-        if not _pools.hand_over(idle, requests, request):
-            self._require_open()
-            raise InterpreterError(busy)
 
     def close(self) -> None:
         if self._ends and self._id == _pools.current_id():
             raise InterpreterError("cannot destroy the current interpreter")
-        self._hand_over(None, "destroy", "interpreter running")
-        csp.select(self._ends[2])
+        self._require_created("destroy")
+        requests, idle, ended = self._ends
+        if not _served_calls.close_if_idle(requests, idle):
+            self._require_open()
+            raise InterpreterError("interpreter running")
+        csp.select(ended)
 
     def _run(self, function: "Callable[..., Any]", args: "tuple[Any, ...]", kwargs: "dict[str, Any]",
              keeps_type: bool = False) -> "Any":
-        box: csp.Channel[Any] = csp.Channel(1)
-        box.send(_pools.sharing((function, args, kwargs)))
-        abandoned: csp.Channel[None] = csp.Channel()
-        replies: csp.Channel[Any] = csp.Channel(1, name=f"replies of interpreter {self._id}")
-        with abandoned:
-            self._hand_over((box, abandoned, replies), "run code in", "interpreter already running")
-            reply = csp.select(replies, self._ends[2], priority=True)[1]
-        if reply is csp.CLOSED:
+        self._require_created("run code in")
+        requests, idle, ended = self._ends
+        reply = _served_calls.call_in(requests, idle, ended, (function, args, kwargs), keeps_type)
+        if reply is False:
+            self._require_open()
+            raise InterpreterError("interpreter already running")
+        if reply is None:
             raise InterpreterError(f"interpreter {self._id} ended while it was running")
         outcome, failure = reply
         if failure is None:
-            return outcome.recv()
+            return outcome
         if not failure:
-            raise outcome.recv()
-        error = outcome.recv() if keeps_type else None
-        if error is None:
+            raise outcome
+        if outcome is None:
             raise _failure(*failure)
-        raise error from _failure(*failure)
+        raise outcome from _failure(*failure)
 
     def prepare_main(self, ns: "dict[str, Any] | None" = None, /, **kwargs: object) -> None:
         names = dict(ns or {}, **kwargs)
         if not all(isinstance(name, str) for name in names):
             raise TypeError("the names for __main__ must be strings")
-        self._run(interpreter_server.bind, (names,), {})
+        self._run(_served_calls.bind, (names,), {})
 
     def exec(self, code: "str | bytes | CodeType | FunctionType", /) -> None:
         """Runs source, a code object or a function's body in the interpreter's `__main__`."""
@@ -241,7 +239,7 @@ class Interpreter(_Shared):
             raise ValueError("code with args not supported")
         if script.co_freevars:
             raise ValueError("closures not supported; use call()")
-        self._run(interpreter_server.execute, (script,), {})
+        self._run(_served_calls.execute, (script,), {})
 
     def call(self, fn: "Any", /, *args: object, **kwargs: object) -> "Any":
         if not callable(fn):
@@ -317,7 +315,7 @@ def create() -> Interpreter:
     requests: csp.Channel[Any] = csp.Channel(1)
     idle: csp.Channel[None] = csp.Channel(1)
     idle.send(None)
-    handle = csp.spawn(interpreter_server.serve, requests, idle, name="server")
+    handle = csp.spawn(_served_calls.serve, requests, idle, name="server")
     _created.add(handle, requests, idle)
     number = _pools.id_of(handle)
     ends = [_pools.publish(f"{end} {number}", channel, closes=end == "requests")
