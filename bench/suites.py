@@ -15,18 +15,20 @@ SUBINTERPRETERS = ["cpython3.14", "cpython3.15", "free-threaded"]
 # The unit, and the count for Skerry, for Go and for CPython. Zero where there is no counterpart.
 CHANNELS = {
     "interpreter_start": ("ns", 5000, 0, 30),
-    "interpreter_idle": ("KiB", 1000, 0, 30),
+    "interpreter_create": ("ns", 5000, 0, 0),
+    "interpreter_idle": ("KiB", 10_000, 0, 30),
     "interpreter_imports": ("ns", 20, 0, 20),
     "task_start": ("ns", 10**6, 10**6, 30_000),
     "task_idle": ("KiB", 10**5, 10**5, 10**5),
     "round_trip_across": ("ns", 200_000, 200_000, 200_000),
     "round_trip_within": ("ns", 10**6, 10**6, 30_000),
-    "ring_of_1000": ("ns", 20_000, 20_000, 0),
+    "ring_of_1000": ("ns", 10**6, 10**6, 0),
     "stream_ints": ("ns", 4 * 10**6, 4 * 10**6, 300_000),
     "stream_records": ("ns", 500_000, 0, 50_000),
     "stream_blobs": ("ns", 500_000, 0, 3000),
     "many_to_many": ("ns", 2 * 10**6, 2 * 10**6, 0),
     "many_to_many_unordered": ("ns", 2 * 10**6, 2 * 10**6, 0),
+    "select_ready": ("ns", 4 * 10**6, 4 * 10**6, 0),
     "select_2": ("ns", 2 * 10**6, 2 * 10**6, 0),
     "select_16": ("ns", 480_000, 480_000, 0),
     "pmap_tiny": ("ns", 3 * 10**6, 0, 10_000),
@@ -110,7 +112,7 @@ def channels(peers: dict[str, str]) -> Iterator[Case]:
 
 def growth(_peers: dict[str, str]) -> Iterator[Case]:
     """The cost of each one should stay level as there come to be ten times as many."""
-    for work, most in [("task_idle", 10**6), ("task_start", 10**7), ("interpreter_idle", 10**4),
+    for work, most in [("task_idle", 10**6), ("task_start", 10**7), ("interpreter_idle", 10**5),
                        ("interpreter_start", 10**5), ("stream_ints", 4 * 10**7)]:
         for count in most // 10, most:
             command = [SKERRY, str(HERE / "channels/on_skerry.py"), work, str(count)]
@@ -141,6 +143,16 @@ def pmap(_peers: dict[str, str]) -> Iterator[Case]:
     ways = {"skerry": "pmap", "plain loop": "loop", "processes": "processes"}
     program = [SKERRY, str(HERE / "parallel_map.py")]
     yield Case("counting primes", "s", {name: [*program, how, "200"] for name, how in ways.items()})
+
+
+def simulation(_peers: dict[str, str]) -> Iterator[Case]:
+    """A run under csp.explore is compared with a real one in a new interpreter."""
+    program = [SKERRY, str(HERE / "simulation.py")]
+    for work in "channels", "locks", "a_day_of_sleeps":
+        commands = {"skerry": [*program, work, "explore"]}
+        if work != "a_day_of_sleeps":
+            commands["spawn"] = [*program, work, "spawn"]
+        yield Case(work, "ms", commands)
 
 
 def frozen(_peers: dict[str, str]) -> Iterator[Case]:
@@ -205,4 +217,4 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
 
 
 SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
-                                              crossing, pmap, host, tracing, frozen, pool, server, cluster)}
+                                              crossing, pmap, host, tracing, frozen, pool, server, simulation, cluster)}

@@ -1,12 +1,11 @@
-// Invariants of an ordered channel, apart from entries whose waits have already been decided elsewhere:
+// Invariants of a channel, apart from entries whose waits have already been decided elsewhere:
 //
 // - Receivers wait only while the ring is empty, and senders only while it is full. So a newcomer never overtakes.
 // - Whoever claims a waiting case completes it, under the lock, and wakes its task afterwards.
 // - The channel's lock includes both of the ring's, so whoever holds it sees the channel at rest. While nobody waits,
 //   a send or receive may instead lock just its own end of the ring.
 //
-// An unordered channel passes messages through a pool, with no need of the channel's lock while nobody waits. Whoever
-// changes the pool while somebody does serves the waiters in order: a receiver gets a message, and a sender a place.
+// An unordered channel has several rings, its lanes, of which all that is true together.
 #include "channels/channel.hpp"
 
 #include <sys/eventfd.h>
@@ -14,9 +13,10 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <optional>
 
 #include "channels/claims.hpp"
-#include "channels/pool.hpp"
+#include "channels/lanes.hpp"
 #include "channels/ring.hpp"
 #include "interp/scheduling/worker.hpp"
 
@@ -60,9 +60,20 @@ void shuffle(std::span<int> order, std::uint64_t& state) {
 // each case, and if none is ready it joins every queue before it unlocks any, so it can miss nothing in between.
 class Selection {
 public:
-    // Any case that is ready may be chosen, so the first in order needs no look at the others.
-    static bool passes_by_ring(Case& first) {
-        return first.channel != nullptr && first.channel->pass_by_ring(first.sends, first.message, nullptr);
+    // Gives the index of a case that was performed the short way, or nothing. That way fails for a channel that is not
+    // ready, but also for one with waiters, so only a case that surely is not ready may be passed over. And not with
+    // priorities, since it may become ready before the one that is then chosen did.
+    static std::optional<int> pass_by_ring(std::span<Case> cases, std::span<const int> order, bool has_priorities) {
+        for (const int index : order) {
+            Case& entry = cases[index];
+            if (entry.channel == nullptr) continue;
+            Ring* const ring = entry.channel->ring_.get();
+            if (ring == nullptr) break;
+            const Ring::Passage passage = ring->try_to_pass(entry.sends, entry.message, [] {});
+            if (passage == Ring::Passage::done) return index;
+            if (passage == Ring::Passage::unknown || has_priorities) break;
+        }
+        return std::nullopt;
     }
 
     // `order` says which case to try first. `channels` are in locking order.
@@ -80,7 +91,7 @@ public:
             if (selected.outcome != Outcome::timed_out) break;
         }
         const bool waits = selected.outcome == Outcome::timed_out && !expired;
-        if (waits) enlist(cases, wait, woken);
+        if (waits) enlist(cases, wait);
         interp::stress::maybe_delay();
         for (Channel* channel : channels) channel->unlock();
         wake_all(woken);
@@ -94,19 +105,15 @@ private:
         return entry.sends ? entry.channel->senders_ : entry.channel->receivers_;
     }
 
-    // A pool may have changed since the attempt, so the task may be among those that are then to be woken.
-    static void enlist(std::span<Case> cases, const interp::Wait& wait, Queue& woken) {
+    static void enlist(std::span<Case> cases, const interp::Wait& wait) {
         wait.task.begin_wait(wait.accepted);
         for (Case& entry : cases) {
             entry.stands_by = false;
             entry.waiter.task = &wait.task;
             entry.index = static_cast<int>(&entry - cases.data());
             if (entry.channel == nullptr) continue;
-            queue_for(entry).insert(entry);
+            entry.channel->enlist(entry, queue_for(entry));
             entry.channel->last_to_wait_ = &wait.task;
-            if (entry.channel->pool_ == nullptr) continue;
-            entry.channel->pool_->watched.store(true);
-            entry.channel->serve_pool(woken);
         }
     }
 
@@ -121,7 +128,7 @@ private:
         if (outcome < 0) return {outcome == interp::timed_out ? Outcome::timed_out : Outcome::interrupted};
         const int index = outcome / verdicts;
         const int verdict = outcome % verdicts;
-        if (verdict == has_place) return {claimed->channel->fill_reserved_place(claimed->message), index};
+        if (verdict == found_no_memory) return {Outcome::no_memory, index};
         return {verdict == completed ? Outcome::done : Outcome::closed, index};
     }
 };
@@ -138,14 +145,14 @@ Selected select(std::span<Case> cases, const interp::Wait& wait, std::uint64_t* 
 
     std::iota(order.begin(), order.end(), 0);
     if (random != nullptr) shuffle(order, *random);
-    if (!cases.empty() && Selection::passes_by_ring(cases[order[0]])) return {Outcome::done, order[0]};
+    if (const auto index = Selection::pass_by_ring(cases, order, random == nullptr)) return {Outcome::done, *index};
     return Selection::run(cases, order, locking_order(cases, channels), wait);
 }
 
 Channel::Channel(std::size_t capacity, bool ordered)
     : capacity_(capacity),
-      ring_(ordered && capacity > 0 ? std::make_unique<Ring>(capacity) : nullptr),
-      pool_(ordered ? nullptr : std::make_unique<Pool>(capacity)) {}
+      lanes_(!ordered && Lanes::suit(capacity) ? std::make_unique<Lanes>(capacity) : nullptr),
+      ring_(lanes_ == nullptr && capacity > 0 ? std::make_unique<Ring>(capacity, capacity) : nullptr) {}
 
 Channel::~Channel() {
     if (bell_ >= 0) ::close(bell_);
@@ -154,6 +161,7 @@ Channel::~Channel() {
 void Channel::lock() {
     lock_.lock();
     if (ring_ != nullptr) ring_->lock();
+    if (lanes_ != nullptr) lanes_->lock();
 }
 
 void Channel::unlock() {
@@ -164,12 +172,13 @@ void Channel::unlock() {
         alert_watchers();
     }
     if (ring_ != nullptr) ring_->unlock(!senders_.empty(), !receivers_.empty(), closed_, is_watched());
+    if (lanes_ != nullptr) lanes_->unlock(!senders_.empty(), !receivers_.empty(), closed_, is_watched());
     lock_.unlock();
 }
 
 std::size_t Channel::count() const {
     if (ring_ != nullptr) return ring_->count();
-    return pool_ != nullptr ? pool_->count() : 0;
+    return lanes_ != nullptr ? lanes_->count() : 0;
 }
 
 int Channel::descriptor() {
@@ -180,9 +189,7 @@ int Channel::descriptor() {
 
 // The eventfd's count is one while a receive would not wait, and otherwise zero. Only a change takes a system call.
 void Channel::set_bell() {
-    if (pool_ != nullptr) pool_->watched.store(true);  // so that every operation comes by here
-    const bool has_no_message_but_is_ready = pool_ != nullptr ? pool_->is_drained() : !senders_.empty() || closed_;
-    const bool ready = count() > 0 || has_no_message_but_is_ready;
+    const bool ready = count() > 0 || !senders_.empty() || closed_;
     if (rings_ == ready) return;
     rings_ = ready;
     if (ready) {
@@ -197,7 +204,7 @@ Outcome Channel::send(Message& message, const interp::Wait& wait) { return perfo
 Outcome Channel::receive(Message& message, const interp::Wait& wait) { return perform(false, message, wait); }
 
 bool Channel::pass_by_ring(bool sends, Message& message, interp::Task* task) {
-    if (ring_ == nullptr) return false;
+    if (ring_ == nullptr) return lanes_ != nullptr && lanes_->pass(sends, message, task);
     const auto linger = [&] {
         if (task != nullptr) task->linger();
     };
@@ -207,10 +214,6 @@ bool Channel::pass_by_ring(bool sends, Message& message, interp::Task* task) {
 Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait) {
     interp::Task* const lingerer = wait.deadline == interp::at_once ? nullptr : &wait.task;
     if (pass_by_ring(sends, message, lingerer)) return Outcome::done;
-    if (pool_ != nullptr) {
-        const Outcome outcome = pass_by_pool(sends, message);
-        if (outcome != Outcome::timed_out) return outcome;
-    }
     Case entry{.channel = this, .sends = sends, .message = std::move(message)};
     const int index = 0;
     Channel* const self = this;
@@ -221,8 +224,7 @@ Outcome Channel::perform(bool sends, Message& message, const interp::Wait& wait)
 
 Outcome Channel::try_once(bool sends, Message& message) {
     if (pass_by_ring(sends, message, nullptr)) return Outcome::done;
-    Outcome outcome = pool_ != nullptr ? pass_by_pool(sends, message) : Outcome::timed_out;
-    if (outcome != Outcome::timed_out) return outcome;
+    Outcome outcome = Outcome::timed_out;
     Queue woken;
     {
         const std::lock_guard lock(*this);
@@ -233,7 +235,6 @@ Outcome Channel::try_once(bool sends, Message& message) {
 }
 
 Outcome Channel::attempt(bool sends, Message& message, Queue& woken) {
-    if (pool_ != nullptr) return attempt_in_pool(sends, message, woken);
     return sends ? attempt_send(message, woken) : attempt_receive(message, woken);
 }
 
@@ -245,10 +246,17 @@ Outcome Channel::attempt_send(Message& message, Queue& woken) {
         return Outcome::done;
     }
     if (count() == capacity_) return Outcome::timed_out;
-    return ring_->push(message) ? Outcome::done : Outcome::no_memory;
+    const bool is_stored = ring_ != nullptr ? ring_->push(message) : lanes_->push(message, lanes_->own_lane());
+    return is_stored ? Outcome::done : Outcome::no_memory;
 }
 
 Outcome Channel::attempt_receive(Message& message, Queue& woken) {
+    if (lanes_ != nullptr) {
+        if (count() == 0) return closed_ ? Outcome::closed : Outcome::timed_out;
+        message = lanes_->pop();
+        refill_lanes(woken);
+        return Outcome::done;
+    }
     if (!senders_.empty()) prefetch_waiter(senders_.first(), last_to_wait_);
     Case* sender = claim_first(senders_, completed, woken);
     if (count() > 0) {
@@ -262,63 +270,20 @@ Outcome Channel::attempt_receive(Message& message, Queue& woken) {
     return Outcome::done;
 }
 
-Outcome Channel::use_pool(bool sends, Message& message) {
-    if (sends) {
-        if (!pool_->reserve()) return Outcome::timed_out;
-        return pool_->fill(message) ? Outcome::done : Outcome::no_memory;
+// The place that was freed may be in another lane than the sender's, which may have no memory to grow.
+void Channel::refill_lanes(Queue& woken) {
+    while (Case* const sender = senders_.take_first()) {
+        const bool has_room = lanes_->make_room(sender->message, sender->lane);
+        const bool is_claimed = claim(*sender, has_room ? completed : found_no_memory, woken);
+        if (!is_claimed || !has_room) continue;
+        lanes_->push(sender->message, sender->lane);
+        return;
     }
-    if (!pool_->book()) return Outcome::timed_out;
-    pool_->take(message);
-    return Outcome::done;
 }
 
-Outcome Channel::pass_by_pool(bool sends, Message& message) {
-    if (pool_->watched.load()) return Outcome::timed_out;  // or it could overtake those who wait
-    interp::stress::maybe_delay();
-    const Outcome outcome = use_pool(sends, message);
-    if (outcome != Outcome::timed_out) serve_pool_if_watched();
-    return outcome;
-}
-
-Outcome Channel::fill_reserved_place(Message& message) {
-    const bool is_filled = pool_->fill(message);
-    serve_pool_if_watched();
-    return is_filled ? Outcome::done : Outcome::no_memory;
-}
-
-void Channel::serve_pool_if_watched() {
-    if (!pool_->watched.load()) return;
-    Queue woken;
-    {
-        const std::lock_guard lock(*this);
-        serve_pool(woken);
-    }
-    wake_all(woken);
-}
-
-Outcome Channel::attempt_in_pool(bool sends, Message& message, Queue& woken) {
-    const bool is_over = sends ? closed_ : pool_->is_drained();
-    if (is_over) return Outcome::closed;
-    const Outcome outcome = use_pool(sends, message);
-    if (outcome != Outcome::timed_out) serve_pool(woken);
-    return outcome;
-}
-
-// Receivers come first, since they free places. A sender's message comes only once that sender has run.
-void Channel::serve_pool(Queue& woken) {
-    while (!receivers_.empty() && pool_->book()) {
-        if (Case* receiver = claim_first(receivers_, completed, woken)) {
-            pool_->take(receiver->message);
-        } else {
-            pool_->unbook();
-        }
-    }
-    while (!senders_.empty() && pool_->reserve()) {
-        const Case* const sender = claim_first(senders_, has_place, woken);
-        if (sender == nullptr) pool_->unreserve();
-    }
-    if (pool_->is_drained()) release_as_closed(receivers_, woken);
-    if (senders_.empty() && receivers_.empty() && !is_watched()) pool_->watched.store(false);
+void Channel::enlist(Case& entry, Queue& queue) {
+    if (lanes_ != nullptr) entry.lane = lanes_->own_lane();
+    queue.insert(entry);
 }
 
 void Channel::close() {
@@ -326,12 +291,7 @@ void Channel::close() {
     {
         const std::lock_guard lock(*this);
         closed_ = true;
-        if (pool_ != nullptr) {
-            pool_->close();
-            serve_pool(woken);
-        } else {
-            release_as_closed(receivers_, woken);
-        }
+        release_as_closed(receivers_, woken);
         release_as_closed(senders_, woken);
     }
     wake_all(woken);

@@ -11,7 +11,7 @@
 namespace skerry::channels {
 
 class Channel;
-class Pool;
+class Lanes;
 class Ring;
 class Standby;
 
@@ -23,6 +23,7 @@ struct alignas(interp::cache_line) Case {
     Channel* channel = nullptr;  // null for one that is never ready
     bool sends = false;
     bool stands_by = false;  // which kind of waiter it has
+    std::uint8_t lane = 0;   // of a sender that waits on an unordered channel
     int index = 0;
     Message message = {};  // what is to be sent, or what was received
 
@@ -86,29 +87,23 @@ private:
     Outcome perform(bool sends, Message& message, const interp::Wait& wait);
     // True if it was done without the channel's lock. A task, if one is given, may linger for the other end.
     bool pass_by_ring(bool sends, Message& message, interp::Task* task);
-    // Gives timed_out if it must be tried under the channel's lock.
-    Outcome pass_by_pool(bool sends, Message& message);
-    Outcome use_pool(bool sends, Message& message);
-    Outcome fill_reserved_place(Message& message);
-    void serve_pool_if_watched();
     // These need the lock, and add to `woken` the cases whose tasks are to be woken once it is released.
     Outcome attempt(bool sends, Message& message, Queue& woken);
     Outcome attempt_send(Message& message, Queue& woken);
     Outcome attempt_receive(Message& message, Queue& woken);
-    Outcome attempt_in_pool(bool sends, Message& message, Queue& woken);
-    void serve_pool(Queue& woken);
+    void refill_lanes(Queue& woken);
+    void enlist(Case& entry, Queue& queue);
     [[nodiscard]] std::size_t count() const;
     void set_bell();
     [[nodiscard]] bool is_watched() const { return bell_ >= 0 || !watchers_.empty(); }
     // These are in standby.cpp, and need the lock too.
-    void list_standby(Case& entry, Queue& woken);
     [[nodiscard]] bool has_spare_message_for(const Standby& watcher) const;
     void alert_watchers();
 
     const std::size_t capacity_;
     // What holds the messages. A rendezvous has neither.
+    const std::unique_ptr<Lanes> lanes_;
     const std::unique_ptr<Ring> ring_;
-    const std::unique_ptr<Pool> pool_;
     std::size_t alerted_ = 0;  // watchers that have been alerted, and have yet to look. The lock guards it
     // Guards the rest, which share its cache line. No task is woken, and no message destroyed, under it.
     alignas(interp::cache_line) interp::SpinLock lock_;

@@ -12,20 +12,25 @@ using Queue = interp::LinkedList<Case>;
 // A wait's outcome is a case's index, times `verdicts`, plus one of these.
 inline constexpr int completed = 0;
 inline constexpr int found_closed = 1;
-inline constexpr int has_place = 2;    // in a pool, which the sender must fill itself
+inline constexpr int found_no_memory = 2;
 inline constexpr int may_receive = 3;  // for a Standby, which must try for itself
 inline constexpr int verdicts = 4;
+
+// For an entry that has left its queue. False if its wait has been decided elsewhere.
+inline bool claim(Case& entry, int verdict, Queue& woken) {
+    const int outcome = entry.index * verdicts + verdict;
+    if (entry.stands_by) [[unlikely]] {
+        return entry.waiter.standby->claim(outcome);
+    }
+    if (!entry.waiter.task->claim(outcome)) return false;
+    woken.insert(entry);
+    return true;
+}
 
 // Drops the entries whose waits have been decided elsewhere, and claims the first of the rest. Null if there is none.
 inline Case* claim_first(Queue& waiting, int verdict, Queue& woken) {
     while (Case* entry = waiting.take_first()) {
-        const int outcome = entry->index * verdicts + verdict;
-        if (entry->stands_by) [[unlikely]] {
-            if (entry->waiter.standby->claim(outcome)) return entry;
-        } else if (entry->waiter.task->claim(outcome)) {
-            woken.insert(*entry);
-            return entry;
-        }
+        if (claim(*entry, verdict, woken)) return entry;
     }
     return nullptr;
 }

@@ -26,13 +26,22 @@ void Ring::shrink_if_sparse() {
     charge_.shrink_to(size * sizeof(Message));
 }
 
+bool Ring::make_room(const Message& message) {
+    if (count() < size_) return true;
+    const std::size_t doubled = std::max<std::size_t>(2 * size_, 2);
+    if (!move_to_slots(doubled)) return false;
+    // Under a limit, every message has a parcel.
+    if (message.parcel != nullptr) charge_.move_to_payer_of(message.parcel->meter.charge, size_ * sizeof(Message));
+    return true;
+}
+
+void Ring::set_share(std::size_t share) {
+    share_ = share;
+    in_.limit = std::min(in_.limit, out_.position + share);
+}
+
 bool Ring::push(Message& message) {
-    if (count() == size_) {
-        const std::size_t doubled = std::max<std::size_t>(2 * size_, 2);
-        if (!move_to_slots(doubled)) return false;
-        // Under a limit, every message has a parcel.
-        if (message.parcel != nullptr) charge_.move_to_payer_of(message.parcel->meter.charge, size_ * sizeof(Message));
-    }
+    if (!make_room(message)) return false;
     slot_at(in_.position) = std::move(message);
     advance(in_, written_);
     in_.limit = std::max(in_.limit, in_.position);

@@ -1,5 +1,5 @@
-// The buffer of an ordered channel. Each end has its own lock and cache line, and remembers how far it last saw the
-// other, so a sender and a receiver on two cores meet once a batch, not once a message.
+// The buffer of a channel, or one lane of it. Each end has its own lock and cache line, and remembers how far it last
+// saw the other, so a sender and a receiver on two cores meet once a batch, not once a message.
 #pragma once
 
 #include <algorithm>
@@ -13,20 +13,34 @@ namespace skerry::channels {
 
 class Ring {
 public:
-    explicit Ring(std::size_t capacity) : capacity_(capacity) {}
+    // The short way fills it only as far as `share`.
+    Ring(std::size_t capacity, std::size_t share) : capacity_(capacity), share_(share) {}
 
-    // The short way, which locks one end. False says nothing about the channel: the caller must lock it and look.
-    // If the other end is streaming and has only just got ahead, `linger()` is called so that it can get further.
+    enum class Passage : std::uint8_t {
+        done,
+        not_ready,  // it was full or empty, with nobody waiting, and not closed
+        unknown,    // the caller must lock the channel and look
+    };
+
+    // The short way, which locks one end. If the other end is streaming and has only just got ahead, `linger()` is
+    // called so that it can get further.
     template <class Linger>
     bool pass(bool sends, Message& message, Linger linger) {
+        return try_to_pass(sends, message, linger) == Passage::done;
+    }
+    template <class Linger>
+    Passage try_to_pass(bool sends, Message& message, Linger linger) {
         End& own = sends ? in_ : out_;
         std::unique_lock lock(own.lock);
         if (own.has_waiters && capacity_ >= good_batch) {
             // Joining them would have the other end wake a thread for each message. Let it serve them first.
             linger_unlocked(lock, linger);
         }
-        if (!own.is_open) return false;
-        if (own.position == own.limit && !look_ahead(sends, lock, linger)) return false;
+        if (!own.is_open) return Passage::unknown;
+        if (own.position == own.limit && !look_ahead(sends, lock, linger)) {
+            const bool may_be_ready = !own.is_open || is_closed_ || (sends && size_ < share_);
+            return may_be_ready ? Passage::unknown : Passage::not_ready;
+        }
         Message& slot = slot_at(own.position);
         Message& source = sends ? message : slot;
         Message& target = sends ? slot : message;
@@ -39,7 +53,7 @@ public:
             const std::lock_guard out_lock(out_.lock);
             shrink_if_sparse();
         }
-        return true;
+        return Passage::done;
     }
 
     void lock() {
@@ -48,6 +62,7 @@ public:
     }
     // Until the next lock, the short way is open only while nobody waits and nothing else must be told.
     void unlock(bool senders_wait, bool receivers_wait, bool is_closed, bool is_watched) {
+        if (is_closed) is_closed_ = true;
         in_.has_waiters = senders_wait;
         out_.has_waiters = receivers_wait;
         out_.is_open = !senders_wait && !receivers_wait && !is_watched;
@@ -58,8 +73,12 @@ public:
 
     // These need both locks.
     [[nodiscard]] std::size_t count() const { return in_.position - out_.position; }
-    bool push(Message& message);  // false if there is no memory
+    // These two give false if there is no memory.
+    bool make_room(const Message& message);
+    bool push(Message& message);
     Message pop();
+    // At least its count.
+    void set_share(std::size_t share);
 
 private:
     struct alignas(interp::cache_line) End {
@@ -96,7 +115,7 @@ private:
     bool renew_limit(bool sends) {
         End& own = sends ? in_ : out_;
         if (sends) {
-            own.limit = read_.load(std::memory_order_acquire) + std::min(size_, capacity_);
+            own.limit = read_.load(std::memory_order_acquire) + std::min(size_, share_);
         } else {
             own.limit = written_.load(std::memory_order_acquire);
         }
@@ -112,7 +131,7 @@ private:
         const End& own = sends ? in_ : out_;
         const std::size_t last_batch = own.batch;
         const bool is_streaming = last_batch > 1 && capacity_ >= good_batch;
-        const bool can_grow = sends && size_ < capacity_;
+        const bool can_grow = sends && size_ < share_;
         if (!is_streaming || can_grow) return renew_limit(sends);
         if (last_batch >= good_batch && renew_limit(sends)) return true;
         linger_unlocked(lock, linger);
@@ -121,6 +140,8 @@ private:
 
     // Changed only under both locks.
     const std::size_t capacity_;
+    std::size_t share_;
+    bool is_closed_ = false;
     std::unique_ptr<Message[]> slots_;
     std::size_t size_ = 0;   // zero or a power of two
     interp::Charge charge_;  // for the slots, to the sender that last made them grow

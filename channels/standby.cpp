@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "channels/claims.hpp"
-#include "channels/pool.hpp"
 
 namespace skerry::channels {
 
@@ -31,11 +30,6 @@ Selected Standby::withdraw() {
     if (outcome == absent) return {Outcome::timed_out};
     release_alert(outcome);
     const int index = outcome / verdicts;
-    if (outcome % verdicts == has_place) {
-        Channel& channel = *cases_[index].channel;
-        channel.pool_->unreserve();
-        channel.serve_pool_if_watched();
-    }
     return {outcome % verdicts == completed ? Outcome::done : Outcome::timed_out, index};
 }
 
@@ -65,11 +59,10 @@ int Standby::leave() {
 Selected Standby::conclude(int outcome) {
     if (outcome == absent) return {Outcome::timed_out};
     const int index = outcome / verdicts;
-    Case& entry = cases_[index];
     switch (outcome % verdicts) {
         case completed: return {Outcome::done, index};
         case found_closed: return {Outcome::closed, index};
-        case has_place: return {entry.channel->fill_reserved_place(entry.message), index};
+        case found_no_memory: return {Outcome::no_memory, index};
         default: return {Outcome::timed_out};
     }
 }
@@ -92,7 +85,8 @@ Selected Standby::enlist() {
         for (Case& entry : cases_) {
             entry.stands_by = true;
             entry.waiter.standby = this;
-            if (entry.channel != nullptr) entry.channel->list_standby(entry, woken);
+            if (entry.channel == nullptr) continue;
+            entry.channel->enlist(entry, entry.sends ? entry.channel->senders_ : entry.channel->watchers_);
         }
     }
     for (Channel* channel : channels) channel->unlock();
@@ -107,19 +101,9 @@ void Standby::release_alert(int outcome) {
     --channel.alerted_;
 }
 
-// A pool may have changed since the attempt, so the entry may be claimed at once.
-void Channel::list_standby(Case& entry, Queue& woken) {
-    Queue& queue = entry.sends ? senders_ : watchers_;
-    queue.insert(entry);
-    if (pool_ == nullptr) return;
-    pool_->watched.store(true);
-    serve_pool(woken);
-}
-
 // Whether a receive would succeed even after all those who have been alerted have had theirs.
 bool Channel::has_spare_message_for(const Standby& watcher) const {
-    const bool is_over = pool_ != nullptr ? pool_->is_drained() : closed_;
-    if (is_over || count() > alerted_) return true;
+    if (closed_ || count() > alerted_) return true;
     if (capacity_ > 0) return false;
     // Senders have to be counted one by one, so a crowd of them is served some at a time.
     constexpr std::size_t most_alerted = 64;

@@ -2,7 +2,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_folder=$root/build
 
-build_packages=(g++ cmake ninja-build ccache libboost-context1.81-dev libconcurrentqueue-dev
+build_packages=(g++ cmake ninja-build ccache libboost-context1.81-dev
     libmimalloc-dev libgmp-dev libunistring-dev unicode-data libssl-dev zlib1g-dev libedit-dev libpython3.11-stdlib
     libbz2-dev liblzma-dev libexpat1-dev libsqlite3-dev libffi-dev libasmjit-dev libnats-dev libcbor-dev
     python3-venv python3-pip-whl python3-setuptools-whl python3-wheel-whl)

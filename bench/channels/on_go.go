@@ -1,5 +1,5 @@
 // The concurrent workloads in Go. See on_skerry.py. Where Skerry uses interpreters that wait for each other, there
-// are two forms: plain goroutines, as Go is written, and goroutines pinned to a thread each, as interpreters are.
+// are two forms: plain goroutines, as Go is written, and goroutines pinned to a thread each.
 package main
 
 import (
@@ -88,6 +88,20 @@ func selectOver2(count int) (total int) {
 	return
 }
 
+func selectTheReadyOne(count int) (total int) {
+	quiet, busy := make(chan int, 1), make(chan int, 1)
+	for range count {
+		busy <- 1
+		select {
+		case value := <-quiet:
+			total += value
+		case value := <-busy:
+			total += value
+		}
+	}
+	return
+}
+
 // Written out, because reflect.Select is far slower than the statement.
 func selectOver16(count int) (total int) {
 	channels, sent := startProducers(count, 16)
@@ -160,6 +174,8 @@ func main() {
 		result = stream(count, 1)
 	case "many_to_many", "many_to_many_unordered":
 		result = stream(count, 4)
+	case "select_ready":
+		result = selectTheReadyOne(count)
 	case "select_2":
 		result = selectOver2(count)
 	case "select_16":

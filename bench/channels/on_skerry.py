@@ -92,6 +92,28 @@ def choose(width: int) -> int:
     return total
 
 
+def choose_the_ready_one() -> int:
+    quiet: csp.Channel[int] = csp.Channel(1)
+    busy: csp.Channel[int] = csp.Channel(1)
+    total = 0
+    for _ in range(COUNT):
+        busy.send(1)
+        total += csp.select(quiet, busy)[1]
+    return total
+
+
+def create_and_close() -> int:
+    from importlib import import_module
+    interpreters = import_module("concurrent.interpreters")
+    start = time.perf_counter()
+    for _ in range(COUNT):
+        made = interpreters.create()
+        made.exec("x = 1")
+        made.close()
+    print((time.perf_counter() - start) / COUNT * 1e9, COUNT)
+    sys.exit()
+
+
 def imports() -> int:
     def load() -> None:
         for name in "threading", "socket", "json":
@@ -107,6 +129,7 @@ def imports() -> int:
 
 WORKLOADS: "dict[str, Callable[[], object]]" = {
     "interpreter_start": lambda: start_and_join(csp.spawn),
+    "interpreter_create": create_and_close,
     "interpreter_idle": lambda: idle(csp.spawn),
     "interpreter_imports": imports,
     "task_start": lambda: start_and_join(csp.go),
@@ -119,6 +142,7 @@ WORKLOADS: "dict[str, Callable[[], object]]" = {
     "stream_blobs": lambda: stream(bytes(1 << 20)),
     "many_to_many": lambda: stream(12345, WORKERS),
     "many_to_many_unordered": lambda: stream(12345, WORKERS, ordered=False),
+    "select_ready": choose_the_ready_one,
     "select_2": lambda: choose(2),
     "select_16": lambda: choose(16),
     "pmap_tiny": lambda: sum(csp.pmap(int.__abs__, range(COUNT))),

@@ -2,6 +2,7 @@
 #include "modules/csp/channels.hpp"
 
 #include "channels/cycles.hpp"
+#include "channels/lanes.hpp"
 #include "channels/ring.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/vm/tasks/simulated.hpp"
@@ -75,8 +76,8 @@ New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered,
     const std::size_t size = smaller(capacity.value_or(Channel::unbounded), Channel::unbounded);
     auto channel = std::make_shared<ChargedChannel>(size, ordered);
     if (name != nullptr) channel->name = lossless_utf8(*name);
-    constexpr std::size_t size_of_pool = 4096;  // with one sender's first block
-    TRY(channel->charge_to(cx, ordered ? 0 : size_of_pool));
+    const bool has_lanes = !ordered && channels::Lanes::suit(size);
+    TRY(channel->charge_to(cx, has_lanes ? sizeof(channels::Lanes) : 0));
     return wrap_channel(cx, std::move(channel));
 }
 

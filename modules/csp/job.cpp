@@ -5,6 +5,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/function.hpp"
 #include "eval/vm/tasks/last_stack.hpp"
+#include "interp/memory/aligned_sharing.hpp"
 #include "modules/csp/task_hooks.hpp"
 
 namespace skerry::py {
@@ -88,7 +89,7 @@ New<Handle> make_handle(Context& cx, const std::shared_ptr<Job>& job, Values cal
 }
 
 New<Handle> start_task_job(Context& cx, Values call, Str* name, std::shared_ptr<JobWatcher> watcher) {
-    const auto job = std::make_shared<TaskJob>();
+    const auto job = interp::make_shared_aligned<TaskJob>();
     job->watcher = std::move(watcher);
     Ref<Handle> handle = TRY(make_handle(cx, job, call, name));
     job->call = TRY(tuple_from(cx, call));

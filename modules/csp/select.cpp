@@ -1,15 +1,19 @@
 // csp.select: turns Python's cases into those of channels/, and the one that was performed into a result. A handle
 // takes part as the channel that is closed when its job ends.
 #include "modules/csp/select.hpp"
-#include "eval/vm/tasks/simulated.hpp"
+
+#include <array>
 
 #include "eval/vm/loading/import.hpp"
+#include "eval/vm/tasks/simulated.hpp"
 
 namespace skerry::py {
 namespace {
 
 using channels::Case;
 using channels::Outcome;
+
+constexpr Size few_cases = 3;
 
 struct ClosedMarker;
 // The base of a cluster's channels, which are written in Python.
@@ -21,7 +25,7 @@ struct SelectState {
 
 Value closed_marker() { return type_for<ClosedMarker>.dict->get_name("instance"_name); }
 
-Result<channels::Selected> perform_one(Context& cx, std::vector<Case>& cases, interp::Instant deadline, bool priority) {
+Result<channels::Selected> perform_one(Context& cx, std::span<Case> cases, interp::Instant deadline, bool priority) {
     const InCspCall waiting(cx, target::Select{cases.data(), cases.size()}, deadline);
     channels::Selected selected{};
     const auto attempt = [&](const interp::Wait& wait) {
@@ -48,7 +52,10 @@ New<> select(Context& cx, Values given, Value timeout, bool priority) {
     interp::Charge for_cases;
     const bool is_limited = cx.heap.limit() != interp::Heap::no_limit;
     if (is_limited && !for_cases.add(cx.heap, given.size() * sizeof(Case))) return raise_no_memory(cx);
-    std::vector<Case> cases(given.size());
+    // The usual select allocates nothing.
+    std::array<Case, few_cases> few;
+    std::vector<Case> many(given.size() > few_cases ? given.size() : 0);
+    const std::span<Case> cases(many.empty() ? few.data() : many.data(), given.size());
     for (Size index = 0; index < given.size(); ++index) {
         if (is_remote(given[index])) return select_with_remote(cx, "select", given, timeout, priority);
         TRY(read_case(cx, given[index], cases[index]));

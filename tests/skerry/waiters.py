@@ -38,6 +38,29 @@ def test_an_unordered_channel_leaves_no_thread_s_message_behind():
     raise AssertionError("the other's message was passed over each time")
 
 
+def test_an_unordered_channel_holds_just_its_capacity_whoever_fills_it():
+    def fill(channel, sender, most):
+        for count in range(most):
+            try:
+                channel.send((sender, count), timeout=0)
+            except TimeoutError:
+                return count
+        return most
+
+    channel = csp.Channel(200, ordered=False, name="lanes")
+    for most in 30, 70, 500:
+        equal(sum(handle.join() for handle in [csp.spawn(fill, channel, sender, most) for sender in range(12)]), 200)
+        waiter = csp.spawn(channel.send, ("last", 0))
+        until_blocked("send on channel 'lanes'")
+        counts = {}
+        for _ in range(201):
+            sender, count = channel.recv()
+            equal(count, counts.get(sender, 0))
+            counts[sender] = count + 1
+        waiter.join()
+        equal(len(channel), 0)
+
+
 def test_an_unordered_channel_serves_its_receivers_in_turn():
     channel = csp.Channel(4, ordered=False, name="quiet")
     receivers = []

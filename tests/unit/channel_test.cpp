@@ -128,8 +128,8 @@ TEST_CASE("two selects meet in a rendezvous, and perform one case each") {
 }
 
 TEST_CASE("amid timeouts, every message arrives once and in its sender's order") {
-    const auto [capacity, ordered] =
-        GENERATE(table<std::size_t, bool>({{0, true}, {4, true}, {4, false}, {Channel::unbounded, false}}));
+    const auto [capacity, ordered] = GENERATE(
+        table<std::size_t, bool>({{0, true}, {4, true}, {4, false}, {130, false}, {Channel::unbounded, false}}));
     constexpr std::uint64_t senders = 3;
     constexpr std::uint64_t each = 3000;
     Channel channel(capacity, ordered);

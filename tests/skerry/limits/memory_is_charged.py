@@ -35,7 +35,7 @@ def check_cost(make, least_bytes):
 def test_channels_and_timers():
     check_cost(csp.Channel, 200)
     check_cost(lambda: csp.Channel(100), 500)
-    check_cost(lambda: csp.Channel(100, ordered=False), 1000)
+    check_cost(lambda: csp.Channel(1000, ordered=False), 3000)
     check_cost(lambda: csp.Channel(name="n" * 10_000), 10_000)
     check_cost(lambda: csp.after(3600), 600)
 
