@@ -1,34 +1,44 @@
-// The cost of a call across the host's boundary. usage: host_calls skerry|lua in|out COUNT
-// Prints the nanoseconds of each call, and the result.
-#include <iostream>
+// The cost of a call across the host's boundary.
+// usage: host_calls skerry|lua in|out COUNT
+//        host_calls skerry within|method|property|construct|short_span|long_span COUNT
 #include <lua.hpp>
 #include <skerry/skerry.hpp>
 
+#include "host_work.hpp"
+
 namespace {
 
-template <class Action>
-void report(long count, Action action) {
-    const auto start = std::chrono::steady_clock::now();
-    const long result = action();
-    std::cout << std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / count
-              << ' ' << result << '\n';
+long call_in(const skerry::Interpreter& python, long count) {
+    long total = 0;
+    for (long number = 0; number < count; ++number) total = python.call<long>("add", total, number);
+    return total;
 }
 
-void on_skerry(bool inwards, long count) {
+long lend(const skerry::Interpreter& python, std::span<const int> numbers, long count) {
+    long total = 0;
+    for (long number = 0; number < count; ++number) total += python.call<long>("ends", numbers);
+    return total;
+}
+
+void on_skerry(const std::string& way, long count) {
+    constexpr std::size_t long_span = 10'000'000;
+    skerry::Module host("host");
+    host.def("host_add", [](long left, long right) { return left + right; });
+    host.type<Counter>("Counter").init<>().method("add", &Counter::add).property("total", &Counter::get, &Counter::set);
     const skerry::Runtime runtime;
-    runtime.add(skerry::Module("host").def("host_add", [](long left, long right) { return left + right; }));
+    runtime.add(host);
     const skerry::Interpreter python = runtime.create();
-    python.exec(
-        "from host import host_add\ndef add(a, b): return a + b\n"
-        "def loop(count):\n total = 0\n for n in range(count): total = host_add(total, n)\n return total");
+    python.exec(script);
+    const std::vector<int> numbers(way == "long_span" ? long_span : 1, 1);
     report(count, [&] {
-        long total = inwards ? 0 : python.call<long>("loop", count);
-        for (long number = 0; inwards && number < count; ++number) total = python.call<long>("add", total, number);
-        return total;
+        if (way == "in") return call_in(python, count);
+        if (way == "within") return call_in(python.within(std::chrono::seconds(1)), count);
+        return way.ends_with("span") ? lend(python, numbers, count) : python.call<long>(way, count);
     });
 }
 
-void on_lua(bool inwards, long count) {
+void on_lua(const std::string& way, long count) {
+    const bool inwards = way == "in";
     lua_State* lua = luaL_newstate();
     const lua_CFunction add = [](lua_State* state) {
         lua_pushinteger(state, luaL_checkinteger(state, 1) + luaL_checkinteger(state, 2));
@@ -61,5 +71,5 @@ void on_lua(bool inwards, long count) {
 
 int main(int count, char** arguments) {
     const std::vector<std::string> words(arguments, arguments + count);
-    (words.at(1) == "lua" ? on_lua : on_skerry)(words.at(2) == "in", std::stol(words.at(3)));
+    (words.at(1) == "lua" ? on_lua : on_skerry)(words.at(2), std::stol(words.at(3)));
 }

@@ -52,6 +52,8 @@ def add_baseline(case: Case, baseline: Path) -> None:
         swapped = [str(baseline) if argument == SKERRY else argument for argument in arguments]
         case.commands = {"skerry": [program, *arguments], "baseline": [program, *swapped]} | case.commands
         return
+    if program == sys.executable:
+        return
     counterpart = baseline if program == SKERRY else baseline.parent / HOST_CALLS
     if not counterpart.exists():
         print(f"Skipping the baseline for {case.name}: there is no {counterpart}", file=sys.stderr)
@@ -202,9 +204,23 @@ def cluster(_peers: dict[str, str]) -> Iterator[Case]:
 
 
 def host(_peers: dict[str, str]) -> Iterator[Case]:
-    for way, title in ("in", "host calls script"), ("out", "script calls host"):
-        program = str(BUILD / HOST_CALLS)
-        yield Case(title, "ns", {name: [program, name, way, "5000000"] for name in ("skerry", "lua")})
+    skerry, pybind11, count = str(BUILD / HOST_CALLS), str(BUILD / "bench/pybind11_calls"), "5000000"
+    for way, title in [("in", "host calls script"), ("out", "script calls host"), ("method", "bound method"),
+                       ("property", "bound property"), ("construct", "bound constructor")]:
+        commands = {"skerry": [skerry, "skerry", way, count], "pybind11": [pybind11, way, count]}
+        if way in ("in", "out"):
+            commands["lua"] = [skerry, "lua", way, count]
+        yield Case(title, "ns", commands)
+    yield Case("call within a limit", "ns", {"skerry": [skerry, "skerry", "within", count]})
+    yield Case("lend 10 million items", "ns", {"skerry": [skerry, "skerry", "long_span", count],
+                                               "one item": [skerry, "skerry", "short_span", count]})
+
+
+def binding_build(_peers: dict[str, str]) -> Iterator[Case]:
+    script = [sys.executable, str(HERE / "binding_build.py")]
+    for level in "-O0", "-O2":
+        commands = {name: [*script, name, level] for name in ("skerry", "pybind11")}
+        yield Case(f"bind 100 methods, {level}", "ms", commands)
 
 
 def tracing(_peers: dict[str, str]) -> Iterator[Case]:
@@ -217,4 +233,5 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
 
 
 SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
-                                              crossing, pmap, host, tracing, frozen, pool, server, simulation, cluster)}
+                                              crossing, pmap, host, binding_build, tracing, frozen, pool, server,
+                                              simulation, cluster)}

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "eval/object/bytes/lease.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/numbers/int/boxed_int.hpp"
 #include "eval/object/numbers/scalar.hpp"
@@ -319,7 +320,8 @@ New<> iterate_unpacked(Context& cx, Format& format, Value source) {
     if (format.size == 0) return raise<StructError>(cx, "cannot iteratively unpack with a struct of length 0");
     Ref<UnpackIterator> made = TRY(make<UnpackIterator>(cx));
     made->format = format;
-    made->source = TRY(Buffer::of(cx, source));
+    const Ref<> lasting = TRY(outlast_lease(cx, source));
+    made->source = TRY(Buffer::of(cx, lasting));
     if (made->source.size() % format.size != 0)
         return raise<StructError>(cx, "iterative unpacking requires a buffer of a multiple of {} bytes", format.size);
     return made;

@@ -25,10 +25,12 @@ double nearest_double(std::span<const std::uint64_t> words) {
 
 std::string describe(const Value& value) {
     if (const auto* instance = value.find<Instance>()) return name_of_type(*instance->type);
+    if (const auto* member = value.find<Enumerator>()) return name_of_type(*member->type);
     if (const auto* object = value.find<Object>()) return object->type_name();
     // In the order of Value::Data.
-    constexpr const char* names[] = {"None", "bool",  "int",  "float",   "str", "bytes", "int",
-                                     "list", "tuple", "dict", "Channel", "",    "",      "function"};
+    constexpr const char* names[] = {"None", "bool",  "int",    "float",   "str",   "bytes", "int",
+                                     "list", "tuple", "dict",   "Channel", "",      "",      "function",
+                                     "",     "set",   "a time", "a path",  "a span"};
     static_assert(std::size(names) == std::variant_size_v<Value::Data>);
     return names[value.data.index()];
 }
@@ -55,7 +57,11 @@ void mismatch(std::string_view what, const Value& value) {
 
 std::uint64_t to_unusual_integer(const Value& value, int bits, bool is_signed) {
     if (const bool* truth = value.find<bool>()) return *truth ? 1 : 0;
-    if (const auto* number = value.find<std::int64_t>()) refuse_integer(std::to_string(*number), bits, is_signed);
+    if (const auto* member = value.find<Enumerator>()) return to_unusual_integer(member->number, bits, is_signed);
+    if (const auto* number = value.find<std::int64_t>()) {
+        if (!fits_integer(*number, bits, is_signed)) refuse_integer(std::to_string(*number), bits, is_signed);
+        return *number;
+    }
     const auto& big = expect<BigInt>(value, "an int");
     const bool wants_whole_word = bits == bits_per_word && !is_signed;
     const bool is_one_word = !big.negative && big.magnitude.size() == 1;
@@ -64,7 +70,7 @@ std::uint64_t to_unusual_integer(const Value& value, int bits, bool is_signed) {
 }
 
 double to_unusual_real(const Value& value) {
-    if (value.find<std::int64_t>() != nullptr || value.find<bool>() != nullptr)
+    if (value.find<std::int64_t>() != nullptr || value.find<bool>() != nullptr || value.find<Enumerator>() != nullptr)
         return static_cast<double>(value.as<std::int64_t>());
     const auto& big = expect<BigInt>(value, "a float");
     const double magnitude = nearest_double(big.magnitude);
@@ -72,11 +78,10 @@ double to_unusual_real(const Value& value) {
     return big.negative ? -magnitude : magnitude;
 }
 
-const std::shared_ptr<void>& instance_of(const Value& value, const std::type_info& type) {
-    const auto* instance = value.find<Instance>();
-    if (instance == nullptr || *instance->type != type) mismatch(name_of_type(type), value);
-    if (instance->object == nullptr) throw Error("ValueError", "the skerry::Value has been moved from");
-    return instance->object;
+std::int64_t number_of_enumerator(const Value& value, const std::type_info& type) {
+    const auto* member = value.find<Enumerator>();
+    if (member == nullptr || *member->type != type) mismatch(name_of_type(type), value);
+    return member->number;
 }
 
 const Object& callable_in(const Value& value) {

@@ -7,6 +7,7 @@
 #include "eval/object/prelude.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/host_thread.hpp"
+#include "eval/vm/tasks/last_stack.hpp"
 
 namespace skerry::detail {
 
@@ -14,6 +15,7 @@ using py::Context;
 using py::Status;
 
 constinit thread_local Context* InHostCode::caller = nullptr;
+constinit thread_local DirectCall* DirectCall::innermost = nullptr;
 constinit thread_local const AwaitedBy* AwaitedBy::innermost = nullptr;
 
 namespace {
@@ -21,25 +23,24 @@ namespace {
 // The first word of the ABI's exception globals.
 void*& exceptions_being_caught() { return *reinterpret_cast<void**>(abi::__cxa_get_globals()); }
 
-std::exception_ptr perform(Status (*entry)(void*, Context&), void* action, Context& cx) {
-    try {
-        if (!entry(action, cx).failed()) return nullptr;
-    } catch (...) {
-        return std::current_exception();
-    }
-    return capture_error(cx);
-}
-
 }  // namespace
+
+bool DirectCall::consume(const LinkState& link, std::string_view name) {
+    if (innermost == nullptr || innermost->link_ != &link || innermost->name_ != name) return false;
+    innermost->link_ = nullptr;
+    return true;
+}
 
 BackInPython::BackInPython()
     : caller_(std::exchange(InHostCode::caller, nullptr)),
+      direct_call_(std::exchange(DirectCall::innermost, nullptr)),
       being_caught_(std::exchange(exceptions_being_caught(), nullptr)) {
     if (caller_ != nullptr) stay_.emplace(caller_->task->worker());
 }
 
 BackInPython::~BackInPython() {
     InHostCode::caller = caller_;
+    DirectCall::innermost = direct_call_;
     exceptions_being_caught() = being_caught_;
 }
 
@@ -86,6 +87,7 @@ public:
             cx.own_handled.exception.reset();
             take_interrupt(interp::interrupt::any);
             cx.killed = false;
+            static_cast<void>(py::stack_at_kill(cx));
         }
         if (is_closing) cx.attachments.clear();
         --interpreter_.live_tasks;
@@ -95,6 +97,8 @@ public:
     }
 
     std::optional<Context> own_context;
+    // Of a call with a limit of its own. It is stored before the call is counted, and read after that count.
+    std::atomic<interp::Instant> deadline = interp::never;
     std::uint64_t seen_call = 0;  // by the monitor, and since when
     interp::Instant seen_at = 0;
 
@@ -186,7 +190,7 @@ void Gate::shut_down(Context& cx, bool can_wait) {
 
 void Gate::interrupt() {
     interpreter_->for_each_task(
-        [](interp::Task& task) { static_cast<py::PythonTask&>(task).stop_call("the call was interrupted"); });
+        [](interp::Task& task) { static_cast<py::PythonTask&>(task).stop_call(call_was_interrupted); });
 }
 
 Gate::Visitor& Gate::borrow_visitor() {
@@ -208,7 +212,16 @@ void Gate::give_back(Visitor& visitor) {
     idle_.push_back(displaced);
 }
 
-std::exception_ptr Gate::visit(Entry entry, void* action) {
+std::exception_ptr Gate::perform(const Errand& errand, Context& cx) {
+    try {
+        if (!errand.entry(errand.action, cx).failed()) return nullptr;
+    } catch (...) {
+        return std::current_exception();
+    }
+    return capture_error(cx);
+}
+
+std::exception_ptr Gate::visit(const Errand& errand) {
     std::shared_ptr<Gate> last_hold;
     Visitor& visitor = borrow_visitor();
     std::exception_ptr failure;
@@ -217,11 +230,18 @@ std::exception_ptr Gate::visit(Entry entry, void* action) {
         failure = std::make_exception_ptr(Stopped("the interpreter is closed"));
     } else {
         Context& cx = visitor.arrive();
+        const interp::Instant deadline = errand.own_limit != 0 ? interp::now() + errand.own_limit : interp::never;
+        visitor.deadline.store(deadline, std::memory_order_relaxed);
         visitor.begin_call();
         visitor.worker().begin_visit();
-        if (time_limit != 0) watch_the_time();
+        if (deadline != interp::never) {
+            const std::lock_guard lock(mutex_);
+            watch_deadline(deadline);
+        } else if (time_limit != 0) {
+            watch_the_time();
+        }
         release_forgotten();
-        failure = perform(entry, action, cx);
+        failure = perform(errand, cx);
         visitor.end_call();
         visitor.worker().end_visit();
         // The Interpreter may have been destroyed meanwhile. Then only the Holder keeps us, and it may go as we leave.
@@ -233,23 +253,25 @@ std::exception_ptr Gate::visit(Entry entry, void* action) {
     return failure;
 }
 
-std::exception_ptr Gate::enter_from_host_code(Context& caller, Entry entry, void* action) {
+// A stop ends a whole task, so a call with a limit of its own gets a Visitor even inside the same interpreter.
+std::exception_ptr Gate::enter_from_host_code(Context& caller, const Errand& errand) {
     const BackInPython back;
-    if (caller.interpreter.core != interpreter_.get()) {
+    const bool is_own = caller.interpreter.core == interpreter_.get();
+    if (is_own && (caller.interpreter.python_stopped || caller.killed))
+        return std::make_exception_ptr(Stopped("the interpreter is being stopped", reason_for_stop(caller)));
+    if (!is_own || errand.own_limit != 0) {
         std::exception_ptr failure;
-        run_host_aside(caller, [&] { failure = visit(entry, action); });
+        run_host_aside(caller, [&] { failure = visit(errand); });
         return failure;
     }
-    if (caller.interpreter.python_stopped || caller.killed)
-        return std::make_exception_ptr(Stopped("the interpreter is being stopped"));
     const py::ErrorAside aside(caller);
-    return perform(entry, action, caller);
+    return perform(errand, caller);
 }
 
-void Gate::enter(Entry entry, void* action) {
+void Gate::send(const Errand& errand) {
+    if (errand.own_limit < 0) throw Stopped(call_passed_its_limit, Stopped::Reason::time_limit);
     Context* const caller = InHostCode::caller;
-    const std::exception_ptr failure =
-        caller == nullptr ? visit(entry, action) : enter_from_host_code(*caller, entry, action);
+    const std::exception_ptr failure = caller == nullptr ? visit(errand) : enter_from_host_code(*caller, errand);
     if (failure != nullptr) std::rethrow_exception(failure);
 }
 
@@ -271,13 +293,39 @@ void Gate::look_at_the_time() {
     const std::lock_guard lock(mutex_);
     for (const std::shared_ptr<Visitor>& visitor : visitors_) {
         const std::uint64_t call = visitor->call_in_progress();
-        if (call == 0) continue;
+        if (call == 0 || visitor->deadline.load(std::memory_order_relaxed) != interp::never) continue;
         if (visitor->seen_call != call) {
             visitor->seen_call = call;
             visitor->seen_at = interp::now();
         }
-        if (interp::now() - visitor->seen_at >= time_limit) visitor->stop_call("the call passed its time limit", call);
+        if (interp::now() - visitor->seen_at >= time_limit) visitor->stop_call(call_passed_its_limit, call);
         watch_the_time();
+    }
+}
+
+// A limit of a call's own may be a small part of a frame, so it is kept to exactly. One alarm serves all such calls,
+// and one that ends in time leaves it set, so a host that calls often seldom wakes the monitor. Needs the mutex.
+void Gate::watch_deadline(interp::Instant deadline) {
+    if (deadline >= next_alarm_) return;
+    next_alarm_ = deadline;
+    machine_->monitor.set_time_limit(deadline, [weak = weak_from_this(), deadline] {
+        if (const std::shared_ptr<Gate> gate = weak.lock()) gate->look_at_deadlines(deadline);
+    });
+}
+
+void Gate::look_at_deadlines(interp::Instant alarm) {
+    const std::lock_guard lock(mutex_);
+    if (alarm != next_alarm_) return;  // an earlier one took its place
+    next_alarm_ = interp::never;
+    for (const std::shared_ptr<Visitor>& visitor : visitors_) {
+        const std::uint64_t call = visitor->call_in_progress();
+        if (call == 0) continue;
+        const interp::Instant deadline = visitor->deadline.load(std::memory_order_relaxed);
+        if (deadline <= interp::now()) {
+            visitor->stop_call(call_passed_its_limit, call);
+        } else {
+            watch_deadline(deadline);
+        }
     }
 }
 

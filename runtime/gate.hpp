@@ -15,6 +15,8 @@
 
 namespace skerry::detail {
 
+struct LinkState;
+
 // Marks the time in which Python has called out to the host's code, which may call back in.
 class InHostCode {
 public:
@@ -34,7 +36,34 @@ private:
     py::Context* outer_;
 };
 
-// The opposite: host code that Python called has come back in, and may now be switched away from.
+// Destructors are the host's code too.
+template <class Owned>
+void release_in(py::ObjectSpace& interpreter, Owned& owned) {
+    const InHostCode in_host(*interpreter.current);
+    owned = {};
+}
+
+// Marks that Python has called the C++ method of this name on a linked object. The next time that the object asks for
+// an override of that name it gets none, or `super().f()` would come straight back to Python.
+class DirectCall {
+public:
+    DirectCall(const LinkState* link, std::string_view name)
+        : link_(link), name_(name), outer_(std::exchange(innermost, this)) {}
+    DirectCall(const DirectCall&) = delete;
+    DirectCall& operator=(const DirectCall&) = delete;
+    ~DirectCall() { innermost = outer_; }
+
+    static bool consume(const LinkState& link, std::string_view name);
+
+    static constinit thread_local DirectCall* innermost;
+
+private:
+    const LinkState* link_;
+    std::string_view name_;
+    DirectCall* outer_;
+};
+
+// The opposite of InHostCode: host code that Python called has come back in, and may now be switched away from.
 class BackInPython {
 public:
     BackInPython();
@@ -45,7 +74,8 @@ public:
 private:
     py::Context* caller_;
     std::optional<interp::StayOnThread> stay_;  // the host's code may hold a mutex, or rely on a thread_local
-    void* being_caught_;                        // the thread's stack of C++ exceptions must not be shared between tasks
+    DirectCall* direct_call_;
+    void* being_caught_;  // the thread's stack of C++ exceptions must not be shared between tasks
 };
 
 // Marks the time in which an interpreter waits, without its GIL, for host code that runs on this thread. The marks form
@@ -81,10 +111,17 @@ void run_host_aside(py::Context& cx, Work work) {
     });
 }
 
+// For a task that has been killed.
+Stopped::Reason reason_for_stop(py::Context& cx);
 // Takes the pending exception, as an Error or a Stopped.
 std::exception_ptr capture_error(py::Context& cx);
-// Raises the Python form of the C++ exception. `prefix` goes before the message of an Error.
-py::Raised raise_from_host(py::Context& cx, const std::exception_ptr& exception, const std::string& prefix = {});
+// Raises the Python form of the C++ exception. `prefix` and `suffix` go round its message.
+py::Raised raise_from_host(py::Context& cx, const std::exception_ptr& exception, const std::string& prefix = {},
+                           const std::string& suffix = {});
+
+// What PythonTask::stop_call is told, and Stopped then says.
+inline constexpr char call_passed_its_limit[] = "the call passed its time limit";
+inline constexpr char call_was_interrupted[] = "the call was interrupted";
 
 class Gate : public std::enable_shared_from_this<Gate> {
 public:
@@ -94,14 +131,15 @@ public:
     // The gate of this interpreter. One that Python started gets it on first use.
     static Gate& of(py::Context& cx);
 
-    // Runs `Status action(Context&)` with the GIL, and throws if that fails.
+    // Runs `Status action(Context&)` with the GIL, and throws if that fails. An `own_limit` other than zero takes
+    // the place of `time_limit`.
     template <class Action>
-    void enter(Action action) {
+    void enter(Action action, interp::Duration own_limit = 0) {
         const auto entry = [](void* erased, py::Context& cx) -> py::Status {
             Action& own = *static_cast<Action*>(erased);
             return own(cx);
         };
-        enter(entry, &action);
+        send({entry, &action, own_limit});
     }
     void open();
     void close();
@@ -123,17 +161,24 @@ public:
 private:
     class Visitor;
     struct Holder;
-    using Entry = py::Status (*)(void*, py::Context&);
+    struct Errand {
+        py::Status (*entry)(void* action, py::Context&);
+        void* action;
+        interp::Duration own_limit;
+    };
 
-    void enter(Entry entry, void* action);
-    std::exception_ptr enter_from_host_code(py::Context& caller, Entry entry, void* action);
-    std::exception_ptr visit(Entry entry, void* action);
+    void send(const Errand& errand);
+    static std::exception_ptr perform(const Errand& errand, py::Context& cx);
+    std::exception_ptr enter_from_host_code(py::Context& caller, const Errand& errand);
+    std::exception_ptr visit(const Errand& errand);
     Visitor& borrow_visitor();
     void give_back(Visitor& visitor);
     void shut_down(py::Context& cx, bool can_wait);
 
     void watch_the_time();
     void look_at_the_time();
+    void watch_deadline(interp::Instant deadline);
+    void look_at_deadlines(interp::Instant alarm);
     void seal();
 
     const std::shared_ptr<interp::Machine> machine_;
@@ -151,6 +196,7 @@ private:
     std::vector<std::shared_ptr<Visitor>> visitors_;
     std::vector<Visitor*> idle_;
     std::vector<std::size_t> forgotten_;
+    interp::Instant next_alarm_ = interp::never;  // for the calls with limits of their own
 };
 
 }  // namespace skerry::detail

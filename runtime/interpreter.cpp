@@ -1,6 +1,7 @@
 // What a host does with an interpreter. Python code may destroy the Interpreter that runs it, so nothing here touches
 // a member once a call has gone in.
 #include <cerrno>
+#include <cmath>
 
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/object/prelude.hpp"
@@ -8,6 +9,7 @@
 #include "eval/vm/loading/import.hpp"
 #include "eval/vm/loading/source.hpp"
 #include "eval/vm/tasks/safe_points.hpp"
+#include "runtime/binding/borrowers.hpp"
 #include "runtime/gate.hpp"
 #include "runtime/program.hpp"
 #include "runtime/values.hpp"
@@ -33,12 +35,12 @@ New<> find_global(Context& cx, std::string_view path) {
 }
 
 // The function, then its arguments.
-New<py::List> prepare_call(Context& cx, std::string_view name, std::span<const Value> arguments) {
+New<py::List> prepare_call(Context& cx, std::string_view name, std::span<const Value> arguments, detail::Loans& loans) {
     Ref<py::List> parts = TRY(py::make<py::List>(cx));
     Ref<> function = TRY(find_global(cx, name));
     TRY(parts->append(cx, std::move(function)));
     for (const Value& argument : arguments) {
-        Ref<> converted = TRY(detail::into_python(cx, argument));
+        Ref<> converted = TRY(detail::into_python(cx, argument, &loans));
         TRY(parts->append(cx, std::move(converted)));
     }
     return parts;
@@ -54,12 +56,14 @@ std::exception_ptr capture_failure_of_task(Context& cx) {
 class SpawnedCall final : public py::PythonTask {
 public:
     Ref<py::List> call;  // the function, then its arguments
+    py::Vector<Ref<py::Lease>> leases;
     int levels = 0;
     std::function<void(const std::function<Value()>&)> deliver;
     std::optional<interp::Monitor::Alarm> alarm;
 
 private:
     Status produce(Context& cx, Value& result) {
+        const detail::Loans loans(cx, std::move(leases));
         const Ref<py::List> parts = std::move(call);
         const py::Args arguments{parts->items.data() + 1, parts->size() - 1};
         const Ref<> returned = TRY(py::call_with(cx, parts->items[0], arguments));
@@ -83,19 +87,36 @@ private:
 
 void limit_time(interp::Monitor& monitor, const std::shared_ptr<SpawnedCall>& task, interp::Duration time_limit) {
     task->alarm = monitor.set_time_limit(interp::now() + time_limit, [weak = std::weak_ptr(task)] {
-        if (const auto alive = weak.lock()) alive->stop_call("the call passed its time limit");
+        if (const auto alive = weak.lock()) alive->stop_call(detail::call_passed_its_limit);
     });
 }
 
 }  // namespace
 
 Interpreter& Interpreter::operator=(Interpreter&& other) noexcept {
-    if (this != &other) close();
+    if (this != &other && own_limit_ == 0) close();
     gate_ = std::move(other.gate_);
+    own_limit_ = other.own_limit_;
     return *this;
 }
 
-Interpreter::~Interpreter() { close(); }
+Interpreter::~Interpreter() {
+    if (own_limit_ == 0) close();
+}
+
+Interpreter Interpreter::within_seconds(double limit) const {
+    // Short enough to be added to the present time.
+    constexpr auto longest = static_cast<double>(interp::never >> 1);
+    const double nanoseconds = std::min(std::ceil(limit * interp::second), longest);
+    Interpreter limited(gate().shared_from_this());
+    limited.own_limit_ = nanoseconds > 0 ? static_cast<interp::Duration>(nanoseconds) : -1;
+    return limited;
+}
+
+template <class Action>
+void Interpreter::enter(Action action) const {
+    gate().enter(action, own_limit_);
+}
 
 detail::Gate& Interpreter::gate() const {
     if (gate_ == nullptr) throw Stopped("the interpreter has been moved from");
@@ -113,7 +134,7 @@ void Interpreter::close() const noexcept {
 void Interpreter::interrupt() const { gate().interrupt(); }
 
 void Interpreter::exec(detail::Text code, detail::Text filename) const {
-    gate().enter([&](Context& cx) -> Status {
+    enter([&](Context& cx) -> Status {
         const Ref<py::Str> name = TRY(py::decode_file_name(cx, filename));
         const Ref<py::Code> compiled = TRY(py::compile_source(cx, code, true, *name));
         TRY(detail::run_in_main(cx, *compiled));
@@ -122,7 +143,7 @@ void Interpreter::exec(detail::Text code, detail::Text filename) const {
 }
 
 void Interpreter::exec_file(const std::string& path) const {
-    gate().enter([&](Context& cx) -> Status {
+    enter([&](Context& cx) -> Status {
         const Ref<py::Str> name = TRY(py::decode_file_name(cx, path));
         const Ref<py::Bytes> source = TRY(py::read_any_file(cx, path.c_str()));
         if (source.empty()) return py::raise_os_error(cx, errno, name);
@@ -138,7 +159,7 @@ Value Interpreter::evaluate(std::string_view expression, int levels) const {
     // As for `eval`, an indent is no error.
     const std::size_t indent = std::min(expression.find_first_not_of(" \t"), expression.size());
     expression.remove_prefix(indent);
-    gate().enter([&](Context& cx) -> Status {
+    enter([&](Context& cx) -> Status {
         const Ref<py::Code> compiled =
             TRY(py::compile_source(cx, expression, true, "<string>"_name, {syntax::Mode::Expression}));
         const Ref<> value = TRY(detail::run_in_main(cx, *compiled));
@@ -147,18 +168,19 @@ Value Interpreter::evaluate(std::string_view expression, int levels) const {
     return result;
 }
 
-Value Interpreter::invoke(std::string_view name, std::span<const Value> arguments, int levels) const {
+Value Interpreter::invoke(std::string_view name, std::span<const Value> arguments, int levels,
+                          const detail::EarlyResult* early) const {
     Value result;
-    gate().enter([&](Context& cx) -> Status {
+    enter([&](Context& cx) -> Status {
         const Ref<> function = TRY(find_global(cx, name));
-        return detail::call_python(cx, function, arguments, levels, result);
+        return detail::call_python(cx, function, arguments, levels, early, result);
     });
     return result;
 }
 
 Value Interpreter::fetch(std::string_view name, int levels) const {
     Value result;
-    gate().enter([&](Context& cx) -> Status {
+    enter([&](Context& cx) -> Status {
         const Ref<> found = TRY(find_global(cx, name));
         return detail::from_python(cx, found, levels, result);
     });
@@ -167,7 +189,7 @@ Value Interpreter::fetch(std::string_view name, int levels) const {
 
 void Interpreter::set(detail::Text path, const Value& value) const {
     const std::string_view name = path;
-    gate().enter([&](Context& cx) -> Status {
+    enter([&](Context& cx) -> Status {
         const std::size_t dot = name.rfind('.');
         if (dot == std::string_view::npos) return detail::assign(cx, Ref<>(py::main_module(cx)), name, value);
         const Ref<> owner = TRY(find_global(cx, name.substr(0, dot)));
@@ -176,15 +198,18 @@ void Interpreter::set(detail::Text path, const Value& value) const {
 }
 
 void Interpreter::start(std::string_view name, std::span<const Value> arguments, int levels, Delivery deliver) const {
-    const interp::Duration time_limit = gate().time_limit;
-    gate().enter([&](Context& cx) -> Status {
+    const interp::Duration time_limit = own_limit_ != 0 ? own_limit_ : gate().time_limit;
+    enter([&](Context& cx) -> Status {
         const auto task = std::make_shared<SpawnedCall>();
         task->name = name;
         task->levels = levels;
-        task->call = TRY(prepare_call(cx, name, arguments));
+        detail::Loans loans(cx);
+        task->call = TRY(prepare_call(cx, name, arguments, loans));
         task->deliver = std::move(deliver);
         task->begin_call();
         TRY(py::start_task(cx, task));
+        // The task cannot run before this call lets go of the GIL.
+        task->leases = loans.hand_over();
         if (time_limit != 0) limit_time(cx.interpreter.core->machine.monitor, task, time_limit);
         return py::ok;
     });
@@ -192,7 +217,7 @@ void Interpreter::start(std::string_view name, std::span<const Value> arguments,
 
 int Interpreter::run(const Program& program) const {
     const std::shared_ptr<detail::Gate> kept = gate().shared_from_this();
-    return detail::run_program(*kept, program);
+    return detail::run_program(*kept, program, own_limit_ != 0 ? own_limit_ : kept->time_limit);
 }
 
 }  // namespace skerry

@@ -84,6 +84,7 @@ private:
         for (const Value& item : items) write(item);
     }
     void put(const Value::Tuple& tuple) { put(tuple.items, wire::tuple); }
+    void put(const Set& set) { put(set.items, wire::set); }
     void put(const Value::Dict& entries) {
         start(wire::dict, entries.size());
         for (const auto& [key, item] : entries) {

@@ -5,21 +5,8 @@
 #include "runtime/values.hpp"
 
 namespace skerry {
-namespace {
 
-// Runs `Status action(Context&, py::Value object)` in the object's interpreter.
-template <class Action>
-void reach(const Object& object, Action action) {
-    const detail::ObjectState& state = detail::Access::state_of(object);
-    const std::shared_ptr<detail::Gate> gate = state.gate.lock();
-    if (gate == nullptr) throw Stopped("the interpreter is closed");
-    gate->enter([&](py::Context& cx) {
-        const py::Ref<> self = gate->kept(state.slot);
-        return action(cx, self);
-    });
-}
-
-}  // namespace
+using detail::reach;
 
 detail::ObjectState::~ObjectState() {
     if (const std::shared_ptr<Gate> alive = gate.lock()) alive->forget(slot);
@@ -38,11 +25,12 @@ bool Object::operator==(const Object& other) const {
     return state_->identity == other.state_->identity;
 }
 
-Value Object::invoke(std::string_view name, std::span<const Value> arguments, int levels) const {
+Value Object::invoke(std::string_view name, std::span<const Value> arguments, int levels,
+                     const detail::EarlyResult* early) const {
     Value result;
     reach(*this, [&](py::Context& cx, py::Value self) -> py::Status {
         const py::Ref<> callable = TRY(detail::follow(cx, self, name));
-        return detail::call_python(cx, callable, arguments, levels, result);
+        return detail::call_python(cx, callable, arguments, levels, early, result);
     });
     return result;
 }

@@ -162,7 +162,7 @@ New<> run_in_main(Context& cx, Code& code) {
     return evaluate(cx, code, globals, globals);
 }
 
-int run_program(Gate& gate, const Program& program) {
+int run_program(Gate& gate, const Program& program, interp::Duration time_limit) {
     const auto task = std::make_shared<MainTask>(program);
     std::future<int> status = task->status.get_future();
     interp::Monitor& monitor = gate.interpreter()->machine.monitor;
@@ -177,8 +177,8 @@ int run_program(Gate& gate, const Program& program) {
         return ok;
     });
     interp::Monitor::Alarm alarm;
-    if (gate.time_limit != 0)
-        alarm = monitor.set_time_limit(interp::now() + gate.time_limit, [task] { task->kill_interpreter(); });
+    if (time_limit != 0)
+        alarm = monitor.set_time_limit(interp::now() + time_limit, [task] { task->kill_interpreter(); });
     // The program's threads have inherited this one's mask by now, and take the signals in its place.
     std::optional<interp::BlockedSignals> waiting;
     if (program.handle_signals && !simulation) waiting.emplace();

@@ -12,8 +12,8 @@
 #include "eval/vm/tasks/blocking.hpp"
 #include "interp/strands/carriers.hpp"
 #include "modules/system/signal.hpp"
+#include "runtime/binding/modules.hpp"
 #include "runtime/gate.hpp"
-#include "runtime/host_modules.hpp"
 #include "runtime/library_path.hpp"
 #include "runtime/site_folders.hpp"
 #include "runtime/trace/writers.hpp"
@@ -127,7 +127,7 @@ std::shared_ptr<py::PythonInterpreter> make_interpreter(const detail::RuntimeSta
     auto made = std::make_shared<py::PythonInterpreter>(*runtime.machine, configuration);
     if (options.on_stdout) configuration->standard_output = make_sink(*made, options.on_stdout);
     if (options.on_stderr) configuration->standard_error = make_sink(*made, options.on_stderr);
-    made->name = "main";
+    made->name = options.name;
     made->gil.policy = options.gil == GilPolicy::classic ? Policy::classic : Policy::responsive;
     made->gil.set_interval(configuration->switch_interval);
     made->heap.set_limit(std::min(options.memory_limit.value_or(SIZE_MAX), interp::Heap::no_limit));

@@ -6,8 +6,11 @@
 #include "eval/object/prelude.hpp"
 #include "eval/object/tables/set.hpp"
 #include "modules/csp/transfer.hpp"
+#include "runtime/binding/borrowers.hpp"
+#include "runtime/binding/functions.hpp"
+#include "runtime/binding/modules.hpp"
 #include "runtime/gate.hpp"
-#include "runtime/host_modules.hpp"
+#include "runtime/library_values.hpp"
 
 namespace skerry::detail {
 namespace {
@@ -29,7 +32,19 @@ struct Builder {
         if (Access::is_empty(channel)) return py::raise<py::ValueError>(cx, "{}", empty_channel);
         return py::wrap_channel(cx, Access::share(channel));
     }
-    New<> operator()(const Instance& instance) const { return wrap_instance(cx, instance); }
+    New<> operator()(const Instance& instance) const { return wrap_instance(cx, instance, borrower); }
+    New<> operator()(const Enumerator& member) const { return wrap_enumerator(cx, member); }
+    New<> operator()(const Time& time) const { return make_time(cx, time); }
+    New<> operator()(const Path& path) const { return make_path(cx, path); }
+    New<> operator()(const Span& span) const {
+        if (borrower != nullptr) return borrower->wrap_span(cx, span);
+        return py::raise<py::TypeError>(cx,
+                                        "a std::span can be lent only as an argument of a call. Give a std::vector");
+    }
+    New<> operator()(const Set& set) const {
+        const Ref<> items = TRY((*this)(set.items));
+        return py::to_set(cx, items);
+    }
     New<> operator()(const SharedFunction& function) const { return wrap_function(cx, function); }
     New<> operator()(const Value::Tuple& tuple) const {
         const Ref<> items = TRY((*this)(tuple.items));
@@ -44,7 +59,7 @@ struct Builder {
     New<> operator()(const Value::List& items) const {
         Ref<py::List> list = TRY(py::make<py::List>(cx));
         for (const Value& item : items) {
-            Ref<> converted = TRY(into_python(cx, item));
+            Ref<> converted = TRY(into_python(cx, item, borrower));
             TRY(list->append(cx, std::move(converted)));
         }
         return list;
@@ -52,8 +67,8 @@ struct Builder {
     New<> operator()(const Value::Dict& entries) const {
         Ref<py::Dict> dict = TRY(py::make<py::Dict>(cx));
         for (const auto& [key, item] : entries) {
-            const Ref<> converted_key = TRY(into_python(cx, key));
-            const Ref<> converted_item = TRY(into_python(cx, item));
+            const Ref<> converted_key = TRY(into_python(cx, key, borrower));
+            const Ref<> converted_item = TRY(into_python(cx, item, borrower));
             TRY(dict->set(cx, converted_key, converted_item));
         }
         return dict;
@@ -68,6 +83,7 @@ struct Builder {
     }
 
     Context& cx;
+    Borrower* borrower;
 };
 
 // Makes the host's copy of Python data. It runs no Python code, so no container changes under it.
@@ -89,6 +105,10 @@ public:
             data = source == py::true_value;
             return py::ok;
         }
+        if (const Enumerator* member = enumerator_in(cx_, source)) {
+            data = *member;
+            return py::ok;
+        }
         if (py::is_int(source)) return copy_int(source, data);
         if (py::is_float(source)) {
             data = TRY(py::to_double(cx_, source));
@@ -104,10 +124,7 @@ public:
             data = Access::make_channel(end->channel);
             return py::ok;
         }
-        if (const Instance* instance = instance_in(source)) {
-            data = *instance;
-            return py::ok;
-        }
+        if (HostObject* wrapper = host_object_in(source)) return copy_instance(*wrapper, data);
         return copy_container(source, levels - 1, data, depth + 1);
     }
 
@@ -135,6 +152,13 @@ private:
             return copy_items(tuple->values(), levels, data.emplace<Value::Tuple>().items, depth);
         return keep(source, data);
     }
+    // One that is only borrowed stays in Python, where each use checks that it is still there.
+    Status copy_instance(HostObject& wrapper, Value::Data& data) {
+        std::optional<Instance> shared = share_object(cx_, wrapper);
+        if (!shared) return keep(wrapper, data);
+        data = std::move(*shared);
+        return py::ok;
+    }
     Status copy_items(py::Values items, int levels, Value::List& copies, int depth) {
         for (const py::Value item : items) TRY(copy(item, levels, copies.emplace_back(), depth));
         return py::ok;
@@ -160,13 +184,7 @@ private:
         return spend(boxed.size() * sizeof(std::uint64_t));
     }
     Status keep(py::Value source, Value::Data& data) {
-        Gate& gate = Gate::of(cx_);
-        const bool is_callable = py::type_of(source).slots.call != nullptr;
-        std::string type_name = py::lossless_utf8(py::type_name(source));
-        const std::size_t slot = gate.keep(source);
-        auto state = std::make_shared<ObjectState>(gate.weak_from_this(), slot, source.bits(), std::move(type_name),
-                                                   is_callable);
-        data = Access::make_object(std::move(state));
+        data = keep_object(cx_, source);
         return py::ok;
     }
 
@@ -176,10 +194,18 @@ private:
 
 }  // namespace
 
-New<> into_python(Context& cx, const Value& value) {
+Object keep_object(Context& cx, py::Value source) {
+    Gate& gate = Gate::of(cx);
+    std::string type_name = py::lossless_utf8(py::type_name(source));
+    const std::size_t slot = gate.keep(source);
+    return Access::make_object(std::make_shared<ObjectState>(gate.weak_from_this(), slot, source.bits(),
+                                                             std::move(type_name), py::is_callable(source)));
+}
+
+New<> into_python(Context& cx, const Value& value, Borrower* borrower) {
     if (const auto* number = value.find<std::int64_t>()) return py::make_int(cx, *number);
     if (cx.stack_is_low()) return py::RecursionGuard::raise_too_deep(cx, " while converting the host's data");
-    return std::visit(Builder{cx}, value.data);
+    return std::visit(Builder{cx, borrower}, value.data);
 }
 
 Status from_python(Context& cx, py::Value source, int levels, Value& target) {
@@ -197,16 +223,22 @@ Status from_python(Context& cx, py::Value source, int levels, Value& target) {
     return Copier(cx).copy(source, levels, target, 0);
 }
 
-Status call_python(Context& cx, py::Value callable, std::span<const Value> arguments, int levels, Value& result) {
+Status call_python(Context& cx, py::Value callable, std::span<const Value> arguments, int levels,
+                   const EarlyResult* early, Value& result) {
+    Loans loans(cx);
     constexpr std::size_t most_on_stack = 4;
     Ref<> few[most_on_stack];
     py::Vector<Ref<>> many;
     const auto count = static_cast<py::Size>(arguments.size());
     if (arguments.size() > std::size(few)) TRY(many.resize(cx, count));
     Ref<>* const converted = many.empty() ? few : many.data();
-    for (py::Size index = 0; index < count; ++index) converted[index] = TRY(into_python(cx, arguments[index]));
+    for (py::Size index = 0; index < count; ++index) converted[index] = TRY(into_python(cx, arguments[index], &loans));
     const Ref<> returned = TRY(py::call_with(cx, callable, {converted, count}));
-    return from_python(cx, returned, levels, result);
+    TRY(from_python(cx, returned, levels, result));
+    if (early == nullptr || loans.empty()) return py::ok;
+    const InHostCode in_host(cx);
+    early->convert(result, early->target);
+    return py::ok;
 }
 
 New<> follow(Context& cx, Ref<> start, std::string_view path) {

@@ -3,11 +3,13 @@
 
 #include "channels/channel.hpp"
 #include "eval/object/core/result.hpp"
+#include "runtime/gate.hpp"
 #include "skerry/module.hpp"
+#include "skerry/overridable.hpp"
 
 namespace skerry::detail {
 
-class Gate;
+class Borrower;
 
 // Deeper data is refused, and so is data whose copy would be larger. Shared parts are copied each time they appear.
 inline constexpr int deepest_value = 200;
@@ -50,17 +52,30 @@ struct Access {
         if (is_empty(any)) throw Error("ValueError", empty_channel);
         return *static_cast<channels::Channel*>(any.channel_.get());
     }
-    static const std::string& name_of(const Module& module) { return module.name_; }
-    static const auto& members_of(const Module& module) { return module.members_; }
-    static const std::vector<Class>& classes_of(const Module& module) { return module.classes_; }
+    static const ModuleContents& contents_of(const Module& module);
+    static std::shared_ptr<LinkState>& state_of(Link& link) { return link.state_; }
 };
 
-py::New<> into_python(py::Context& cx, const Value& value);
+// Runs `Status action(Context&, py::Value object)` in the object's interpreter.
+template <class Action>
+void reach(const Object& object, Action action) {
+    const ObjectState& state = Access::state_of(object);
+    const std::shared_ptr<Gate> gate = state.gate.lock();
+    if (gate == nullptr) throw Stopped("the interpreter is closed");
+    gate->enter([&](py::Context& cx) {
+        const py::Ref<> self = gate->kept(state.slot);
+        return action(cx, self);
+    });
+}
+
+Object keep_object(py::Context& cx, py::Value source);
+// With no borrower, a reference or a span is refused.
+py::New<> into_python(py::Context& cx, const Value& value, Borrower* borrower = nullptr);
 // Copies this many levels of containers, and keeps what lies deeper as Objects.
 py::Status from_python(py::Context& cx, py::Value source, int levels, Value& target);
-// Calls it, and converts the result.
+// Calls it, and converts the result. References and spans among the arguments are lent until then. `early` may be null.
 py::Status call_python(py::Context& cx, py::Value callable, std::span<const Value> arguments, int levels,
-                       Value& result);
+                       const EarlyResult* early, Value& result);
 // Follows "a.b.c" through attributes. An empty path gives the start.
 py::New<> follow(py::Context& cx, py::Ref<> start, std::string_view path);
 
@@ -70,6 +85,12 @@ py::Status assign(py::Context& cx, py::Value owner, std::string_view attribute, 
 // These need no interpreter, and throw Error.
 channels::Message to_message(const Value& value);
 Value from_message(const channels::Message& message);
+
+// Whether a C++ integer of this size and sign can hold the number.
+SKERRY_INLINE bool fits_integer(std::int64_t number, int bits, bool is_signed) {
+    const std::int64_t top = number >> (bits - 1);
+    return top == 0 || top == (is_signed ? -1 : 1);
+}
 
 // The C++ name of a type.
 std::string name_of_type(const std::type_info& type);

@@ -8,7 +8,7 @@ build_packages=(g++ cmake ninja-build ccache libboost-context1.81-dev
     python3-venv python3-pip-whl python3-setuptools-whl python3-wheel-whl)
 test_packages=(catch2 python3.11 libpython3.11-testsuite python3-jinja2 python3-yaml python3-sortedcontainers
     python3-requests openssl pkg-config chromium spin tzdata mypy luajit nats-server python3-cbor2)
-lint_packages=(clang clang-format clang-tidy-22 flake8 mypy git liblua5.4-dev)
+lint_packages=(clang clang-format clang-tidy-22 flake8 mypy git liblua5.4-dev pybind11-dev libpython3.11-dev)
 sanitizer_packages=(clang lld libclang-rt-14-dev llvm-14)
 arm64_packages=(g++-aarch64-linux-gnu qemu-user)
 

@@ -4,7 +4,7 @@ if(NOT TARGET skerry::skerry)
     find_package(skerry REQUIRED)
 endif()
 
-foreach(host plugin_host pipeline_host)
+foreach(host plugin_host pipeline_host game_host)
     add_executable(${host} ${host}.cpp)
     target_link_libraries(${host} PRIVATE skerry::skerry)
     target_compile_options(${host} PRIVATE -Wall -Wextra $<$<BOOL:${SKERRY_WERROR}>:-Werror>)

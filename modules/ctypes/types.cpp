@@ -1,6 +1,7 @@
 // What all the metaclasses have in common: the ways to get an instance, and to convert an argument.
 #include <dlfcn.h>
 
+#include "eval/object/bytes/lease.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "modules/ctypes/objects.hpp"
@@ -39,6 +40,8 @@ Status check_room(Context& cx, const CType& type, Size available, Size offset) {
 
 New<> from_buffer(Context& cx, Type& type, Value source, Size offset) {
     CType& layout = *TRY(require_ctype(cx, type));
+    if (is_leased(source))
+        return raise<BufferError>(cx, "the host has lent this memory for one call; use from_buffer_copy");
     const Ref<> view = TRY(make_memory_view(cx, source));
     Result<Buffer> exported = Buffer::of(cx, view);
     if (exported.failed()) {

@@ -1,5 +1,6 @@
 #include "modules/pickle/format.hpp"
 
+#include "eval/object/bytes/lease.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/object/codecs/codecs.hpp"
 #include "eval/vm/loading/import.hpp"
@@ -14,7 +15,8 @@ Result<Value> view_of(Context& cx, PickleBuffer& self) {
 
 New<> new_buffer(Context& cx, Type& kind, Value source) {
     Ref<PickleBuffer> made = TRY(make_as<PickleBuffer>(cx, kind));
-    made->view = TRY(call(cx, type_for<MemoryView>, source));
+    const Ref<> lasting = TRY(outlast_lease(cx, source));
+    made->view = TRY(call(cx, type_for<MemoryView>, lasting));
     return made;
 }
 

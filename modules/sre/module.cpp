@@ -1,6 +1,7 @@
 // `_sre`: patterns, matches and scanners.
 #include <string>
 
+#include "eval/object/bytes/lease.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/protocols/iterators.hpp"
 #include "eval/syntax/unicode.hpp"
@@ -267,7 +268,8 @@ New<> substitute(Context& cx, Pattern& self, Value given, Value text, Size most)
 
 New<> scanner(Context& cx, Pattern& self, Value text, Size from, Size to) {
     Ref<Scanner> made = TRY(make<Scanner>(cx));
-    TRY(made->search.begin(cx, self, text, from, to));
+    const Ref<> lasting = TRY(outlast_lease(cx, text));
+    TRY(made->search.begin(cx, self, lasting, from, to));
     return made;
 }
 

@@ -1,6 +1,8 @@
 // What Python calls in the host: functions, the modules that hold them, writers and loaders.
 #include "runtime/c/callbacks.hpp"
 
+#include "runtime/binding/description.hpp"
+
 struct skerry_module {
     skerry::Module module;
 };
@@ -34,14 +36,13 @@ Value make_function(const char* name, std::size_t count, unsigned flags, skerry_
     check_flags(flags, SKERRY_RELEASE_GIL | SKERRY_LIVE_ARGUMENTS);
     if (count > most_parameters) throw Error("ValueError", "too many parameters");
     const bool is_live = (flags & SKERRY_LIVE_ARGUMENTS) != 0;
-    auto function = std::make_shared<detail::Function>();
-    function->name = required(name, "name");
-    function->levels.assign(count, is_live ? detail::levels_of<Object> : detail::levels_of<Value>);
-    function->releases_gil = (flags & SKERRY_RELEASE_GIL) != 0;
-    function->run = [count, callback, shared = data.share()](detail::Function::Call& call) {
-        return call_with({call.arguments, count}, callback, shared->get());
+    const int levels = is_live ? detail::levels_of<Object> : detail::levels_of<Value>;
+    const bool releases_gil = (flags & SKERRY_RELEASE_GIL) != 0;
+    const std::string own_name = required(name, "name");
+    const auto body = [callback, shared = data.share()](std::span<const Value> arguments) {
+        return call_with(arguments, callback, shared->get());
     };
-    return {std::in_place, detail::SharedFunction(std::move(function))};
+    return detail::make_untyped_function(own_name, count, levels, releases_gil, body);
 }
 
 std::optional<std::string> source_in(const Value& given) {

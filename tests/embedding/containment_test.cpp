@@ -117,3 +117,62 @@ TEST_CASE("a sandbox refuses files, sockets, processes, the environment, threads
         Contains("No module named 'decoder'"));
     CHECK(python.eval<std::string>("csp.go(json.dumps, re.findall('a', 'aba')).join()") == R"(["a", "a"])");
 }
+
+namespace {
+
+template <class Failure, class Action>
+Failure caught_from(Action action) {
+    try {
+        action();
+    } catch (const Failure& failure) {
+        return failure;
+    }
+    throw std::logic_error("nothing was thrown");
+}
+
+}  // namespace
+
+TEST_CASE("within limits the calls made through it, and no others") {
+    using skerry::Stopped;
+    const Interpreter python = Runtime().create();
+    python.exec("def spin():\n    while True: pass\ndef slow():\n    __import__('time').sleep(0.02)", "frame.py");
+    const auto stopped = caught_from<Stopped>([&] { python.within(50ms).call<void>("spin"); });
+    CHECK(stopped.reason() == Stopped::Reason::time_limit);
+    CHECK_THAT(stopped.traceback(), Contains("File \"frame.py\"") && Contains("in spin"));
+    CHECK(stopped.file() == "frame.py");
+    CHECK(caught_from<Stopped>([&] { python.within(0.5ms).spawn("spin").get(); }).reason() ==
+          Stopped::Reason::time_limit);
+    CHECK(caught_from<Stopped>([&] { python.within(-1s).exec("pass"); }).reason() == Stopped::Reason::time_limit);
+    python.call<void>("slow");
+    python.within(std::chrono::hours::max()).call<void>("slow");
+    Runtime().create({.time_limit = 1ms}).within(1h).exec("__import__('time').sleep(0.02)");
+
+    // Only the inner call is stopped.
+    python.set("inner", std::function([&] { return failure_of([&] { python.within(1ms).call<void>("spin"); }); }));
+    CHECK(python.within(1h).eval<std::string>("inner() + '!'") == "Stopped: the call passed its time limit!");
+}
+
+TEST_CASE("a stop says why") {
+    using skerry::Stopped;
+    const Interpreter python = Runtime().create();
+    python.set("interrupt", std::function([&] { python.interrupt(); }));
+    const auto stopped = caught_from<Stopped>([&] { python.exec("\ninterrupt()\nwhile True: pass"); });
+    CHECK(stopped.reason() == Stopped::Reason::interrupted);
+    CHECK(stopped.line() >= 2);
+    python.close();
+    CHECK(caught_from<Stopped>([&] { python.exec("pass"); }).reason() == Stopped::Reason::closed);
+}
+
+TEST_CASE("an error says where it was raised, and an interpreter has a name") {
+    const Runtime runtime({.statistics = true});
+    const Interpreter python = runtime.create({.name = "level one"});
+    python.exec("def fail():\n    1 / 0", "inner.py");
+    const auto place_of = [&](const char* code) {
+        const auto error = caught_from<skerry::Error>([&] { python.exec(code, "outer.py"); });
+        return error.file() + ":" + std::to_string(error.line());
+    };
+    CHECK(place_of("fail()") == "inner.py:2");
+    CHECK(place_of("\n\nx = (") == "outer.py:3");
+    CHECK(caught_from<skerry::Error>([&] { python.call("missing"); }).line() == 0);
+    CHECK(runtime.statistics().at(0).name == "level one");
+}

@@ -29,3 +29,12 @@ void on_threads(int count, Action action) {
     std::vector<std::jthread> threads;
     for (int index = 0; index < count; ++index) threads.emplace_back(action, index);
 }
+
+// An interpreter that has imported the module, whose name must be `host`.
+inline Interpreter importing(const Module& host) {
+    const Runtime runtime;
+    runtime.add(host);
+    Interpreter python = runtime.create();
+    python.exec("import host");
+    return python;
+}

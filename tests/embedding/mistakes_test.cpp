@@ -8,14 +8,6 @@ namespace {
 using Catch::StartsWith;
 using Callback = std::function<void()>;
 
-Interpreter importing(const Module& host) {
-    const Runtime runtime;
-    runtime.add(host);
-    Interpreter python = runtime.create();
-    python.exec("import host");
-    return python;
-}
-
 template <class Handle>
 Handle moved_from(Handle handle) {
     const Handle taker = std::move(handle);

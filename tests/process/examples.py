@@ -75,6 +75,22 @@ def test_hosts():
           ["greeter: the app saw STOP", "hoarder: MemoryError",
            "snooper: PermissionError: FileIO is not allowed in a sandbox",
            "spinner: Stopped: the call passed its time limit", "thrower: KeyError: 'stop'"])
+    # On a busy machine other frames may pass their budget too.
+    lines = subprocess.check_output([hosts / "game_host"], text=True).splitlines()
+    equal([line for line in lines if "Stopped" not in line],
+          ["scout is at 7, 0", "guard is at 2, 1", "rules.py:2: SyntaxError: '(' was never closed (rules.py, line 2)",
+           "scout is at 0, 4", "guard is at 4, 0"])
+    assert any(line.endswith("Stopped: the call passed its time limit") for line in lines)
+
+
+def test_a_hosts_stub_checks_its_scripts():
+    with tempfile.TemporaryDirectory() as folder:
+        stub = subprocess.check_output([Path(SKERRY).parent / "examples/hosts/game_host", "--stub"])
+        Path(folder, "game.pyi").write_bytes(stub)
+        script = "import game\ndef update(entity: game.Entity) -> None: entity.head_for(1, y=entity.team)"
+        checked = subprocess.run(["mypy", "--strict", "-c", script], cwd=folder, capture_output=True, text=True)
+    equal([line.partition(" [")[0].strip() for line in checked.stdout.splitlines()[:-1]],
+          ['<string>:2: error: Argument "y" to "head_for" of "Entity" has incompatible type "Team"; expected "int"'])
 
 
 run_tests(globals())

@@ -1,6 +1,9 @@
 // memoryview, and the consumer's side of the buffer protocol. A view of several dimensions is always contiguous.
 #include "eval/object/bytes/memory_view.hpp"
 
+#include <algorithm>
+
+#include "eval/object/bytes/lease.hpp"
 #include "eval/object/numbers/scalar.hpp"
 #include "eval/object/prelude.hpp"
 #include "eval/object/protocols/iterators.hpp"
@@ -10,7 +13,7 @@ namespace skerry::py {
 struct MemoryView : Object {
     void visit(Visitor& visit) {
         if (visit.clearing() && exports == 0) source = {};
-        visit.trace(source.owner());
+        if (lease() == nullptr) visit.trace(source.owner());
     }
     [[nodiscard]] char* item(Size index) const { return data + index * stride; }
     [[nodiscard]] Size item_size() const {
@@ -19,7 +22,10 @@ struct MemoryView : Object {
     [[nodiscard]] const char* whole_format() const { return format[0] == 0 ? source.info().format : format; }
     [[nodiscard]] bool contiguous() const { return count <= 1 || stride == item_size(); }
     [[nodiscard]] Size size_in_bytes() const { return count * item_size(); }
-    [[nodiscard]] bool released() const { return source.owner().empty(); }
+    [[nodiscard]] Lease* lease() const {
+        return is_exactly<Lease>(source.owner()) ? &source.owner().as<Lease>() : nullptr;
+    }
+    [[nodiscard]] bool released() const { return source.owner().empty() || (lease() != nullptr && lease()->has_ended); }
     [[nodiscard]] bool is_flat() const { return shape.empty(); }
     [[nodiscard]] Size dimensions() const { return is_one_item ? 0 : larger(shape.size(), 1); }
     [[nodiscard]] Size extent(Size dimension) const { return is_flat() ? count : shape[dimension]; }
@@ -358,9 +364,16 @@ New<Str> represent(Context& cx, MemoryView& self) {
 
 Status export_buffer(Context& cx, MemoryView& self, BufferInfo& info) {
     TRY(check_live(cx, self));
+    if (Lease* lease = self.lease()) lease->enter(cx);
     ++self.exports;
     info = {self.data, self.size_in_bytes(), self.read_only, self.contiguous(), self.item_size(), self.whole_format()};
     return ok;
+}
+
+void end_export(Value self) {
+    auto& view = self.as<MemoryView>();
+    --view.exports;
+    if (Lease* lease = view.lease()) lease->leave(*interpreter_of(view).current);
 }
 
 New<> contents_in_order(Context& cx, MemoryView& self, const char* order) {
@@ -388,6 +401,7 @@ New<> when_live(Context& cx, MemoryView& self) {
 
 // A built-in type that only passes another object's memory on, as PickleBuffer does, gives that object as `_exporter`.
 New<> underlying_object(Context& cx, MemoryView& view) {
+    if (view.lease() != nullptr) return none;
     const Value owner = view.source.owner();
     const Value relay = type_of(owner).native->dict->get_name("_exporter"_name);
     if (relay.empty()) return owner;
@@ -423,7 +437,7 @@ void define_view(TypeBuilder& type) {
     slots.hash = slot<hash>;
     slots.repr = slot<represent>;
     slots.get_buffer = slot<export_buffer>;
-    slots.release_buffer = [](Value self) { --self.as<MemoryView>().exports; };
+    slots.release_buffer = end_export;
     type.method("release()", release);
     type.method("__enter__()", when_live<[](Context&, MemoryView& view) { return &view; }>);
     type.method("__exit__(*args)", [](Context& cx, MemoryView& self, Values) { return release(cx, self); });
@@ -437,7 +451,27 @@ void define_view(TypeBuilder& type) {
 
 const BuiltinType<MemoryView> view_type{"memoryview", define_view};
 
+Status export_leased(Context& /*cx*/, Lease& self, BufferInfo& info) {
+    info = self.memory;
+    return ok;
+}
+
+const BuiltinType<Lease> lease_type{"lease", [](TypeBuilder& type) { type.slots.get_buffer = slot<export_leased>; }};
+
 }  // namespace
+
+// A Buffer is nearly always released by the task that took it.
+void Lease::leave(Context& cx) {
+    const auto own = std::ranges::find(users, cx.task);
+    users.erase(own != users.end() ? own : users.begin());
+}
+
+bool is_leased(Value object) { return is<MemoryView>(object) && object.as<MemoryView>().lease() != nullptr; }
+
+New<> outlast_lease(Context& cx, Value object) {
+    if (!is_leased(object)) return object;
+    return contents_of(cx, object.as<MemoryView>());
+}
 
 New<> make_memory_view(Context& cx, Value object) { return view_of(cx, object); }
 

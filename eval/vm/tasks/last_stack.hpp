@@ -8,7 +8,12 @@
 
 namespace skerry::py {
 
-// A kill leaves no traceback, so a main task notes its stack just before one begins to unwind it.
+// A kill leaves no traceback, so a main task or a host's call notes its stack just before one begins to unwind it.
+struct KilledAt {
+    std::string stack;
+    std::string file;  // of the innermost call
+    int line = 0;
+};
 void note_kill(Context& cx);
 // Gives that, once.
 std::string stack_at_kill(Context& cx);

@@ -43,10 +43,6 @@ struct Call {
     int line;
 };
 
-struct KilledAt {
-    std::string stack;
-};
-
 // The calls come innermost first. A handle keeps the text, so the outer ones are left out of a long one.
 std::string describe_calls(const std::vector<Call>& calls) {
     constexpr std::size_t longest = 8 * interp::kibibyte;
@@ -93,9 +89,11 @@ std::string current_stack(const Context& cx) {
 }
 
 void note_kill(Context& cx) {
-    if (cx.killed || PythonTask::of(cx).kind != PythonTask::Kind::main) return;
+    const PythonTask& task = PythonTask::of(cx);
+    if (cx.killed || (task.kind != PythonTask::Kind::main && task.call_in_progress() == 0)) return;
     try {
-        cx.state<KilledAt>().stack = current_stack(cx);
+        if (cx.frame == nullptr) return;
+        cx.state<KilledAt>() = {current_stack(cx), lossless_utf8(*cx.frame->code->filename), cx.frame->line()};
     } catch (const std::bad_alloc&) {
         // The kill goes ahead with no record.
     }
@@ -103,7 +101,7 @@ void note_kill(Context& cx) {
 
 std::string stack_at_kill(Context& cx) {
     KilledAt* const record = cx.attachments.find<KilledAt>();
-    return record != nullptr ? std::move(record->stack) : std::string();
+    return record != nullptr ? std::exchange(*record, {}).stack : std::string();
 }
 
 std::string stack_at_raise(const BaseException& error) {

@@ -1,4 +1,5 @@
 // Encoding a memoryview, which shares its memory with the receiver.
+#include "eval/object/bytes/lease.hpp"
 #include "eval/object/bytes/memory_loans.hpp"
 #include "eval/object/bytes/memory_view.hpp"
 #include "eval/vm/tasks/tasks.hpp"
@@ -37,7 +38,7 @@ private:
 }  // namespace
 
 Status Encoder::shared_view(Value view) {
-    if (audience_ != Audience::borrower) return refuse(view);
+    if (audience_ != Audience::borrower || is_leased(view)) return refuse(view);
     ViewLayout layout;
     const Value exporter = TRY(describe_view(cx_, view, layout));
     auto keeper = std::make_shared<HeapKeeper>(PythonInterpreter::of(cx_));

@@ -90,6 +90,7 @@ private:
 
 template <class T>
 struct Convert<Channel<T>> : detail::Verbatim<AnyChannel> {
+    static constexpr detail::Hint hint{"csp.Channel", detail::hints_of<T>};
     static Channel<T> from(const Value& value) { return Channel<T>(value.as<AnyChannel>()); }
 };
 

@@ -1,233 +1,258 @@
 // Host functions and classes, for Python to call.
 #pragma once
 
-#include <functional>
-
-#include "skerry/convert.hpp"
+#include "skerry/function.hpp"
 
 namespace skerry {
 
-// Marks a slow function, which then runs without the GIL while other tasks and threads go on.
-inline constexpr struct ReleaseGil {
-} release_gil;
-
-// As a function's first parameter: a T that belongs to the calling interpreter, made on first use. Python passes
-// nothing for it.
-template <class T>
-struct Local {
-    T& operator*() const { return *state; }
-    T* operator->() const { return state; }
-
-    T* state;
-};
+// Makes a field give the member itself, which keeps its owner alive, and not a copy.
+inline constexpr struct ByReference {
+} by_reference;
 
 namespace detail {
 
-struct Function {
-    struct Call {
-        const Value* arguments;
-        void* local;
-        std::size_t converting = 0;  // counts from 1, while an argument is being converted
-    };
+struct ModuleContents;
 
-    std::string name;
-    std::vector<int> levels;  // one for each parameter
-    const std::type_info* local_type = nullptr;
-    std::shared_ptr<void> (*make_local)() = nullptr;
-    bool releases_gil = false;
-    std::function<Value(Call&)> run;
-};
-using SharedFunction = std::shared_ptr<const Function>;
-
-template <class T>
-concept BoundClass = requires {
-    Convert<T>::is_bound_class;
-};
-
-// What holds an argument during the call. An instance of a bound class is passed itself, not a copy.
-template <class Parameter, class Bare = std::remove_cvref_t<Parameter>>
-using Held = std::conditional_t<std::is_same_v<Bare, std::string_view>, std::string,
-                                std::conditional_t<BoundClass<Bare>, std::reference_wrapper<Bare>, Bare>>;
-
-template <class Parameter, class Bare = std::remove_cvref_t<Parameter>>
-Held<Parameter> next_argument(Function::Call& call) {
-    const Value& value = call.arguments[call.converting];
-    ++call.converting;
-    if constexpr (BoundClass<Bare>) {
-        return *static_cast<Bare*>(instance_of(value, typeid(Bare)).get());
-    } else {
-        return value.as<Held<Parameter>>();
-    }
-}
-
-template <class Result, class... Parameters, class Target>
-void bind(Function& function, Target target) {
-    function.levels = {levels_of<std::remove_cvref_t<Parameters>>...};
-    function.run = [target = std::move(target)](Function::Call& call) mutable -> Value {
-        // The braces make the conversions run from left to right.
-        std::tuple<Held<Parameters>...> held{next_argument<Parameters>(call)...};
-        call.converting = 0;
-        const auto run = [&](auto&... parts) -> Result {
-            return target(call, static_cast<Parameters>(std::move(parts))...);
-        };
-        if constexpr (std::is_void_v<Result>) {
-            std::apply(run, held);
-            return {};
-        } else if constexpr (BoundClass<Result> && !std::is_reference_v<Result>) {
-            return make_owned<Result>(std::apply(run, held));
-        } else {
-            return std::apply(run, held);
-        }
-    };
-}
-
-template <class Target, class Result, class... Parameters>
-void bind_as(Function& function, Target target, std::function<Result(Parameters...)>* /*signature*/) {
-    auto invoke = [target = std::move(target)](Function::Call&, auto&&... arguments) mutable -> Result {
-        return std::invoke(target, std::forward<decltype(arguments)>(arguments)...);
-    };
-    bind<Result, Parameters...>(function, std::move(invoke));
-}
-
-template <class Target, class Result, class T, class... Parameters>
-void bind_as(Function& function, Target target, std::function<Result(Local<T>, Parameters...)>* /*signature*/) {
-    function.local_type = &typeid(T);
-    function.make_local = []() -> std::shared_ptr<void> { return make_owned<T>(); };
-    auto invoke = [target = std::move(target)](Function::Call& call, auto&&... arguments) mutable -> Result {
-        return target(Local<T>{static_cast<T*>(call.local)}, std::forward<decltype(arguments)>(arguments)...);
-    };
-    bind<Result, Parameters...>(function, std::move(invoke));
-}
-
-// The signature of a member function, with an instance of Self first.
-template <class Self, class Result, class Owner, class... Parameters>
-std::function<Result(Self&, Parameters...)> signature_of(Result (Owner::*)(Parameters...));
-template <class Self, class Result, class Owner, class... Parameters>
-std::function<Result(Self&, Parameters...)> signature_of(Result (Owner::*)(Parameters...) const);
-template <class Self, class Target>
-requires(!std::is_member_pointer_v<Target>) auto signature_of(Target target) -> decltype(std::function(target));
-
-template <class Target>
-bool is_null(const Target& target) {
-    if constexpr (std::is_pointer_v<Target> || std::is_member_pointer_v<Target>) {
-        return target == nullptr;
-    } else {
-        return false;
-    }
-}
-template <class Signature>
-bool is_null(const std::function<Signature>& target) {
-    return !target;
-}
-
-template <class Self = void, class Target>
-SharedFunction make_function(std::string name, Target target, bool releases_gil = false) {
-    auto function = std::make_shared<Function>();
-    function->name = std::move(name);
-    function->releases_gil = releases_gil;
-    const bool is_missing = is_null(target);
-    using Signature = decltype(signature_of<Self>(target));
-    bind_as(*function, std::move(target), static_cast<Signature*>(nullptr));
-    if (is_missing) {
-        function->run = [own_name = function->name](Function::Call& /*call*/) -> Value {
-            throw Error("RuntimeError", "the host gave an empty function for " + own_name + "()");
-        };
-    }
-    return function;
-}
-
-struct Class {
-    std::string name;
+struct ClassFacts {
     const std::type_info* type;
-    SharedFunction constructor = {};
-    std::vector<SharedFunction> methods = {};
-    std::vector<std::pair<SharedFunction, SharedFunction>> fields = {};  // a getter, and a setter or null
+    std::size_t size;
+    bool is_polymorphic;
 };
+
+// Of the related classes in Module::type, the one that derives from T. Void if there is none.
+template <class T, class... Related>
+struct ForwarderAmong {
+    using type = void;
+};
+template <class T, class First, class... Rest>
+struct ForwarderAmong<T, First, Rest...>
+    : std::conditional_t<std::is_base_of_v<T, First>, std::type_identity<First>, ForwarderAmong<T, Rest...>> {};
+
+template <class T, class Forwarder, class... Parameters>
+struct Constructor : Constructs {
+    Value operator()(Call& call, Parameters... arguments) const {
+        if constexpr (std::is_void_v<Forwarder>) {
+            return shared_value(make<T>(std::forward<Parameters>(arguments)...));
+        } else {
+            if constexpr (std::is_constructible_v<T, Parameters...>) {
+                if (!call.is_for_subclass) return shared_value(make<T>(std::forward<Parameters>(arguments)...));
+            }
+            const auto forwarder = make<Forwarder>(std::forward<Parameters>(arguments)...);
+            call.link = &skerry_link_of(*forwarder);
+            return shared_value<T>(forwarder);
+        }
+    }
+
+private:
+    template <class Made>
+    static std::shared_ptr<Made> make(Parameters&&... arguments) {
+        if constexpr (requires { new Made(std::forward<Parameters>(arguments)...); }) {
+            return own(new Made(std::forward<Parameters>(arguments)...));
+        } else if constexpr (std::is_aggregate_v<Made>) {
+            return own(new Made{std::forward<Parameters>(arguments)...});
+        } else {
+            static_assert(never<Made>,
+                          "This class has no constructor with the parameters given to `init`. An abstract class needs "
+                          "a skerry::Overridable that inherits its constructors");
+            return nullptr;
+        }
+    }
+};
+
+// A script could make such a field point to memory that is freed later, so it may only read it.
+template <class Field>
+inline constexpr bool borrows = std::is_pointer_v<Field> || std::is_same_v<Field, std::string_view>;
+template <class Item, std::size_t extent>
+inline constexpr bool borrows<std::span<Item, extent>> = true;
+
+// Gives the message of the exception that is being handled, if that is a T.
+template <class T>
+std::optional<std::string> message_if_handling() {
+    try {
+        throw;
+    } catch (const T& error) {
+        if constexpr (requires { std::string(error.what()); }) return error.what();
+        return "";
+    } catch (...) {
+        return std::nullopt;
+    }
+}
 
 }  // namespace detail
 
-// A host function becomes a Python callable, and a Python callable a std::function. An empty one becomes None.
-template <class Result, class... Parameters>
-struct Convert<std::function<Result(Parameters...)>> {
-    static constexpr int levels = 0;
-    static Value to(const std::function<Result(Parameters...)>& function) {
-        if (!function) return {};
-        return {std::in_place, detail::make_function("callback", function)};
-    }
-    static std::function<Result(Parameters...)> from(const Value& value) {
-        return [target = detail::callable_in(value)](Parameters... arguments) {
-            return target.call<Result>(arguments...);
-        };
-    }
-};
-
 // Describes a module. Runtime::add takes a copy, and each interpreter that imports it gets an instance of its own.
 // The C++ callables themselves are shared, so several interpreters may be in one at once.
-class Module {
+//
+// A function may be followed by an `arg` for each parameter, a `doc` and `release_gil`.
+class SKERRY_API Module {
 public:
-    template <class T>
+    template <class T, class Forwarder = void>
     class Type;
+    template <class T>
+    class Enumeration;
 
-    explicit Module(std::string name) : name_(std::move(name)) {}
+    explicit Module(std::string name, const doc& description = doc(""));
+    Module(const Module& other);
+    Module(Module&& other) noexcept;
+    Module& operator=(Module other) noexcept;
+    ~Module();
 
-    template <class Target>
-    Module& def(std::string name, Target target, std::optional<ReleaseGil> slow = {}) {
-        detail::SharedFunction function = detail::make_function(name, std::move(target), slow.has_value());
-        return constant(std::move(name), {std::in_place, std::move(function)});
-    }
-    Module& constant(std::string name, Value value) {
-        members_.emplace_back(std::move(name), std::move(value));
+    template <class Target, class... More>
+    Module& def(detail::Text name, Target target, detail::Extra first = {}, const More&... more) {
+        add_function(name, detail::callees_for<void>(target), {first, more...});
         return *this;
     }
-    template <class T>
-    Type<T> type(std::string name) {
-        classes_.push_back({std::move(name), &typeid(T)});
-        return {*this, classes_.size() - 1};
+    Module& constant(std::string name, Value value);
+
+    // `Related` are T's bound bases, and the class that derives from Overridable<T> if there is one.
+    template <class T, class... Related>
+    Type<T, typename detail::ForwarderAmong<T, Related...>::type> type(detail::Text name,
+                                                                       const doc& description = doc("")) {
+        static_assert(((std::is_convertible_v<T*, Related*> || std::is_base_of_v<T, Related>)&&...),
+                      "Each further class must be a public base of the first, or derive from its skerry::Overridable");
+        const detail::ClassFacts facts{&typeid(T), sizeof(T), std::is_polymorphic_v<T>};
+        return {*this,
+                add_class(name, facts, {std::is_base_of_v<Related, T> ? &typeid(Related) : nullptr...}, description)};
     }
+    // An `enum class` becomes an enum.Enum, and a plain `enum` an enum.IntEnum.
+    template <class T>
+    Enumeration<T> enumeration(detail::Text name, const doc& description = doc("")) {
+        using Number = std::underlying_type_t<T>;
+        return {*this, add_enumeration(name, typeid(T), std::is_convertible_v<T, Number>, std::is_signed_v<Number>,
+                                       description)};
+    }
+    // A T that a host function throws is raised as this class. That derives from the class of T's nearest bound base,
+    // if it has one, and from the built-in exception `base`.
+    template <class T>
+    Module& exception(detail::Text name, detail::Text base = "Exception") {
+        add_exception(name, typeid(T), base, detail::message_if_handling<T>);
+        return *this;
+    }
+    // Made at first use. It lasts as long as this Module.
+    Module& submodule(detail::Text name);
+
+    // The text of its .pyi file.
+    [[nodiscard]] std::string stub() const;
 
 private:
     friend struct detail::Access;
 
-    std::string name_;
-    std::vector<std::pair<std::string, Value>> members_;
-    std::vector<detail::Class> classes_;
+    enum class Role : std::uint8_t { constructor, method, static_method, rebuilder };
+
+    detail::ModuleContents& contents();
+    void add_function(std::string_view name, detail::Callees callees, detail::Extras extras);
+    std::size_t add_class(std::string_view name, const detail::ClassFacts& facts,
+                          std::initializer_list<const std::type_info*> bases, const doc& description);
+    void add_member(std::size_t owner, Role role, std::string_view name, detail::Callees callees,
+                    detail::Extras extras);
+    void add_property(std::size_t owner, std::string_view name, detail::Callees getter, detail::Callees setter,
+                      detail::Extras extras, bool is_part = false);
+    std::size_t add_enumeration(std::string_view name, const std::type_info& type, bool is_integer, bool is_signed,
+                                const doc& description);
+    void add_enumerator(std::size_t owner, std::string_view name, std::int64_t number);
+    void add_exception(std::string_view name, const std::type_info& type, std::string_view base,
+                       std::optional<std::string> (*message_if_handling)());
+
+    std::unique_ptr<detail::ModuleContents> contents_;  // null once it has been moved from
 };
 
-template <class T>
+// A method, getter or setter is a member function, or any callable whose first parameter takes a T.
+template <class T, class Forwarder>
 class Module::Type {
 public:
     Type(Module& module, std::size_t index) : module_(module), index_(index) {}
 
-    template <class... Parameters>
-    Type& init() {
-        own().constructor = detail::make_function(own().name, [](Parameters... arguments) {
-            return detail::make_owned<T>(std::forward<Parameters>(arguments)...);
-        });
+    // Each call adds an overload.
+    template <class... Parameters, class... More>
+    Type& init(const More&... more) {
+        using Constructor = detail::Constructor<T, Forwarder, Parameters...>;
+        Constructor constructor;
+        const detail::Callee callee{detail::Signature<Value, Parameters...>::template shape<Constructor>(),
+                                    &constructor, false};
+        module_.add_member(index_, Role::constructor, {}, {&callee, 1}, {more...});
         return *this;
     }
-    // A member function, or any callable whose first parameter is a T&.
-    template <class Target>
-    Type& method(std::string name, Target target, std::optional<ReleaseGil> slow = {}) {
-        own().methods.push_back(detail::make_function<T>(std::move(name), std::move(target), slow.has_value()));
+    template <class Target, class... More>
+    Type& method(detail::Text name, Target target, detail::Extra first = {}, const More&... more) {
+        module_.add_member(index_, Role::method, name, detail::callees_for<T>(target), {first, more...});
         return *this;
     }
-    // A const member is read-only. Reading a field gives a copy.
+    template <class Target, class... More>
+    Type& static_method(detail::Text name, Target target, const More&... more) {
+        module_.add_member(index_, Role::static_method, name, detail::callees_for<void>(target), {more...});
+        return *this;
+    }
+
+    template <class Getter>
+    Type& property(detail::Text name, Getter getter, detail::Extra description = {}) {
+        module_.add_property(index_, name, detail::callees_for<T>(getter), {}, {description});
+        return *this;
+    }
+    template <class Getter, class Setter>
+    requires(!std::is_convertible_v<Setter, detail::Extra>) Type& property(detail::Text name, Getter getter,
+                                                                           Setter setter,
+                                                                           detail::Extra description = {}) {
+        module_.add_property(index_, name, detail::callees_for<T>(getter), detail::callees_for<T>(setter),
+                             {description});
+        return *this;
+    }
+
+    // Reading it gives a copy. A member that is const, or a pointer or view, is read-only.
     template <class Field, class Owner>
-    Type& field(const std::string& name, Field Owner::*member) {
-        if (member == nullptr) throw Error("ValueError", "the field " + name + " is a null pointer");
-        auto& [getter, setter] = own().fields.emplace_back();
-        getter = detail::make_function(name, [member](T& self) -> std::remove_const_t<Field> { return self.*member; });
-        if constexpr (!std::is_const_v<Field>)
-            setter = detail::make_function(name, [member](T& self, Field value) { self.*member = std::move(value); });
+    Type& field(detail::Text name, Field Owner::*member, detail::Extra description = {}) {
+        using Read = std::conditional_t<detail::BoundClass<Field>, std::remove_const_t<Field>, const Field&>;
+        return add_field(
+            name, member, [member](const T& self) -> Read { return self.*member; }, description, false);
+    }
+    template <class Field, class Owner>
+    Type& field(detail::Text name, Field Owner::*member, ByReference /*tag*/, detail::Extra description = {}) {
+        static_assert(detail::BoundClass<Field>,
+                      "Only a field of a bound class can be given by_reference. Bind its class, or let it be copied");
+        // The library makes the part read-only if its owner is.
+        const auto getter = [member](const T& self) -> Field& { return const_cast<T&>(self).*member; };
+        return add_field(name, member, getter, description, true);
+    }
+
+    // Lets instances be copied, pickled and sent to other interpreters. The method gives a tuple of the arguments
+    // with which the class makes an equal object.
+    template <class Target>
+    Type& rebuilt_from(Target arguments_of) {
+        module_.add_member(index_, Role::rebuilder, "__reduce__", detail::callees_for<T>(arguments_of), {});
         return *this;
     }
 
 private:
-    detail::Class& own() {
-        if (index_ >= module_.classes_.size()) throw Error("ValueError", "the Module has been moved from");
-        return module_.classes_[index_];
+    template <class Field, class Owner, class Getter>
+    Type& add_field(std::string_view name, Field Owner::*member, Getter getter, detail::Extra description,
+                    bool is_part) {
+        if (member == nullptr) throw Error("ValueError", "the field " + std::string(name) + " is a null pointer");
+        const auto get = detail::callees_for<T>(getter);
+        constexpr bool is_writable = std::is_move_assignable_v<Field> && std::is_copy_constructible_v<Field> &&
+                                     !detail::borrows<Field> && !detail::gives_ownership<Field>;
+        if constexpr (is_writable) {
+            auto setter = [member](T& self, Field value) { self.*member = std::move(value); };
+            module_.add_property(index_, name, get, detail::callees_for<T>(setter), {description}, is_part);
+        } else {
+            module_.add_property(index_, name, get, {}, {description}, is_part);
+        }
+        return *this;
     }
 
+    Module& module_;
+    std::size_t index_;
+};
+
+template <class T>
+class Module::Enumeration {
+public:
+    Enumeration(Module& module, std::size_t index) : module_(module), index_(index) {}
+
+    Enumeration& value(detail::Text name, T member) {
+        module_.add_enumerator(index_, name, static_cast<std::int64_t>(member));
+        return *this;
+    }
+
+private:
     Module& module_;
     std::size_t index_;
 };

@@ -61,6 +61,8 @@ struct Options {
 
     // Whether hot code is compiled to machine code, where Skerry can. By default it is, except in a sandbox.
     std::optional<bool> jit{};
+
+    std::string name = "main";  // in traces, statistics and reports
 };
 
 // A whole program, for Interpreter::run.

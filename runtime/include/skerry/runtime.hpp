@@ -43,8 +43,12 @@ public:
     }
     template <class T = Value, class... Arguments>
     T call(detail::Text name, const Arguments&... arguments) const {
-        return invoke(name, detail::to_values(arguments...), detail::levels_of<T>).template as<T>();
+        const auto values = detail::to_values(arguments...);
+        return detail::result_of<T>([&](auto early) { return invoke(name, values, detail::levels_of<T>, early); });
     }
+    template <class T = Value, class... Arguments>
+    requires(detail::gives_ownership<Arguments> || ...) T call(detail::Text name, Arguments&&... arguments)
+    const { return call<T>(name, Value(std::forward<Arguments>(arguments))...); }
     void set(detail::Text name, const Value& value) const;
     template <class T = Value>
     T get(detail::Text name) const {
@@ -59,6 +63,18 @@ public:
         const auto deliver = [promise](const std::function<Value()>& result) { detail::fulfil(*promise, result); };
         start(name, detail::to_values(arguments...), detail::levels_of<T>, deliver);
         return future;
+    }
+
+    template <class T = Value, class... Arguments>
+    requires(detail::gives_ownership<Arguments> || ...) std::future<T> spawn(detail::Text name,
+                                                                             Arguments&&... arguments)
+    const { return spawn<T>(name, Value(std::forward<Arguments>(arguments))...); }
+
+    // The same interpreter, with this time limit for each call made through the result, in place of that of its
+    // Options. Destroying the result closes nothing. With no time left, a call is stopped before it starts.
+    template <class Count, class Period>
+    [[nodiscard]] Interpreter within(std::chrono::duration<Count, Period> limit) const {
+        return within_seconds(std::chrono::duration<double>(limit).count());
     }
 
     // Runs a program as the `skerry` command does, which ends the interpreter. Gives its exit status.
@@ -76,12 +92,17 @@ private:
 
     explicit Interpreter(std::shared_ptr<detail::Gate> gate) : gate_(std::move(gate)) {}
     [[nodiscard]] detail::Gate& gate() const;
+    template <class Action>
+    void enter(Action action) const;
+    [[nodiscard]] Interpreter within_seconds(double limit) const;
     [[nodiscard]] Value evaluate(std::string_view expression, int levels) const;
-    [[nodiscard]] Value invoke(std::string_view name, std::span<const Value> arguments, int levels) const;
+    [[nodiscard]] Value invoke(std::string_view name, std::span<const Value> arguments, int levels,
+                               const detail::EarlyResult* early) const;
     [[nodiscard]] Value fetch(std::string_view name, int levels) const;
     void start(std::string_view name, std::span<const Value> arguments, int levels, Delivery deliver) const;
 
     std::shared_ptr<detail::Gate> gate_;
+    std::int64_t own_limit_ = 0;  // in nanoseconds. It is zero except in a result of `within`, and -1 for no time.
 };
 
 // What one interpreter has done.

@@ -2,4 +2,5 @@
 #pragma once
 
 #include "skerry/channel.hpp"
+#include "skerry/overridable.hpp"
 #include "skerry/runtime.hpp"

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -55,11 +56,59 @@ template <class T>
 requires requires { Convert<T>::levels; }
 inline constexpr int levels_of<T> = Convert<T>::levels;
 
-// Shared ownership of a C++ object whose class a Module has bound.
+// Whether T owns C++ objects that it gives up to Python, and so is converted only as an rvalue.
+template <class T>
+inline constexpr bool gives_ownership = false;
+template <class T, class Destroy>
+inline constexpr bool gives_ownership<std::unique_ptr<T, Destroy>> = true;
+template <class T>
+inline constexpr bool gives_ownership<std::vector<T>> = gives_ownership<T>;
+
+// A C++ object whose class a Module has bound.
 struct Instance {
+    enum class Hold : std::uint8_t {
+        shared,
+        borrowed,  // `object` owns nothing
+        weak,      // `object` points to a std::weak_ptr<void>
+    };
+
     std::shared_ptr<void> object;
     const std::type_info* type;
+    Hold hold = Hold::shared;
+    bool is_const = false;
+    bool is_polymorphic = false;
     bool operator==(const Instance& other) const { return object == other.object; }
+};
+
+// A member of an enumeration that a Module has bound.
+struct Enumerator {
+    const std::type_info* type;
+    std::int64_t number;
+    bool operator==(const Enumerator& other) const { return *type == *other.type && number == other.number; }
+};
+
+// The next four go only towards Python.
+struct Set {
+    std::vector<Value> items;
+    bool operator==(const Set& other) const;
+};
+// A timedelta, or as a date the time since 1970.
+struct Time {
+    bool is_date = false;
+    std::int64_t seconds = 0;
+    std::int64_t nanoseconds = 0;
+    bool operator==(const Time&) const = default;
+};
+struct Path {
+    std::string native;
+    bool operator==(const Path&) const = default;
+};
+struct Span {
+    void* data;
+    std::size_t count;
+    char format;  // as in the module `struct`
+    bool is_const;
+    bool operator==(const Span&) const = default;
 };
 
 // Throws a TypeError: "expected <what>, not <the value's type>".
@@ -68,22 +117,36 @@ struct Instance {
 // For the handler of an exception that left a destructor, and so has no caller to go to. Writes it to stderr.
 SKERRY_API void report_failed_destructor(const std::type_info& type) noexcept;
 
-// As std::make_shared, except that a destructor which throws does not end the process.
-template <class T, class... Arguments>
-std::shared_ptr<T> make_owned(Arguments&&... arguments) {
-    if constexpr (std::is_nothrow_destructible_v<T>) {
-        return std::make_shared<T>(std::forward<Arguments>(arguments)...);
-    } else {
-        const auto destroy = [](T* object) {
-            try {
-                delete object;
-            } catch (...) {
-                report_failed_destructor(typeid(T));
-            }
-        };
-        return {new T(std::forward<Arguments>(arguments)...), destroy};
+// Ends an object that Skerry owns, unless that has since been handed to a std::unique_ptr.
+struct Deleter {
+    void operator()(void* object) const {
+        if (!is_released) destroy(object);
+    }
+
+    void (*destroy)(void*);
+    bool is_released = false;
+};
+
+// A destructor which throws does not end the process.
+template <class T>
+void destroy_as(void* object) {
+    try {
+        std::default_delete<T>()(static_cast<T*>(object));
+    } catch (...) {
+        report_failed_destructor(typeid(T));
     }
 }
+
+template <class T>
+std::shared_ptr<T> own(T* object) {
+    return {object, Deleter{destroy_as<T>}};
+}
+
+// Converts the result of a call that has lent something, before the loan ends: the result may be a part of it.
+struct EarlyResult {
+    void (*convert)(const Value& result, void* target);
+    void* target;
+};
 
 }  // namespace detail
 
@@ -97,6 +160,12 @@ public:
     }
     template <class T = Value, class... Arguments>
     T call_method(detail::Text name, const Arguments&... arguments) const;
+    template <class T = Value, class... Arguments>
+    requires(detail::gives_ownership<Arguments> || ...) T call(Arguments&&... arguments)
+    const { return call_method<T>({}, std::forward<Arguments>(arguments)...); }
+    template <class T = Value, class... Arguments>
+    requires(detail::gives_ownership<Arguments> || ...) T call_method(detail::Text name, Arguments&&... arguments)
+    const;
     template <class T = Value>
     T get(detail::Text attribute) const;
     void set(detail::Text attribute, const Value& value) const;
@@ -111,7 +180,8 @@ private:
     friend struct detail::Access;
     friend class Value;
 
-    [[nodiscard]] Value invoke(std::string_view name, std::span<const Value> arguments, int levels) const;
+    [[nodiscard]] Value invoke(std::string_view name, std::span<const Value> arguments, int levels,
+                               const detail::EarlyResult* early) const;
     [[nodiscard]] Value fetch(std::string_view attribute, int levels) const;
 
     std::shared_ptr<const detail::ObjectState> state_;
@@ -160,11 +230,14 @@ public:
         bool operator==(const Tuple& other) const { return items == other.items; }
     };
     using Data = std::variant<None, bool, std::int64_t, double, std::string, Bytes, BigInt, List, Tuple, Dict,
-                              AnyChannel, Object, detail::Instance, std::shared_ptr<const detail::Function>>;
+                              AnyChannel, Object, detail::Instance, std::shared_ptr<const detail::Function>,
+                              detail::Enumerator, detail::Set, detail::Time, detail::Path, detail::Span>;
 
     Value() = default;
     template <class T>
     requires(!std::is_same_v<T, Value>) Value(const T& value) : Value(Convert<std::decay_t<const T>>::to(value)) {}
+    template <class T>
+    requires detail::gives_ownership<T> Value(T&& owner) : Value(Convert<T>::to(std::forward<T>(owner))) {}
     template <class Alternative>
     Value(std::in_place_t /*tag*/, Alternative&& held)
         : data(std::in_place_type<std::decay_t<Alternative>>, std::forward<Alternative>(held)) {}
@@ -203,6 +276,8 @@ struct Unpacked {
 
 namespace detail {
 
+inline bool Set::operator==(const Set& other) const { return items == other.items; }
+
 // A result that nobody wants is not copied.
 inline constexpr int no_result = -1;
 template <>
@@ -214,12 +289,34 @@ std::array<Value, sizeof...(Arguments)> to_values(const Arguments&... arguments)
 }
 inline std::span<const Value> to_values(const Unpacked& arguments) { return arguments.values; }
 
+// Makes a call through `Value invoke(const EarlyResult*)`, and gives its result as a T.
+template <class T, class Invoke>
+T result_of(const Invoke& invoke) {
+    constexpr bool is_plain = std::is_scalar_v<T> || std::is_same_v<T, Value> || std::is_same_v<T, Object>;
+    if constexpr (is_plain || !std::is_move_constructible_v<T>) {
+        return invoke(nullptr).template as<T>();
+    } else {
+        std::optional<T> converted;
+        const auto convert = [](const Value& result, void* target) {
+            static_cast<std::optional<T>*>(target)->emplace(result.as<T>());
+        };
+        const EarlyResult early{convert, &converted};
+        const Value result = invoke(&early);
+        if (converted) return std::move(*converted);
+        return result.as<T>();
+    }
+}
+
 }  // namespace detail
 
 template <class T, class... Arguments>
 T Object::call_method(detail::Text name, const Arguments&... arguments) const {
-    return invoke(name, detail::to_values(arguments...), detail::levels_of<T>).template as<T>();
+    const auto values = detail::to_values(arguments...);
+    return detail::result_of<T>([&](auto early) { return invoke(name, values, detail::levels_of<T>, early); });
 }
+template <class T, class... Arguments>
+requires(detail::gives_ownership<Arguments> || ...) T Object::call_method(detail::Text name, Arguments&&... arguments)
+const { return call_method<T>(name, Value(std::forward<Arguments>(arguments))...); }
 template <class T>
 T Object::get(detail::Text attribute) const {
     return fetch(attribute, detail::levels_of<T>).template as<T>();
