@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "eval/object/prelude.hpp"
+#include "eval/vm/frames/first_chunk.hpp"
 #include "eval/vm/tasks/blocking.hpp"
 #include "eval/vm/tasks/host_thread.hpp"
 #include "eval/vm/tasks/last_stack.hpp"
@@ -14,7 +15,7 @@ namespace skerry::detail {
 using py::Context;
 using py::Status;
 
-constinit thread_local Context* InHostCode::caller = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Context* InHostCode::caller = nullptr;
 constinit thread_local DirectCall* DirectCall::innermost = nullptr;
 constinit thread_local const AwaitedBy* AwaitedBy::innermost = nullptr;
 
@@ -63,12 +64,13 @@ public:
     }
     ~Visitor() override { interpreter_.machine.take_back(*this); }
 
-    Context& arrive() {
-        if (!own_context) {
+    SKERRY_INLINE Context& arrive() {
+        if (!own_context) [[unlikely]] {
             own_context.emplace(interpreter_.python, worker().breaker, nullptr);
             own_context->task = this;
         }
         Context& cx = *own_context;
+        if (cx.frame_chunk == nullptr) py::keep_first_chunk(cx);
         cx.stack_limit = py::host_stack_limit();
         context = &cx;
         interpreter_.python.current = &cx;
@@ -81,7 +83,7 @@ public:
         if (is_other_thread) cx.attachments.clear();
         return cx;
     }
-    void leave(bool is_closing) {
+    SKERRY_INLINE void leave(bool is_closing) {
         Context& cx = *own_context;
         if (cx.killed || pending() != 0) [[unlikely]] {
             cx.own_handled.exception.reset();
@@ -96,6 +98,7 @@ public:
         note_end(interpreter_);
     }
 
+    bool is_first = false;
     std::optional<Context> own_context;
     // Of a call with a limit of its own. It is stored before the call is counted, and read after that count.
     std::atomic<interp::Instant> deadline = interp::never;
@@ -193,26 +196,35 @@ void Gate::interrupt() {
         [](interp::Task& task) { static_cast<py::PythonTask&>(task).stop_call(call_was_interrupted); });
 }
 
-Gate::Visitor& Gate::borrow_visitor() {
+SKERRY_INLINE Gate::Visitor& Gate::borrow_visitor() {
     if (Visitor* spare = spare_.exchange(nullptr, std::memory_order_acquire)) return *spare;
+    return borrow_another_visitor();
+}
+
+Gate::Visitor& Gate::borrow_another_visitor() {
     const std::lock_guard lock(mutex_);
     if (idle_.empty()) {
         idle_.reserve(visitors_.size() + 1);  // so that giving it back cannot fail
-        return *visitors_.emplace_back(std::make_shared<Visitor>(*interpreter_));
+        Visitor& made = *visitors_.emplace_back(std::make_shared<Visitor>(*interpreter_));
+        made.is_first = visitors_.size() == 1;
+        return made;
     }
     Visitor& visitor = *idle_.back();
     idle_.pop_back();
     return visitor;
 }
 
-void Gate::give_back(Visitor& visitor) {
-    Visitor* const displaced = spare_.exchange(&visitor, std::memory_order_acq_rel);
-    if (displaced == nullptr) return;
+// Only its borrower can fill the place of the first, so that needs no exchange.
+SKERRY_INLINE void Gate::give_back(Visitor& visitor) {
+    if (visitor.is_first) {
+        spare_.store(&visitor, std::memory_order_release);
+        return;
+    }
     const std::lock_guard lock(mutex_);
-    idle_.push_back(displaced);
+    idle_.push_back(&visitor);
 }
 
-std::exception_ptr Gate::perform(const Errand& errand, Context& cx) {
+SKERRY_INLINE std::exception_ptr Gate::perform(const Errand& errand, Context& cx) {
     try {
         if (!errand.entry(errand.action, cx).failed()) return nullptr;
     } catch (...) {
@@ -234,12 +246,7 @@ std::exception_ptr Gate::visit(const Errand& errand) {
         visitor.deadline.store(deadline, std::memory_order_relaxed);
         visitor.begin_call();
         visitor.worker().begin_visit();
-        if (deadline != interp::never) {
-            const std::lock_guard lock(mutex_);
-            watch_deadline(deadline);
-        } else if (time_limit != 0) {
-            watch_the_time();
-        }
+        if (errand.own_limit != 0 || time_limit != 0) start_clock(visitor);
         release_forgotten();
         failure = perform(errand, cx);
         visitor.end_call();
@@ -273,6 +280,16 @@ void Gate::send(const Errand& errand) {
     Context* const caller = InHostCode::caller;
     const std::exception_ptr failure = caller == nullptr ? visit(errand) : enter_from_host_code(*caller, errand);
     if (failure != nullptr) std::rethrow_exception(failure);
+}
+
+void Gate::start_clock(Visitor& visitor) {
+    const interp::Instant deadline = visitor.deadline.load(std::memory_order_relaxed);
+    if (deadline == interp::never) {
+        watch_the_time();
+        return;
+    }
+    const std::lock_guard lock(mutex_);
+    watch_deadline(deadline);
 }
 
 // A call arms no timer. While any is in progress the monitor samples their numbers, and stops one that stays too long.
@@ -347,8 +364,7 @@ void Gate::forget(std::size_t slot) {
     has_forgotten_.store(true, std::memory_order_relaxed);
 }
 
-void Gate::release_forgotten() {
-    if (!has_forgotten_.load(std::memory_order_relaxed)) return;
+void Gate::release_slots() {
     has_forgotten_.store(false, std::memory_order_relaxed);
     std::vector<std::size_t> slots;
     {

@@ -28,8 +28,9 @@ public:
         caller = outer_;
     }
 
-    // The task whose GIL this thread holds while it runs the host's code; null at all other times.
-    static constinit thread_local py::Context* caller;
+    // The task whose GIL this thread holds while it runs the host's code; null at all other times. Every call reads
+    // it, and the usual model would call into the dynamic linker.
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local py::Context* caller;
 
 private:
     py::Context& cx_;
@@ -152,7 +153,9 @@ public:
     [[nodiscard]] py::Value kept(std::size_t slot) const { return objects_[slot]; }
     void forget(std::size_t slot);
     // Needs the GIL, and may run finalizers.
-    void release_forgotten();
+    void release_forgotten() {
+        if (has_forgotten_.load(std::memory_order_relaxed)) release_slots();
+    }
 
     [[nodiscard]] const std::shared_ptr<py::PythonInterpreter>& interpreter() const { return interpreter_; }
 
@@ -172,18 +175,21 @@ private:
     std::exception_ptr enter_from_host_code(py::Context& caller, const Errand& errand);
     std::exception_ptr visit(const Errand& errand);
     Visitor& borrow_visitor();
+    Visitor& borrow_another_visitor();
     void give_back(Visitor& visitor);
     void shut_down(py::Context& cx, bool can_wait);
 
+    void start_clock(Visitor& visitor);
     void watch_the_time();
     void look_at_the_time();
     void watch_deadline(interp::Instant deadline);
     void look_at_deadlines(interp::Instant alarm);
+    void release_slots();
     void seal();
 
     const std::shared_ptr<interp::Machine> machine_;
     const std::shared_ptr<py::PythonInterpreter> interpreter_;
-    std::atomic<Visitor*> spare_ = nullptr;  // the last to be given back, which a lone caller takes with no lock
+    std::atomic<Visitor*> spare_ = nullptr;  // the first that was made, while it is idle. It is taken with no lock.
     std::atomic<bool> watching_ = false;
     std::atomic<bool> has_forgotten_ = false;
 

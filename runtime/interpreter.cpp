@@ -24,14 +24,47 @@ using py::Ref;
 using py::Status;
 using py::operator""_name;  // NOLINT(misc-unused-using-decls): it misses literals
 
-New<> find_global(Context& cx, std::string_view path) {
+// A host calls the same few functions over and over. This remembers where in `__main__` each was, which saves hashing
+// its name twice. An entry is right for as long as the dict has that very key at that place.
+struct RecentGlobals {
+    struct Entry {
+        Ref<py::Str> name;  // ASCII
+        py::Size index = 0;
+    };
+    Entry& entry_for(std::string_view name) {
+        const std::size_t mixed = name.empty() ? 0 : name.size() + name.front() * 3 + name.back() * 5;
+        return entries[mixed % std::size(entries)];
+    }
+
+    Ref<py::Dict> globals;
+    Entry entries[32];
+};
+
+[[gnu::noinline]] New<> look_up_global(Context& cx, std::string_view path) {
     const std::string_view first = path.substr(0, path.find('.'));
     const Ref<py::Str> name = TRY(py::intern(cx, first));
-    py::Value found = py::main_module(cx).dict().get_name(*name);
-    if (found.empty()) found = cx.interpreter.builtins->get_name(*name);
+    py::Dict& globals = py::main_module(cx).dict();
+    const py::Size index = globals.find_name(*name);
+    if (index >= 0 && name->ascii && first.size() == path.size()) {
+        auto& recent = cx.interpreter.state<RecentGlobals>();
+        recent.globals = globals;
+        recent.entry_for(path) = {name, index};
+    }
+    const py::Value found = index >= 0 ? globals.entries[index].value : cx.interpreter.builtins->get_name(*name);
     if (found.empty()) return py::raise_undefined(cx, *name);
     if (first.size() == path.size()) return found;
     return detail::follow(cx, found, path.substr(first.size() + 1));
+}
+
+SKERRY_INLINE New<> find_global(Context& cx, std::string_view path) {
+    auto* const recent = cx.interpreter.attachments.find<RecentGlobals>();
+    if (recent == nullptr) return look_up_global(cx, path);
+    const auto& [name, index] = recent->entry_for(path);
+    const py::Dict& globals = *recent->globals;
+    const bool is_known =
+        !name.empty() && index < globals.used && globals.entries[index].key == name && name->latin1() == path;
+    if (!is_known) return look_up_global(cx, path);
+    return globals.entries[index].value;
 }
 
 // The function, then its arguments.

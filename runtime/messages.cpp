@@ -12,15 +12,6 @@ namespace {
 
 namespace wire = py::wire;
 
-// Empty unless the value travels with no parcel.
-py::Value as_immediate(const Value& value) {
-    if (const auto* number = value.find<std::int64_t>())
-        return py::Value::fits_small(*number) ? py::Value::small(*number) : py::Value();
-    if (const auto* number = value.find<double>()) return std::isnan(*number) ? py::Value() : py::Value::real(*number);
-    if (const auto* truth = value.find<bool>()) return py::Value::boolean(*truth);
-    return value.find<Value::None>() != nullptr ? py::none : py::Value();
-}
-
 [[noreturn]] void refuse(const char* why) {
     throw Error("ReceiveError", std::string("the host cannot receive ").append(why));
 }

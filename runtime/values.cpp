@@ -192,6 +192,25 @@ private:
     std::size_t spent_ = 0;
 };
 
+constexpr std::size_t most_arguments_on_stack = 4;
+
+[[gnu::noinline]] Status call_in_general(Context& cx, py::Value callable, std::span<const Value> arguments, int levels,
+                                         const EarlyResult* early, Value& result) {
+    Loans loans(cx);
+    Ref<> few[most_arguments_on_stack];
+    py::Vector<Ref<>> many;
+    const auto count = static_cast<py::Size>(arguments.size());
+    if (arguments.size() > std::size(few)) TRY(many.resize(cx, count));
+    Ref<>* const converted = many.empty() ? few : many.data();
+    for (py::Size index = 0; index < count; ++index) converted[index] = TRY(into_python(cx, arguments[index], &loans));
+    const Ref<> returned = TRY(py::call_with(cx, callable, {converted, count}));
+    TRY(from_python(cx, returned, levels, result));
+    if (early == nullptr || loans.empty()) return py::ok;
+    const InHostCode in_host(cx);
+    early->convert(result, early->target);
+    return py::ok;
+}
+
 }  // namespace
 
 Object keep_object(Context& cx, py::Value source) {
@@ -225,20 +244,16 @@ Status from_python(Context& cx, py::Value source, int levels, Value& target) {
 
 Status call_python(Context& cx, py::Value callable, std::span<const Value> arguments, int levels,
                    const EarlyResult* early, Value& result) {
-    Loans loans(cx);
-    constexpr std::size_t most_on_stack = 4;
-    Ref<> few[most_on_stack];
-    py::Vector<Ref<>> many;
-    const auto count = static_cast<py::Size>(arguments.size());
-    if (arguments.size() > std::size(few)) TRY(many.resize(cx, count));
-    Ref<>* const converted = many.empty() ? few : many.data();
-    for (py::Size index = 0; index < count; ++index) converted[index] = TRY(into_python(cx, arguments[index], &loans));
-    const Ref<> returned = TRY(py::call_with(cx, callable, {converted, count}));
-    TRY(from_python(cx, returned, levels, result));
-    if (early == nullptr || loans.empty()) return py::ok;
-    const InHostCode in_host(cx);
-    early->convert(result, early->target);
-    return py::ok;
+    // A few numbers need no counts and no loans.
+    py::Value immediates[most_arguments_on_stack];
+    if (arguments.size() > std::size(immediates))
+        return call_in_general(cx, callable, arguments, levels, early, result);
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+        immediates[index] = as_immediate(arguments[index]);
+        if (immediates[index].empty()) return call_in_general(cx, callable, arguments, levels, early, result);
+    }
+    const Ref<> returned = TRY(py::call_with(cx, callable, {immediates, std::ssize(arguments)}));
+    return from_python(cx, returned, levels, result);
 }
 
 New<> follow(Context& cx, Ref<> start, std::string_view path) {

@@ -1,6 +1,8 @@
 // skerry::Value to and from the objects of an interpreter, and to and from messages.
 #pragma once
 
+#include <cmath>
+
 #include "channels/channel.hpp"
 #include "eval/object/core/result.hpp"
 #include "runtime/gate.hpp"
@@ -66,6 +68,15 @@ void reach(const Object& object, Action action) {
         const py::Ref<> self = gate->kept(state.slot);
         return action(cx, self);
     });
+}
+
+// Empty unless Python holds the value with no object.
+SKERRY_INLINE py::Value as_immediate(const Value& value) {
+    if (const auto* number = value.find<std::int64_t>())
+        return py::Value::fits_small(*number) ? py::Value::small(*number) : py::Value();
+    if (const auto* number = value.find<double>()) return std::isnan(*number) ? py::Value() : py::Value::real(*number);
+    if (const auto* truth = value.find<bool>()) return py::Value::boolean(*truth);
+    return value.find<Value::None>() != nullptr ? py::none : py::Value();
 }
 
 Object keep_object(py::Context& cx, py::Value source);

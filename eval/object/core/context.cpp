@@ -12,6 +12,7 @@ Context::~Context() {
     attachments.clear();
     raised.reset();
     own_handled.exception.reset();
+    free_chunk(frame_chunk);  // see keep_first_chunk
     free_chunk(spare_chunk);
 }
 

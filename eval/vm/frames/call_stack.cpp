@@ -2,6 +2,7 @@
 
 #include "eval/object/prelude.hpp"
 #include "eval/vm/frames/accelerator.hpp"
+#include "eval/vm/frames/first_chunk.hpp"
 
 namespace skerry::py {
 namespace {
@@ -70,6 +71,11 @@ void move_into_object(Context& cx, Frame& frame) {
 }
 
 }  // namespace
+
+void keep_first_chunk(Context& cx) {
+    // The spare one is large enough for no frame, so this cannot fail.
+    if (cx.spare_chunk != nullptr) static_cast<void>(open_chunk(cx, 0));
+}
 
 Result<Frame*> push_frame(Context& cx, Function& function) {
     if (cx.depth >= cx.interpreter.recursion_limit) return RecursionGuard::raise_too_deep(cx, "");

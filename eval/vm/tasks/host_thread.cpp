@@ -18,16 +18,20 @@ struct HostThread {
     std::uint32_t number = 0;
 };
 
-const HostThread& this_thread() {
-    static constinit thread_local HostThread thread;
-    if (thread.number != 0) return thread;
+[[gnu::noinline]] void describe(HostThread& thread) {
     thread.number = gettid();
     pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return thread;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
     void* lowest = nullptr;
     pthread_attr_getstack(&attributes, &lowest, &thread.size);
     pthread_attr_destroy(&attributes);
     thread.lowest = static_cast<const char*>(lowest);
+}
+
+const HostThread& this_thread() {
+    // Each call from the host asks, and the usual model would call into the dynamic linker.
+    [[gnu::tls_model("initial-exec")]] static constinit thread_local HostThread thread;
+    if (thread.number == 0) describe(thread);
     return thread;
 }
 
