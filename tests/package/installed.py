@@ -104,6 +104,28 @@ def test_the_static_library_suits_another_compiler():
     equal(run(folder / "early", env={}), "42 ZeroDivisionError\n")
 
 
+def test_each_unsupported_type_is_one_error():
+    mistakes = {
+        'module.def("f", [](int*) {});': ("int*", "Specialize skerry::Convert"),
+        'module.def("f", []() -> void* { return nullptr; });': ("void*", "Specialize skerry::Convert"),
+        'module.def("f", [](std::span<Alone>) {});': ("span<Alone>", "Specialize skerry::Convert"),
+        'module.def("f", [](std::vector<long*>) {});': ("long int*", "Specialize skerry::Convert"),
+        'module.def("f", [](double&) {});': ("double&", "would not see a change"),
+        'module.def("f", [](auto) {});': ("lambda(auto", "cannot tell this callable's parameters"),
+        'module.type<Alone>("Alone").init<int, int>();': ("Alone", "no constructor with the parameters"),
+        'python.call("f", Alone());': ("Alone", "cannot be copied"),
+    }
+    source = ["#include <skerry/skerry.hpp>", "struct Alone { Alone(); Alone(const Alone&) = delete; };",
+              "void bind(skerry::Module& module, skerry::Interpreter& python) {", *mistakes, "}"]
+    compiled = subprocess.run(["g++", "-std=c++20", "-fsyntax-only", f"-I{prefix}/include", "-xc++", "-"],
+                              input="\n".join(source), capture_output=True, text=True)
+    # Each report ends with its error, and the lines before that name the type.
+    reports = re.findall(r"(?s).*? error: [^\n]*", compiled.stderr)
+    assert len(reports) == len(mistakes), compiled.stderr
+    for name, advice in mistakes.values():
+        assert any(name in report and advice in report for report in reports), (name, compiled.stderr)
+
+
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch).resolve()
     run("cmake", "--install", Path(SKERRY).parent, "--prefix", folder / "first")
