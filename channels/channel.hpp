@@ -77,6 +77,7 @@ public:
     const interp::Task* job = nullptr;  // if it carries nothing, and is closed as this task ends
     // Something that holds no reference to it, such as a timer, is yet to send.
     std::atomic<bool> expects_message = false;
+    mutable std::atomic<std::uint64_t> hash_in_traces = 0;  // of its description; zero until that is needed
 
 private:
     friend class Selection;

@@ -94,12 +94,7 @@ public:
     template <class Describe>
     Label label(LabelKey key, Describe describe) {
         const Label known = slot_for(key.hash()).label;
-        if (known != 0 || is_full()) return known;
-        try {
-            return add_label(key.hash(), describe());
-        } catch (const std::bad_alloc&) {
-            return 0;
-        }
+        return known != 0 ? known : label_anew(key.hash(), describe);
     }
 
     // For any thread.
@@ -128,8 +123,16 @@ private:
         while (slots_[index].label != 0 && slots_[index].hash != hash) index = (index + 1) & mask;
         return slots_[index];
     }
+    template <class Describe>
+    [[gnu::noinline]] Label label_anew(std::uint64_t hash, Describe describe) {
+        try {
+            return is_full() ? 0 : add_label(hash, describe());
+        } catch (const std::bad_alloc&) {
+            return 0;
+        }
+    }
     Label add_label(std::uint64_t hash, std::string text);
-    bool add_block();
+    [[gnu::noinline]] bool add_block();
     void count_loss();
 
     // Only its own thread touches these.

@@ -166,8 +166,8 @@ def test_it_opens_json_traces():
 
     earlier = ROOT / "tests/pickles/trace_1.json"
     open_json(earlier)
-    counts = browser.value("""[data.messages, data.tracks.flatMap(track => [track.states, track.runs, track.collections])
-                                                         .flat()].map(each => each.length)""")
+    spans = "data.tracks.flatMap(track => [...track.states, ...track.runs, ...track.collections])"
+    counts = browser.value(f"[data.messages.length, {spans}.length]")
     equal(counts, [earlier.read_text().count(f'"ph":"{phase}"') for phase in "fX"])
     assert "to receive from channel 'orders'" in [row[0] for row in table("#waits")]
 

@@ -81,7 +81,9 @@ void add_to_key(LabelKey& key, const PythonTask& job) {
     add_to_key(key, job.name);
 }
 
-void add_to_key(LabelKey& key, const Channel& channel) {
+// Threads that race here store the same.
+[[gnu::noinline]] std::uint64_t remember_hash(const Channel& channel) {
+    LabelKey key;
     if (channel.job != nullptr) {
         add_to_key(key, job_of(channel));
     } else if (channel.name.empty()) {
@@ -89,6 +91,13 @@ void add_to_key(LabelKey& key, const Channel& channel) {
     } else {
         add_to_key(key, channel.name);
     }
+    channel.hash_in_traces.store(key.hash(), std::memory_order_relaxed);
+    return key.hash();
+}
+
+void add_to_key(LabelKey& key, const Channel& channel) {
+    const std::uint64_t known = channel.hash_in_traces.load(std::memory_order_relaxed);
+    key.add(known != 0 ? known : remember_hash(channel));
 }
 
 struct Words {

@@ -214,6 +214,11 @@ void trace_receipt(Context& cx, interp::Lane& lane, const channels::Parcel& parc
 New<> decode_message(Context& cx, const channels::Message& message, Arrival arrival) {
     if (message.parcel == nullptr) return Value::from_bits(message.scalar);
     if (interp::Lane* lane = cx.task->worker().lane) trace_receipt(cx, *lane, *message.parcel, arrival);
+    if (const channels::Parcel::Bytes& bytes = message.parcel->bytes; bytes.front() == wire::immediate) {
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, bytes.data() + 1, sizeof bits);
+        return Value::from_bits(bits);
+    }
     // The message has left its channel, so a cancel that landed now would lose it.
     const CancelShield shield(cx);
     wire::tidy_after_crossings(cx);

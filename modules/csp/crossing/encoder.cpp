@@ -314,6 +314,23 @@ std::uint64_t trace_send(Context& cx, interp::Lane& lane, std::string_view root,
     return lane.record_send(contents, place);
 }
 
+// An unboxed value that would have no parcel but for the trace. An Encoder would cost more than the rest of its
+// passage.
+Result<channels::Message> encode_for_trace(Context& cx, interp::Lane& lane, Value value, std::string_view root,
+                                           const channels::Channel* destination) {
+    const std::uint64_t bits = value.bits();
+    char bytes[1 + sizeof bits] = {wire::immediate};
+    std::memcpy(bytes + 1, &bits, sizeof bits);
+    try {
+        channels::Message message{0, std::make_unique<channels::Parcel>()};
+        message.parcel->bytes.append(bytes, sizeof bytes);
+        message.parcel->trace_number = trace_send(cx, lane, root, destination);
+        return message;
+    } catch (const std::bad_alloc&) {
+        return raise_no_memory(cx);
+    }
+}
+
 const BuiltinError<NotShareableError> error_type{"csp.NotShareableError", type_for<TypeError>};
 
 }  // namespace
@@ -325,6 +342,7 @@ Result<channels::Message> encode_message(Context& cx, Value value, std::string_v
     // An unboxed value needs a parcel only to carry a charge, or its number in a trace.
     const bool needs_parcel = value.is_object() || is_limited || (lane != nullptr && !lane->is_full());
     if (!needs_parcel) return channels::Message{value.bits(), nullptr};
+    if (!value.is_object() && !is_limited) return encode_for_trace(cx, *lane, value, root, destination);
     if (is_exactly<Sharing>(value))
         return encode_message(cx, value.as<Sharing>().value, root, Audience::borrower, destination);
     wire::tidy_after_crossings(cx);
