@@ -75,8 +75,9 @@ public:
     std::string name;
     interp::Origin origin;
     const interp::Task* job = nullptr;  // if it carries nothing, and is closed as this task ends
-    // Something that holds no reference to it, such as a timer, is yet to send.
-    std::atomic<bool> expects_message = false;
+    // Whether something that holds no reference to it, such as a timer or a library's thread, may yet use it. Its
+    // maker clears this if it knows better, and only then can a task that waits for it count as stuck.
+    std::atomic<bool> has_unseen_user = true;
     mutable std::atomic<std::uint64_t> hash_in_traces = 0;  // of its description; zero until that is needed
 
 private:

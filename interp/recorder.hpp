@@ -53,6 +53,7 @@ struct Event {
         receive,  // at `label`, and `subject` numbers the message
         carrier,  // from now the lane runs on the carrier whose number is `subject`
     };
+    static constexpr std::uint32_t no_carrier = UINT32_MAX;  // it has a thread of its own
 
     Instant time;
     std::uint64_t subject : 36;

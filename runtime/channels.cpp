@@ -66,6 +66,7 @@ AnyChannel::AnyChannel(std::size_t capacity, bool ordered, std::string_view name
         throw Error("ValueError", "a channel that is not ordered needs a capacity other than 0");
     channel_ = std::make_shared<channels::Channel>(std::min(capacity, channels::Channel::unbounded), ordered);
     Access::channel_of(*this).name = name;
+    Access::channel_of(*this).has_unseen_user = false;
 }
 
 void AnyChannel::close() const { Access::channel_of(*this).close(); }

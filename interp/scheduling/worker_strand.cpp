@@ -49,6 +49,7 @@ bool Worker::pin() {
     if (!is_carried_ || strand_->carrier == nullptr) return true;
     if (!strand_->carrier->dedicate()) return false;
     is_carried_ = false;
+    if (lane != nullptr) lane->record(Event::Kind::carrier, Event::no_carrier);
     thread_ = calling_thread();
     cpu_time_of_others_ = std::max<Duration>(thread_cpu_time() - strand_->time_run(), 0);
     return_lent_thread();

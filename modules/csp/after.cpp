@@ -23,13 +23,12 @@ New<> after(Context& cx, double seconds) {
     interp::Machine& machine = cx.interpreter.core->machine;
     const auto timer = std::make_shared<Timer>(machine);
     TRY(timer->charge_to(cx, size_of_alarm));
-    timer->expects_message = true;
     const auto fire = [weak = std::weak_ptr(timer)] {
         channels::Message message{none.bits(), nullptr};
         const std::shared_ptr<Timer> alive = weak.lock();
         if (alive == nullptr) return;
         alive->try_send(message);
-        alive->expects_message = false;
+        alive->has_unseen_user = false;
     };
     if (deadline == interp::at_once) {
         fire();

@@ -75,6 +75,7 @@ New<> create(Context& cx, Type& /*type*/, Optional<Size> capacity, bool ordered,
         return raise<ValueError>(cx, "a channel that is not ordered needs a capacity other than 0");
     const std::size_t size = smaller(capacity.value_or(Channel::unbounded), Channel::unbounded);
     auto channel = std::make_shared<ChargedChannel>(size, ordered);
+    channel->has_unseen_user.store(false, std::memory_order_relaxed);
     if (name != nullptr) channel->name = lossless_utf8(*name);
     const bool has_lanes = !ordered && channels::Lanes::suit(size);
     TRY(channel->charge_to(cx, has_lanes ? sizeof(channels::Lanes) : 0));

@@ -9,7 +9,7 @@ namespace skerry::trace {
 // Within a lane, a collection lies inside a run, and a run inside a hold. The other kinds lie between holds.
 enum class Activity : std::uint8_t { holds, waits, blocked, native, runs, collects };
 
-inline constexpr std::int32_t no_carrier = -1;
+inline constexpr std::int32_t no_carrier = static_cast<std::int32_t>(interp::Event::no_carrier);  // -1
 
 // A task, and where it last stopped.
 struct Standing {

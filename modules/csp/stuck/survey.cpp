@@ -87,7 +87,7 @@ Survey::ChannelEntry& Survey::entry_of(const Channel& channel) {
     if (!is_new) return entry->second;
     entry->second.node = graph.add_node();
     entry->second.count = channel.weak_from_this();
-    if (channel.expects_message) graph.add_edge(Liveness::outside, entry->second.node);
+    if (channel.has_unseen_user) graph.add_edge(Liveness::outside, entry->second.node);
     return entry->second;
 }
 
