@@ -153,6 +153,16 @@ def test_the_buttons():
     equal(browser.value(count), len(table("#tasks")) - 1)
 
 
+def test_carriers_show_which_interpreter_they_ran():
+    browser.open(PAGE)
+    hide_messages()
+    hold = "rows.find(row => row.isCarrier).layers[0].reduce((a, b) => lengthOf(a) > lengthOf(b) ? a : b)"
+    browser.value(f"bringIntoView({hold}, 0)")
+    lines = tip_at(middle_of(hold, "rows.find(row => row.isCarrier).y")).splitlines()
+    equal(lines[0], "interpreter 1: cook, thread cook")
+    equal(lines[-1], "on " + browser.value("rows.find(row => row.isCarrier).title"))
+
+
 def open_json(path):
     browser.open(PAGE)
     browser.choose_file("#file", path)

@@ -100,6 +100,19 @@ def test_a_message_has_its_channel_and_both_lines():
     equal((sends, messages.count(("channel 'numbers'", "<string>, line 4", "<string>, line 8"))), ({}, 2000))
 
 
+def test_a_span_has_its_carrier_until_it_is_pinned():
+    program("""
+        import csp, threading
+        def work():
+            csp.go(int, name="shared").join()
+            threading.get_native_id()
+            csp.go(int, name="pinned").join()
+        csp.spawn(work).join()
+    """, "--trace", JSON)
+    carriers = {event["name"]: event["args"].get("carrier") for event in read_trace() if event.get("cat") == "task"}
+    equal((carriers["main"], type(carriers["shared"]), carriers["pinned"]), (None, int, None))
+
+
 def fields_of(path):
     return {(event["ph"], event.get("cat"), field) for event in json.loads(path.read_bytes())["traceEvents"]
             for field in [*event, *(f"args.{name}" for name in event.get("args", ()))]}

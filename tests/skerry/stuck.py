@@ -315,6 +315,15 @@ def test_a_busy_program_has_no_stuck_task():
         handle.join()
 
 
+def test_in_a_simulation():
+    def leak():
+        csp.go(alone), csp.spawn(alone)
+        time.sleep(1)
+        equal([task.waits for task in csp.stuck()], ["to receive from channel 'own'"] * 2)
+
+    csp.explore(leak, runs=20)
+
+
 def test_each_wait_names_its_target():
     lock, line = threading.Lock(), sys._getframe().f_lineno
     left, right = socket.socketpair()
