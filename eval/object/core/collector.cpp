@@ -42,6 +42,17 @@ void splice(CollectorLink& list, CollectorLink& from) {
     from = {&from, &from};
 }
 
+// Following a list is one cache miss after another, in a heap that is larger than the cache. But objects that were made
+// in turn mostly lie in turn, so what is a page further on will soon be wanted.
+void prefetch_beyond(const CollectorLink& link) {
+    __builtin_prefetch(reinterpret_cast<const char*>(&link) + interp::Heap::page_size, 1);
+}
+
+CollectorLink* after(const CollectorLink& link) {
+    prefetch_beyond(link);
+    return link.next;
+}
+
 std::intptr_t& outside_count(CollectorLink& link) { return reinterpret_cast<std::intptr_t&>(link.previous); }
 bool is_candidate(const Object& object) { return (object.marks & Object::collector_mark) != 0; }
 
@@ -60,12 +71,12 @@ void discount_reference(Object& referent, void* /*argument*/) {
 
 // Makes each object a candidate, and notes how many of its references come from outside the list.
 void count_outside_references(CollectorLink& objects) {
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
+    for (CollectorLink* link = objects.next; link != &objects; link = after(*link)) {
         link->object().marks |= Object::collector_mark;
         outside_count(*link) = link->object().immortal() ? INTPTR_MAX : link->object().count;
     }
     Visitor subtract(discount_reference, nullptr);
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
+    for (CollectorLink* link = objects.next; link != &objects; link = after(*link)) {
         visit_object(link->object(), subtract);
     }
 }
@@ -84,7 +95,7 @@ void mark_garbage(CollectorLink& objects) {
     count_outside_references(objects);
     CollectorLink* work = nullptr;
     Visitor reach(push_reached, static_cast<void*>(&work));
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
+    for (CollectorLink* link = objects.next; link != &objects; link = after(*link)) {
         if (is_candidate(link->object()) && outside_count(*link) > 0) reach.trace(link->object());
         while (work != nullptr) {
             Object& reached = work->object();
@@ -100,7 +111,7 @@ Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& g
     Size survivors = 0;
     CollectorLink* next = nullptr;
     for (CollectorLink* link = objects.next; link != &objects; link = next) {
-        next = link->next;
+        next = after(*link);
         if (is_candidate(link->object())) {
             append(garbage, *link);
         } else if (is_inert(link->object())) {
@@ -116,7 +127,7 @@ Size separate(CollectorLink& objects, CollectorLink& reachable, CollectorLink& g
 
 Size unmark(CollectorLink& objects) {
     Size count = 0;
-    for (CollectorLink* link = objects.next; link != &objects; link = link->next) {
+    for (CollectorLink* link = objects.next; link != &objects; link = after(*link)) {
         link->object().marks &= ~Object::collector_mark;
         ++count;
     }
@@ -127,6 +138,7 @@ Size unmark(CollectorLink& objects) {
 template <class Action>
 void drain(CollectorLink& objects, CollectorLink& done, Action action) {
     while (objects.next != &objects) {
+        prefetch_beyond(*objects.next);
         const Ref<Object> object = objects.next->object();
         move_to(done, *objects.next);
         action(*object);
@@ -158,7 +170,7 @@ void kill_weak_references(Context& cx, Object& garbage, WeakCallbacks& callbacks
 Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
     bool has_finalizers = false;
     WeakCallbacks callbacks;
-    for (CollectorLink* link = garbage.next; link != &garbage; link = link->next) {
+    for (CollectorLink* link = garbage.next; link != &garbage; link = after(*link)) {
         kill_weak_references(cx, link->object(), callbacks);
         if (disposal::awaits_finalizer(link->object())) has_finalizers = true;
     }
@@ -170,7 +182,7 @@ Size dispose(Context& cx, CollectorLink& garbage, CollectorLink& survivors) {
         found -= separate(finalized, survivors, garbage);
         // The finalizers may have made new ones, through which later code would meet an object that is taken apart.
         WeakCallbacks later;
-        for (CollectorLink* link = garbage.next; link != &garbage; link = link->next)
+        for (CollectorLink* link = garbage.next; link != &garbage; link = after(*link))
             kill_weak_references(cx, link->object(), later);
         unmark(garbage);
         later.run(cx);
