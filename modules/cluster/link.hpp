@@ -52,7 +52,9 @@ struct Letter {
 // while replicas have no leader, several of them answer one request.
 class Mailbox {
 public:
-    Mailbox(std::shared_ptr<Link> owner, const std::string& name) : link(std::move(owner)), prefix_(name + ".") {}
+    Mailbox(std::shared_ptr<Link> owner, const std::string& name) : link(std::move(owner)), prefix_(name + ".") {
+        bell.name = "answers from NATS";
+    }
     Mailbox(const Mailbox&) = delete;
     Mailbox& operator=(const Mailbox&) = delete;
     ~Mailbox();

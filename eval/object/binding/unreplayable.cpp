@@ -16,6 +16,8 @@ struct Refusal {
 constexpr Refusal refusals[] = {
     {"_socket", "socket socketpair", "a socket"},
     {"_socket", "getaddrinfo getnameinfo gethostbyaddr gethostbyname gethostbyname_ex", "a name look-up"},
+    {"csp", "connect", "a cluster"},
+    {"_cluster", "open_link link_of", "a cluster"},
     {"_posixsubprocess", "fork_exec", "a child process"},
     {"posix", "system posix_spawn posix_spawnp spawnv spawnvp spawnve spawnvpe execv execve", "a child process"},
     {"posix", "wait waitpid waitid wait3 wait4", "a child process"},

@@ -249,6 +249,13 @@ def test_crossing():
         pickle.dumps(jobs)
 
 
+def test_a_simulation_is_refused():
+    with raises(RuntimeError, "a cluster cannot be replayed"):
+        csp.simulate(csp.connect, broker.url)
+    with raises(RuntimeError, "cannot be replayed"):
+        csp.simulate(len, fresh())
+
+
 def test_leases():
     jobs = fresh()
     with raises(TimeoutError), jobs.lease(timeout=0):

@@ -18,7 +18,7 @@ MESSAGES = effort(1000)
 ROUNDS = max(1, MESSAGES // 5000)
 PRODUCERS = 3
 WORKERS = 2
-CAPACITY = 100
+CAPACITY = 50 if ROUNDS == 1 else 300
 PATIENCE = 300
 
 
@@ -141,14 +141,17 @@ class Trial:
             self.jobs.send(sent)
         backlog.DUPLICATE_SECONDS, backlog.TRIM_SECONDS = -PATIENCE, 0.1  # so that every message counts as old
         jobs = open_channels(self.cluster)[0]
-        equal(sorted(jobs), list(range(CAPACITY)))
+        received = [jobs.recv() for _ in range(CAPACITY - 1)]
 
         def is_cleared():
-            csp.select(jobs)
-            return plain.ask("STREAM.INFO.SKERRY_CHANNEL_jobs").get("state", {}).get("messages") == 0
+            with raises(TimeoutError):
+                jobs.recv(timeout=0)
+            return plain.ask("STREAM.INFO.SKERRY_CHANNEL_jobs").get("state", {}).get("messages") == 1
 
-        with PlainClient(self.brokers[0].port) as plain:
+        with raises(KeyError), jobs.lease(), PlainClient(self.brokers[0].port) as plain:
             until(is_cleared, "the stream to be cleared")
+            raise KeyError  # the lease must have outlasted that
+        equal(sorted(received + list(jobs)), list(range(CAPACITY)))
 
 
 if len(sys.argv) > 1:

@@ -9,6 +9,7 @@ import time
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from _skerry.cluster.ledgers import NO_MESSAGE_FOUND
 from _skerry.cluster.session import error_code
 from _skerry.cluster.steps import Steps
 from _skerry.cluster.streams import DUPLICATE_SECONDS
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
 AMPLE_ROOM = 64
 RECENT_SECONDS = 0.05
 
-TRIM_SECONDS = 10
+TRIM_SECONDS = 2
 TRIM_GUESSES = 5
+TRIM_BLOCK = 1000
+SECONDS_BETWEEN_BLOCKS = 0.1
 
 
 class Backlog:
@@ -54,31 +57,47 @@ class Backlog:
         self.last_known = max(self.last_known, sequence)
 
     def trim(self, deadline: float) -> Steps[None]:
-        """Now and then, removes most of the messages that are both acknowledged and old."""
+        """Now and then, removes messages that are both acknowledged and old.
+
+        They go one by one, because on nats-server 2.9.10 a purge makes the consumer forget every lease.
+        """
         if monotonic() < self.next_trim:
             return
         self.next_trim = monotonic() + TRIM_SECONDS
-        queue, ask = self.queue, self.queue.session.ask_once
+        queue, session = self.queue, self.queue.session
         # The server's times are in this form, and so compare as text.
         old = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(time.time() - DUPLICATE_SECONDS))
-        stream = yield from ask(f"STREAM.INFO.{queue.stream}", None, deadline)
+        stream = yield from session.ask_once(f"STREAM.INFO.{queue.stream}", None, deadline)
         if stream is None or error_code(stream) or not stream["state"]["messages"] or stream["state"]["first_ts"] > old:
             return
         consumer = yield from queue.ask_consumer(deadline)
         if consumer is None:
             return
-        known_old, last = stream["state"]["first_seq"] - 1, consumer["ack_floor"]["stream_seq"]
-        guess = last
+        first = stream["state"]["first_seq"]
+        end_of_block = first - first % TRIM_BLOCK + TRIM_BLOCK - 1
+        last = min(consumer["ack_floor"]["stream_seq"], end_of_block)
+        last = yield from self.find_last_old(first, last, old, deadline)
+        # The claim keeps other receivers from doing the same.
+        claimant = session.new_identity().encode()
+        if last < first or not (yield from queue.ledgers.claim(f"{queue.stream}.trim.{last}", claimant, deadline)):
+            return
+        queue.remove(range(first, last + 1))
+        if last == end_of_block:
+            self.next_trim = monotonic() + SECONDS_BETWEEN_BLOCKS
+
+    def find_last_old(self, first: int, last: int, old: str, deadline: float) -> Steps[int]:
+        """It may stop short."""
+        queue = self.queue
+        known_old, guess = first - 1, last
         for _ in range(TRIM_GUESSES):
             if guess <= known_old:
                 break
-            answer = yield from ask(f"STREAM.MSG.GET.{queue.stream}", {"seq": guess}, deadline)
-            if answer is None or error_code(answer):
-                return
-            if answer["message"]["time"] < old:
+            answer = yield from queue.session.ask_once(f"STREAM.MSG.GET.{queue.stream}", {"seq": guess}, deadline)
+            if answer is None or error_code(answer) not in (0, NO_MESSAGE_FOUND):
+                break
+            if error_code(answer) or answer["message"]["time"] < old:
                 known_old = guess
             else:
                 last = guess - 1
             guess = (known_old + last + 1) // 2
-        if known_old >= stream["state"]["first_seq"]:
-            yield from ask(f"STREAM.PURGE.{queue.stream}", {"seq": known_old + 1}, deadline)
+        return known_old

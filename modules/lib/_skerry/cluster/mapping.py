@@ -5,7 +5,6 @@ it is answered, and sends it again if it has left the queue unanswered. Only the
 """
 import dataclasses
 import itertools
-import json
 import operator
 from collections.abc import Iterable, Iterator
 from time import monotonic
@@ -83,7 +82,8 @@ class Map:
                     choose((self.mailbox.bell,), self.time_to_review())
                     self.session.check_open()
         finally:
-            self.abandon()
+            # This may run as the iterator is collected, so it must not wait.
+            self.queue.remove(call.sequence for call in self.running.values())
 
     def time_to_review(self) -> float:
         return max(self.next_review - monotonic(), 0)
@@ -226,9 +226,3 @@ class Map:
     def has_left_queue(self, call: Call) -> bool:
         answer = run(self.session.ask_once(f"STREAM.MSG.GET.{self.queue.stream}", {"seq": call.sequence}))
         return answer is not None and error_code(answer) in (NO_MESSAGE_FOUND, STREAM_NOT_FOUND)
-
-    def abandon(self) -> None:
-        """This may run as the iterator is collected, so it does not wait."""
-        for call in self.running.values():
-            question = json.dumps({"seq": call.sequence, "no_erase": True}).encode()
-            self.session.link.publish(f"$JS.API.STREAM.MSG.DELETE.{self.queue.stream}", question, self.mailbox.native)

@@ -8,7 +8,7 @@ Replicas must not refuse a message, since they might not agree: see backlog.py. 
 by taking away its subject, which only its leader listens to.
 """
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from time import monotonic
 
 import _cluster
@@ -194,6 +194,12 @@ class Queue:
         answer = yield from self.session.ask(f"STREAM.DELETE.{self.stream}")
         if error_code(answer) not in (0, STREAM_NOT_FOUND):
             raise refusal(f"delete {self.title}", answer)
+
+    def remove(self, sequences: Iterable[int]) -> None:
+        """Does not wait, and so may fail."""
+        for sequence in sequences:
+            question = b'{"seq":%d,"no_erase":true}' % sequence
+            self.session.link.publish(f"$JS.API.STREAM.MSG.DELETE.{self.stream}", question)
 
     def ask_consumer(self, deadline: float) -> Steps[Answer | None]:
         answer = yield from self.session.ask_once(f"CONSUMER.INFO.{self.stream}.{CONSUMER}", None, deadline)
