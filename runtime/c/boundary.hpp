@@ -1,7 +1,7 @@
 // What every function of the C API does at its edge: it takes over what it was given, checks its pointers, and turns
 // exceptions into errors. Taking over comes first and cannot fail, so that no later failure leaks an argument.
 //
-// This folder uses only the public C++ API, and keeps nothing for a thread, since a task may change threads.
+// This folder touches no Python object itself, and keeps nothing for a thread, since a task may change threads.
 #pragma once
 
 #include <chrono>

@@ -6,7 +6,7 @@
 
 struct skerry_error {
     skerry::Error error;
-    bool is_stopped = false;
+    skerry_stop stop = SKERRY_STOP_NONE;
     // What to throw if a callback passes the error on, so that it keeps its class. Null for a plain Error.
     std::exception_ptr original = nullptr;
 };
@@ -17,11 +17,20 @@ namespace {
 // Made beforehand, for when there is no room to make it. It is never freed, since threads may run on during `exit`.
 skerry_error* const out_of_memory = new skerry_error{Error("MemoryError", "")};
 
+skerry_stop stop_for(Stopped::Reason reason) {
+    switch (reason) {
+        case Stopped::Reason::time_limit: return SKERRY_STOP_TIME_LIMIT;
+        case Stopped::Reason::interrupted: return SKERRY_STOP_INTERRUPTED;
+        case Stopped::Reason::closed: break;
+    }
+    return SKERRY_STOP_CLOSED;
+}
+
 skerry_error* describe_caught() {
     try {
         throw;
     } catch (const Stopped& stopped) {
-        return new skerry_error{stopped, true, std::current_exception()};
+        return new skerry_error{stopped, stop_for(stopped.reason()), std::current_exception()};
     } catch (const Error& error) {
         return new skerry_error{error};
     } catch (const std::bad_alloc&) {
@@ -101,4 +110,6 @@ const char* skerry_error_traceback(const skerry_error* error) {
     return error != nullptr ? error->error.traceback().c_str() : "";
 }
 
-bool skerry_error_is_stopped(const skerry_error* error) { return error != nullptr && error->is_stopped; }
+const char* skerry_error_file(const skerry_error* error) { return error != nullptr ? error->error.file().c_str() : ""; }
+int skerry_error_line(const skerry_error* error) { return error != nullptr ? error->error.line() : 0; }
+skerry_stop skerry_error_stop(const skerry_error* error) { return error != nullptr ? error->stop : SKERRY_STOP_NONE; }

@@ -94,6 +94,10 @@ skerry_error* skerry_options_new(skerry_options** options) {
     });
 }
 
+skerry_error* skerry_options_set_name(skerry_options* options, const char* name) {
+    return attempt([&] { options_in(options).name = required(name, "name"); });
+}
+
 skerry_error* skerry_options_set_memory_limit(skerry_options* options, size_t bytes) {
     return attempt([&] { options_in(options).memory_limit = bytes; });
 }
@@ -155,6 +159,14 @@ skerry_error* skerry_interpreter_new(const skerry_runtime* runtime, const skerry
         skerry_interpreter*& place = emptied(interpreter, "the place for the interpreter");
         const Runtime& maker = runtime_in(runtime);
         place = new skerry_interpreter{options != nullptr ? maker.create(options->options) : maker.create()};
+    });
+}
+
+skerry_error* skerry_interpreter_within(const skerry_interpreter* interpreter, double seconds,
+                                        skerry_interpreter** limited) {
+    return attempt([&] {
+        skerry_interpreter*& place = emptied(limited, "the place for the interpreter");
+        place = new skerry_interpreter{interpreter_in(interpreter).within(duration_of(seconds))};
     });
 }
 

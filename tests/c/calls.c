@@ -29,10 +29,12 @@ static void names_are_set_got_and_called(void) {
 static void an_error_outlives_its_interpreter(void) {
     skerry_error* error = skerry_exec(python, "x = 1\n{}['key']", "plugin.py");
     skerry_interpreter_close(python);
-    CHECK(strstr(skerry_error_traceback(error), "\"plugin.py\", line 2") && !skerry_error_is_stopped(error));
+    CHECK(strstr(skerry_error_traceback(error), "\"plugin.py\", line 2") &&
+          skerry_error_stop(error) == SKERRY_STOP_NONE);
+    CHECK(strcmp(skerry_error_file(error), "plugin.py") == 0 && skerry_error_line(error) == 2);
     FAILS(error, "KeyError", "'key'");
     error = skerry_exec(python, "pass", NULL);
-    CHECK(skerry_error_is_stopped(error));
+    CHECK(skerry_error_stop(error) == SKERRY_STOP_CLOSED);
     FAILS(error, "Stopped", "closed");
 }
 
@@ -110,6 +112,19 @@ static void a_time_limit_stops_a_call(void) {
     FAILS(skerry_exec(python, "while True: pass", NULL), "Stopped", "time limit");
 }
 
+static void a_handle_may_have_its_own_limit(void) {
+    skerry_interpreter* limited;
+    SUCCEEDS(skerry_interpreter_within(python, 0.005, &limited));
+    skerry_error* error = skerry_exec(limited, "while True: pass", NULL);
+    CHECK(skerry_error_stop(error) == SKERRY_STOP_TIME_LIMIT);
+    skerry_error_free(error);
+    skerry_interpreter_free(limited);
+    SUCCEEDS(skerry_interpreter_within(python, SKERRY_FOREVER, &limited));
+    SUCCEEDS(skerry_exec(limited, "x = 1", NULL));
+    skerry_interpreter_free(limited);
+    SAME(copy_of("x"), skerry_int(1));
+}
+
 static void a_task_gives_a_future(void) {
     skerry_future* future;
     skerry_value* value;
@@ -136,7 +151,9 @@ static void a_task_gives_a_future(void) {
 
     SUCCEEDS(skerry_spawn(python, "halve", &channel, 1, SKERRY_COPY, &future));
     SUCCEEDS(skerry_interpreter_interrupt(python));
-    FAILS(skerry_future_wait(future, SKERRY_FOREVER, NULL, NULL), "Stopped", "interrupted");
+    skerry_error* error = skerry_future_wait(future, SKERRY_FOREVER, NULL, NULL);
+    CHECK(skerry_error_stop(error) == SKERRY_STOP_INTERRUPTED);
+    FAILS(error, "Stopped", "interrupted");
     skerry_future_free(future);
 }
 
@@ -157,16 +174,20 @@ static void threads_share_handles(void) {
 }
 
 static void a_runtime_reports(void) {
+    skerry_options* options;
     skerry_value* report;
     const char* text;
     FAILS(skerry_runtime_statistics(runtime, &report), "ValueError", "statistics");
     skerry_runtime_free(runtime);
     SUCCEEDS(skerry_runtime_new(NULL, SKERRY_TRACE | SKERRY_STATISTICS | SKERRY_DETECT_DEADLOCKS, &runtime));
-    use_options(NULL);
+    SUCCEEDS(skerry_options_new(&options));
+    SUCCEEDS(skerry_options_set_name(options, "plugin"));
+    use_options(options);
     run("import csp; channel = csp.Channel(1); channel.send(1); channel.recv()");
     FAILS(skerry_exec(python, "channel.recv()", NULL), "Deadlock", "");
     SUCCEEDS(skerry_runtime_statistics(runtime, &report));
     SAME(skerry_value_copy(skerry_find(skerry_item(report, 0), "messages_sent")), skerry_int(1));
+    SAME(skerry_value_copy(skerry_find(skerry_item(report, 0), "name")), skerry_str("plugin"));
     skerry_value_free(report);
     SUCCEEDS(skerry_runtime_trace(runtime, false, &report));
     SUCCEEDS(skerry_to_str(report, &text, NULL));
@@ -180,6 +201,7 @@ const test call_tests[] = {names_are_set_got_and_called,
                            mistakes_are_errors,
                            options_apply,
                            a_time_limit_stops_a_call,
+                           a_handle_may_have_its_own_limit,
                            a_task_gives_a_future,
                            threads_share_handles,
                            a_runtime_reports,

@@ -42,12 +42,23 @@ const char* skerry_version(void);
 skerry_error* skerry_error_new(const char* type, const char* message);
 void skerry_error_free(skerry_error* error);
 
-/* Each gives "" for NULL. */
+/* Each gives "" or 0 for NULL. */
 const char* skerry_error_type(const skerry_error* error);
 const char* skerry_error_message(const skerry_error* error);
 const char* skerry_error_traceback(const skerry_error* error);
-/* Whether the call passed its time limit or was interrupted, or its interpreter is closed. */
-bool skerry_error_is_stopped(const skerry_error* error);
+/* Where it was raised, or where a stopped script was. They are "" and 0 if no Python code was running. */
+const char* skerry_error_file(const skerry_error* error);
+int skerry_error_line(const skerry_error* error);
+
+typedef enum skerry_stop {
+    SKERRY_STOP_NONE, /* it is an ordinary error */
+    SKERRY_STOP_TIME_LIMIT,
+    SKERRY_STOP_INTERRUPTED,
+    SKERRY_STOP_CLOSED
+} skerry_stop;
+
+/* Why the call was stopped. */
+skerry_stop skerry_error_stop(const skerry_error* error);
 
 /* ---- Values ---- */
 
@@ -161,6 +172,8 @@ typedef void (*skerry_writer)(void* data, const char* text, size_t size);
 typedef skerry_error* (*skerry_loader)(void* data, const char* name, skerry_value** source);
 
 skerry_error* skerry_options_new(skerry_options** options);
+/* For traces, statistics and reports. */
+skerry_error* skerry_options_set_name(skerry_options* options, const char* name);
 skerry_error* skerry_options_set_memory_limit(skerry_options* options, size_t bytes);
 /* For each call from the host. */
 skerry_error* skerry_options_set_time_limit(skerry_options* options, double seconds);
@@ -180,6 +193,10 @@ void skerry_options_free(skerry_options* options);
 /* `options` may be NULL. */
 skerry_error* skerry_interpreter_new(const skerry_runtime* runtime, const skerry_options* options,
                                      skerry_interpreter** interpreter);
+/* Another handle to the same interpreter, with this time limit for each call made through it. Freeing that closes
+ * nothing. */
+skerry_error* skerry_interpreter_within(const skerry_interpreter* interpreter, double seconds,
+                                        skerry_interpreter** limited);
 /* Stops the calls in progress. The interpreter stays usable. */
 skerry_error* skerry_interpreter_interrupt(const skerry_interpreter* interpreter);
 /* Stops the calls in progress, and ends the interpreter as a program ends. Later calls are stopped too. */
