@@ -35,6 +35,11 @@ std::string describe(const Value& value) {
     return names[value.data.index()];
 }
 
+bool is_integer_member(const Value& value) {
+    const auto* member = value.find<Enumerator>();
+    return member != nullptr && member->is_integer;
+}
+
 [[noreturn]] void refuse_integer(std::string subject, int bits, bool is_signed) {
     subject += is_signed ? " does not fit a signed integer of " : " does not fit an unsigned integer of ";
     subject += std::to_string(bits);
@@ -57,7 +62,7 @@ void mismatch(std::string_view what, const Value& value) {
 
 std::uint64_t to_unusual_integer(const Value& value, int bits, bool is_signed) {
     if (const bool* truth = value.find<bool>()) return *truth ? 1 : 0;
-    if (const auto* member = value.find<Enumerator>()) return to_unusual_integer(member->number, bits, is_signed);
+    if (is_integer_member(value)) return to_unusual_integer(value.find<Enumerator>()->number, bits, is_signed);
     if (const auto* number = value.find<std::int64_t>()) {
         if (!fits_integer(*number, bits, is_signed)) refuse_integer(std::to_string(*number), bits, is_signed);
         return *number;
@@ -70,7 +75,7 @@ std::uint64_t to_unusual_integer(const Value& value, int bits, bool is_signed) {
 }
 
 double to_unusual_real(const Value& value) {
-    if (value.find<std::int64_t>() != nullptr || value.find<bool>() != nullptr || value.find<Enumerator>() != nullptr)
+    if (value.find<std::int64_t>() != nullptr || value.find<bool>() != nullptr || is_integer_member(value))
         return static_cast<double>(value.as<std::int64_t>());
     const auto& big = expect<BigInt>(value, "a float");
     const double magnitude = nearest_double(big.magnitude);

@@ -54,6 +54,15 @@ bool lies_in(const HostObject& wrapper, const void* address) {
     return offset < wrapper.facts.size;
 }
 
+// The wrappers alone would not do, since each may be made anew or give its object away.
+std::shared_ptr<void> share_all(py::Values arguments) {
+    const auto owners = std::make_shared<std::vector<std::shared_ptr<void>>>();
+    for (const py::Value argument : arguments) {
+        if (const HostObject* wrapper = host_object_in(argument)) owners->push_back(wrapper->owner);
+    }
+    return owners;
+}
+
 }  // namespace
 
 New<> Loans::wrap_object(Context& cx, const Instance& instance) {
@@ -131,7 +140,7 @@ New<> PartsOf::wrap_object(Context& cx, const Instance& instance) {
         wrapper->parent = TRY(py::tuple_from(cx, arguments_));
     }
     wrapper->hold = owner->hold;
-    wrapper->owner = owner->owner;
+    wrapper->owner = found.is_sure ? owner->owner : share_all(arguments_);
     wrapper->watched = owner->watched;
     if (owner->hold == Hold::lent) wrapper->lease = owner->lease;
     return wrapper;

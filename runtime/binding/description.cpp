@@ -57,6 +57,9 @@ bool can_be_quick(const Function& function) {
     if (function.overloads.size() != 1) return false;
     const Overload& only = function.overloads.front();
     if (only.releases_gil || only.is_missing || only.local != nullptr) return false;
+    // The quick path would let self be None.
+    if (function.hidden() > 0 && !only.parameters.empty() && only.parameters[0]->passing == Passing::pointer)
+        return false;
     return only.parameters.size() <= most_quick_parameters && std::ranges::none_of(only.parameters, needs_storage);
 }
 

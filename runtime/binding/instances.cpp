@@ -95,9 +95,12 @@ bool has_lost_object(const HostObject& wrapper) {
 New<> wrap_shared(Context& cx, const Instance& instance) {
     Ref<HostObject> wrapper = find_wrapper(cx, instance, false);
     if (wrapper.empty()) wrapper = TRY(make_wrapper(cx, instance));
-    if (wrapper->owner == nullptr) {
+    if (wrapper->hold != Hold::owned) {
+        // A part may hold the objects that it might have belonged to.
+        std::shared_ptr<void> former = std::move(wrapper->owner);
         wrapper->owner = instance.object;
         wrapper->hold = Hold::owned;
+        release_in(cx.interpreter, former);
     }
     return wrapper;
 }

@@ -91,8 +91,7 @@ void check_buffer(const py::BufferInfo& info, const Parameter& parameter) {
 // Rules an overload out with no exception. When `is_strict`, no number may change its type.
 bool may_fit(Context& cx, py::Value argument, const Parameter& parameter, bool is_strict) {
     const Enumerator* const member = enumerator_in(cx, argument);
-    const bool is_integer = is_strict ? py::is_int(argument) && !argument.is_bool() && member == nullptr
-                                      : py::is_int(argument) || member != nullptr;
+    const bool is_integer = py::is_int(argument) && !(is_strict && (argument.is_bool() || member != nullptr));
     switch (parameter.passing) {
         case Passing::integer: return is_integer;
         case Passing::real: return py::is_float(argument) || (!is_strict && is_integer);
@@ -285,7 +284,8 @@ private:
         const py::Value argument = arguments_[index];
         Slot& slot = slots_[first_slot_ + index];
         if (parameter.passing == Passing::span) return prepare_span(argument, parameter, pins_[index].buffer, slot);
-        if (parameter.passing == Passing::pointer && argument.is_none()) {
+        const bool may_be_null = parameter.passing == Passing::pointer && index >= function_.hidden();
+        if (may_be_null && argument.is_none()) {
             slot.object = nullptr;
         } else if (parameter.passing == Passing::object || parameter.passing == Passing::pointer) {
             slot.object = pins_[index].use.begin(cx_, argument, *parameter.type, parameter.is_const);

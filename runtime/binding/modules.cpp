@@ -157,7 +157,8 @@ py::Result<const PythonEnumeration*> enumeration_for(Context& cx, const Enumerat
         built.members[number] = TRY(py::get_item(cx, built.type, key));
     }
     const PythonEnumeration& kept = made.enumerations.emplace(*described.type, std::move(built)).first->second;
-    for (const auto& [number, member] : kept.members) made.enumerators[member.bits()] = {described.type, number};
+    for (const auto& [number, member] : kept.members)
+        made.enumerators[member.bits()] = {described.type, number, described.is_integer};
     return &kept;
 }
 

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "eval/object/binding/word_list.hpp"
 #include "runtime/values.hpp"
 
 namespace skerry {
@@ -54,18 +55,29 @@ std::string literal_of(const Value& value) {
     return "...";
 }
 
+// C++ allows these as names, but Python's syntax has no way to write them.
+bool is_keyword(std::string_view name) {
+    constexpr std::string_view keywords =
+        "False None True and as assert async await break class continue def del elif else except finally for from "
+        "global if import in is lambda nonlocal not or pass raise return try while with yield";
+    return py::lists_word(keywords, name);
+}
+
 // Writes the parameters of one overload. `describe(name, parameter, named)` gives each but self.
 template <class Describe>
 std::string parameter_list(const Function& function, const Overload& overload, bool shows_self, Describe describe) {
     std::vector<std::string> parts;
+    std::size_t positional_only = 0;
     if (shows_self) parts.emplace_back("self");
     for (std::size_t index = function.hidden(); index < overload.parameters.size(); ++index) {
         const std::size_t place = index - function.hidden();
         const arg* const named = overload.names.empty() ? nullptr : &overload.names[place];
-        const std::string name = named != nullptr ? named->name : "arg" + std::to_string(place + 1);
+        std::string name = named != nullptr ? named->name : "arg" + std::to_string(place + 1);
+        if (named == nullptr || is_keyword(name)) positional_only = parts.size() + 1;
+        if (is_keyword(name)) name += "_";
         parts.push_back(describe(name, *overload.parameters[index], named));
     }
-    if (overload.names.empty() && overload.parameters.size() > function.hidden()) parts.emplace_back("/");
+    if (positional_only > 0) parts.emplace(parts.begin() + positional_only, "/");
     return "(" + joined(parts, ", ") + ")";
 }
 
@@ -170,7 +182,7 @@ private:
         const Enumeration* bound = member != nullptr ? catalogue_.find_enumeration(*member->type) : nullptr;
         if (bound == nullptr) return literal_of(value);
         for (const auto& [name, number] : bound->members) {
-            if (number == member->number) return name_of(*bound) + "." + name;
+            if (number == member->number && !is_keyword(name)) return name_of(*bound) + "." + name;
         }
         return "...";
     }
@@ -222,6 +234,7 @@ private:
     }
 
     void function(const std::string& name, const Function& described) {
+        if (is_keyword(name)) return;
         const bool has_self = described.kind != Function::Kind::plain;
         const bool is_constructor = described.kind == Function::Kind::constructor;
         for (const Overload& overload : described.overloads) {
@@ -233,6 +246,7 @@ private:
     }
     void property(const Property& described) {
         const Function& getter = *described.getter;
+        if (is_keyword(getter.name)) return;
         line("@property");
         definition(getter.name + "(self)" + types_.result(getter.overloads.front()), getter.doc);
         if (described.setter == nullptr) return;
@@ -256,6 +270,7 @@ private:
         const std::string base = types_.use(described.is_integer ? "enum.IntEnum" : "enum.Enum");
         class_block(described.name, {base}, described.doc, [&] {
             for (const auto& [name, number] : described.members) {
+                if (is_keyword(name)) continue;
                 const auto bits = static_cast<std::uint64_t>(number);
                 line(name + " = " + (described.is_signed ? std::to_string(number) : std::to_string(bits)));
             }
@@ -281,7 +296,7 @@ private:
         for (const auto& [name, value] : described.members) {
             if (const auto* shared = value.find<SharedFunction>()) {
                 function(name, **shared);
-            } else {
+            } else if (!is_keyword(name)) {
                 line(name + ": " + types_.type_of(value));
             }
         }

@@ -23,6 +23,7 @@ struct Entity {
 
     Vector position;
     std::unique_ptr<Entity> other;
+    std::shared_ptr<Vector> goal;
     static inline std::atomic<int> alive = 0;
 };
 // Its Entity does not lie at its start.
@@ -61,12 +62,15 @@ Module world_module() {
         .method("adopt", [](Entity& self, std::unique_ptr<Entity> other, int) { self.other = std::move(other); })
         .method("during", [](Entity&, const std::function<void()>& action) { action(); })
         .field("position", &Entity::position, skerry::by_reference)
+        .method("is_there", [](const Entity* self) { return self != nullptr; })
+        .field("goal", &Entity::goal)
         .field("copy", &Entity::position);
     host.type<Player, Entity>("Player").init<std::string>().field("name", &Player::name).field("tag", &Player::tag);
     host.type<Rule, ScriptedRule>("Rule").init<int>();
     host.def("think", [](Entity* entity) { return entity != nullptr ? entity->think(1) : 0; });
     host.def(
         "think_slowly", [](Entity& entity) { return entity.think(1); }, skerry::release_gil);
+    host.def("partner_of_second", [](Entity&, Entity& second) { return second.partner(); });
     host.def("share", [](std::shared_ptr<Entity> entity) { return entity; });
     host.def("recruit", []() -> std::unique_ptr<Entity> { return std::make_unique<Player>("new"); });
     return host;
@@ -90,6 +94,22 @@ del entity)");
     python.exec("del part");
     CHECK(Entity::alive == 0);
     CHECK_THAT(failure_in(python, "host.Entity().seen_place().x = 1"), Contains("is const"));
+}
+
+TEST_CASE("a function's reference keeps all that it may belong to") {
+    const Interpreter python = importing(world_module());
+    python.exec("second = host.Entity(); second.adopt(host.recruit(), 0)");
+    python.exec("part = host.partner_of_second(host.Entity(), second); second.__init__(); del second");
+    CHECK(python.eval<std::string>("part.name") == "new");
+    python.exec("del part");
+    CHECK(Entity::alive == 0);
+}
+
+TEST_CASE("None empties a shared field, but is never self") {
+    const Interpreter python = importing(world_module());
+    python.exec("entity = host.Entity(); entity.goal = goal = host.Vector(1); assert entity.goal is goal");
+    python.exec("entity.goal = None; assert entity.goal is None and entity.is_there()");
+    CHECK_THAT(failure_in(python, "host.Entity.is_there(None)"), StartsWith("TypeError"));
 }
 
 TEST_CASE("making an object anew leaves no part or call without it") {

@@ -149,6 +149,7 @@ assert int(Team.BLUE) == 7 and Team.BLUE != 7 and Layer.AIR == 1 and host.own() 
 assert csp.spawn(host.Team, 7).join() is Team.BLUE)");
     CHECK(python.call<std::vector<Team>>("list", std::set{Team::blue}) == std::vector{Team::blue});
     CHECK(python.eval<int>("Layer.AIR") == 1);
+    CHECK(python.eval<std::variant<int, Team>>("Team.BLUE").index() == 1);
     CHECK_THAT(failure_in(python, "host.other(0)"), StartsWith("TypeError"));
     CHECK_THAT(failure_in(python, "host.other(Layer.AIR)"), StartsWith("TypeError"));
     CHECK_THAT(failure_in(python, "host.odd()"), StartsWith("ValueError: 3 is not a bound value"));
@@ -181,6 +182,10 @@ TEST_CASE("sets, arrays, times and paths") {
     CHECK(survives(system_clock::time_point(-1500ms)));
     CHECK(survives(steady_clock::time_point(5s)));
     CHECK(survives(std::filesystem::path("caf\xc3\xa9/\xff")));
+    const Channel<std::set<int>> sets(1);
+    sets.send({1, 2});
+    CHECK(python.call<std::string>("repr", python.eval<Object>("lambda sets: sets.recv()").call<Object>(sets)) ==
+          "{1, 2}");
     CHECK(python.eval<milliseconds>("0.25") == 250ms);
     CHECK(python.eval<std::filesystem::path>("'a/b'") == "a/b");
     CHECK_THAT(failure_of([&] { python.eval<std::array<int, 2>>("[1]"); }), Contains("expected 2 items"));
@@ -200,6 +205,15 @@ TEST_CASE("a submodule is imported in every way") {
         CHECK(
             python.eval<bool>("G == 9.81 and __import__('sys').modules['host.physics'] is __import__('host').physics"));
     }
+}
+
+TEST_CASE("a stub writes no name that Python's syntax forbids") {
+    Module host("host");
+    host.def(
+            "move", [](int, int) {}, arg("from"), arg("to"))
+        .def("pass", [] {})
+        .constant("None", 1);
+    CHECK(host.stub() == "\ndef move(from_: int, /, to: int) -> None: ...\n");
 }
 
 TEST_CASE("the stub, and help") {

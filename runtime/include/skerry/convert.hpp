@@ -180,7 +180,10 @@ requires std::is_enum_v<T>
 struct Standard<T> {
     using Direct = T;
     static constexpr Hint hint{typeid(T)};
-    static Value to(T member) { return {std::in_place, Enumerator{&typeid(T), static_cast<std::int64_t>(member)}}; }
+    static Value to(T member) {
+        return {std::in_place,
+                Enumerator{&typeid(T), static_cast<std::int64_t>(member), std::is_convertible_v<T, int>}};
+    }
     static T from(const Value& value) { return static_cast<T>(number_of_enumerator(value, typeid(T))); }
 };
 

@@ -65,6 +65,24 @@ inline constexpr bool borrows = std::is_pointer_v<Field> || std::is_same_v<Field
 template <class Item, std::size_t extent>
 inline constexpr bool borrows<std::span<Item, extent>> = true;
 
+// An empty shared pointer reads as None, so a field takes that too.
+template <class Field>
+struct FieldSetter {
+    template <class T, class Member>
+    static auto of(Member member) {
+        return [member](T& self, Field value) { self.*member = std::move(value); };
+    }
+};
+template <class Pointee>
+struct FieldSetter<std::shared_ptr<Pointee>> {
+    template <class T, class Member>
+    static auto of(Member member) {
+        return [member](T& self, std::optional<std::shared_ptr<Pointee>> value) {
+            self.*member = value.value_or(nullptr);
+        };
+    }
+};
+
 // Gives the message of the exception that is being handled, if that is a T.
 template <class T>
 std::optional<std::string> message_if_handling() {
@@ -230,7 +248,7 @@ private:
         constexpr bool is_writable = std::is_move_assignable_v<Field> && std::is_copy_constructible_v<Field> &&
                                      !detail::borrows<Field> && !detail::gives_ownership<Field>;
         if constexpr (is_writable) {
-            auto setter = [member](T& self, Field value) { self.*member = std::move(value); };
+            auto setter = detail::FieldSetter<Field>::template of<T>(member);
             module_.add_property(index_, name, get, detail::callees_for<T>(setter), {description}, is_part);
         } else {
             module_.add_property(index_, name, get, {}, {description}, is_part);

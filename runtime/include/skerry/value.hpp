@@ -84,6 +84,7 @@ struct Instance {
 struct Enumerator {
     const std::type_info* type;
     std::int64_t number;
+    bool is_integer;  // it is not of an `enum class`, and so converts to a number
     bool operator==(const Enumerator& other) const { return *type == *other.type && number == other.number; }
 };
 
