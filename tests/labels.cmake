@@ -19,6 +19,6 @@ label_tests(sequential examples hostile language random_ third_party _in_full pi
 # These take long under that sanitizer, so only scripts/soak runs them there.
 label_tests(long_with_address pip_installs site_packages _in_full process/jit hostile/arguments hostile/depth
     skerry/blocking_calls parallel_map containment process/prompt process/examples wsgi_server csv_job python/processes
-    crossing_scripts cluster/faults cluster/services cluster/connections cluster_format simulated_programs)
+    crossing_scripts cluster/faults cluster/services cluster/connections cluster_format simulated_programs trace_page)
 label_tests(long_with_thread native_loops csv_job process/prompt command_line whole_program processes starting_programs
-    https_service cluster/faults cluster/services cluster/connections cluster_format simulated_programs)
+    https_service cluster/faults cluster/services cluster/connections cluster_format simulated_programs trace_page)

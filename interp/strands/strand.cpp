@@ -15,6 +15,14 @@ constexpr std::size_t margin = mebibyte;
 // It is read at every switch, and this clock takes a fifth of the time of the fine one.
 Instant coarse_now() { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
+// It lets go of the GIL, but runs no native code meanwhile. So this is a wait, and not a mere pause.
+void trace_giving_way(Lane& lane, const Task& task) {
+    constexpr std::string_view words = "for its turn to run";
+    const LabelKey key(std::hash<std::string_view>()(words));
+    const Label target = lane.label(key, [&] { return std::string(words); });
+    lane.record(Event::Kind::pause, target, task.label_pause(lane, false).place);
+}
+
 }  // namespace
 
 void Strand::begin(Scheduler& own_scheduler, char* stack) {
@@ -69,7 +77,7 @@ void Strand::wait_until(Instant time) {
 }
 
 void Strand::yield() {
-    worker.trace_pause(false);
+    if (worker.lane != nullptr) trace_giving_way(*worker.lane, *worker.running_);
     {
         const GilReleased released(worker);
         depart(Departure::yields);

@@ -168,10 +168,9 @@ const BuiltinModule csp_module{"csp", define_module};
 
 Status ChargedChannel::charge_to(Context& cx, std::size_t extra) {
     if (name.empty()) origin = origin_here(cx);
-    const std::size_t text_size = origin.is_known() ? origin.source->file.size() : name.size();
     constexpr std::size_t allocator_overhead = 192;  // these blocks are aligned to cache lines
     const std::size_t ring_size = capacity() > 0 ? sizeof(channels::Ring) : 0;
-    const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + text_size + extra;
+    const std::size_t size = sizeof(*this) + ring_size + allocator_overhead + name.size() + extra;
     if (!charge.add(cx.heap, size)) return raise_no_memory(cx);
     return ok;
 }

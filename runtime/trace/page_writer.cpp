@@ -41,6 +41,16 @@ char* put_number(char* next, std::uint64_t number) {
     return next + 1;
 }
 
+template <std::integral... Others>
+char* put_numbers(char* next, std::uint64_t first, Others... others) {
+    char* const end = put_number(next, first);
+    if constexpr (sizeof...(others) == 0) {
+        return end;
+    } else {
+        return put_numbers(end, others...);
+    }
+}
+
 class RecordWriter final : public Listener {
 public:
     explicit RecordWriter(Output& output) : output_(output) {}
@@ -78,10 +88,7 @@ private:
         const interp::Duration step = time - time_;
         time_ = time;
         output_.in_place((2 + sizeof...(fields)) * longest_number, [&](char* next) {
-            next = put_number(next, static_cast<std::uint64_t>(tag));
-            next = put_number(next, step);
-            ((next = put_number(next, fields)), ...);  // NOLINT(custom-comma-operator): a fold over the fields
-            return next;
+            return put_numbers(next, static_cast<std::uint64_t>(tag), step, fields...);
         });
     }
 

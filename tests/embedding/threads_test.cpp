@@ -91,4 +91,26 @@ TEST_CASE("a host opts in to deadlock reports") {
     options.detect_deadlocks = true;
     CHECK_THAT(failure_in(Runtime(options).create(), "import csp; csp.Channel(name='lonely').recv()"),
                Contains("Deadlock") && Contains("lonely"));
+    skerry::Options limited;
+    limited.time_limit = std::chrono::hours(1);
+    CHECK_THAT(failure_in(Runtime(options).create(limited), "import csp; csp.Channel().recv()"), Contains("Deadlock"));
+}
+
+TEST_CASE("a task is not stuck while the host could wake it") {
+    const Runtime runtime;
+    const Interpreter python = runtime.create();
+    const Interpreter onlooker = runtime.create();
+    std::optional<skerry::Channel<int>> held(std::in_place);
+    python.exec(
+        "import csp\n"
+        "in_global = csp.Channel()\n"
+        "def start(channel):\n"
+        "    csp.go(channel.recv, name='held'), csp.go(in_global.recv, name='global')\n"
+        "    csp.go(int).join()");
+    python.call<void>("start", *held);
+    onlooker.exec("import csp");
+    const char* const names = "' '.join(task.name for task in csp.stuck())";
+    CHECK(onlooker.eval<std::string>(names).empty());
+    held.reset();
+    CHECK(onlooker.eval<std::string>(names) == "held");
 }

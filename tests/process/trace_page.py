@@ -14,11 +14,11 @@ KITCHEN = """\
     import csp, time
     def cook(orders, plates):
         for order in orders:
-            time.sleep(0.1)
+            time.sleep(0.2)
             plates.send(order)
     def guest(plates):
         plates.recv()
-    orders = csp.Channel(1, name="orders")
+    orders = csp.Channel(2, name="orders")
     plates = csp.Channel()
     kitchen = csp.spawn(cook, orders, plates)
     guests = [csp.go(guest, plates) for _ in range(2)]
@@ -103,7 +103,7 @@ def test_every_wait_has_its_target_and_line():
     first, _, last = tip_at(middle_of(longest, "span.task.row.y")).splitlines()
     equal((first, last), (f"task guest (1) waits to receive from {PLATES}", "<string>, line 7"))
 
-    blocked = f"(wait => spanWithin(wait.track.states, wait.end - 5e7, wait.end - 5e7))({longest})"
+    blocked = f"{longest}.track.states.filter(span => span.waiters === 3).at(-1)"
     lines = tip_at(middle_of(blocked, "span.track.y")).splitlines()
     equal(sorted(lines[2:]), [f"guest (1) waits to receive from {PLATES}, at <string>, line 7",
                               f"guest (2) waits to receive from {PLATES}, at <string>, line 7",

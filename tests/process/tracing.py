@@ -64,18 +64,18 @@ def test_what_a_task_was_blocked_on():
 
 def test_a_blocked_span_names_every_task_even_when_the_last_to_run_has_ended():
     program("""\
-        import csp, time
+        import csp
         for _ in range(2):
             csp.go(csp.Channel().recv)
         csp.go(int)
-        time.sleep(0.2)
-    """, "--trace", JSON)
+        csp.Channel().recv()
+    """, "--trace", JSON, status=1)
     blocked = next(event["args"] for event in read_trace() if event["name"] == "blocked")
-    unnamed = "to receive from channel #{} (made at <string>, line 3)"
+    unnamed = "to receive from channel #{} (made at <string>, line {})"
     equal(blocked["waiting"], 3)
     equal([(task["task"], task["name"], task["waits"], task["at"]) for task in blocked["tasks"]],
-          [(3, "recv", unnamed.format(2), ""), (2, "recv", unnamed.format(1), ""),
-           (1, "main", "for a timer", "<string>, line 5")])
+          [(3, "recv", unnamed.format(2, 3), ""), (2, "recv", unnamed.format(1, 3), ""),
+           (1, "main", unnamed.format(3, 5), "<string>, line 5")])
 
 
 def test_a_message_has_its_channel_and_both_lines():

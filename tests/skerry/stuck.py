@@ -324,6 +324,15 @@ def test_in_a_simulation():
     csp.explore(leak, runs=20)
 
 
+def test_where_locks_were_made_counts_against_the_memory_limit():
+    def hoard():
+        locks = [eval(compile("threading.Lock()", f"{number:0100000}", "eval"), {"threading": threading})
+                 for number in range(10)]
+        return csp.stats()["memory_bytes"] if locks else 0
+
+    assert csp.spawn(hoard, memory_limit=64 << 20).join() > 1_000_000
+
+
 def test_each_wait_names_its_target():
     lock, line = threading.Lock(), sys._getframe().f_lineno
     left, right = socket.socketpair()

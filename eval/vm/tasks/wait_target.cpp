@@ -19,6 +19,11 @@ using interp::Origin;
 // Keeps the keys of different kinds of text apart. Those of waits start with the index of their target.
 enum class Topic : std::uint8_t { place = std::variant_size_v<WaitTarget>, channel, unknown_wait };
 
+// A program chooses its files' names, so they count against its memory limit.
+struct ChargedSource : Origin::Source {
+    interp::Charge charge;
+};
+
 struct Origins {
     std::uint32_t count = 0;
     std::int64_t file_hash = 0;
@@ -192,7 +197,11 @@ Origin origin_here(Context& cx) {
     auto& origins = cx.interpreter.state<Origins>();
     const Str& file = *frame->code->filename;
     if (origins.source == nullptr || origins.file_hash != file.hash()) {
-        origins.source = std::make_shared<Origin::Source>(Origin::Source{lossless_utf8(file), cx.interpreter.core->id});
+        auto source = std::make_shared<ChargedSource>();
+        source->file = lossless_utf8(file);
+        source->interpreter = cx.interpreter.core->id;
+        if (!source->charge.add(cx.heap, sizeof(ChargedSource) + source->file.size())) return {};
+        origins.source = std::move(source);
         origins.file_hash = file.hash();
     }
     ++origins.count;

@@ -52,7 +52,8 @@ function describeSpan(span) {
     return [`task ${task.title} waits ${reason}`, timing, span.isEndless && "still waiting when the trace ends", place];
   }
   const heading = kind === RUNS ? `task ${task.title} runs` : KIND_NAMES[kind];
-  return [heading, timing, span.isForced && "ended by a forced switch", reason && `then waits ${reason}`, place,
+  return [heading, timing, span.isForced && "ended by a forced switch", reason && `then waits ${reason}`,
+          kind === RUNS && place ? `stops at ${place}` : place,
           span.carrier !== NO_CARRIER && `on carrier ${span.carrier}`];
 }
 
