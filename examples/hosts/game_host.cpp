@@ -17,7 +17,7 @@ namespace {
 
 constexpr auto frame_time = 10ms;
 constexpr auto script_budget = 2ms;  // for each entity, in each frame
-constexpr auto loading_budget = 5s;
+constexpr auto loading_budget = 30s;
 constexpr int path_finders = 2;
 
 constexpr int width = 8;
@@ -87,8 +87,8 @@ public:
         const auto head_for = [this](Entity& self, int x, int y) {
             const Cell here(self.position.x, self.position.y);
             if (self.awaits_route || here == Cell(x, y)) return;
-            self.awaits_route = true;
             requests_.send({self.number, here, {x, y}});
+            self.awaits_route = true;
         };
         const auto next_step = [](Entity& self) -> std::optional<Cell> {
             if (self.route.empty()) return std::nullopt;
