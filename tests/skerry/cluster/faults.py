@@ -3,6 +3,7 @@
 The work comes in rounds, each with a kill and a pause in the middle of it. SKERRY_EFFORT=100 is 100,000 messages.
 """
 import contextlib
+import json
 import os
 import random
 import subprocess
@@ -20,6 +21,8 @@ PRODUCERS = 3
 WORKERS = 2
 CAPACITY = 50 if ROUNDS == 1 else 300
 PATIENCE = 300
+SMALL_LAG = 20
+RECENT_NANOSECONDS = 2 * 10**9
 
 
 def open_channels(cluster):
@@ -44,6 +47,29 @@ def be_worker(urls):
         for _ in range(4):
             group.go(process, *open_channels(cluster))
         cluster.serve("square", square, workers=2).join()
+
+
+def describe_group(broker, path):
+    """On a new connection, since a group with no leader may give no answer, or several."""
+    with contextlib.suppress(TimeoutError), PlainClient(broker.port) as plain:
+        plain.socket.settimeout(1)
+        return json.loads(plain.request(f"$JS.API.{path}")[2] or "{}").get("cluster", {})
+    return {}
+
+
+def is_current(replica):
+    return replica.get("lag", 0) <= SMALL_LAG and 0 < replica["active"] < RECENT_NANOSECONDS
+
+
+def have_caught_up(broker):
+    streams = ["SKERRY_CHANNEL_jobs", "SKERRY_CHANNEL_done", "SKERRY_SERVICE_square"]
+    paths = [f"STREAM.INFO.{stream}" for stream in [*streams, "SKERRY_CLAIMS_3"]]
+    paths += [f"CONSUMER.INFO.{stream}.receivers" for stream in streams]
+    for path in paths:
+        group = describe_group(broker, path)
+        if "leader" not in group or not all(map(is_current, group["replicas"])):
+            return False
+    return True
 
 
 class Trial:
@@ -95,6 +121,8 @@ class Trial:
             broker.resume()
         else:
             broker.start()
+        # Until it has caught up, the next fault would leave only one sound server.
+        until(lambda: have_caught_up(broker), "the replicas to catch up")
 
     def run_round(self, numbers):
         moments = sorted(self.random.sample(numbers[:len(numbers) * 2 // 3], 2))

@@ -1,15 +1,18 @@
 """Naming and creating JetStream's streams."""
 import re
+from time import monotonic
 
-from _skerry.cluster.session import Answer, Session, error_code
-from _skerry.cluster.steps import Steps
+from _skerry.cluster.session import ELECTION_SECONDS, Answer, Session, error_code
+from _skerry.cluster.steps import Steps, pause
 
+NO_SUITABLE_PEERS = 10005
 STREAM_NAME_IN_USE = 10058
 STREAM_NOT_FOUND = 10059
 
 NANOSECONDS = 10**9
 DUPLICATE_SECONDS = 120  # how long the server remembers the identity of a message
 RETRY_WINDOW = 100  # and how long we rely on that
+JOINING_SECONDS = 0.25
 UNLIMITED = -1
 
 FAILED_SUFFIX = ".failed"
@@ -32,10 +35,14 @@ def escape_name(name: str) -> str:
 def find_or_create(session: Session, settings: Answer, deadline: float) -> Steps[Answer]:
     """The server's account of the stream, which keeps any settings that it had, or its error."""
     name = settings["name"]
+    # Servers that have just started may have a leader before they have all joined.
+    last_try = min(deadline, monotonic() + min(session.timeout, ELECTION_SECONDS))
     while True:
         answer = yield from session.ask(f"STREAM.INFO.{name}", None, deadline)
         if error_code(answer) != STREAM_NOT_FOUND:
             return answer
         answer = yield from session.ask(f"STREAM.CREATE.{name}", settings, deadline)
-        if error_code(answer) != STREAM_NAME_IN_USE:
+        if error_code(answer) == NO_SUITABLE_PEERS and monotonic() < last_try:
+            yield from pause(JOINING_SECONDS)
+        elif error_code(answer) != STREAM_NAME_IN_USE:
             return answer
