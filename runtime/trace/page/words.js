@@ -66,7 +66,7 @@ function describe({message, span, row}) {
 
 // What is written on the span itself, if there is room.
 function labelOf(span, row) {
-  if (row.isCarrier) return span.track.group;
+  if (row.isCarrier) return span.track.group.replace("interpreter ", "");
   if (span.kind === RUNS) return span.task.title;
   if (span.kind === BLOCKED && span.waiters > 1) return `${span.waiters} tasks wait`;
   if (!span.reason) return "";
