@@ -315,6 +315,34 @@ def test_a_busy_program_has_no_stuck_task():
         handle.join()
 
 
+def test_a_task_that_is_woken_during_the_search():
+    """By the end of a search its channel is its own alone, as a stuck task's would be. The ballast makes that long."""
+    def ask(requests):
+        reply = csp.Channel()
+        with requests:
+            for _ in range(effort(30)):
+                requests.send(reply)
+                reply.recv()
+                time.sleep(0.005)
+
+    def answer(requests):
+        for reply in requests:
+            time.sleep(0.002)
+            reply.send(None)
+            del reply
+
+    def ballast(end):
+        receive(end, [[] for _ in range(20000)])
+
+    requests, end = csp.Channel(), csp.Channel()
+    handles = [csp.spawn(ask, requests), csp.spawn(answer, requests), csp.spawn(ballast, end)]
+    while not handles[0].done():
+        equal(csp.stuck(), [])
+    end.send(None)
+    for handle in handles:
+        handle.join()
+
+
 def test_in_a_simulation():
     def leak():
         csp.go(alone), csp.spawn(alone)
