@@ -12,7 +12,7 @@ OPEN = """_abc _ast _asyncio _bisect _blake2 _codecs _collections _contextvars _
     _datetime _decimal _imp _locale sys""".split()
 ALL_BUT = {"_io": "open_code FileIO", "_thread": "interrupt_main start_new start_new_thread",
            "time": "clock_settime clock_settime_ns pthread_getcpuclockid",
-           "csp": "select_async spawn pmap connect dump simulate explore"}
+           "csp": "select_async spawn pmap connect dump stuck StuckTask simulate explore"}
 ONLY = {
     "_signal": "getsignal default_int_handler strsignal valid_signals",
     "_socket": """htons htonl ntohs ntohl inet_aton inet_ntoa inet_pton inet_ntop CMSG_LEN CMSG_SPACE
