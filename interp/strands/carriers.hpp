@@ -114,7 +114,11 @@ private:
     friend class Carrier;
     using Lock = std::unique_lock<SpinLock>;
 
-    [[nodiscard]] std::span<Seat> seats() const { return {seats_.get(), seat_count_.load(std::memory_order_acquire)}; }
+    // None until the first strand. The count publishes them.
+    [[nodiscard]] std::span<Seat> seats() const {
+        const std::size_t count = seat_count_.load(std::memory_order_acquire);
+        return {count > 0 ? seats_.get() : nullptr, count};
+    }
     [[nodiscard]] Seat* own_seat() const;
     Seat& choose_seat(Seat* favourite);
     bool alert(Seat& seat, Lock& lock);
