@@ -46,3 +46,16 @@ def find_gunicorn(peers: dict[str, str]) -> str | None:
     command = ["micromamba", "install", "-y", "-p", str(program.parents[1]), "-c", "conda-forge", "gunicorn>=25.1"]
     print(f"Skipping gunicorn. To get it: {shlex.join(command)}", file=sys.stderr)
     return None
+
+
+def find_packages(names: list[str]) -> Path | None:
+    """The folder into which these packages of Debian's have been unpacked, so that every peer can import them."""
+    root = FOLDER / "debian"
+    folder = root / "usr/lib/python3/dist-packages"
+    if folder.exists():
+        return folder
+    place = shlex.quote(str(root))
+    download = shlex.join(["apt-get", "download", *(f"python3-{name}" for name in names)])
+    unpack = 'for file in *.deb; do dpkg -x "$file" .; done'
+    print(f"Skipping the applications. To get them: mkdir -p {place}; cd {place}; {download}; {unpack}", file=sys.stderr)
+    return None

@@ -24,7 +24,7 @@ def measure(case: Case, runs: int) -> Samples:
     for _round in range(runs * (10 if case.timed_outside else 1)):
         for name, command in case.commands.items():
             start = time.perf_counter()
-            output = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONPATH": f"{HERE}/../examples"})
+            output = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONPATH": str(case.search_path)})
             figure, _, result = output.strip().partition(" ")
             samples[name].append(1000 * (time.perf_counter() - start) if case.timed_outside else float(figure))
             if results.setdefault(command[-1], result) != result:
@@ -79,7 +79,7 @@ def run_suite(title: str, cases: list[Case], runs: int) -> dict[str, Samples]:
     for case in cases:
         measured[case.name] = samples = measure(case, runs)
         print_row([case.name + (f", {case.unit}" if case.unit else ""), *(cell(samples, name) for name in names)])
-    if title == "programs":
+    if title in ("programs", "applications"):
         medians = [[statistics.median(each[name]) for each in measured.values()] for name in names]
         means = [statistics.geometric_mean(column) for column in medians]
         print_row(["geometric mean", *(f"{mean / means[0]:.2f}×" for mean in means)])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from peers import BUILD, find_gunicorn
+from peers import BUILD, find_gunicorn, find_packages
 
 HERE = Path(__file__).resolve().parent
 SKERRY = str(BUILD / "skerry")
@@ -33,6 +33,8 @@ CHANNELS = {
     "select_16": ("ns", 480_000, 480_000, 0),
     "pmap_tiny": ("ns", 3 * 10**6, 0, 10_000),
 }
+PACKAGES = ["docutils", "html5lib", "jinja2", "mako", "markupsafe", "mpmath", "pyparsing", "roman", "six", "sqlparse",
+            "sympy", "webencodings", "yaml"]
 # The count for Go with each goroutine pinned to a thread.
 PINNED = {"round_trip_across": 10_000, "ring_of_1000": 20_000}
 
@@ -43,6 +45,7 @@ class Case:
     unit: str
     commands: dict[str, list[str]]
     timed_outside: bool = False  # the figure is the life of the whole process
+    search_path: Path = HERE.parent / "examples"
 
 
 def add_baseline(case: Case, baseline: Path) -> None:
@@ -71,6 +74,19 @@ def programs(peers: dict[str, str]) -> Iterator[Case]:
             commands["pypy, first run"] = commands["pypy"]
             commands["pypy"] = [peers["pypy"], timed, "--warm", file.stem]
         yield Case(file.stem, "s", commands)
+
+
+def applications(peers: dict[str, str]) -> Iterator[Case]:
+    """Each is timed after a warm-up, on every peer."""
+    packages = find_packages(PACKAGES)
+    if packages is None:
+        return
+    pythons = {"skerry": [SKERRY]} | {name: [path] for name, path in peers.items() if name != "go"}
+    pythons["jit off"] = [SKERRY, "--jit", "off"]
+    for file in sorted(HERE.glob("applications/[a-z]*.py")):
+        arguments = [str(HERE / "timed.py"), "--warm", f"applications.{file.stem}"]
+        commands = {name: [*python, *arguments] for name, python in pythons.items()}
+        yield Case(file.stem, "s", commands, search_path=packages)
 
 
 def library(peers: dict[str, str]) -> Iterator[Case]:
@@ -232,6 +248,6 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
 
 
-SUITES = {suite.__name__: suite for suite in (programs, library, csv_job, start, channels, growth, gil, scaling,
+SUITES = {suite.__name__: suite for suite in (programs, applications, library, csv_job, start, channels, growth, gil, scaling,
                                               crossing, pmap, host, binding_build, tracing, frozen, pool, server,
                                               simulation, cluster)}
