@@ -57,5 +57,6 @@ def find_packages(names: list[str]) -> Path | None:
     place = shlex.quote(str(root))
     download = shlex.join(["apt-get", "download", *(f"python3-{name}" for name in names)])
     unpack = 'for file in *.deb; do dpkg -x "$file" .; done'
-    print(f"Skipping the applications. To get them: mkdir -p {place}; cd {place}; {download}; {unpack}", file=sys.stderr)
+    command = f"mkdir -p {place} && cd {place} && {download} && {unpack}"
+    print(f"Skipping the applications. To get them: {command}", file=sys.stderr)
     return None

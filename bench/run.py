@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lab.charts import Table, brief
 from peers import PEERS, find_peers
-from suites import CORES, HERE, SUITES, Case, add_baseline
+from suites import CORES, SUITES, Case, add_baseline
 
 LIBRARY_PEER = "cpython3.14"
 LIBRARY_TARGET = 0.9  # of its speed, in each case

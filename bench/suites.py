@@ -248,6 +248,6 @@ def tracing(_peers: dict[str, str]) -> Iterator[Case]:
         yield Case(" ".join([example, *arguments]), "ms", commands, timed_outside=True)
 
 
-SUITES = {suite.__name__: suite for suite in (programs, applications, library, csv_job, start, channels, growth, gil, scaling,
-                                              crossing, pmap, host, binding_build, tracing, frozen, pool, server,
-                                              simulation, cluster)}
+SUITES = {suite.__name__: suite for suite in (programs, applications, library, csv_job, start, channels, growth, gil,
+                                              scaling, crossing, pmap, host, binding_build, tracing, frozen, pool,
+                                              server, simulation, cluster)}
