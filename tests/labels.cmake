@@ -21,4 +21,5 @@ label_tests(long_with_address pip_installs site_packages _in_full process/jit ho
     skerry/blocking_calls parallel_map containment process/prompt process/examples wsgi_server csv_job python/processes
     crossing_scripts cluster/faults cluster/services cluster/connections cluster_format simulated_programs trace_page)
 label_tests(long_with_thread native_loops csv_job process/prompt command_line whole_program processes starting_programs
-    https_service cluster/faults cluster/services cluster/connections cluster_format simulated_programs trace_page)
+    https_service skerry/blocking_calls wsgi_server containment parallel_map crossing_scripts long_library_calls
+    cluster/faults cluster/services cluster/connections cluster_format simulated_programs trace_page)
