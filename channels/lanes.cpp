@@ -37,10 +37,8 @@ bool Lanes::take_in_turn(Take take) {
 }
 
 bool Lanes::pass(bool sends, Message& message, const interp::Task* task) {
-    // Where another lane may have messages, or another's share may be had, that is better than lingering.
-    const bool may_linger = task != nullptr && std::has_single_bit(used_.load(std::memory_order_relaxed));
     const auto linger = [&] {
-        if (may_linger) task->linger();
+        if (task != nullptr) task->linger();
     };
     if (sends) return lanes_[own_lane()].ring.pass(true, message, linger);
     return take_in_turn([&](Ring& ring) { return ring.pass(false, message, linger); });
