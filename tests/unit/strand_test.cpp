@@ -18,7 +18,8 @@ using channels::Outcome;
 
 void spawn_strand(Harness& harness, std::function<void(Task&)> body) {
     const auto interpreter = std::make_shared<GilDomain>(*harness.machine);
-    REQUIRE(harness.machine->start_strand(interpreter, std::make_shared<FunctionTask>(std::move(body))));
+    const auto task = std::make_shared<FunctionTask>(std::move(body));
+    REQUIRE(harness.machine->start_strand(interpreter, task));
 }
 
 // As the dispatch loop does at a safe point.
