@@ -9,9 +9,10 @@ once costs no entry.
 """
 import base64
 
-from _skerry.cluster.session import UNSENT, Answer, Session, error_code, read_answer, refusal
+from _skerry.cluster.receipts import Receipts
+from _skerry.cluster.session import UNSENT, Answer, Session, error_code, refusal
 from _skerry.cluster.steps import Steps
-from _skerry.cluster.streams import DUPLICATE_SECONDS, NANOSECONDS, STREAM_NOT_FOUND, find_or_create
+from _skerry.cluster.streams import DUPLICATE_SECONDS, NANOSECONDS, OUT_OF_STORAGE, STREAM_NOT_FOUND, find_or_create
 
 NO_MESSAGE_FOUND = 10037
 LEASES_KEPT_SECONDS = 7 * 24 * 3600
@@ -27,6 +28,7 @@ class Ledgers:
         self.leases = f"SKERRY_LEASES_{replicas}"
         self.claim_subject = f"skerry.claims.{replicas}"
         self.lease_prefix = f"skerry.leases.{replicas}"
+        self.receipts = Receipts(session, self.claims)
 
     def create(self, deadline: float) -> Steps[None]:
         window = DUPLICATE_SECONDS * NANOSECONDS
@@ -49,13 +51,16 @@ class Ledgers:
     def claim(self, key: str, claimant: bytes, deadline: float) -> Steps[bool | None]:
         """Whether the message is this claimant's. None if there was no answer, and then it may be tried again."""
         letter = yield from self.session.request(self.claim_subject, claimant, deadline, identity=key)
-        answer = read_answer(letter)
+        answer = self.receipts.read(letter)
         if answer is None:
             if letter is not UNSENT:
                 yield from self.restore(deadline)
             return None
         if error_code(answer):
-            raise refusal("record a receive", answer)
+            # Replicas also refuse while they change leader.
+            if self.replicas == 1 or error_code(answer) in OUT_OF_STORAGE:
+                raise refusal("record a receive", answer)
+            return None
         if not answer.get("duplicate"):
             return True
         first = yield from self.session.ask_once(f"STREAM.MSG.GET.{self.claims}", {"seq": answer["seq"]}, deadline)

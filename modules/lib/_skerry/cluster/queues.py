@@ -15,17 +15,17 @@ import _cluster
 import csp
 from _skerry.cluster.backlog import Backlog
 from _skerry.cluster.ledgers import Ledgers
+from _skerry.cluster.receipts import Receipts
 from _skerry.cluster.session import (DELIVERY, LEAST_PATIENCE, RETRY_SECONDS, SHIELD_SECONDS, UNANSWERED, UNSENT,
-                                     Answer, Letter, Mailbox, Session, error_code, read_answer, refusal)
+                                     Answer, Letter, Mailbox, Session, error_code, refusal)
 from _skerry.cluster.steps import NEVER, Steps, pause
-from _skerry.cluster.streams import (DUPLICATE_SECONDS, NANOSECONDS, RETRY_WINDOW, STREAM_NOT_FOUND, UNLIMITED,
-                                     escape_name, find_or_create)
+from _skerry.cluster.streams import (DUPLICATE_SECONDS, NANOSECONDS, OUT_OF_STORAGE, RETRY_WINDOW, STREAM_NOT_FOUND,
+                                     UNLIMITED, escape_name, find_or_create)
 from _skerry.cluster.values import VERSION
 
 CONSUMER_NOT_FOUND = 10014
 MESSAGE_TOO_LARGE = 10054
 STORE_FAILED = 10077
-OUT_OF_STORAGE = 10002, 10023, 10047
 
 CONSUMER = "receivers"
 CLOSED_SIZE = 1
@@ -141,6 +141,7 @@ class Queue:
         self.subject = f"skerry.{sort}.{token}"
         self.pull_subject = f"$JS.API.CONSUMER.MSG.NEXT.{self.stream}.{CONSUMER}"
         self.is_channel = sort == "channel"
+        self.receipts = Receipts(session, self.stream)
         self.adopt(None, 1)
 
     def adopt(self, capacity: int | None, replicas: int) -> None:
@@ -249,7 +250,7 @@ class Queue:
             while True:
                 earlier_doubt, first_doubt = first_doubt, min(first_doubt, monotonic())
                 letter = yield from self.session.request(self.subject, body, deadline, version, identity)
-                answer = read_answer(letter)
+                answer = self.receipts.read(letter)
                 if answer is not None and "error" not in answer:
                     sequence: int = answer["seq"]
                     if self.backlog is not None:

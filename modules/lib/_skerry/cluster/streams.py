@@ -8,6 +8,7 @@ from _skerry.cluster.steps import Steps, pause
 NO_SUITABLE_PEERS = 10005
 STREAM_NAME_IN_USE = 10058
 STREAM_NOT_FOUND = 10059
+OUT_OF_STORAGE = 10002, 10023, 10047
 
 NANOSECONDS = 10**9
 DUPLICATE_SECONDS = 120  # how long the server remembers the identity of a message
