@@ -1,9 +1,9 @@
 """What a stream answers to a message that has an identity.
 
-From nats-server 2.10, a leader notes an identity as soon as it proposes the message to the replicas. Until they agree, it
-calls a second attempt a duplicate of number 0. That is no receipt: if the leader is deposed, neither attempt is stored.
-If it is then elected again, it still has its note, and refuses every attempt for two minutes. No other server has the
-note, so we ask it to step down.
+From nats-server 2.10, a leader notes an identity as soon as it proposes the message to the replicas. Until they agree,
+it calls a second attempt a duplicate of number 0. That is no receipt: if the leader is deposed, neither attempt is
+stored. If it is then elected again, it still has its note, and refuses every attempt for two minutes. No other server
+has the note, so we ask it to step down.
 """
 from time import monotonic
 
