@@ -29,7 +29,8 @@ def test_those_that_wait_hold_no_thread():
             elif how == 1:
                 csp.select(gate, timeout=1000)
             else:
-                os.read(pipe, 1)
+                import posix  # not os, whose modules would take over 50 GB in 100,000 interpreters
+                posix.read(pipe, 1)
             return how
 
         ready, gate, (reading, writing) = csp.Channel(), csp.Channel(), os.pipe()
