@@ -164,6 +164,8 @@ def generate(seed, rounds):
     upsets = "".join(f"\nif n == {chance.randrange(rounds // 2, rounds)}: {expand(chance, chance.choice(UPSETS), 0)}"
                      for _ in range(chance.randint(0, 3)))
     body = upsets + block(chance, 2) + block(chance, 1)
+    # CPython 3.11.2 stores in the wrong order when one variable is a target twice.
+    body = body.replace("q, q = ", "p, q = ")
     is_generator = chance.random() < 0.3
     if not is_generator:
         body = body.replace("yield i", "note(i)").replace("yield ", "note(0), ")
