@@ -22,6 +22,7 @@ KITCHEN = """\
     plates = csp.Channel()
     kitchen = csp.spawn(cook, orders, plates)
     guests = [csp.go(guest, plates) for _ in range(2)]
+    time.sleep(0)  # The guests begin to wait before the cook begins, so their waits are longer than a nap.
     with orders:
         orders.send("soup"), orders.send("pie")
     [handle.join() for handle in [*guests, kitchen]]
@@ -107,7 +108,7 @@ def test_every_wait_has_its_target_and_line():
     lines = tip_at(middle_of(blocked, "span.track.y")).splitlines()
     equal(sorted(lines[2:]), [f"guest (1) waits to receive from {PLATES}, at <string>, line 7",
                               f"guest (2) waits to receive from {PLATES}, at <string>, line 7",
-                              "main waits to join task 'guest', at <string>, line 14"])
+                              "main waits to join task 'guest', at <string>, line 15"])
 
     # The guests have long ended.
     waited = {row[1]: row[4] for row in table("#tasks")}
