@@ -318,9 +318,10 @@ Status take_signals(Context& cx) {
     interp::allow_nudges();
     for (const int number : {SIGINT, SIGQUIT}) {
         struct sigaction current {};
-        // A signal that the parent process has had ignored stays so.
-        const bool is_untouched = sigaction(number, nullptr, &current) == 0 && current.sa_handler == SIG_DFL;
-        if (is_untouched) TRY(effect_of<catch_signal>(cx, number));
+        sigaction(number, nullptr, &current);
+        if (current.sa_handler == SIG_DFL) TRY(effect_of<catch_signal>(cx, number));
+        // A signal that the parent process has had ignored stays so, even when interrupt_main() imitates it.
+        if (current.sa_handler == SIG_IGN) cx.interpreter.state<Handlers>().functions[number] = ignore;
     }
     return ok;
 }

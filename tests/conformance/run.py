@@ -129,6 +129,8 @@ def parse_options():
 
 def main():
     options = parse_options()
+    # A shell starts a background job with SIGINT ignored. The cases would inherit that, and some need the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     groups = read_groups("wider.txt" if options.wider else "suites.txt")
     if not loopback.confine():
         print("This system allows no network namespace, so the tests can see its network.", flush=True)

@@ -63,6 +63,16 @@ def test_control_c():
         equal(child.returncode, -signal.SIGINT)
 
 
+def test_an_interrupt_that_the_parent_ignored_stays_ignored():
+    source = """
+        import _thread, signal
+        signal.raise_signal(signal.SIGINT)
+        _thread.interrupt_main()
+        print(signal.getsignal(signal.SIGINT).name)
+    """
+    equal(program(source, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)).stdout, "SIG_IGN\n")
+
+
 def test_lines_come_out_whole():
     lines = program("""
         import csp
