@@ -1,4 +1,5 @@
 """NATS servers for tests and benchmarks. Each listens on loopback, keeps its data in a new folder, and ends with us."""
+import contextlib
 import json
 import os
 import shutil
@@ -13,6 +14,8 @@ from checks import run_tests
 
 PROGRAM = shutil.which("nats-server", path=os.environ.get("PATH", "") + ":/usr/sbin")
 PATIENCE = 120
+JOINING_SECONDS = 10
+MOST_STARTS = 4
 
 
 def until(condition, what):
@@ -94,8 +97,7 @@ class Broker:
         self.temporary.cleanup()
 
 
-def start_cluster(stack, size=3):
-    """Gives the servers, which the ExitStack will stop, once they have a leader."""
+def start_servers(stack, size):
     ports = free_ports(2 * size)
     routes = ", ".join(f"nats://127.0.0.1:{port}" for port in ports[size:])
     brokers = []
@@ -105,6 +107,29 @@ def start_cluster(stack, size=3):
         brokers.append(stack.enter_context(Broker(settings, port=ports[number])))
     until(lambda: any("Self is new JetStream cluster metadata leader" in each.log() for each in brokers), "a leader")
     return brokers
+
+
+def have_all_joined(brokers):
+    """Whether a stream can be placed on every one of them."""
+    deadline = time.monotonic() + JOINING_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(TimeoutError, ValueError), PlainClient(brokers[0].port) as plain:
+            plain.socket.settimeout(1)
+            if "error" not in plain.ask("STREAM.CREATE.PROBE", {"name": "PROBE", "num_replicas": len(brokers)}):
+                return True
+        time.sleep(0.05)
+    return False
+
+
+def start_cluster(stack, size=3):
+    """Gives the servers, which the ExitStack will stop. Now and then 2.10.27 forms a cluster that can place nothing."""
+    for _ in range(MOST_STARTS):
+        with contextlib.ExitStack() as attempt:
+            brokers = start_servers(attempt, size)
+            if have_all_joined(brokers):
+                stack.push(attempt.pop_all())
+                return brokers
+    raise AssertionError("the servers do not form a cluster")
 
 
 class PlainClient:

@@ -23,6 +23,7 @@ CAPACITY = 50 if ROUNDS == 1 else 300
 PATIENCE = 300
 SMALL_LAG = 20
 RECENT_NANOSECONDS = 2 * 10**9
+LOG_TAIL = 4000
 
 
 def open_channels(cluster):
@@ -61,15 +62,24 @@ def is_current(replica):
     return replica.get("lag", 0) <= SMALL_LAG and 0 < replica["active"] < RECENT_NANOSECONDS
 
 
-def have_caught_up(broker):
+def find_group_behind(broker):
+    """Describes the first group that has no leader or has a replica behind. None if all have caught up."""
     streams = ["SKERRY_CHANNEL_jobs", "SKERRY_CHANNEL_done", "SKERRY_SERVICE_square"]
     paths = [f"STREAM.INFO.{stream}" for stream in [*streams, "SKERRY_CLAIMS_3"]]
     paths += [f"CONSUMER.INFO.{stream}.receivers" for stream in streams]
     for path in paths:
         group = describe_group(broker, path)
         if "leader" not in group or not all(map(is_current, group["replicas"])):
-            return False
-    return True
+            return f"{path}: {group}"
+    return None
+
+
+def await_catching_up(broker):
+    try:
+        until(lambda: find_group_behind(broker) is None, "the replicas to catch up")
+    except AssertionError as error:
+        error.add_note(f"{find_group_behind(broker)}\n{broker.log()[-LOG_TAIL:]}")
+        raise
 
 
 class Trial:
@@ -122,7 +132,7 @@ class Trial:
         else:
             broker.start()
         # Until it has caught up, the next fault would leave only one sound server.
-        until(lambda: have_caught_up(broker), "the replicas to catch up")
+        await_catching_up(broker)
 
     def run_round(self, numbers):
         moments = sorted(self.random.sample(numbers[:len(numbers) * 2 // 3], 2))
