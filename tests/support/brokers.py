@@ -75,6 +75,14 @@ class Broker:
             return None
         return int(ports["nats"][0].rpartition(":")[2])
 
+    def ask_briefly(self, path, question=None):
+        """Empty if there is no answer. On a new connection, since a group with no leader may give none, or several."""
+        with contextlib.suppress(TimeoutError), PlainClient(self.port) as plain:
+            plain.socket.settimeout(1)
+            body = json.dumps(question).encode() if question else b""
+            return json.loads(plain.request(f"$JS.API.{path}", body)[2] or "{}")
+        return {}
+
     def log(self):
         return (self.folder / "log").read_text()
 
@@ -113,10 +121,9 @@ def have_all_joined(brokers):
     """Whether a stream can be placed on every one of them."""
     deadline = time.monotonic() + JOINING_SECONDS
     while time.monotonic() < deadline:
-        with contextlib.suppress(TimeoutError, ValueError), PlainClient(brokers[0].port) as plain:
-            plain.socket.settimeout(1)
-            if "error" not in plain.ask("STREAM.CREATE.PROBE", {"name": "PROBE", "num_replicas": len(brokers)}):
-                return True
+        answer = brokers[0].ask_briefly("STREAM.CREATE.PROBE", {"name": "PROBE", "num_replicas": len(brokers)})
+        if answer and "error" not in answer:
+            return True
         time.sleep(0.05)
     return False
 

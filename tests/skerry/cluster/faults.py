@@ -3,7 +3,6 @@
 The work comes in rounds, each with a kill and a pause in the middle of it. SKERRY_EFFORT=100 is 100,000 messages.
 """
 import contextlib
-import json
 import os
 import random
 import subprocess
@@ -50,14 +49,6 @@ def be_worker(urls):
         cluster.serve("square", square, workers=2).join()
 
 
-def describe_group(broker, path):
-    """On a new connection, since a group with no leader may give no answer, or several."""
-    with contextlib.suppress(TimeoutError), PlainClient(broker.port) as plain:
-        plain.socket.settimeout(1)
-        return json.loads(plain.request(f"$JS.API.{path}")[2] or "{}").get("cluster", {})
-    return {}
-
-
 def is_current(replica):
     return replica.get("lag", 0) <= SMALL_LAG and 0 < replica["active"] < RECENT_NANOSECONDS
 
@@ -68,7 +59,7 @@ def find_group_behind(broker):
     paths = [f"STREAM.INFO.{stream}" for stream in [*streams, "SKERRY_CLAIMS_3"]]
     paths += [f"CONSUMER.INFO.{stream}.receivers" for stream in streams]
     for path in paths:
-        group = describe_group(broker, path)
+        group = broker.ask_briefly(path).get("cluster", {})
         if "leader" not in group or not all(map(is_current, group["replicas"])):
             return f"{path}: {group}"
     return None

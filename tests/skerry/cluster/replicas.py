@@ -6,7 +6,7 @@ from unittest import mock
 import csp
 from _skerry.cluster import receipts
 from _skerry.cluster.session import Session
-from brokers import PATIENCE, PlainClient, start_cluster, until
+from brokers import PATIENCE, start_cluster, until
 from checks import equal, raises, run_tests
 
 PROVISIONAL = "", "", "", json.dumps({"seq": 0, "duplicate": True}).encode()
@@ -14,10 +14,8 @@ NOT_LEADER = "", "", "", json.dumps({"error": {"code": 503, "description": "raft
 
 
 def leader_of(stream):
-    with contextlib.suppress(TimeoutError), PlainClient(brokers[0].port) as plain:
-        plain.socket.settimeout(1)
-        answer = json.loads(plain.request(f"$JS.API.STREAM.INFO.{stream}")[2] or "{}")
-        return answer.get("cluster", {}).get("leader")
+    answer = brokers[0].ask_briefly(f"STREAM.INFO.{stream}")
+    return answer.get("cluster", {}).get("leader")
 
 
 def answering(subject, letter, condition):
